@@ -1,0 +1,88 @@
+"""Runs the GoogleTest executables and pytest, and ends with one count of all their cases."""
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from sources import ROOT
+
+UNIT_TIME_LIMIT_S = 900
+
+
+def outcome(case: ElementTree.Element) -> str:
+    if case.find("failure") is not None or case.find("error") is not None:
+        return "failed"
+    return "skipped" if case.find("skipped") is not None or case.get("status") == "notrun" else "passed"
+
+
+def count_cases(report: Path, exited_cleanly: bool) -> Counter[str]:
+    """Counts a JUnit report. A crash, a sanitizer's finding at exit or an empty run is one failure."""
+    try:
+        counts = Counter(map(outcome, ElementTree.parse(report).iter("testcase")))
+    except (OSError, ElementTree.ParseError):
+        counts = Counter()
+    if not counts["failed"] and not (exited_cleanly and counts.total()):
+        counts["failed"] = 1
+    return counts
+
+
+def describe(counts: Counter[str]) -> str:
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    return f"{counts['passed']} passed, {counts['failed']} failed{skipped}"
+
+
+def run_gtest(test: dict[str, Any], report: Path) -> Counter[str]:
+    command = ["timeout", "--foreground", "--verbose", str(UNIT_TIME_LIMIT_S), *test["cmd"],
+               "--gtest_brief=1", f"--gtest_output=xml:{report}"]
+    result = subprocess.run(command, cwd=test["workdir"] or ROOT, env={**os.environ, **test["env"]},
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    counts = count_cases(report, result.returncode == 0)
+    details = f"{result.stdout}exit status {result.returncode}\n" if counts["failed"] else ""
+    print(f"{details}{test['name']}: {describe(counts)}", flush=True)
+    return counts
+
+
+def run_unit_tests(build: str, reports: Path) -> Counter[str]:
+    listing = subprocess.run(["meson", "introspect", "--tests", build], cwd=ROOT, check=True, stdout=subprocess.PIPE)
+    tests = json.loads(listing.stdout)
+    if not tests:
+        print(f"{build} has no unit tests")
+        return Counter(failed=1)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return sum(pool.map(run_gtest, tests, (reports / f"{n}.xml" for n in range(len(tests)))), Counter())
+
+
+def run_pytest(arguments: list[str], reports: Path) -> Counter[str]:
+    report = reports / "pytest.xml"
+    result = subprocess.run([sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments], cwd=ROOT)
+    return count_cases(report, result.returncode == 0)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--unit", metavar="BUILD", help="run the unit tests of this build folder")
+    parser.add_argument("--pytest", nargs=argparse.REMAINDER, help="run pytest, with the arguments that follow")
+    arguments = parser.parse_args()
+
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as reports:
+        if arguments.unit:
+            counts += run_unit_tests(arguments.unit, Path(reports))
+        if arguments.pytest is not None:
+            counts += run_pytest(arguments.pytest, Path(reports))
+    print(describe(counts))
+    return 1 if counts["failed"] else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
