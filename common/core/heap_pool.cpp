@@ -1,0 +1,60 @@
+#include "common/core/heap_pool.hpp"
+
+#include <algorithm>
+
+#include <sanitizer/asan_interface.h>
+
+namespace spindrift {
+
+HeapPool::HeapPool(std::uint32_t capacity) : PacketPool(std::max(capacity, small_capacity)) {}
+
+HeapPool::~HeapPool() {
+    flush();
+}
+
+std::size_t HeapPool::in_use() {
+    flush();
+    return out_;
+}
+
+std::size_t HeapPool::take(Size size, std::span<Packet> room) {
+    std::vector<Packet>& free = free_[static_cast<std::size_t>(size)];
+    if (free.size() < room.size()) {
+        grow(size);
+    }
+    const std::size_t count = std::min(room.size(), limit_ - std::min(limit_, out_));
+    std::copy_n(free.end() - static_cast<std::ptrdiff_t>(count), count, room.begin());
+    free.resize(free.size() - count);
+    for (const Packet packet : room.first(count)) {
+        packet.mbuf()->data_off = headroom;
+        packet.mbuf()->ol_flags = 0;
+        ASAN_UNPOISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);
+    }
+    out_ += count;
+    return count;
+}
+
+void HeapPool::give_back(std::span<Packet> packets) {
+    for (const Packet packet : packets) {
+        const Size size = packet.mbuf()->buf_len == headroom + small_capacity ? Size::small : Size::full;
+        ASAN_POISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);
+        free_[static_cast<std::size_t>(size)].push_back(packet);
+    }
+    out_ -= packets.size();
+}
+
+void HeapPool::grow(Size size) {
+    constexpr std::size_t packets_per_slab = 64;
+    const std::size_t buffer_length = headroom + (size == Size::small ? small_capacity : capacity());
+    const std::size_t lines = (sizeof(rte_mbuf) + buffer_length + sizeof(Line) - 1) / sizeof(Line);
+    Line* slab = slabs_.emplace_back(std::make_unique_for_overwrite<Line[]>(lines * packets_per_slab)).get();
+    for (std::size_t i = 0; i < packets_per_slab; ++i) {
+        auto* mbuf = new (slab + i * lines) rte_mbuf{};
+        mbuf->buf_addr = mbuf + 1;
+        mbuf->buf_len = static_cast<std::uint16_t>(buffer_length);
+        mbuf->nb_segs = 1;
+        free_[static_cast<std::size_t>(size)].emplace_back(mbuf);
+    }
+}
+
+}  // namespace spindrift

@@ -1,0 +1,40 @@
+// A packet pool that needs no EAL and grows with the packets in flight, for the virtual clock and tests.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/core/packet_pool.hpp"
+
+namespace spindrift {
+
+class HeapPool final : public PacketPool {
+public:
+    /// Room in front of a frame, for a VLAN tag or a load balancer's.
+    static constexpr std::uint16_t headroom = 64;
+
+    explicit HeapPool(std::uint32_t capacity = 9216);
+    ~HeapPool() override;
+
+    /// Allocation fails while this many packets are out.
+    void set_limit(std::size_t packets) { limit_ = packets; }
+
+    /// The packets that were allocated and not released.
+    std::size_t in_use();
+
+private:
+    struct alignas(RTE_CACHE_LINE_SIZE) Line {
+        std::array<std::byte, RTE_CACHE_LINE_SIZE> bytes;
+    };
+
+    std::size_t take(Size size, std::span<Packet> room) override;
+    void give_back(std::span<Packet> packets) override;
+    void grow(Size size);
+
+    std::vector<std::unique_ptr<Line[]>> slabs_;
+    std::array<std::vector<Packet>, 2> free_;
+    std::size_t out_ = 0;
+    std::size_t limit_ = SIZE_MAX;
+};
+
+}  // namespace spindrift

@@ -1,0 +1,56 @@
+// Deadlines for numbered things, where postponing or cancelling one is a single store.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/core/time.hpp"
+
+namespace spindrift {
+
+/// A retransmission timer is postponed by nearly every ACK and almost never fires. So the heap keeps the
+/// earliest time that a timer was set to, and the true deadline is looked at only when that time comes.
+class TimerQueue {
+public:
+    using Id = std::uint32_t;
+
+    /// Makes room for the ids below `count`.
+    void resize(std::size_t count);
+
+    void set(Id id, Time deadline) {
+        Timer& timer = timers_[id];
+        timer.deadline = deadline;
+        if (deadline < timer.queued_for) {
+            enqueue(id);
+        }
+    }
+
+    void cancel(Id id) { timers_[id].deadline = Time::never(); }
+    bool is_set(Id id) const { return timers_[id].deadline != Time::never(); }
+
+    /// No timer expires before this.
+    Time next_deadline() const { return heap_.empty() ? Time::never() : heap_.front().time; }
+
+    /// Cancels and returns one timer that is due. Equal times come in the order of their ids.
+    std::optional<Id> pop_expired(Time now);
+
+private:
+    struct Timer {
+        Time deadline = Time::never();
+        Time queued_for = Time::never();
+    };
+
+    struct Entry {
+        Time time;
+        Id id;
+
+        auto operator<=>(const Entry&) const = default;
+    };
+
+    void enqueue(Id id);
+
+    std::vector<Timer> timers_;
+    std::vector<Entry> heap_;
+};
+
+}  // namespace spindrift

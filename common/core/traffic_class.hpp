@@ -1,0 +1,56 @@
+// Which of the eight priorities a frame travels in. Both engines map traffic the same way.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+
+#include "common/wire/frame.hpp"
+
+namespace spindrift {
+
+using Priority = std::uint8_t;
+using wire::priority_count;
+
+/// RoCEv2 whose DSCP no class names.
+inline constexpr Priority default_roce_priority = 3;
+/// The DSCP that the RNIC sends RoCEv2 with when no class is chosen.
+inline constexpr std::uint8_t default_roce_dscp = 26;
+/// CNPs, and the ARP and neighbour discovery that a node sends.
+inline constexpr Priority control_priority = 6;
+
+/// A `[class.NAME]` table: all traffic with one DSCP.
+struct TrafficClass {
+    std::string name;
+    std::uint8_t dscp = 0;
+    Priority priority = default_roce_priority;
+};
+
+class PriorityMap {
+public:
+    explicit PriorityMap(std::span<const TrafficClass> classes = {}) {
+        by_dscp_[0].fill(0);
+        by_dscp_[1].fill(default_roce_priority);
+        set(wire::cnp_dscp, control_priority);
+        for (const TrafficClass& traffic_class : classes) {
+            set(traffic_class.dscp, traffic_class.priority);
+        }
+    }
+
+    Priority of(std::uint8_t dscp, bool is_roce) const { return by_dscp_[is_roce ? 1 : 0][dscp]; }
+
+    /// What is not IP goes by its VLAN tag's PCP.
+    Priority of(const wire::Frame& frame) const {
+        if (frame.is_ip()) {
+            return of(frame.dscp(), frame.is_roce);
+        }
+        return frame.has_vlan() ? frame.vlan_tag().pcp() : 0;
+    }
+
+private:
+    void set(std::uint8_t dscp, Priority priority) { by_dscp_[0][dscp] = by_dscp_[1][dscp] = priority; }
+
+    std::array<std::array<Priority, 64>, 2> by_dscp_{};
+};
+
+}  // namespace spindrift

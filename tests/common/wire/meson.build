@@ -1,0 +1,4 @@
+suites += {'wire': {
+  'sources': files('crc32_test.cpp'),
+  'dependencies': [],
+}}

@@ -1,0 +1,26 @@
+gtest = [dependency('gtest_main'), dependency('gmock')]
+rapidcheck = cpp.find_library('rapidcheck')
+
+# Test code gains nothing from -O3, and takes three times as long to compile with it.
+test_options = ['optimization=1']
+
+test_support = declare_dependency(
+  dependencies: [core, gtest],
+  link_with: library('test_support', files('support/capture_file.cpp'),
+    dependencies: [core, dependency('libpcap')],
+    override_options: test_options))
+
+# Each folder adds 'NAME': {'sources': ..., 'dependencies': ...}, which becomes build/tests/NAME_tests.
+suites = {}
+subdir('common/wire')
+subdir('common/core')
+
+unit_tests = []
+foreach name, suite : suites
+  program = executable(name + '_tests', suite['sources'],
+    dependencies: [test_support] + suite['dependencies'],
+    override_options: test_options)
+  test(name, program, protocol: 'gtest', timeout: 600)
+  unit_tests += program
+endforeach
+alias_target('unit_tests', unit_tests)
