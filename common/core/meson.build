@@ -2,7 +2,10 @@ core = declare_dependency(
   dependencies: [wire, dpdk_headers],
   link_with: library('core',
     files(
+      'control_frames.cpp',
       'heap_pool.cpp',
+      'ip_interface.cpp',
+      'neighbour_table.cpp',
       'packet_pool.cpp',
       'random.cpp',
       'timer_queue.cpp',
