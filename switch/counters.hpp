@@ -1,0 +1,157 @@
+// What a switch counts: in all, for each port, and for each of a port's priorities.
+#pragma once
+
+#include <vector>
+
+#include "common/core/counters.hpp"
+#include "common/wire/ethernet.hpp"
+
+namespace spindrift::switching {
+
+/// The whole switch. Bytes are those of frames, without the FCS.
+struct Counters {
+    std::uint64_t rx_packets = 0;
+    std::uint64_t rx_bytes = 0;
+    std::uint64_t tx_packets = 0;
+    std::uint64_t tx_bytes = 0;
+    std::uint64_t flooded = 0;
+    std::uint64_t local_packets = 0;
+    std::uint64_t link_control_frames = 0;
+    std::uint64_t stations_learnt = 0;
+    std::uint64_t station_moves = 0;
+    std::uint64_t stations_refused = 0;
+    std::uint64_t peak_buffer_bytes = 0;
+
+    static constexpr auto fields() {
+        using C = Counters;
+        return std::to_array<CounterField<C>>({
+            {"rx_packets", &C::rx_packets, "Frames received on all ports"},
+            {"rx_bytes", &C::rx_bytes, "Bytes received on all ports"},
+            {"tx_packets", &C::tx_packets, "Frames sent on all ports"},
+            {"tx_bytes", &C::tx_bytes, "Bytes sent on all ports"},
+            {"flooded", &C::flooded, "Frames for a group or an unknown station, sent to their whole VLAN"},
+            {"local_packets", &C::local_packets,
+             "ARP, neighbour discovery and ping frames for the switch itself"},
+            {"link_control_frames", &C::link_control_frames,
+             "MAC control and 802.1D link-local frames, which end at the port"},
+            {"stations_learnt", &C::stations_learnt, "MAC addresses added to the bridge's table"},
+            {"station_moves", &C::station_moves, "Known MAC addresses heard on another port"},
+            {"stations_refused", &C::stations_refused,
+             "Frames whose source was not learnt, because the table was full"},
+            {"peak_buffer_bytes", &C::peak_buffer_bytes,
+             "The most bytes that waited in one lcore's share of the buffer", Merge::max},
+        });
+    }
+};
+
+/// Every frame that the switch discards is counted under exactly one of these.
+struct Drops {
+    std::uint64_t buffer_full = 0;
+    std::uint64_t no_route = 0;
+    std::uint64_t no_neighbour = 0;
+    std::uint64_t ttl_expired = 0;
+    std::uint64_t mtu_exceeded = 0;
+    std::uint64_t link_down = 0;
+    std::uint64_t wrong_vlan = 0;
+    std::uint64_t wrong_mac = 0;
+    std::uint64_t filtered = 0;
+    std::uint64_t unsupported = 0;
+    std::uint64_t no_mbuf = 0;
+    std::uint64_t truncated = 0;
+    std::uint64_t bad_ip_header = 0;
+    std::uint64_t bad_ip_checksum = 0;
+    std::uint64_t bad_roce_header = 0;
+
+    static constexpr auto fields() {
+        using C = Drops;
+        return std::to_array<CounterField<C>>({
+            {"buffer_full", &C::buffer_full, "Its queue had used up its share of the buffer"},
+            {"no_route", &C::no_route,
+             "No route with a port that is up, or a destination that is never routed"},
+            {"no_neighbour", &C::no_neighbour,
+             "The next hop did not answer in time, or too much was waiting for it"},
+            {"ttl_expired", &C::ttl_expired, "Its TTL or hop limit ran out"},
+            {"mtu_exceeded", &C::mtu_exceeded,
+             "Longer than the MTU of the port that it came in by or was to leave by"},
+            {"link_down", &C::link_down, "Its egress port was down"},
+            {"wrong_vlan", &C::wrong_vlan, "Tagged with a VLAN that its port does not carry"},
+            {"wrong_mac", &C::wrong_mac, "Came in by a routed port, for another station's MAC"},
+            {"filtered", &C::filtered,
+             "Its destination is on the port that it came in by, or its VLAN has no other port"},
+            {"unsupported", &C::unsupported,
+             "For the switch itself, but not ARP, neighbour discovery or ping"},
+            {"no_mbuf", &C::no_mbuf,
+             "No packet buffer was left for a flooded copy, or no room for a VLAN tag"},
+            {"truncated", &C::truncated, "Shorter than its headers, or than its IP length says"},
+            {"bad_ip_header", &C::bad_ip_header, "A wrong IP version, or lengths that contradict each other"},
+            {"bad_ip_checksum", &C::bad_ip_checksum, "A wrong IPv4 header checksum"},
+            {"bad_roce_header", &C::bad_roce_header,
+             "To UDP port 4791, but too short for its opcode or with a wrong UDP length"},
+        });
+    }
+};
+
+/// One port.
+struct PortCounters {
+    std::uint64_t rx_packets = 0;
+    std::uint64_t rx_bytes = 0;
+    std::uint64_t tx_packets = 0;
+    std::uint64_t tx_bytes = 0;
+
+    static constexpr auto fields() {
+        using C = PortCounters;
+        return std::to_array<CounterField<C>>({
+            {"rx_packets", &C::rx_packets, "Frames received"},
+            {"rx_bytes", &C::rx_bytes, "Bytes received"},
+            {"tx_packets", &C::tx_packets, "Frames sent"},
+            {"tx_bytes", &C::tx_bytes, "Bytes sent"},
+        });
+    }
+};
+
+/// The egress queue of one priority of one port.
+struct QueueCounters {
+    std::uint64_t tx_packets = 0;
+    std::uint64_t tx_bytes = 0;
+    std::uint64_t buffer_full = 0;
+    std::uint64_t queued_bytes = 0;
+    std::uint64_t peak_bytes = 0;
+
+    static constexpr auto fields() {
+        using C = QueueCounters;
+        return std::to_array<CounterField<C>>({
+            {"tx_packets", &C::tx_packets, "Frames sent"},
+            {"tx_bytes", &C::tx_bytes, "Bytes sent"},
+            {"buffer_full", &C::buffer_full, "Frames that the buffer refused"},
+            {"queued_bytes", &C::queued_bytes, "Bytes that wait now"},
+            {"peak_bytes", &C::peak_bytes, "The most bytes that waited", Merge::max},
+        });
+    }
+};
+
+struct PortSnapshot {
+    PortCounters counters;
+    std::array<QueueCounters, wire::priority_count> priorities{};
+};
+
+/// One shard's counters at one moment. Those of all shards merge into the switch's.
+struct Snapshot {
+    Counters counters;
+    Drops drops;
+    /// By `PortId`, without the links between shards. Another shard's ports are all zeros.
+    std::vector<PortSnapshot> ports;
+
+    void merge(const Snapshot& shard) {
+        merge_counters(counters, shard.counters);
+        merge_counters(drops, shard.drops);
+        ports.resize(shard.ports.size());
+        for (std::size_t port = 0; port < ports.size(); ++port) {
+            merge_counters(ports[port].counters, shard.ports[port].counters);
+            for (std::size_t priority = 0; priority < wire::priority_count; ++priority) {
+                merge_counters(ports[port].priorities[priority], shard.ports[port].priorities[priority]);
+            }
+        }
+    }
+};
+
+}  // namespace spindrift::switching

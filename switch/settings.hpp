@@ -1,0 +1,102 @@
+// Everything that a switch is told before it starts. All of its shards are built from one `Settings`.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/core/engine.hpp"
+#include "common/core/traffic_class.hpp"
+#include "common/core/units.hpp"
+
+namespace spindrift::switching {
+
+using ShardId = std::uint16_t;
+
+inline constexpr std::size_t max_ports = 16384;
+inline constexpr std::size_t max_shards = 64;
+inline constexpr std::size_t max_routes = 1U << 20;
+inline constexpr std::uint32_t max_mtu = 16384;
+
+enum class PortRole : std::uint8_t { host, fabric };
+
+struct PortSettings {
+    std::string name;
+    PortRole role = PortRole::host;
+    /// The shard that runs its ingress stage and its egress queues.
+    ShardId shard = 0;
+    /// Without it the port is not shaped.
+    std::optional<Rate> rate;
+    /// The most bytes behind the Ethernet header and a VLAN tag, in either direction.
+    std::uint32_t mtu = 9000;
+    /// Makes a bridged port an access port of this VLAN. Without it the port is a trunk of all VLANs.
+    std::optional<std::uint16_t> vlan;
+
+    // A routed port.
+    /// The switch's by default.
+    std::optional<wire::MacAddress> mac;
+    /// Its own addresses, whose subnets are reached through it.
+    std::vector<wire::IpPrefix> addresses;
+    /// The next hop of the routes that name this port, for both IP versions: given, or found from `peer`.
+    std::optional<wire::MacAddress> peer_mac;
+    std::optional<wire::IpAddress> peer;
+
+    /// Otherwise it is bridged.
+    bool is_routed() const { return role == PortRole::fabric || peer_mac || peer || !addresses.empty(); }
+};
+
+struct Route {
+    wire::IpPrefix prefix;
+    /// Equal-cost paths, in the order of their path index. Each has a peer. With none the route discards.
+    std::vector<PortId> ports;
+};
+
+/// A host whose MAC is never asked for.
+struct StaticNeighbour {
+    /// In the subnet of a gateway address or of a routed port.
+    wire::IpAddress address{};
+    wire::MacAddress mac{};
+    /// The bridged port that it is on. Without it the bridge floods until it has heard the host.
+    std::optional<PortId> port;
+};
+
+/// The load balancer of the traffic with one DSCP.
+struct ClassBalancer {
+    std::uint8_t dscp = 0;
+    std::string load_balancer;
+};
+
+struct Settings {
+    /// Salts the ECMP hash together with `mac`, so that no two tiers make the same choice.
+    std::uint64_t seed = 1;
+    wire::MacAddress mac{{0x02, 0, 0, 0, 0x01, 0}};
+    /// The router's addresses among the bridged ports.
+    std::vector<wire::IpPrefix> gateways;
+    std::string load_balancer = "ecmp";
+    /// The most frame bytes that wait in the whole switch.
+    Bytes buffer = mebibytes(32);
+    /// A station that has been silent this long is forgotten.
+    Duration mac_ageing = seconds(300);
+    std::uint32_t mac_table_size = 16384;
+
+    /// A port's index is its `PortId`.
+    std::vector<PortSettings> ports;
+    std::vector<Route> routes;
+    std::vector<StaticNeighbour> neighbours;
+    std::vector<TrafficClass> classes;
+    std::vector<ClassBalancer> class_balancers;
+
+    std::size_t shard_count() const {
+        std::size_t count = 1;
+        for (const PortSettings& port : ports) {
+            count = std::max<std::size_t>(count, port.shard + 1U);
+        }
+        return count;
+    }
+
+    /// On every other shard, the pseudo port that leads to and from `shard`.
+    PortId link_to(ShardId shard) const { return static_cast<PortId>(ports.size() + shard); }
+};
+
+}  // namespace spindrift::switching

@@ -1,0 +1,50 @@
+// The switch engine as its driver sees it: one shard for each lcore.
+#pragma once
+
+#include <memory>
+
+#include "common/core/engine.hpp"
+#include "common/core/packet_pool.hpp"
+#include "switch/counters.hpp"
+#include "switch/settings.hpp"
+
+namespace spindrift::switching {
+
+/// What a shard has to know about its driver.
+struct DriverLimits {
+    /// See `Shaper`.
+    Duration shaper_slack;
+    /// The most packets that this shard may hold, so that its queues cannot empty the driver's pool.
+    std::uint32_t max_packets = UINT32_MAX;
+};
+
+/// A shard owns the ports whose settings name it: the driver calls `receive`, `transmit` and `set_link` for
+/// those only. Shards share no memory. What shard A transmits on `link_to(B)`, the driver gives to shard B
+/// as received on `link_to(A)`: in order, with its note, and without loss.
+///
+/// The pool must outlive the shard, which releases every packet that it still holds.
+class Shard : public Engine {
+public:
+    /// Replaces the routes, though not the subnets of the switch's own addresses. Call it on every shard.
+    /// Throws `std::invalid_argument` for a route that cannot be, and keeps the old ones.
+    virtual void set_routes(std::span<const Route> routes) = 0;
+
+    /// Changes the line rate of a port that this shard owns.
+    virtual void set_rate(PortId port, std::optional<Rate> rate) = 0;
+
+    /// The packets that wait in its queues, or for a neighbour.
+    virtual std::size_t held_packets() const = 0;
+
+    virtual Snapshot snapshot() const = 0;
+
+protected:
+    using Engine::Engine;
+
+    friend class Egress;  // It wakes the ports.
+};
+
+/// Keeps no reference to `settings`. Throws `std::invalid_argument` if they contradict each other.
+std::unique_ptr<Shard> make_shard(const Settings& settings, ShardId shard, PacketPool& pool,
+                                  const DriverLimits& limits = {});
+
+}  // namespace spindrift::switching
