@@ -1,0 +1,1 @@
+"""Tests that run spindrift-switch and spindrift-rnic as a user does."""

@@ -1,0 +1,24 @@
+"""Outside opinions on a capture: tshark's, and that of the ICRC checker in the test data."""
+import sys
+from pathlib import Path
+
+from harness.lab import Lab
+
+# Left on, the RPC-over-RDMA dissector claims valid SENDs and then calls them malformed.
+TSHARK = ("tshark", "-n", "--disable-protocol", "rpcordma",
+          "-o", "ip.check_checksum:TRUE", "-o", "udp.ignore_ipv6_zero_checksum:TRUE")
+
+
+def dissect(lab: Lab, capture: Path, display_filter: str, *fields: str) -> list[list[str]]:
+    columns = (word for field in fields for word in ("-e", field))
+    tshark = lab.run(*TSHARK, "-r", capture, "-Y", display_filter, "-T", "fields", *columns)
+    return [line.split("\t") for line in tshark.stdout.splitlines()]
+
+
+def assert_tshark_accepts(lab: Lab, capture: Path) -> None:
+    faulty = "_ws.malformed || _ws.expert.severity >= warning || (udp.dstport == 4791 && !infiniband.bth)"
+    assert dissect(lab, capture, faulty, "frame.number", "_ws.col.Info", "_ws.expert.message") == []
+
+
+def assert_icrcs_are_valid(lab: Lab, test_data: Path, *captures: Path) -> None:
+    lab.run(sys.executable, test_data / "tools/icrc.py", *captures)
