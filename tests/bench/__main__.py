@@ -1,0 +1,68 @@
+"""Measures Spindrift against its peers and prints medians. Exits 1 if a target is missed or a run fails."""
+import argparse
+import re
+import sys
+from pathlib import Path
+from statistics import median
+
+from bench import rnic_bandwidth, rnic_message_rate, switch_routing
+from bench.benchmark import Result, WorkNotDone, run
+from harness import CPUS
+
+BENCHMARKS = {benchmark.name: benchmark for benchmark in (
+    switch_routing.BENCHMARK,
+    rnic_bandwidth.BENCHMARK,
+    rnic_message_rate.BENCHMARK,
+)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = "".join(f"\n  {name:<20}{benchmark.title}" for name, benchmark in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, epilog=f"benchmarks:{listing}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each contender gets (default: 5)")
+    parser.add_argument("--seconds", type=int, default=2, help="length of one turn (default: 2)")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no benchmark named '{name}'; choose from {', '.join(BENCHMARKS)}")
+    if arguments.rounds < 1 or arguments.seconds < 1:
+        parser.error("--rounds and --seconds must be at least 1")
+    if len(CPUS) < 2:
+        parser.error("the benchmarks need two CPUs")
+    return arguments
+
+
+def row(label: str, values: list[float], unit: str) -> str:
+    return f"  {label:<32}{median(values):8.2f} {unit:<5} ({min(values):.2f} to {max(values):.2f})"
+
+
+def report(result: Result) -> None:
+    benchmark = result.benchmark
+    print(f"\n{benchmark.name}: {benchmark.title}")
+    for name in ("spindrift", result.best_peer, *benchmark.beside):
+        print(row(name, result.rates[name], benchmark.unit))
+    verdict = "met" if result.meets_target else "MISSED"
+    print(f"{row('ratio', result.ratios, '')}  target {benchmark.target_ratio}: {verdict}", flush=True)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    results = [run(BENCHMARKS[name], arguments.rounds, arguments.seconds) for name in arguments.names or BENCHMARKS]
+
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"Medians and ranges of {arguments.rounds} rounds of {arguments.seconds} s"
+          f" on {model[1] if model else 'an unnamed processor'}, {len(CPUS)} CPUs")
+    for result in results:
+        report(result)
+    return 0 if all(result.meets_target for result in results) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except WorkNotDone as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)
