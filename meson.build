@@ -25,8 +25,12 @@ isal = dependency('libisal')
 fmt = dependency('fmt')
 boost_headers = dependency('boost', version: '>=1.81', include_type: 'system')
 
+# For libraries that no packet passes through: it halves their compile time.
+cold_code = ['optimization=1']
+
 subdir('common/wire')
 subdir('common/core')
+subdir('common/config')
 
 if get_option('tests')
   subdir('tests')

@@ -1,0 +1,15 @@
+config = declare_dependency(
+  dependencies: core,
+  link_with: library('config',
+    files(
+      'document.cpp',
+      'quantity.cpp',
+      'section.cpp',
+      'text.cpp',
+      'toml.cpp',
+      'unread.cpp',
+      'value.cpp',
+      'writer.cpp',
+    ),
+    dependencies: [core, fmt, boost_headers, dependency('tomlplusplus', include_type: 'system')],
+    override_options: cold_code))
