@@ -17,7 +17,10 @@ using ShardId = std::uint16_t;
 inline constexpr std::size_t max_ports = 16384;
 inline constexpr std::size_t max_shards = 64;
 inline constexpr std::size_t max_routes = 1U << 20;
+inline constexpr std::uint32_t min_mtu = 68;
 inline constexpr std::uint32_t max_mtu = 16384;
+inline constexpr std::uint16_t max_vlan = 4094;
+inline constexpr Rate min_rate{1000};
 
 enum class PortRole : std::uint8_t { host, fabric };
 
@@ -32,10 +35,10 @@ struct PortSettings {
     std::uint32_t mtu = 9000;
     /// Makes a bridged port an access port of this VLAN. Without it the port is a trunk of all VLANs.
     std::optional<std::uint16_t> vlan;
-
-    // A routed port.
-    /// The switch's by default.
+    /// The source of the routed frames that leave by it. The switch's by default, which it accepts too.
     std::optional<wire::MacAddress> mac;
+
+    // Any of these makes the port a routed one.
     /// Its own addresses, whose subnets are reached through it.
     std::vector<wire::IpPrefix> addresses;
     /// The next hop of the routes that name this port, for both IP versions: given, or found from `peer`.

@@ -1,0 +1,24 @@
+#include "switch/context.hpp"
+
+namespace spindrift::switching {
+
+Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet_pool)
+    : ports(settings.ports.size()),
+      pool(packet_pool),
+      shard(own_shard),
+      shard_count(static_cast<ShardId>(settings.shard_count())) {
+    for (std::size_t id = 0; id < ports.size(); ++id) {
+        const PortSettings& port = settings.ports[id];
+        ports[id] = {.peer_mac = port.peer_mac.value_or(wire::MacAddress{}),
+                     .mac = port.mac.value_or(settings.mac),
+                     .max_length = static_cast<std::uint32_t>(port.mtu + sizeof(wire::EthernetHeader)),
+                     .peer_check_at = port.peer_mac ? Time::never() : Time{},
+                     .vlan = port.vlan.value_or(0),
+                     .shard = port.shard,
+                     .outlet = port.shard == shard ? static_cast<PortId>(id) : link_to(port.shard),
+                     .is_routed = port.is_routed(),
+                     .peer = port.peer.value_or(wire::IpAddress{})};
+    }
+}
+
+}  // namespace spindrift::switching

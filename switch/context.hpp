@@ -1,0 +1,69 @@
+// What all stages of one shard share: its view of the ports, its counters and its packet pool.
+#pragma once
+
+#include "common/core/packet_pool.hpp"
+#include "switch/counters.hpp"
+#include "switch/settings.hpp"
+
+namespace spindrift::switching {
+
+/// Stands for the gateway where a port is named: as a frame's ingress or egress, or as an interface.
+inline constexpr PortId gateway_port = 0xffff;
+
+/// Every shard has one for each of the switch's ports.
+struct Port {
+    /// With `mac`, the start of a routed frame's Ethernet header.
+    wire::MacAddress peer_mac{};
+    wire::MacAddress mac{};
+    /// Of an untagged frame.
+    std::uint32_t max_length = 0;
+    /// `peer_mac` can be used as it is before this time.
+    Time peer_check_at;
+    /// An access port's VLAN. 0 on a trunk, whose untagged frames are in VLAN 0.
+    std::uint16_t vlan = 0;
+    ShardId shard = 0;
+    /// Where this shard queues for it: the port itself, or the link to its shard.
+    PortId outlet = 0;
+    bool is_routed = false;
+    bool is_up = true;
+    wire::IpAddress peer{};
+
+    std::uint32_t mtu() const { return max_length - std::uint32_t{sizeof(wire::EthernetHeader)}; }
+};
+
+/// Rides in `Packet::note` while a packet waits, and from one shard to another.
+struct Note {
+    enum class Kind : std::uint16_t {
+        frame,            ///< Ready to leave by `egress`.
+        for_gateway,      ///< Addressed to it, and tagged as on a trunk.
+        seen_by_gateway,  ///< The same for a copy of a flooded frame, which is no drop if it is ignored.
+        message,          ///< A `ShardMessage`.
+    };
+
+    PortId ingress = 0;
+    PortId egress = 0;
+    std::uint16_t priority = 0;
+    Kind kind = Kind::frame;
+};
+
+struct Context {
+    using DropReason = std::uint64_t Drops::*;
+
+    Context(const Settings& settings, ShardId own_shard, PacketPool& packet_pool);
+
+    void drop(Packet packet, DropReason reason) {
+        ++(drops.*reason);
+        pool.release(packet);
+    }
+
+    PortId link_to(ShardId other) const { return static_cast<PortId>(ports.size() + other); }
+
+    std::vector<Port> ports;
+    PacketPool& pool;
+    ShardId shard;
+    ShardId shard_count;
+    Counters counters;
+    Drops drops;
+};
+
+}  // namespace spindrift::switching

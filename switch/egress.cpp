@@ -1,0 +1,137 @@
+#include "switch/egress.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+/// The buffer is divided among the shards by their number of ports.
+std::uint64_t buffer_share(const Settings& settings, ShardId shard) {
+    const auto own = std::ranges::count(settings.ports, shard, &PortSettings::shard);
+    return static_cast<std::uint64_t>(__uint128_t{settings.buffer.count} * own /
+                                      std::max<std::size_t>(settings.ports.size(), 1));
+}
+
+}  // namespace
+
+Egress::Egress(const Settings& settings, const DriverLimits& limits, Context& context, Shard& engine)
+    : context_(context),
+      engine_(engine),
+      buffer_({buffer_share(settings, context.shard), limits.max_packets}),
+      outlets_(settings.ports.size() + context.shard_count) {
+    for (std::size_t port = 0; port < settings.ports.size(); ++port) {
+        outlets_[port].is_shaped = settings.ports[port].rate.has_value();
+        outlets_[port].shaper = Shaper{settings.ports[port].rate, limits.shaper_slack};
+    }
+}
+
+Egress::~Egress() {
+    for (std::size_t outlet = 0; outlet < outlets_.size(); ++outlet) {
+        purge(static_cast<PortId>(outlet));
+    }
+}
+
+void Egress::tell(ShardId shard, const ShardMessage& message) {
+    RingQueue<ShardMessage>& messages = outlets_[context_.link_to(shard)].messages;
+    if (messages.size() < max_waiting_messages || message.must_arrive()) {
+        messages.push_back(message);
+        engine_.wake(context_.link_to(shard));
+    }
+}
+
+void Egress::tell_others(const ShardMessage& message) {
+    for (ShardId shard = 0; shard < context_.shard_count; ++shard) {
+        if (shard != context_.shard) {
+            tell(shard, message);
+        }
+    }
+}
+
+std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
+    Outlet& out = outlets_[outlet];
+    std::size_t filled = out.messages.empty() ? 0 : transmit_messages(out, room);
+    while (out.occupied != 0 && filled < room.size() && out.shaper.is_free(now)) {
+        const auto priority = std::bit_width(out.occupied) - 1;
+        Queue& queue = out.queues[priority];
+        const std::size_t most = std::min<std::size_t>(queue.packets.size(), room.size() - filled);
+        const bool is_shaped = out.is_shaped;
+        std::uint32_t count = 0;
+        std::uint64_t bytes = 0;
+        while (count < most) {
+            const Packet packet = queue.packets[count];
+            room[filled + count++] = packet;
+            bytes += packet.length();
+            if (is_shaped) {
+                out.shaper.send(now, packet.length());
+                if (!out.shaper.is_free(now)) {
+                    break;
+                }
+            }
+        }
+        queue.packets.drop_front(count);
+        queue.counters.tx_packets += count;
+        queue.counters.tx_bytes += bytes;
+        discharge(queue, {bytes, count});
+        if (queue.packets.empty()) {
+            out.occupied &= ~(1U << priority);
+        }
+        filled += count;
+    }
+    return filled;
+}
+
+std::size_t Egress::transmit_messages(Outlet& link, std::span<Packet> room) {
+    std::size_t filled = 0;
+    while (!link.messages.empty() && filled < room.size()) {
+        const Packet packet = context_.pool.allocate(sizeof(ShardMessage));
+        if (!packet) {
+            break;
+        }
+        wire::store(packet.data(), link.messages.pop_front());
+        packet.set_note(Note{.kind = Note::Kind::message});
+        room[filled++] = packet;
+    }
+    return filled;
+}
+
+Time Egress::next_departure(PortId outlet) const {
+    const Outlet& out = outlets_[outlet];
+    return out.occupied != 0 || !out.messages.empty() ? out.shaper.free_at() : Time::never();
+}
+
+void Egress::purge(PortId outlet) {
+    Outlet& out = outlets_[outlet];
+    for (Queue& queue : out.queues) {
+        discharge(queue, {queue.counters.queued_bytes, queue.packets.size()});
+        while (!queue.packets.empty()) {
+            context_.drop(queue.packets.pop_front(), &Drops::link_down);
+        }
+    }
+    out.occupied = 0;
+}
+
+void Egress::set_rate(PortId port, std::optional<Rate> rate) {
+    outlets_[port].is_shaped = rate.has_value();
+    outlets_[port].shaper.set_rate(rate);
+}
+
+std::array<QueueCounters, priority_count> Egress::counters(PortId port) const {
+    std::array<QueueCounters, priority_count> all;
+    std::ranges::transform(outlets_[port].queues, all.begin(), [](const Queue& queue) {
+        QueueCounters counters = queue.counters;
+        counters.peak_bytes = std::max(counters.peak_bytes, counters.queued_bytes);
+        return counters;
+    });
+    return all;
+}
+
+void Egress::refuse(Queue& queue, Packet packet) {
+    ++queue.counters.buffer_full;
+    context_.drop(packet, &Drops::buffer_full);
+}
+
+void Egress::discharge(Queue& queue, Occupancy leaving) {
+    queue.counters.peak_bytes = std::max(queue.counters.peak_bytes, queue.counters.queued_bytes);
+    queue.counters.queued_bytes -= leaving.bytes;
+    buffer_.release(leaving);
+}
+
+}  // namespace spindrift::switching

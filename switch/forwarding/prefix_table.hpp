@@ -1,0 +1,78 @@
+// Longest-prefix match as a binary search over the disjoint address ranges that the prefixes cut out.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace spindrift::switching {
+
+/// n prefixes make at most 2n + 1 ranges, so a table is as small as its routes: hundreds of switches fit in
+/// one cache. The search has no branch that depends on the address, so those of a burst overlap.
+template <typename Key>
+class PrefixTable {
+public:
+    using Value = std::uint32_t;
+
+    struct Prefix {
+        Key first;  ///< Its host bits are zero.
+        std::uint8_t length;
+        Value value;
+
+        Key last() const { return length == sizeof(Key) * 8 ? first : first | ~Key{0} >> length; }
+    };
+
+    PrefixTable() = default;
+
+    /// An address in no prefix gives 0. Of equal prefixes the later one wins. Calls `nested(value, outer)`
+    /// with what each prefix's addresses would give without it.
+    template <typename Nested>
+    PrefixTable(std::vector<Prefix> prefixes, Nested nested) {
+        std::ranges::stable_sort(prefixes, [](const Prefix& a, const Prefix& b) {
+            return a.first != b.first ? a.first < b.first : a.length < b.length;
+        });
+        std::vector<Prefix> open{{0, 0, 0}};
+        const auto close_before = [&](Key address) {
+            while (open.back().last() < address) {
+                const Key next = open.back().last() + 1;
+                open.pop_back();
+                begin_range(next, open.back().value);
+            }
+        };
+        for (const Prefix& prefix : prefixes) {
+            close_before(prefix.first);
+            nested(prefix.value, open.back().value);
+            begin_range(prefix.first, prefix.value);
+            open.push_back(prefix);
+        }
+        close_before(~Key{0});
+    }
+
+    Value find(Key address) const {
+        const Range* range = ranges_.data();
+        for (std::size_t count = ranges_.size(); count > 1;) {
+            const std::size_t half = count / 2;
+            range = range[half].first <= address ? range + half : range;
+            count -= half;
+        }
+        return range->value;
+    }
+
+private:
+    struct Range {
+        Key first;
+        Value value;
+    };
+
+    void begin_range(Key first, Value value) {
+        if (ranges_.back().first == first) {
+            ranges_.back().value = value;
+        } else {
+            ranges_.push_back({first, value});
+        }
+    }
+
+    std::vector<Range> ranges_{Range{0, 0}};
+};
+
+}  // namespace spindrift::switching

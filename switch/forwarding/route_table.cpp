@@ -1,0 +1,84 @@
+#include "switch/forwarding/route_table.hpp"
+
+#include "common/wire/icmp.hpp"
+#include "switch/validate.hpp"
+
+namespace spindrift::switching {
+
+using wire::IpPrefix;
+
+RouteTable::RouteTable(const Settings& settings, const std::vector<Port>& ports)
+    : ports_(ports), has_peer_(ports_with_peer(settings)) {
+    // A default route must not carry these: "this host", loopback, mapped IPv4, groups and link-local.
+    for (const char* prefix : {"0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/80"}) {
+        implied_.push_back({{*IpPrefix::parse(prefix), {}}, Action::discard});
+    }
+    for (const char* prefix : {"fe80::/10", "ff00::/8"}) {
+        implied_.push_back({{*IpPrefix::parse(prefix), {}}, Action::link_scope});
+    }
+    for (const IpPrefix& gateway : settings.gateways) {
+        add_address(gateway, gateway_port, Action::deliver);
+    }
+    for (std::size_t id = 0; id < settings.ports.size(); ++id) {
+        const PortSettings& port = settings.ports[id];
+        for (const IpPrefix& address : port.addresses) {
+            add_address(address, static_cast<PortId>(id), port.peer_mac ? Action::forward : Action::deliver);
+        }
+    }
+    set_routes(settings.routes);
+}
+
+void RouteTable::add_address(const IpPrefix& address, PortId interface, Action subnet_action) {
+    if (!wire::is_link_local(address.address)) {
+        const std::uint8_t host_length = address.address.is_v4() ? 32 : 128;
+        implied_.push_back({{{address.network(), address.length}, {interface}}, subnet_action});
+        implied_.push_back({{{address.address, host_length}, {}}, Action::local});
+    }
+}
+
+void RouteTable::set_routes(std::span<const Route> routes) {
+    throw_if(check_routes(routes, has_peer_));
+    entries_.assign(1, {});
+    paths_.clear();
+    std::vector<PrefixTable<std::uint32_t>::Prefix> ipv4;
+    std::vector<PrefixTable<__uint128_t>::Prefix> ipv6;
+    const auto add = [&](const Route& route, Action action) {
+        const auto index = static_cast<std::uint32_t>(entries_.size());
+        Entry& entry = entries_.emplace_back(Entry{action});
+        if (entry.has_paths()) {
+            entry.paths = &paths_.try_emplace(route.ports, Paths{route.ports, {}}).first->second;
+        }
+        if (const IpPrefix& prefix = route.prefix; prefix.address.is_v4()) {
+            ipv4.push_back({prefix.address.v4().get(), prefix.length, index});
+        } else {
+            ipv6.push_back({key_of(prefix.address), prefix.length, index});
+        }
+    };
+    for (const Route& route : routes) {
+        add(route, route.ports.empty() ? Action::discard : Action::forward);
+    }
+    for (const Implied& implied : implied_) {
+        add(implied.route, implied.action);
+    }
+    for (auto& [ports, paths] : paths_) {
+        find_live(paths);
+    }
+    const auto nested = [&](std::uint32_t inner, std::uint32_t outer) { entries_[inner].outer = outer; };
+    ipv4_ = {std::move(ipv4), nested};
+    ipv6_ = {std::move(ipv6), nested};
+}
+
+void RouteTable::update_paths(PortId port) {
+    for (auto& [ports, paths] : paths_) {
+        if (std::ranges::find(ports, port) != ports.end()) {
+            find_live(paths);
+        }
+    }
+}
+
+void RouteTable::find_live(Paths& paths) const {
+    paths.live = paths.all;
+    std::erase_if(paths.live, [&](PortId port) { return port != gateway_port && !ports_[port].is_up; });
+}
+
+}  // namespace spindrift::switching

@@ -1,0 +1,72 @@
+// What to do with each IPv4 and IPv6 destination: the routes, and what the switch's own addresses imply.
+#pragma once
+
+#include <map>
+
+#include "switch/context.hpp"
+#include "switch/forwarding/prefix_table.hpp"
+#include "switch/forwarding/transit.hpp"
+
+namespace spindrift::switching {
+
+class RouteTable {
+public:
+    enum class Action : std::uint8_t {
+        forward,     ///< To the peer of one of its paths.
+        deliver,     ///< To the destination itself, in a subnet of ours.
+        local,       ///< An address of the switch.
+        link_scope,  ///< Never routed, but it may be for the interface that it came in by.
+        discard,
+    };
+
+    struct Entry {
+        Action action = Action::discard;
+        /// The next shorter match, which takes over while no path is live.
+        std::uint32_t outer = 0;
+        const Paths* paths = nullptr;
+
+        bool has_paths() const { return action <= Action::deliver; }
+    };
+
+    RouteTable(const Settings& settings, const std::vector<Port>& ports);
+
+    /// Throws `std::invalid_argument`, and then changes nothing.
+    void set_routes(std::span<const Route> routes);
+
+    /// Call it when `port` has gone up or down.
+    void update_paths(PortId port);
+
+    /// If the entry has paths, one is live.
+    [[gnu::always_inline]] const Entry& find(const wire::Frame& frame) const {
+        const Entry* entry = &entries_[frame.is_ipv4() ? ipv4_.find(frame.ipv4().destination.get())
+                                                       : ipv6_.find(key_of(frame.ipv6().destination))];
+        while (entry->has_paths() && entry->paths->live.empty()) [[unlikely]] {
+            entry = &entries_[entry->outer];
+        }
+        return *entry;
+    }
+
+private:
+    struct Implied {
+        Route route;
+        Action action;
+    };
+
+    static __uint128_t key_of(const wire::IpAddress& address) {
+        return __uint128_t{wire::swap_bytes(address.word(0))} << 64 | wire::swap_bytes(address.word(1));
+    }
+
+    void add_address(const wire::IpPrefix& address, PortId interface, Action subnet_action);
+    void find_live(Paths& paths) const;
+
+    const std::vector<Port>& ports_;
+    std::vector<bool> has_peer_;
+    std::vector<Implied> implied_;
+
+    PrefixTable<std::uint32_t> ipv4_;
+    PrefixTable<__uint128_t> ipv6_;
+    std::vector<Entry> entries_;
+    std::map<std::vector<PortId>, Paths> paths_;
+};
+
+}  // namespace spindrift::switching

@@ -1,0 +1,166 @@
+#include "switch/forwarding/router.hpp"
+
+#include "switch/forwarding/vlan_tag.hpp"
+#include "switch/validate.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+[[gnu::always_inline]] inline void rewrite(const wire::Frame& frame, const wire::MacAddress& destination,
+                                           const wire::MacAddress& source) {
+    const MacPair macs{destination, source};
+    std::byte* data = frame.data;
+    if (frame.is_ipv4()) {
+        frame.ipv4().decrement_ttl();
+    } else {
+        --frame.ipv6().hop_limit;
+    }
+    wire::store(data, macs);
+}
+
+}  // namespace
+
+Router::Router(const Settings& settings, Context& context, Egress& egress, Bridge& bridge,
+               Interfaces& interfaces)
+    : context_(context),
+      egress_(egress),
+      bridge_(bridge),
+      interfaces_(interfaces),
+      mac_(settings.mac),
+      routes_(settings, context.ports),
+      waiting_(context, egress.buffer()),
+      icmp_(settings, context, egress) {
+    for (const StaticNeighbour& neighbour : settings.neighbours) {
+        const NextHop hop{*interface_of(settings, neighbour), neighbour.address};
+        const LinkAddress link{neighbour.mac,
+                               neighbour.port ? context.ports[*neighbour.port].vlan : std::uint16_t{0}};
+        next_hops_.set_static(hop, link);
+        interfaces.set_static(hop, link);
+    }
+}
+
+void Router::terminate(Time now, PortId ingress, std::uint16_t vlan, const Transit& transit,
+                       RouteTable::Action action) {
+    switch (action) {
+        case RouteTable::Action::forward:
+        case RouteTable::Action::deliver:
+            icmp_.time_exceeded(now, ingress, transit.packet, transit.frame);
+            context_.drop(transit.packet, &Drops::ttl_expired);
+            break;
+        case RouteTable::Action::local:
+            if (icmp_.answer_ping(ingress, transit.packet, transit.frame)) {
+                context_.pool.release(transit.packet);
+                break;
+            }
+            [[fallthrough]];
+        case RouteTable::Action::link_scope:
+            interfaces_.receive(now, ingress, transit.packet, vlan);
+            break;
+        case RouteTable::Action::discard:
+            context_.drop(transit.packet, &Drops::no_route);
+            break;
+    }
+}
+
+void Router::forward(Time now, PortId ingress, std::span<const Transit> transits) {
+    const Port* ports = context_.ports.data();
+    for (const Transit& transit : transits) {
+        if (transit.is_last_hop) {
+            resolve_and_send(now, ingress, transit);
+            continue;
+        }
+        const Port& port = ports[transit.egress];
+        const Packet packet = transit.packet;
+        if (now >= port.peer_check_at || packet.length() > port.max_length) [[unlikely]] {
+            resolve_and_send(now, ingress, transit);
+            continue;
+        }
+        rewrite(transit.frame, port.peer_mac, port.mac);
+        if (transit.frame.has_vlan()) [[unlikely]] {
+            pop_tag(packet);
+        }
+        egress_.enqueue(port.outlet, packet, {ingress, transit.egress, transit.priority});
+    }
+}
+
+void Router::resolve_and_send(Time now, PortId ingress, const Transit& transit) {
+    const Note note{ingress, transit.egress, transit.priority};
+    Port* port = transit.is_last_hop ? nullptr : &context_.ports[transit.egress];
+    if (port != nullptr && now < port->peer_check_at) {
+        send(now, transit.packet, transit.frame, note, {port->peer_mac});
+        return;
+    }
+    const NextHop hop{transit.egress, port != nullptr ? port->peer : transit.frame.destination()};
+    NextHopCache::Entry* known = next_hops_.find(hop);
+    if (known == nullptr) {
+        const bool has_asked = waiting_.is_waiting_for(hop);
+        transit.packet.set_note(note);
+        waiting_.hold(now, hop, transit.packet);
+        if (!has_asked) {
+            interfaces_.resolve(now, hop);
+        }
+        return;
+    }
+    const bool is_due = known->check_at <= now;
+    if (is_due) [[unlikely]] {
+        known->check_at = now + NextHopCache::check_interval;
+    }
+    if (port != nullptr) {
+        port->peer_mac = known->link.mac;
+        port->peer_check_at = known->check_at;
+    }
+    send(now, transit.packet, transit.frame, note, known->link);
+    if (is_due) [[unlikely]] {
+        interfaces_.resolve(now, hop);
+    }
+}
+
+void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, const LinkAddress& next_hop) {
+    const bool is_bridged = note.egress == gateway_port;
+    const std::optional<PortId> egress = is_bridged ? bridge_.find(now, next_hop) : note.egress;
+    if (egress && untagged_length(packet) > context_.ports[*egress].max_length) [[unlikely]] {
+        icmp_.too_big(now, note.ingress, packet, frame, context_.ports[*egress].mtu());
+        context_.drop(packet, &Drops::mtu_exceeded);
+        return;
+    }
+    rewrite(frame, next_hop.mac, egress ? context_.ports[*egress].mac : mac_);
+    if (frame.has_vlan()) {
+        pop_tag(packet);
+    }
+    if (!egress) [[unlikely]] {
+        // Unlike a bridged frame, a routed one may leave by the port that it came in by.
+        note.ingress = gateway_port;
+        bridge_.forward(now, packet, next_hop.vlan, note);
+        return;
+    }
+    note.egress = *egress;
+    if (next_hop.vlan != 0) {
+        bridge_.send(packet, next_hop.vlan, note);
+    } else {
+        egress_.send(packet, note);
+    }
+}
+
+void Router::update_neighbour(Time now, const ShardMessage& message) {
+    const NextHop hop{message.port, message.address};
+    if (hop.interface != gateway_port) {
+        // The port's copy is made again by its next packet. A `peer_mac` stays as it is.
+        Port& port = context_.ports[hop.interface];
+        if (port.peer == hop.address && port.peer_check_at != Time::never()) {
+            port.peer_check_at = Time{};
+        }
+    }
+    if (message.kind == ShardMessage::Kind::neighbour_unreachable) {
+        next_hops_.erase(hop);
+        waiting_.give_up(hop);
+        return;
+    }
+    next_hops_.set(now, hop, message.link);
+    for (const Packet packet : waiting_.take(hop)) {
+        wire::Frame frame;
+        packet.parse(frame);
+        send(now, packet, frame, packet.note<Note>(), message.link);
+    }
+}
+
+}  // namespace spindrift::switching

@@ -1,0 +1,23 @@
+switching = declare_dependency(
+  dependencies: [core],
+  link_with: library('switch',
+    files(
+      'context.cpp',
+      'egress.cpp',
+      'forwarding/bridge.cpp',
+      'forwarding/icmp_responder.cpp',
+      'forwarding/interfaces.cpp',
+      'forwarding/mac_table.cpp',
+      'forwarding/next_hops.cpp',
+      'forwarding/route_table.cpp',
+      'forwarding/router.cpp',
+      'pipeline.cpp',
+      'validate.cpp',
+    ),
+    dependencies: [core, boost_headers]))
+
+switch_config = declare_dependency(
+  dependencies: [switching, config],
+  link_with: library('switch_config', files('config.cpp'),
+    dependencies: [switching, config],
+    override_options: cold_code))

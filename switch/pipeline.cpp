@@ -1,0 +1,247 @@
+#include "switch/pipeline.hpp"
+
+#include "common/core/malformed.hpp"
+#include "switch/forwarding/vlan_tag.hpp"
+#include "switch/validate.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+using namespace wire;
+
+/// MAC control, and the groups 01:80:c2:00:00:00 to 0f that 802.1D keeps to one link, such as LLDP's.
+bool ends_at_port(const EthernetHeader& ethernet) {
+    constexpr std::uint64_t reserved_groups = 0x0000'00c2'8001;
+    constexpr std::uint64_t last_four_bits = 0x0f00'0000'0000;
+    return (ethernet.destination.word() & ~last_four_bits) == reserved_groups ||
+           ethernet.type == ethertype::mac_control;
+}
+
+bool may_concern_gateway(const Frame& frame) {
+    return frame.type() == ethertype::arp ||
+           (frame.network == Network::ipv6 && frame.protocol() == ip_protocol::icmpv6);
+}
+
+}  // namespace
+
+std::unique_ptr<Shard> make_shard(const Settings& settings, ShardId shard, PacketPool& pool,
+                                  const DriverLimits& limits) {
+    throw_if(check_settings(settings));
+    if (shard >= settings.shard_count()) {
+        throw std::invalid_argument{"the switch has no shard " + std::to_string(shard)};
+    }
+    return std::make_unique<Pipeline>(settings, shard, pool, limits);
+}
+
+Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, const DriverLimits& limits)
+    : Shard(settings.ports.size() + settings.shard_count()),
+      context_(settings, shard, pool),
+      egress_(settings, limits, context_, *this),
+      bridge_(settings, context_, egress_),
+      interfaces_(settings, context_, egress_, bridge_,
+                  [this](Time now, const ShardMessage& message) { obey(now, message); }),
+      router_(settings, context_, egress_, bridge_, interfaces_),
+      balancer_({settings, context_, egress_}),
+      priorities_(settings.classes),
+      mac_(settings.mac),
+      is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
+      received_(settings.ports.size()) {}
+
+void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
+    if (port >= received_.size()) {
+        receive_from_shard(now, burst);
+        return;
+    }
+    std::uint64_t bytes = 0;
+    for (const Packet packet : burst) {
+        __builtin_prefetch(packet.data(), 1);
+        bytes += packet.length();
+    }
+    received_[port].packets += burst.size();
+    received_[port].bytes += bytes;
+
+    std::array<Transit, max_burst> transits;
+    const std::span routed{transits.data(), classify(now, port, burst, transits.data())};
+    balancer_.choose(now, port, routed);
+    router_.forward(now, port, routed);
+}
+
+[[gnu::always_inline]] inline bool Pipeline::is_for_switch(const Port& port,
+                                                           const MacAddress& destination) const {
+    return (destination == port.mac || destination == mac_) && is_router_;
+}
+
+[[gnu::always_inline]] inline bool Pipeline::check(const Port& port, Packet packet, Frame& frame,
+                                                   std::uint16_t& vlan) {
+    if (packet.length() > port.max_length && untagged_length(packet) > port.max_length) [[unlikely]] {
+        context_.drop(packet, &Drops::mtu_exceeded);
+        return false;
+    }
+    if (const ParseError error = packet.parse(frame); error != ParseError::none) [[unlikely]] {
+        count_malformed(context_.drops, error);
+        context_.pool.release(packet);
+        return false;
+    }
+    vlan = port.vlan;
+    // A tag with VLAN 0 only carries a priority.
+    if (frame.has_vlan() && frame.vlan_tag().vlan() != 0) {
+        vlan = frame.vlan_tag().vlan();
+        if (port.is_routed || (port.vlan != 0 && port.vlan != vlan)) {
+            context_.drop(packet, &Drops::wrong_vlan);
+            return false;
+        }
+    }
+    return true;
+}
+
+std::size_t Pipeline::classify(Time now, PortId ingress, std::span<const Packet> burst, Transit* transits) {
+    const Port& port = context_.ports[ingress];
+    Transit* next = transits;
+    std::uint64_t last_source = UINT64_MAX;
+    for (const Packet packet : burst) {
+        Frame frame;
+        std::uint16_t vlan = 0;
+        if (!check(port, packet, frame, vlan)) [[unlikely]] {
+            continue;
+        }
+        next->packet = packet;
+        next->frame = frame;
+        next->priority = priorities_.of(frame);
+        const EthernetHeader& ethernet = frame.ethernet();
+        const std::uint64_t source = MacTable::key(ethernet.source, vlan);
+        if (source != last_source && !port.is_routed && !ends_at_port(ethernet)) {
+            last_source = source;
+            bridge_.learn(now, ingress, ethernet, vlan);
+        }
+        if (frame.is_ip() && is_for_switch(port, ethernet.destination)) [[likely]] {
+            next += router_.look_up(now, ingress, vlan, frame, *next) ? 1 : 0;
+        } else {
+            bridge_or_consume(now, ingress, *next, vlan);
+        }
+    }
+    return static_cast<std::size_t>(next - transits);
+}
+
+void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transit, std::uint16_t vlan) {
+    const Port& port = context_.ports[ingress];
+    const Packet packet = transit.packet;
+    const EthernetHeader& ethernet = transit.frame.ethernet();
+    const bool is_to_group = ethernet.destination.is_group();
+    const Note note{.ingress = ingress, .priority = transit.priority};
+    if (ends_at_port(ethernet)) [[unlikely]] {
+        ++context_.counters.link_control_frames;
+        context_.pool.release(packet);
+    } else if (is_for_switch(port, ethernet.destination) || (port.is_routed && is_to_group)) {
+        interfaces_.receive(now, ingress, packet, vlan);
+    } else if (port.is_routed) {
+        context_.drop(packet, &Drops::wrong_mac);
+    } else if (is_to_group && interfaces_.has_gateway() && may_concern_gateway(transit.frame)) {
+        interfaces_.show_gateway(now, ingress, packet, vlan);
+        bridge_.flood(packet, vlan, note);
+    } else {
+        bridge_.forward(now, packet, vlan, note);
+    }
+}
+
+void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
+    for (const Packet packet : burst) {
+        __builtin_prefetch(packet.mbuf(), 1);
+    }
+    for (const Packet packet : burst) {
+        const auto note = packet.note<Note>();
+        if (note.kind == Note::Kind::frame) [[likely]] {
+            egress_.send(packet, note);
+        } else if (note.kind == Note::Kind::message) {
+            const auto message = load<ShardMessage>(packet.data());
+            context_.pool.release(packet);
+            obey(now, message);
+        } else {
+            interfaces_.receive_at_gateway(now, packet, note);
+        }
+    }
+}
+
+void Pipeline::obey(Time now, const ShardMessage& message) {
+    switch (message.kind) {
+        case ShardMessage::Kind::link_up:
+            context_.ports[message.port].is_up = true;
+            router_.routes().update_paths(message.port);
+            interfaces_.link_came_up(now, message.port);
+            break;
+        case ShardMessage::Kind::link_down:
+            context_.ports[message.port].is_up = false;
+            router_.routes().update_paths(message.port);
+            egress_.purge(message.port);
+            break;
+        case ShardMessage::Kind::station:
+            bridge_.copy_station(now, message.port, message.link);
+            break;
+        case ShardMessage::Kind::resolve:
+            interfaces_.resolve(now, {message.port, message.address});
+            break;
+        case ShardMessage::Kind::neighbour_resolved:
+        case ShardMessage::Kind::neighbour_unreachable:
+            router_.update_neighbour(now, message);
+            break;
+    }
+}
+
+std::size_t Pipeline::transmit(Time now, PortId port, std::span<Packet> room) {
+    return egress_.transmit(now, port, room);
+}
+
+Time Pipeline::next_departure(PortId port) const {
+    return egress_.next_departure(port);
+}
+
+void Pipeline::advance(Time now) {
+    if (next_deadline() <= now) {
+        interfaces_.advance(now);
+        router_.advance(now);
+    }
+}
+
+Time Pipeline::next_deadline() const {
+    return std::min(interfaces_.next_deadline(), router_.next_deadline());
+}
+
+void Pipeline::set_link(Time now, PortId port, bool up) {
+    if (port < context_.ports.size() && context_.ports[port].is_up != up) {
+        const ShardMessage message{up ? ShardMessage::Kind::link_up : ShardMessage::Kind::link_down, port};
+        egress_.tell_others(message);
+        obey(now, message);
+    }
+}
+
+void Pipeline::set_routes(std::span<const Route> routes) {
+    router_.routes().set_routes(routes);
+}
+
+void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {
+    egress_.set_rate(port, rate);
+}
+
+std::size_t Pipeline::held_packets() const {
+    return egress_.buffer().used().packets;
+}
+
+Snapshot Pipeline::snapshot() const {
+    Snapshot snapshot{context_.counters, context_.drops, std::vector<PortSnapshot>(received_.size())};
+    Counters& total = snapshot.counters;
+    total.peak_buffer_bytes = egress_.buffer().peak_bytes();
+    for (std::size_t id = 0; id < received_.size(); ++id) {
+        PortSnapshot& port = snapshot.ports[id];
+        port = {{received_[id].packets, received_[id].bytes}, egress_.counters(static_cast<PortId>(id))};
+        for (const QueueCounters& queue : port.priorities) {
+            port.counters.tx_packets += queue.tx_packets;
+            port.counters.tx_bytes += queue.tx_bytes;
+        }
+        total.rx_packets += port.counters.rx_packets;
+        total.rx_bytes += port.counters.rx_bytes;
+        total.tx_packets += port.counters.tx_packets;
+        total.tx_bytes += port.counters.tx_bytes;
+    }
+    return snapshot;
+}
+
+}  // namespace spindrift::switching

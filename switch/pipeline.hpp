@@ -1,0 +1,58 @@
+// One shard's pipeline. A burst passes each stage whole: check and classify, choose paths, rewrite and queue.
+#pragma once
+
+#include "switch/balance/schemes.hpp"
+#include "switch/forwarding/router.hpp"
+
+namespace spindrift::switching {
+
+class Pipeline final : public Shard {
+public:
+    /// The settings have been validated.
+    Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, const DriverLimits& limits);
+
+    void receive(Time now, PortId port, std::span<Packet> burst) override;
+    std::size_t transmit(Time now, PortId port, std::span<Packet> room) override;
+    Time next_departure(PortId port) const override;
+    void advance(Time now) override;
+    Time next_deadline() const override;
+    void set_link(Time now, PortId port, bool up) override;
+
+    void set_routes(std::span<const Route> routes) override;
+    void set_rate(PortId port, std::optional<Rate> rate) override;
+    std::size_t held_packets() const override;
+    Snapshot snapshot() const override;
+
+private:
+    struct Received {
+        std::uint64_t packets = 0;
+        std::uint64_t bytes = 0;
+    };
+
+    /// Deals with all but the packets to be routed, which it puts in `transits` and counts.
+    std::size_t classify(Time now, PortId ingress, std::span<const Packet> burst, Transit* transits);
+
+    /// Fills in the frame and its VLAN. False if the packet has been dropped.
+    bool check(const Port& port, Packet packet, wire::Frame& frame, std::uint16_t& vlan);
+
+    /// Takes a frame that is not for the router.
+    void bridge_or_consume(Time now, PortId ingress, const Transit& transit, std::uint16_t vlan);
+
+    bool is_for_switch(const Port& port, const wire::MacAddress& destination) const;
+    void receive_from_shard(Time now, std::span<const Packet> burst);
+    void obey(Time now, const ShardMessage& message);
+
+    Context context_;
+    Egress egress_;
+    Bridge bridge_;
+    Interfaces interfaces_;
+    Router router_;
+    Balancer balancer_;
+    PriorityMap priorities_;
+    wire::MacAddress mac_;
+    /// Without a gateway or a routed port, the switch's MAC is a station like any other.
+    bool is_router_;
+    std::vector<Received> received_;
+};
+
+}  // namespace spindrift::switching

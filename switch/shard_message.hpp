@@ -1,0 +1,28 @@
+// What one shard tells another, so that each keeps its own copy of the tables.
+#pragma once
+
+#include "common/core/control_frames.hpp"
+#include "common/core/engine.hpp"
+
+namespace spindrift::switching {
+
+struct ShardMessage {
+    enum class Kind : std::uint8_t {
+        link_up,                ///< From the owner of `port`.
+        link_down,              ///< From the owner of `port`.
+        station,                ///< From the owner of `port`, which heard `link` there.
+        resolve,                ///< To the owner of the interface `port`: where is `address`?
+        neighbour_resolved,     ///< From the owner of the interface `port`: `address` is at `link`.
+        neighbour_unreachable,  ///< From the owner of the interface `port`.
+    };
+
+    Kind kind = Kind::link_up;
+    PortId port = 0;
+    LinkAddress link;
+    wire::IpAddress address{};
+
+    /// Traffic causes the others again, so a shard that has fallen far behind can do without them.
+    bool must_arrive() const { return kind == Kind::link_up || kind == Kind::link_down; }
+};
+
+}  // namespace spindrift::switching

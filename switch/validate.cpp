@@ -1,0 +1,218 @@
+#include "switch/validate.hpp"
+
+#include <set>
+#include <stdexcept>
+
+#include "switch/balance/schemes.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+using wire::IpAddress;
+using wire::IpPrefix;
+using Subnet = std::pair<IpAddress, std::uint8_t>;
+
+constexpr const char* not_unicast_mac = "expected a unicast MAC address, whose first octet is even";
+constexpr const char* unknown_scheme = "there is no such load balancer";
+
+bool is_unicast(const IpAddress& address) {
+    return !address.is_unspecified() && !address.is_multicast();
+}
+
+bool any_contains(const std::vector<IpPrefix>& subnets, const IpAddress& address) {
+    return std::ranges::any_of(subnets, [&](const IpPrefix& subnet) { return subnet.contains(address); });
+}
+
+bool is_scheme(std::string_view name) {
+    return std::ranges::find(Balancer::names, name) != Balancer::names.end();
+}
+
+/// Adds one interface's subnets to `taken`, and says what is wrong with its addresses.
+std::optional<std::string> claim(const std::vector<IpPrefix>& addresses, std::set<Subnet>& taken) {
+    std::set<Subnet> own;
+    for (const IpPrefix& address : addresses) {
+        if (!is_unicast(address.address)) {
+            return to_string(address) + " is not a unicast address";
+        }
+        const Subnet subnet{address.network(), address.length};
+        if (taken.contains(subnet) && !wire::is_link_local(address.address)) {
+            return "the subnet of " + to_string(address) + " is already on another port, or on the gateway";
+        }
+        own.insert(subnet);
+    }
+    taken.merge(own);
+    return std::nullopt;
+}
+
+std::optional<Problem> check_peer(const PortSettings& port, std::size_t index) {
+    if (port.peer_mac) {
+        return Problem{"port", index, "peer", "give either peer_mac, or address and peer"};
+    }
+    if (std::ranges::count(port.addresses, *port.peer, &IpPrefix::address) != 0) {
+        return Problem{"port", index, "peer", "this is the port's own address"};
+    }
+    if (!wire::is_link_local(*port.peer) && !any_contains(port.addresses, *port.peer)) {
+        return Problem{"port", index, "peer", "the port needs an address in the same subnet as its peer"};
+    }
+    return std::nullopt;
+}
+
+std::optional<Problem> check_port(const PortSettings& port, std::size_t index, std::set<Subnet>& subnets) {
+    if (port.shard >= max_shards) {
+        return Problem{"port", index, "lcore",
+                       "a switch has at most " + std::to_string(max_shards) + " lcores"};
+    }
+    if (port.mtu < min_mtu || port.mtu > max_mtu) {
+        return Problem{"port", index, "mtu",
+                       "expected " + std::to_string(min_mtu) + " to " + std::to_string(max_mtu)};
+    }
+    if (port.rate && *port.rate < min_rate) {
+        return Problem{"port", index, "rate", "expected at least 1Kbps"};
+    }
+    if (port.vlan && (*port.vlan == 0 || *port.vlan > max_vlan)) {
+        return Problem{"port", index, "vlan", "expected 1 to " + std::to_string(max_vlan)};
+    }
+    if (port.vlan && port.is_routed()) {
+        return Problem{"port", index, "vlan", "a routed port is in no VLAN"};
+    }
+    if (port.mac && port.mac->is_group()) {
+        return Problem{"port", index, "mac", not_unicast_mac};
+    }
+    if (port.peer_mac && port.peer_mac->is_group()) {
+        return Problem{"port", index, "peer_mac", not_unicast_mac};
+    }
+    if (const auto message = claim(port.addresses, subnets)) {
+        return Problem{"port", index, "address", *message};
+    }
+    return port.peer ? check_peer(port, index) : std::nullopt;
+}
+
+std::optional<Problem> check_neighbours(const Settings& settings) {
+    std::set<std::pair<PortId, IpAddress>> seen;
+    for (std::size_t index = 0; index < settings.neighbours.size(); ++index) {
+        const StaticNeighbour& neighbour = settings.neighbours[index];
+        if (neighbour.port && *neighbour.port >= settings.ports.size()) {
+            return Problem{"neighbour", index, "port", "there is no such port"};
+        }
+        if (neighbour.mac.is_group()) {
+            return Problem{"neighbour", index, "mac", not_unicast_mac};
+        }
+        const std::optional<PortId> interface = interface_of(settings, neighbour);
+        if (!interface) {
+            return Problem{"neighbour", index, "address",
+                           "expected an address in the subnet of switch.gateway, or of its routed port"};
+        }
+        if (!seen.emplace(*interface, neighbour.address).second) {
+            return Problem{"neighbour", index, "address", "another neighbour has the same address"};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Problem> check_switch(const Settings& settings) {
+    if (settings.ports.size() > max_ports) {
+        return Problem{"switch", 0, "", "a switch has at most " + std::to_string(max_ports) + " ports"};
+    }
+    if (settings.mac.is_group()) {
+        return Problem{"switch", 0, "mac", not_unicast_mac};
+    }
+    if (!is_scheme(settings.load_balancer)) {
+        return Problem{"switch", 0, "load_balancer", unknown_scheme};
+    }
+    for (std::size_t index = 0; index < settings.class_balancers.size(); ++index) {
+        const ClassBalancer& choice = settings.class_balancers[index];
+        if (choice.dscp > 63) {
+            return Problem{"class", index, "dscp", "expected 0 to 63"};
+        }
+        if (!is_scheme(choice.load_balancer)) {
+            return Problem{"class", index, "load_balancer", unknown_scheme};
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Problem> check_settings(const Settings& settings) {
+    if (auto problem = check_switch(settings)) {
+        return problem;
+    }
+    std::set<Subnet> subnets;
+    if (const auto message = claim(settings.gateways, subnets)) {
+        return Problem{"switch", 0, "gateway", *message};
+    }
+    for (std::size_t index = 0; index < settings.ports.size(); ++index) {
+        if (auto problem = check_port(settings.ports[index], index, subnets)) {
+            return problem;
+        }
+    }
+    if (auto problem = check_routes(settings.routes, ports_with_peer(settings))) {
+        return problem;
+    }
+    return check_neighbours(settings);
+}
+
+std::optional<Problem> check_routes(std::span<const Route> routes, const std::vector<bool>& has_peer) {
+    if (routes.size() > max_routes) {
+        return Problem{"route", max_routes, "",
+                       "a switch has at most " + std::to_string(max_routes) + " routes"};
+    }
+    std::set<Subnet> seen;
+    for (std::size_t index = 0; index < routes.size(); ++index) {
+        const auto& [prefix, ports] = routes[index];
+        if (prefix.length > (prefix.address.is_v4() ? 32 : 128)) {
+            return Problem{"route", index, "prefix", "it is longer than its address"};
+        }
+        if (prefix.network() != prefix.address) {
+            return Problem{"route", index, "prefix",
+                           "its host bits are set; the network is " +
+                               to_string(IpPrefix{prefix.network(), prefix.length})};
+        }
+        if (!seen.emplace(prefix.address, prefix.length).second) {
+            return Problem{"route", index, "prefix",
+                           "another route has the same prefix; list equal-cost ports in one route"};
+        }
+        for (std::size_t path = 0; path < ports.size(); ++path) {
+            if (ports[path] >= has_peer.size() || !has_peer[ports[path]]) {
+                return Problem{"route", index, "ports",
+                               "path " + std::to_string(path) +
+                                   " has no next hop; give its port peer_mac, or address and peer"};
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+void throw_if(const std::optional<Problem>& problem) {
+    if (problem) {
+        const std::string index = problem->table == "switch" ? "" : ' ' + std::to_string(problem->index);
+        const std::string key = problem->key.empty() ? "" : ": " + std::string{problem->key};
+        throw std::invalid_argument{std::string{problem->table} + index + key + ": " + problem->message};
+    }
+}
+
+std::vector<bool> ports_with_peer(const Settings& settings) {
+    std::vector<bool> has_peer;
+    has_peer.reserve(settings.ports.size());
+    for (const PortSettings& port : settings.ports) {
+        has_peer.push_back(port.peer || port.peer_mac);
+    }
+    return has_peer;
+}
+
+std::optional<PortId> interface_of(const Settings& settings, const StaticNeighbour& neighbour) {
+    const bool may_be_bridged = !neighbour.port || !settings.ports[*neighbour.port].is_routed();
+    if (may_be_bridged && any_contains(settings.gateways, neighbour.address)) {
+        return gateway_port;
+    }
+    const std::size_t end = neighbour.port ? *neighbour.port + 1U : settings.ports.size();
+    for (std::size_t id = neighbour.port.value_or(0); id < end; ++id) {
+        const PortSettings& port = settings.ports[id];
+        if (port.peer == neighbour.address || any_contains(port.addresses, neighbour.address)) {
+            return static_cast<PortId>(id);
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace spindrift::switching
