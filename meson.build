@@ -32,6 +32,7 @@ subdir('common/wire')
 subdir('common/core')
 subdir('common/config')
 subdir('switch')
+subdir('rnic_emu')
 
 if get_option('tests')
   subdir('tests')

@@ -4,6 +4,7 @@ core = declare_dependency(
     files(
       'control_frames.cpp',
       'heap_pool.cpp',
+      'histogram.cpp',
       'ip_interface.cpp',
       'neighbour_table.cpp',
       'packet_pool.cpp',

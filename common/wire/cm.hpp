@@ -36,6 +36,20 @@ enum class RejectReason : std::uint16_t {
 /// Which message a reject or a receipt answers.
 enum class CmAnswered : std::uint8_t { request, reply, other };
 
+/// Timeouts travel as five-bit codes, which stand for 4.096 us times two to their power.
+constexpr std::int64_t timeout_nanoseconds(std::uint8_t code) {
+    return std::int64_t{4096} << (code & 31);
+}
+
+/// The least code that is at least this long. As an ACK timeout, code 0 means none, so only 0 gives it.
+constexpr std::uint8_t timeout_code(std::int64_t nanoseconds) {
+    std::uint8_t code = nanoseconds > 0 ? 1 : 0;
+    while (code < 31 && timeout_nanoseconds(code) < nanoseconds) {
+        ++code;
+    }
+    return code;
+}
+
 /// The fields of any CM message. Each kind carries some of them, and the rest stay zero.
 struct CmMessage {
     static constexpr std::size_t max_private_data = 224;

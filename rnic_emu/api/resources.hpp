@@ -1,0 +1,128 @@
+// How protection domains, memory regions, completion queues and queue pairs are described to the device.
+#pragma once
+
+#include <optional>
+
+#include "common/core/time.hpp"
+#include "common/wire/address.hpp"
+#include "rnic_emu/api/work_request.hpp"
+
+namespace spindrift::rnic {
+
+enum class PdId : std::uint32_t {};
+enum class CqId : std::uint32_t {};
+
+namespace limits {
+inline constexpr std::uint32_t queue_pairs = (1U << 18) - 16;
+inline constexpr std::uint32_t memory_regions = 1U << 20;
+inline constexpr std::uint32_t protection_domains = 1U << 16;
+inline constexpr std::uint32_t completion_queues = 1U << 18;
+inline constexpr std::uint32_t completions = 1U << 30;
+inline constexpr std::uint32_t work_requests = 1U << 15;
+inline constexpr std::uint32_t sges = 32;
+/// READs and atomics in flight on one QP, in each direction.
+inline constexpr std::uint8_t reads = 128;
+}  // namespace limits
+
+enum class Access : std::uint8_t {
+    local_read = 0,
+    local_write = 1,
+    remote_write = 2,
+    remote_read = 4,
+    remote_atomic = 8,
+    all = 15,
+};
+
+constexpr Access operator|(Access left, Access right) {
+    return static_cast<Access>(static_cast<std::uint8_t>(left) | static_cast<std::uint8_t>(right));
+}
+constexpr bool allows(Access granted, Access wanted) {
+    return (granted | wanted) == granted;
+}
+
+struct RegionInit {
+    PdId pd{};
+    /// In the domain's `HostMemory`.
+    std::uint64_t address = 0;
+    std::uint64_t length = 0;
+    Access access = Access::local_read;
+    /// The address by which work requests and peers know the first byte, if it is not `address`.
+    std::optional<std::uint64_t> iova;
+    /// Handed to the `HostMemory` with each transfer.
+    std::uint32_t tag = 0;
+    /// For a peer that was told the key beforehand.
+    std::optional<Key> key;
+};
+
+struct QpInit {
+    PdId pd{};
+    CqId send_cq{};
+    CqId receive_cq{};
+    std::uint32_t max_send_requests = 128;
+    std::uint32_t max_receive_requests = 128;
+    std::uint32_t max_sges = 1;
+    /// Comes back in each completion.
+    std::uint64_t context = 0;
+    /// For a peer that was told the number beforehand.
+    std::optional<Qpn> qpn;
+};
+
+enum class QpState : std::uint8_t { reset, init, ready_to_receive, ready_to_send, error };
+
+/// Where a QP's packets go, like an address handle. The device finds the source address and the next hop.
+struct Path {
+    wire::IpAddress destination{};
+    /// DSCP and ECN, as in the IP header.
+    std::uint8_t traffic_class = 0;
+    std::uint8_t hop_limit = 64;
+    /// Decides the UDP source port. With 0 it is derived from the two QPNs.
+    std::uint32_t flow_label = 0;
+    /// One of the port's addresses. By default, the one that suits the destination.
+    std::optional<wire::IpAddress> source;
+};
+
+inline constexpr std::uint8_t endless_rnr_retries = 7;
+
+constexpr bool is_path_mtu(std::uint32_t bytes) {
+    return bytes >= 256 && bytes <= 4096 && (bytes & (bytes - 1)) == 0;
+}
+
+/// A transition and its attributes. As in verbs, each transition requires some and refuses the others.
+struct QpChange {
+    std::optional<QpState> state;
+
+    // Required for `init`, and changeable later.
+    std::optional<Access> access;
+
+    // Required for `ready_to_receive`. The last is changeable later.
+    std::optional<Path> path;
+    std::optional<std::uint32_t> path_mtu;
+    std::optional<Qpn> remote_qpn;
+    std::optional<Psn> receive_psn;
+    std::optional<std::uint8_t> responder_resources;
+    std::optional<std::uint8_t> rnr_timer_code;
+
+    // Required for `ready_to_send`.
+    std::optional<Psn> send_psn;
+    std::optional<Duration> ack_timeout;  ///< Zero waits for ever.
+    std::optional<std::uint8_t> retry_count;
+    std::optional<std::uint8_t> rnr_retry_count;
+    std::optional<std::uint8_t> initiator_depth;
+};
+
+/// Why a QP went to the error state. A responder gives the status that its NAK causes at the requester.
+struct QpFailure {
+    Status status = Status::flushed;
+    Psn psn;
+};
+
+struct QpStatus {
+    QpState state = QpState::reset;
+    Qpn remote_qpn = 0;
+    Psn expected_psn;
+    /// The payload of sent requests that the peer has confirmed, parts of messages included.
+    std::uint64_t acknowledged_bytes = 0;
+    std::optional<QpFailure> failure;
+};
+
+}  // namespace spindrift::rnic

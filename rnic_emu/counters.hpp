@@ -1,0 +1,95 @@
+// What an RNIC counts.
+#pragma once
+
+#include "common/core/counters.hpp"
+
+namespace spindrift::rnic {
+
+struct Counters {
+    std::uint64_t rx_packets = 0;
+    std::uint64_t tx_packets = 0;
+    std::uint64_t data_packets = 0;
+    std::uint64_t retransmitted_packets = 0;
+    std::uint64_t received_bytes = 0;
+    std::uint64_t acks_sent = 0;
+    std::uint64_t naks_sent = 0;
+    std::uint64_t naks_received = 0;
+    std::uint64_t rnr_naks_sent = 0;
+    std::uint64_t rnr_naks_received = 0;
+    std::uint64_t timeouts = 0;
+    std::uint64_t duplicate_packets = 0;
+    std::uint64_t out_of_sequence_packets = 0;
+    std::uint64_t senseless_responses = 0;
+    std::uint64_t cnps_received = 0;
+    std::uint64_t icrc_errors = 0;
+    std::uint64_t qp_errors = 0;
+    std::uint64_t cq_overruns = 0;
+
+    static constexpr auto fields() {
+        using C = Counters;
+        return std::to_array<CounterField<C>>({
+            {"rx_packets", &C::rx_packets, "Frames received, of any kind"},
+            {"tx_packets", &C::tx_packets, "Frames sent, of any kind"},
+            {"data_packets", &C::data_packets, "RC requests and READ responses sent, resends included"},
+            {"retransmitted_packets", &C::retransmitted_packets, "Those of them that were sent before"},
+            {"received_bytes", &C::received_bytes, "Payload accepted, each byte once"},
+            {"acks_sent", &C::acks_sent, "ACKs sent, those of atomics included"},
+            {"naks_sent", &C::naks_sent, "NAKs sent, for a gap or for a fatal error"},
+            {"naks_received", &C::naks_received, "NAKs received, for a gap or for a fatal error"},
+            {"rnr_naks_sent", &C::rnr_naks_sent, "RNR NAKs sent, because no receive was posted"},
+            {"rnr_naks_received", &C::rnr_naks_received, "RNR NAKs received"},
+            {"timeouts", &C::timeouts, "Expiries of the ACK timeout"},
+            {"duplicate_packets", &C::duplicate_packets,
+             "Requests and READ responses that had arrived before"},
+            {"out_of_sequence_packets", &C::out_of_sequence_packets,
+             "Requests and READ responses that arrived behind a gap"},
+            {"senseless_responses", &C::senseless_responses,
+             "Responses ignored for a PSN that was never sent, or a reserved syndrome"},
+            {"cnps_received", &C::cnps_received, "Congestion notifications received"},
+            {"icrc_errors", &C::icrc_errors, "Packets dropped for a wrong ICRC"},
+            {"qp_errors", &C::qp_errors, "QPs that a failure put into the error state"},
+            {"cq_overruns", &C::cq_overruns, "Completions that found their queue full"},
+        });
+    }
+};
+
+struct Drops {
+    std::uint64_t truncated = 0;
+    std::uint64_t bad_ip_header = 0;
+    std::uint64_t bad_ip_checksum = 0;
+    std::uint64_t bad_roce_header = 0;
+    std::uint64_t not_for_us = 0;
+    std::uint64_t not_roce = 0;
+    std::uint64_t bad_partition = 0;
+    std::uint64_t bad_opcode = 0;
+    std::uint64_t bad_cm_message = 0;
+    std::uint64_t unknown_qp = 0;
+    std::uint64_t qp_not_ready = 0;
+    std::uint64_t wrong_peer = 0;
+    std::uint64_t control_queue_full = 0;
+    std::uint64_t no_neighbour = 0;
+
+    static constexpr auto fields() {
+        using D = Drops;
+        return std::to_array<CounterField<D>>({
+            {"truncated", &D::truncated, "Shorter than its headers or its IP length"},
+            {"bad_ip_header", &D::bad_ip_header, "A wrong IP version or header length"},
+            {"bad_ip_checksum", &D::bad_ip_checksum, "A wrong IPv4 header checksum"},
+            {"bad_roce_header", &D::bad_roce_header,
+             "Too short for its opcode, or a wrong UDP length or BTH version"},
+            {"not_for_us", &D::not_for_us, "For another MAC address, VLAN or IP address"},
+            {"not_roce", &D::not_roce, "Neither RoCEv2 nor ARP, neighbour discovery or ping"},
+            {"bad_partition", &D::bad_partition, "Not in the default partition"},
+            {"bad_opcode", &D::bad_opcode, "An opcode of another transport service than the QP's"},
+            {"bad_cm_message", &D::bad_cm_message, "For QP1, but no CM message"},
+            {"unknown_qp", &D::unknown_qp, "For a QP that does not exist"},
+            {"qp_not_ready", &D::qp_not_ready, "For a QP that is not connected, or has failed"},
+            {"wrong_peer", &D::wrong_peer, "From another address than the QP is connected to"},
+            {"control_queue_full", &D::control_queue_full,
+             "A control frame of ours that had no room to wait"},
+            {"no_neighbour", &D::no_neighbour, "A CM message of ours whose next hop never answered"},
+        });
+    }
+};
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,187 @@
+// The verbs-shaped calls: they check handles and limits, and leave the protocol to the transport.
+#include "rnic_emu/device.hpp"
+#include "rnic_emu/transport/qp_state_machine.hpp"
+#include "rnic_emu/transport/requester.hpp"
+#include "rnic_emu/transport/responder.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+template <typename T, typename Id>
+T* find(const SlotTable<T>& table, Id id) {
+    return table.find(static_cast<std::uint32_t>(id));
+}
+
+template <typename T, typename Id>
+std::errc erase_unused(SlotTable<T>& table, Id id) {
+    const T* object = find(table, id);
+    if (object == nullptr) {
+        return std::errc::invalid_argument;
+    }
+    if (object->users > 0) {
+        return std::errc::device_or_resource_busy;
+    }
+    table.erase(static_cast<std::uint32_t>(id));
+    return {};
+}
+
+bool is_within_limits(const QpInit& init) {
+    return init.max_send_requests <= limits::work_requests &&
+           init.max_receive_requests <= limits::work_requests && init.max_sges <= limits::sges &&
+           init.qpn.value_or(0) < 0xffffff;
+}
+
+}  // namespace
+
+std::optional<PdId> Device::allocate_pd(HostMemory& memory) {
+    const auto slot = pds_.insert();
+    if (!slot) {
+        return std::nullopt;
+    }
+    pds_.find(*slot)->memory = &memory;
+    return PdId{*slot};
+}
+
+std::errc Device::deallocate_pd(PdId pd) {
+    return erase_unused(pds_, pd);
+}
+
+std::optional<Key> Device::register_memory(const RegionInit& init) {
+    ProtectionDomain* pd = find(pds_, init.pd);
+    return pd != nullptr ? transport_.regions.add(init, *pd) : std::nullopt;
+}
+
+std::errc Device::deregister_memory(Key key) {
+    return transport_.regions.remove(key) ? std::errc{} : std::errc::invalid_argument;
+}
+
+std::optional<CqId> Device::create_cq(std::uint32_t capacity) {
+    const auto slot = capacity > 0 && capacity <= limits::completions ? cqs_.insert() : std::nullopt;
+    if (!slot) {
+        return std::nullopt;
+    }
+    cqs_.find(*slot)->capacity = capacity;
+    return CqId{*slot};
+}
+
+std::errc Device::destroy_cq(CqId cq) {
+    return erase_unused(cqs_, cq);
+}
+
+std::size_t Device::poll_cq(CqId cq, std::span<Completion> room) {
+    CompletionQueue* queue = find(cqs_, cq);
+    const std::size_t count =
+        queue != nullptr ? std::min<std::size_t>(room.size(), queue->entries.size()) : 0;
+    for (Completion& completion : room.first(count)) {
+        completion = queue->entries.pop_front();
+    }
+    return count;
+}
+
+bool Device::is_overrun(CqId cq) const {
+    const CompletionQueue* queue = find(cqs_, cq);
+    return queue != nullptr && queue->overrun;
+}
+
+std::optional<Qpn> Device::create_qp(const QpInit& init) {
+    ProtectionDomain* pd = find(pds_, init.pd);
+    CompletionQueue* send_cq = find(cqs_, init.send_cq);
+    CompletionQueue* receive_cq = find(cqs_, init.receive_cq);
+    if (pd == nullptr || send_cq == nullptr || receive_cq == nullptr || !is_within_limits(init)) {
+        return std::nullopt;
+    }
+    const auto slot = qps_.insert(init.qpn ? std::optional{QueuePair::slot_of(*init.qpn)} : std::nullopt);
+    if (!slot) {
+        return std::nullopt;
+    }
+    // The last generation is left out: it would reach 0xffffff, the multicast QPN.
+    constexpr std::uint32_t generations = (1U << (24 - QueuePair::slot_bits)) - 1;
+    const auto generation =
+        static_cast<Qpn>((mix(environment_.seed) % generations + qps_.generation(*slot)) % generations);
+
+    QueuePair& qp = *qps_.find(*slot);
+    qp.qpn = init.qpn.value_or(generation << QueuePair::slot_bits | *slot);
+    qp.pd = pd;
+    qp.send_cq = send_cq;
+    qp.receive_cq = receive_cq;
+    qp.context = init.context;
+    qp.max_sges = init.max_sges;
+    qp.send_queue.set_capacity(init.max_send_requests);
+    qp.receive_queue.set_capacity(init.max_receive_requests);
+    ++pd->users;
+    ++send_cq->users;
+    ++receive_cq->users;
+    transport_.timers.resize(*slot + 1);
+    return qp.qpn;
+}
+
+std::errc Device::destroy_qp(Qpn qpn) {
+    const QueuePair* qp = find_qp(qpn);
+    if (qp == nullptr) {
+        return std::errc::invalid_argument;
+    }
+    --qp->pd->users;
+    --qp->send_cq->users;
+    --qp->receive_cq->users;
+    transport_.timers.cancel(qp->slot());
+    qps_.erase(qp->slot());
+    return {};
+}
+
+std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
+    QueuePair* qp = find_qp(qpn);
+    if (qp == nullptr || !is_valid_change(qp->state, change)) {
+        return std::errc::invalid_argument;
+    }
+    if (change.path) {
+        Path path = *change.path;
+        path.flow_label =
+            path.flow_label != 0 ? path.flow_label : wire::flow_label_for(qpn, *change.remote_qpn);
+        const auto addressing = port_.addressing(path);
+        if (!addressing) {
+            return std::errc::network_unreachable;
+        }
+        if (*change.path_mtu > port_.settings().max_path_mtu(path.destination)) {
+            return std::errc::message_size;
+        }
+        qp->path = wire::RocePath{*addressing};
+    }
+    apply_change(transport_, *qp, change);
+    return {};
+}
+
+std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
+    const QueuePair* qp = find_qp(qpn);
+    if (qp == nullptr) {
+        return std::nullopt;
+    }
+    const std::uint32_t partial =
+        qp->send_queue.empty() ? 0 : qp->offset_of(qp->send_queue[0], qp->requester.acknowledged);
+    return QpStatus{qp->state, qp->attributes.remote_qpn, qp->responder.expected_psn,
+                    qp->requester.completed_bytes + partial, qp->failure};
+}
+
+std::errc Device::post_send(Qpn qpn, const SendRequest& request) {
+    QueuePair* qp = find_qp(qpn);
+    if (qp == nullptr) [[unlikely]] {
+        return std::errc::invalid_argument;
+    }
+    const std::errc error = rnic::post_send(transport_, *qp, request);
+    if (!qp->is_scheduled) {
+        schedule(*qp);
+        wake(0);
+    }
+    return error;
+}
+
+std::errc Device::post_receive(Qpn qpn, const ReceiveRequest& request) {
+    QueuePair* qp = find_qp(qpn);
+    return qp != nullptr ? rnic::post_receive(transport_, *qp, request) : std::errc::invalid_argument;
+}
+
+std::uint32_t Device::withdraw_unsent(Qpn qpn) {
+    QueuePair* qp = find_qp(qpn);
+    return qp != nullptr ? rnic::withdraw_unsent(*qp) : 0;
+}
+
+}  // namespace spindrift::rnic

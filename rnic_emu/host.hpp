@@ -1,0 +1,57 @@
+// One RNIC with its own workloads and the server of its peers': all that a driver needs to run a host.
+#pragma once
+
+#include <memory>
+
+#include "common/core/engine.hpp"
+#include "common/core/packet_pool.hpp"
+#include "rnic_emu/counters.hpp"
+#include "rnic_emu/workload/results.hpp"
+#include "rnic_emu/workload/settings.hpp"
+
+namespace spindrift::rnic {
+
+struct HostSettings {
+    Settings rnic;
+    PortSettings port;
+    std::vector<TrafficClass> classes;
+    /// Each class that they name is in `classes`.
+    std::vector<workload::Settings> workloads;
+};
+
+struct HostSnapshot {
+    Counters counters;
+    Drops drops;
+    /// In the order of the settings.
+    std::vector<workload::Result> workloads;
+    workload::ServedResult served;
+
+    /// A sender that died spoils the run of a host that waited for it, but not that of a mere server.
+    bool ok() const {
+        return std::ranges::all_of(workloads, &workload::Result::ok) && served.corrupt_bytes == 0 &&
+               (workloads.empty() || served.failed_flows == 0);
+    }
+};
+
+class Host : public Engine {
+public:
+    /// Its workloads and its peers' have ended, or it has stopped. A host without workloads never finishes
+    /// by itself.
+    virtual bool is_finished() const = 0;
+
+    /// Ends the workloads early and disconnects the peers. Drive it on until it is finished, or for as long
+    /// as a silent peer is worth.
+    virtual void stop(Time now) = 0;
+
+    /// At any time. An unfinished workload's result is marked as partial.
+    virtual HostSnapshot snapshot() const = 0;
+
+protected:
+    using Engine::Engine;
+};
+
+/// The pool must outlive the host, which releases every packet that it still holds.
+std::unique_ptr<Host> make_host(const HostSettings& settings, PacketPool& pool,
+                                const Environment& environment = {});
+
+}  // namespace spindrift::rnic

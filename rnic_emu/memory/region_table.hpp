@@ -1,0 +1,53 @@
+// Memory regions, and the check of key, domain, access and bounds that comes before every transfer.
+#pragma once
+
+#include <algorithm>
+
+#include "rnic_emu/api/resources.hpp"
+#include "rnic_emu/memory/host_memory.hpp"
+#include "rnic_emu/slot_table.hpp"
+
+namespace spindrift::rnic {
+
+struct ProtectionDomain {
+    HostMemory* memory = nullptr;
+    std::uint32_t users = 0;
+};
+
+struct Region {
+    Key key = 0;
+    Access access = Access::local_read;
+    ProtectionDomain* pd = nullptr;
+    std::uint64_t iova = 0;
+    std::uint64_t length = 0;
+    std::uint64_t address = 0;
+    std::uint32_t tag = 0;
+
+    Transfer transfer(std::uint64_t at, std::byte* frame, std::uint32_t bytes,
+                      wire::CrcState* crc = nullptr) const {
+        return {address + (at - iova), frame, bytes, tag, crc};
+    }
+};
+
+/// A key is the region's slot above eight bits that change when the slot is reused.
+class RegionTable {
+public:
+    std::optional<Key> add(const RegionInit& init, ProtectionDomain& pd);
+    bool remove(Key key);
+
+    /// Null unless the key grants this access to all of the range. It is asked for each packet, because a
+    /// region may be deregistered in the middle of a message.
+    const Region* check(Key key, const ProtectionDomain* pd, std::uint64_t address, std::uint64_t length,
+                        Access access) const {
+        const Region* region = regions_.find(key >> 8);
+        const bool granted = region != nullptr && region->key == key && region->pd == pd &&
+                             allows(region->access, access) && length <= region->length &&
+                             address - region->iova <= region->length - length;
+        return granted ? region : nullptr;
+    }
+
+private:
+    SlotTable<Region> regions_{1, limits::memory_regions + 1};
+};
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,101 @@
+#include "rnic_emu/port.hpp"
+
+#include <algorithm>
+
+namespace spindrift::rnic {
+
+Port::Port(const PortSettings& settings, const PriorityMap& priorities, PacketPool& pool, Drops& drops)
+    : settings_(settings),
+      priorities_(priorities),
+      pool_(pool),
+      drops_(drops),
+      interface_(
+          {.mac = settings.mac, .addresses = settings.addresses, .vlan = settings.vlan.value_or(0)}, pool,
+          [this](Time, Packet packet) { enqueue(packet); },
+          [this](Time, const NeighbourEvent& event) { on_neighbour(event); }) {
+    if (const auto own = interface_.source_for(wire::IpAddress::from_v4(wire::Be32{0}))) {
+        first_v4_ = own->v4();
+    }
+    for (const StaticNeighbour& neighbour : settings.neighbours) {
+        interface_.neighbours().set_static(neighbour.address, {neighbour.mac, interface_.settings().vlan});
+    }
+}
+
+Port::~Port() {
+    while (!control_frames_.empty()) {
+        pool_.release(control_frames_.pop_front());
+    }
+    for (const Unresolved& frame : unresolved_) {
+        pool_.release(frame.packet);
+    }
+}
+
+std::optional<wire::RoceAddressing> Port::addressing(const Path& path) const {
+    const auto source = path.source ? path.source : interface_.source_for(path.destination);
+    if (!source || !interface_.owns(*source) || source->is_v4() != path.destination.is_v4() ||
+        path.destination.is_multicast() || path.destination.is_unspecified() ||
+        !settings_.next_hop(path.destination)) {
+        return std::nullopt;
+    }
+    return wire::RoceAddressing{.source_mac = settings_.mac,
+                                .vlan = settings_.vlan,
+                                .pcp = priorities_.of(path.traffic_class >> 2, true),
+                                .source = *source,
+                                .destination = path.destination,
+                                .traffic_class = path.traffic_class,
+                                .hop_limit = path.hop_limit,
+                                .flow_label = path.flow_label,
+                                .source_port = wire::source_port_for(path.flow_label)};
+}
+
+std::optional<wire::MacAddress> Port::resolve(Time now, const wire::IpAddress& destination) {
+    const auto link = interface_.neighbours().resolve(now, *settings_.next_hop(destination));
+    return link ? std::optional{link->mac} : std::nullopt;
+}
+
+void Port::doubt(Time now, const wire::IpAddress& destination) {
+    interface_.neighbours().doubt(now, *settings_.next_hop(destination));
+}
+
+void Port::send(Time now, Packet packet, const wire::IpAddress& destination) {
+    if (const auto mac = resolve(now, destination)) {
+        wire::view_as<wire::EthernetHeader>(packet.data()).destination = *mac;
+        enqueue(packet);
+    } else if (unresolved_.size() < max_control_frames) {
+        unresolved_.push_back({packet, *settings_.next_hop(destination)});
+    } else {
+        drop(packet);
+    }
+}
+
+void Port::enqueue(Packet packet) {
+    if (control_frames_.size() < max_control_frames) {
+        control_frames_.push_back(packet);
+    } else {
+        drop(packet);
+    }
+}
+
+void Port::drop(Packet packet) {
+    ++drops_.control_queue_full;
+    pool_.release(packet);
+}
+
+void Port::on_neighbour(const NeighbourEvent& event) {
+    neighbour_epoch_ = std::max(neighbour_epoch_ + 1, 1U);
+    std::erase_if(unresolved_, [&](const Unresolved& frame) {
+        if (frame.next_hop != event.address) {
+            return false;
+        }
+        if (event.kind == NeighbourEvent::Kind::resolved) {
+            wire::view_as<wire::EthernetHeader>(frame.packet.data()).destination = event.link.mac;
+            enqueue(frame.packet);
+        } else {
+            ++drops_.no_neighbour;
+            pool_.release(frame.packet);
+        }
+        return true;
+    });
+}
+
+}  // namespace spindrift::rnic

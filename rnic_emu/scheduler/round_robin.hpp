@@ -1,0 +1,32 @@
+// Serves the QPs that have something to send one packet each in turn, as a commodity RNIC does.
+#pragma once
+
+#include "common/core/ring_queue.hpp"
+#include "common/wire/transport.hpp"
+
+namespace spindrift::rnic {
+
+/// It holds numbers and not pointers, so that a destroyed QP needs no search: its turn finds nothing.
+class RoundRobin {
+public:
+    bool empty() const { return ready_.empty(); }
+
+    /// The QP has become ready.
+    void add(wire::Qpn qpn) { ready_.push_back(qpn); }
+
+    /// Whose turn it is.
+    wire::Qpn next() const { return ready_.front(); }
+
+    /// Ends the turn of `next()`.
+    void served(bool is_still_ready) {
+        const wire::Qpn qpn = ready_.pop_front();
+        if (is_still_ready) {
+            ready_.push_back(qpn);
+        }
+    }
+
+private:
+    RingQueue<wire::Qpn> ready_;
+};
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,93 @@
+#include "rnic_emu/settings.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/config/section.hpp"
+#include "rnic_emu/api/resources.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+bool is_link_local(const wire::IpAddress& address) {
+    return address.octets[0] == 0xfe && (address.octets[1] & 0xc0) == 0x80;
+}
+
+bool is_on_link(const PortSettings& port, const wire::IpAddress& address) {
+    return is_link_local(address) || std::ranges::any_of(port.addresses, [&](const wire::IpPrefix& own) {
+               return own.contains(address);
+           });
+}
+
+void check_addresses(config::Section& section, const PortSettings& port) {
+    for (const wire::IpPrefix& own : port.addresses) {
+        if (own.address.is_multicast() || own.address.is_unspecified()) {
+            section.error("address", "expected a unicast address, found " + to_string(own));
+        }
+    }
+    for (const wire::IpAddress& gateway : port.gateways) {
+        if (!is_on_link(port, gateway)) {
+            section.error("gateway", to_string(gateway) + " is in none of the port's subnets");
+        }
+        if (std::ranges::count(port.addresses, gateway, &wire::IpPrefix::address) > 0) {
+            section.error("gateway", to_string(gateway) + " is the port's own address");
+        }
+        if (std::ranges::count(port.gateways, gateway.is_v4(), &wire::IpAddress::is_v4) > 1) {
+            section.error("gateway", "expected at most one for IPv4 and one for IPv6");
+        }
+    }
+}
+
+}  // namespace
+
+std::optional<wire::IpAddress> PortSettings::next_hop(const wire::IpAddress& destination) const {
+    if (is_on_link(*this, destination)) {
+        return destination;
+    }
+    const auto gateway = std::ranges::find(gateways, destination.is_v4(), &wire::IpAddress::is_v4);
+    return gateway != gateways.end() ? std::optional{*gateway} : std::nullopt;
+}
+
+std::uint32_t PortSettings::max_path_mtu(const wire::IpAddress& destination) const {
+    // Linux allows 80 bytes for headers. A WRITE with immediate over IPv6 needs four more.
+    const std::uint32_t headers = destination.is_v4() ? 80 : 84;
+    return mtu < 256 + headers ? 0 : std::min(std::bit_floor(mtu - headers), 4096U);
+}
+
+void describe(config::Section& section, Settings& settings) {
+    section.key(
+        "path_mtu", settings.path_mtu,
+        "The payload of a full packet, for the QPs that this RNIC connects. The port's MTU must be 80 "
+        "bytes more, or 84 for IPv6.",
+        {.choices = {256, 512, 1024, 2048, 4096}});
+    section.key(
+        "ack_every", settings.ack_every,
+        "The most packets that one ACK covers. An ACK also goes out after any burst that asks for one.",
+        {.min = 1, .max = 65536});
+    section.key("window", settings.window,
+                "The most packets that a QP has unacknowledged; 0 for no limit. One READ may be longer.",
+                {.min = 0, .max = Psn::half_space});
+    section.key(
+        "ack_timeout", settings.ack_timeout,
+        "How long a QP waits for an answer before it resends. Retries wait twice, then four times as long.",
+        {.min = microseconds(1), .max = seconds(60)});
+    section.key("retry_count", settings.retry_count, "The resends without progress after which a QP fails.",
+                {.min = 0, .max = 7});
+    section.key("read_depth", settings.read_depth, "The READs and atomics that a QP has in flight at most.",
+                {.min = 1, .max = limits::reads});
+    section.key("connect_timeout", settings.connect_timeout,
+                "How long a workload waits for its peer to answer.",
+                {.min = microseconds(1), .max = seconds(24 * 3600)});
+}
+
+void describe(config::Section& section, PortSettings& port) {
+    section.key("address", port.addresses, "The RNIC's addresses with their subnets, IPv4 or IPv6.",
+                {.required = true});
+    section.key("gateway", port.gateways, "The router for other subnets, one for each IP version.",
+                {.unset = "none"});
+    section.key("vlan", port.vlan, "Tags what the RNIC sends, which then hears only this VLAN.",
+                {.min = 1, .max = 4094, .unset = "untagged"});
+    check_addresses(section, port);
+}
+
+}  // namespace spindrift::rnic

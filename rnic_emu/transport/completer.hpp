@@ -1,0 +1,13 @@
+// The completer: the requester's half that reads responses, completes requests and decides on retries.
+#pragma once
+
+#include "rnic_emu/transport/transport.hpp"
+
+namespace spindrift::rnic {
+
+void receive_response(Transport& transport, QueuePair& qp, const Arrival& response);
+
+/// The ACK timeout or the RNR wait has ended.
+void expire_timer(Transport& transport, QueuePair& qp);
+
+}  // namespace spindrift::rnic

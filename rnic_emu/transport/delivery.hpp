@@ -1,0 +1,67 @@
+// Places a burst's payloads in one batch, and holds completions back until their data is in memory.
+#pragma once
+
+#include "rnic_emu/counters.hpp"
+#include "rnic_emu/memory/transfer_batch.hpp"
+#include "rnic_emu/transport/queue_pair.hpp"
+
+namespace spindrift::rnic {
+
+enum class Payload : std::uint8_t { of_send, of_write, of_response };
+
+struct Placement {
+    QueuePair* qp;
+    Psn psn;
+    Payload payload;
+
+    HostMemory* memory() const { return qp->pd->memory; }
+    bool is_abandoned() const { return qp->memory_failed; }
+};
+
+class Delivery {
+public:
+    struct Failure {
+        Placement placement;
+        /// Its request had already left its queue, and that completion now carries the error.
+        bool is_reported;
+    };
+
+    explicit Delivery(Counters& counters) : counters_(counters) {}
+
+    /// The frame must live until `flush`.
+    void place(const Transfer& transfer, const Placement& placement) { batch_.add(transfer, placement); }
+
+    void complete(QueuePair& qp, const Completion& completion, bool signalled = true) {
+        if (!batch_.empty()) {
+            held_.push_back({completion, &qp, batch_.size(), signalled});
+        } else if (signalled) {
+            push(qp, completion);
+        }
+    }
+
+    /// Gives the first failed placement of each QP that had one. The caller must fail those QPs.
+    std::span<const Failure> flush();
+
+private:
+    struct Held {
+        Completion completion;
+        QueuePair* qp;
+        std::size_t placements_before;
+        bool signalled;
+    };
+
+    void push(const QueuePair& qp, const Completion& completion) {
+        if (!(completion.operation >= Operation::receive ? qp.receive_cq : qp.send_cq)->push(completion)) {
+            ++counters_.cq_overruns;
+        }
+    }
+
+    bool spoil_completions(std::size_t index, const Placement& placement);
+
+    Counters& counters_;
+    TransferBatch<Placement> batch_;
+    std::vector<Held> held_;
+    std::vector<Failure> failures_;
+};
+
+}  // namespace spindrift::rnic

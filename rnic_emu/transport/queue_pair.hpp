@@ -1,0 +1,161 @@
+// The state of one RC queue pair. The requester, the completer and the responder act on it.
+#pragma once
+
+#include "common/wire/roce_path.hpp"
+#include "rnic_emu/transport/completion_queue.hpp"
+#include "rnic_emu/transport/work_queue.hpp"
+
+namespace spindrift::rnic {
+
+/// A PSN that does not wrap: its low 24 bits go on the wire. A send queue can span far more than 2^24
+/// packets.
+using Sequence = std::uint64_t;
+
+struct SendEntry {
+    Sequence first;
+    Sequence end;  ///< A READ takes one for each packet of its response.
+    std::uint64_t id;
+    std::uint64_t remote_address;
+    std::uint64_t compare;
+    std::uint64_t swap_or_add;
+    SgeRange sges;
+    Key rkey;
+    std::uint32_t length;
+    std::uint32_t immediate;
+    Operation operation;
+    /// A local error is found when the request is sent, and reported when those before it have completed.
+    Status status;
+    bool has_immediate : 1;
+    bool signalled : 1;
+    bool fenced : 1;
+    bool solicited : 1;
+
+    /// A READ or an atomic, which only its own response completes.
+    bool fetches() const { return operation >= Operation::read; }
+};
+
+struct ReceiveEntry {
+    std::uint64_t id;
+    SgeRange sges;
+    std::uint32_t length;
+};
+
+struct RequesterState {
+    // acknowledged <= next <= sent <= posted
+    Sequence acknowledged = 0;  ///< The oldest packet that is not.
+    Sequence next = 0;          ///< The packet to send next.
+    Sequence sent = 0;          ///< The first packet that has never been sent.
+    Sequence posted = 0;        ///< Where the next request will begin.
+    /// One past the last packet that the peer must answer. The ACK timer runs while this is ahead.
+    Sequence awaited = 0;
+    std::uint64_t completed_bytes = 0;
+    std::uint32_t cursor = 0;  ///< The index of the request that holds `next`.
+    std::uint32_t fetches_in_flight = 0;
+    // Since the last progress:
+    std::uint8_t retries = 0;
+    std::uint8_t rnr_retries = 0;
+    bool went_back = false;
+    bool heard_rnr = false;
+    bool waiting_for_rnr = false;
+};
+
+/// The answer to a READ or an atomic, or what is left of it.
+struct Response {
+    Psn psn;
+    std::uint32_t packets;
+    std::uint32_t msn;
+    std::uint32_t length;
+    std::uint64_t address_or_original;
+    Key rkey;
+    bool is_atomic;
+    bool is_duplicate;
+    bool has_begun;
+};
+
+struct ResponderState {
+    Psn expected_psn;
+    std::uint32_t msn = 0;
+
+    // The message in progress, if any.
+    wire::PacketKind message = wire::PacketKind::unknown;
+    std::uint32_t placed = 0;
+    std::uint32_t write_length = 0;
+    Key write_rkey = 0;
+    std::uint64_t write_address = 0;
+
+    /// Bit n is set if the packet n before the latest ended a message, so that a late ACK has its own MSN.
+    std::uint64_t message_ends = 0;
+    std::uint32_t unacknowledged = 0;
+    bool owes_ack = false;
+    bool owes_nak = false;
+    /// A NAK for `expected_psn` is on its way, and packets behind it get no other.
+    bool has_naked = false;
+    wire::Syndrome nak = wire::Syndrome::sequence_error;
+
+    RingQueue<Response> responses;
+    /// The latest atomics, because a duplicate must not be executed again.
+    RingQueue<Response> atomics;
+};
+
+struct QpAttributes {
+    Access access = Access::local_read;
+    std::uint8_t mtu_shift = 0;
+    std::uint8_t responder_resources = 0;
+    std::uint8_t initiator_depth = 0;
+    std::uint8_t retry_count = 0;
+    std::uint8_t rnr_retry_count = 0;
+    std::uint8_t rnr_timer_code = 0;
+    Qpn remote_qpn = 0;
+    Duration ack_timeout;
+    wire::IpAddress peer{};
+};
+
+struct QueuePair {
+    static constexpr unsigned slot_bits = 18;
+
+    /// A QPN is the QP's slot, below bits that change when the slot is reused.
+    static std::uint32_t slot_of(Qpn qpn) { return qpn & ((1U << slot_bits) - 1); }
+
+    Qpn qpn = 0;
+    QpState state = QpState::reset;
+    bool is_scheduled = false;
+    bool is_in_ack_queue = false;
+    bool is_touched = false;
+    bool waits_for_neighbour = false;
+    /// Requests and READ responses take turns.
+    bool responds_next = false;
+    /// A transfer of this burst failed, so the later ones are skipped.
+    bool memory_failed = false;
+    /// The port's neighbour epoch when `path` got its destination MAC; 0 if it has none.
+    std::uint32_t neighbour_epoch = 0;
+    ProtectionDomain* pd = nullptr;
+    CompletionQueue* send_cq = nullptr;
+    CompletionQueue* receive_cq = nullptr;
+    std::uint64_t context = 0;
+    QpAttributes attributes;
+
+    RequesterState requester;
+    WorkQueue<SendEntry> send_queue;
+    wire::RocePath path;
+    std::uint32_t max_sges = 0;
+
+    ResponderState responder;
+    WorkQueue<ReceiveEntry> receive_queue;
+
+    std::optional<QpFailure> failure;
+
+    std::uint32_t slot() const { return slot_of(qpn); }
+    std::uint32_t mtu() const { return 1U << attributes.mtu_shift; }
+
+    /// An empty message still takes one.
+    std::uint32_t packets_for(std::uint32_t length) const {
+        return length == 0 ? 1 : ((length - 1) >> attributes.mtu_shift) + 1;
+    }
+
+    /// Where a packet of a request begins in its message.
+    std::uint32_t offset_of(const SendEntry& entry, Sequence packet) const {
+        return static_cast<std::uint32_t>((packet - entry.first) << attributes.mtu_shift);
+    }
+};
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,203 @@
+#include "rnic_emu/transport/requester.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+using wire::Opcode;
+
+bool is_valid(const QueuePair& qp, const SendRequest& request, std::uint64_t length) {
+    if (request.sges.size() > qp.max_sges || length > max_message_length) {
+        return false;
+    }
+    const bool may_fetch =
+        !request.immediate && (qp.attributes.initiator_depth > 0 || qp.state == QpState::error);
+    switch (request.operation) {
+        case Operation::send:
+        case Operation::write:
+            return true;
+        case Operation::read:
+            return may_fetch;
+        case Operation::fetch_add:
+        case Operation::compare_swap:
+            return may_fetch && length == sizeof(std::uint64_t);
+        default:
+            return false;
+    }
+}
+
+void fail_locally(Transport& transport, QueuePair& qp, SendEntry& entry) {
+    entry.status = Status::local_protection_error;
+    if (&entry == &qp.send_queue.front()) {
+        transport.fail_requester(qp, entry.status);
+    }
+}
+
+/// Some responders acknowledge only when asked, so a long message asks now and then, and so does the
+/// packet that fills the window.
+bool asks_for_ack(const Transport& transport, const RequesterState& requester) {
+    constexpr Sequence interval = 64;
+    const Sequence after = requester.next + 1;
+    const Sequence unasked = after - std::max(requester.awaited, requester.acknowledged);
+    return unasked >= std::min<Sequence>(interval, transport.window / 2) ||
+           (after - requester.acknowledged >= transport.window &&
+            requester.awaited <= requester.acknowledged);
+}
+
+void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_awaited) {
+    RequesterState& requester = qp.requester;
+    ++transport.counters.data_packets;
+    transport.counters.retransmitted_packets += requester.next < requester.sent ? 1 : 0;
+    if (is_awaited) {
+        if (requester.awaited <= requester.acknowledged) {
+            restart_ack_timer(transport, qp);
+        }
+        requester.awaited = end;
+    }
+    requester.next = end;
+    requester.sent = std::max(requester.sent, end);
+}
+
+wire::Reth reth_of(const SendEntry& entry, std::uint32_t offset) {
+    return {wire::Be64{entry.remote_address + offset}, wire::Be32{entry.rkey},
+            wire::Be32{entry.length - offset}};
+}
+
+/// A READ that lost a response asks for the rest.
+void send_fetch(Transport& transport, QueuePair& qp, const SendEntry& entry, BurstWriter& writer) {
+    RequesterState& requester = qp.requester;
+    const Opcode atomic = entry.operation == Operation::fetch_add ? Opcode::fetch_add : Opcode::compare_swap;
+    const Opcode opcode = entry.operation == Operation::read ? Opcode::read_request : atomic;
+    std::byte* extension =
+        writer.add(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{requester.next}, 0, true));
+    if (extension == nullptr) {
+        return;
+    }
+    if (opcode == Opcode::read_request) {
+        wire::store(extension, reth_of(entry, qp.offset_of(entry, requester.next)));
+    } else {
+        wire::store(extension, wire::AtomicEth{wire::Be64{entry.remote_address}, wire::Be32{entry.rkey},
+                                               wire::Be64{entry.swap_or_add}, wire::Be64{entry.compare}});
+    }
+    count_as_sent(transport, qp, entry.end, true);
+    ++requester.fetches_in_flight;
+    ++requester.cursor;
+}
+
+void send_data(Transport& transport, QueuePair& qp, SendEntry& entry, BurstWriter& writer) {
+    struct Piece {
+        const Region* region;
+        std::uint64_t address;
+        std::uint32_t length;
+    };
+
+    RequesterState& requester = qp.requester;
+    const std::uint32_t offset = qp.offset_of(entry, requester.next);
+    const std::uint32_t length = std::min(entry.length - offset, qp.mtu());
+    std::array<Piece, limits::sges> pieces;
+    std::size_t piece_count = 0;
+    const auto find_piece = [&](Key key, std::uint64_t address, std::uint32_t bytes) {
+        const Region* region = transport.regions.check(key, qp.pd, address, bytes, Access::local_read);
+        pieces[piece_count++] = {region, address, bytes};
+        return region != nullptr;
+    };
+    if (!qp.send_queue.for_each_piece(entry, offset, length, find_piece)) [[unlikely]] {
+        fail_locally(transport, qp, entry);
+        return;
+    }
+
+    const bool is_write = entry.operation == Operation::write;
+    const bool first = requester.next == entry.first;
+    const bool last = requester.next + 1 == entry.end;
+    const bool asks = last || asks_for_ack(transport, requester);
+    const bool solicits = last && entry.solicited && (!is_write || entry.has_immediate);
+    const Opcode opcode = wire::segment_opcode(is_write ? Opcode::write_first : Opcode::send_first, first,
+                                               last, entry.has_immediate);
+    std::byte* extension = writer.add(qp,
+                                      wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{requester.next},
+                                                      wire::padding_for(length), asks, solicits),
+                                      length);
+    if (extension == nullptr) [[unlikely]] {
+        return;
+    }
+    if (is_write && first) {
+        wire::view_as<wire::Reth>(extension) = reth_of(entry, 0);
+        extension += sizeof(wire::Reth);
+    }
+    if (last && entry.has_immediate) {
+        wire::view_as<wire::Be32>(extension).set(entry.immediate);
+    }
+    for (const Piece& piece : std::span{pieces}.first(piece_count)) {
+        writer.gather(*piece.region, piece.address, piece.length);
+    }
+    count_as_sent(transport, qp, requester.next + 1, asks);
+    requester.cursor += last ? 1 : 0;
+}
+
+}  // namespace
+
+std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& request) {
+    const std::uint64_t length = total_length(request.sges);
+    if (qp.state < QpState::ready_to_send || !is_valid(qp, request, length)) [[unlikely]] {
+        return std::errc::invalid_argument;
+    }
+    if (qp.send_queue.full()) [[unlikely]] {
+        return std::errc::not_enough_memory;
+    }
+    const Sequence first = qp.requester.posted;
+    qp.requester.posted += qp.packets_for(static_cast<std::uint32_t>(length));
+    qp.send_queue.push({.first = first,
+                        .end = qp.requester.posted,
+                        .id = request.id,
+                        .remote_address = request.remote_address,
+                        .compare = request.compare,
+                        .swap_or_add = request.swap_or_add,
+                        .rkey = request.rkey,
+                        .length = static_cast<std::uint32_t>(length),
+                        .immediate = request.immediate.value_or(0),
+                        .operation = request.operation,
+                        .status = Status::success,
+                        .has_immediate = request.immediate.has_value(),
+                        .signalled = request.signalled,
+                        .fenced = request.fenced,
+                        .solicited = request.solicited},
+                       request.sges);
+    if (qp.state == QpState::error) [[unlikely]] {
+        transport.flush_queues(qp);
+    }
+    return {};
+}
+
+std::uint32_t withdraw_unsent(QueuePair& qp) {
+    std::uint32_t count = 0;
+    for (; !qp.send_queue.empty() && qp.send_queue.back().first >= qp.requester.sent; ++count) {
+        qp.requester.posted = qp.send_queue.back().first;
+        qp.send_queue.drop_back();
+    }
+    return count;
+}
+
+void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
+    SendEntry& entry = qp.send_queue[qp.requester.cursor];
+    if (entry.fetches()) {
+        send_fetch(transport, qp, entry, writer);
+    } else {
+        send_data(transport, qp, entry, writer);
+    }
+}
+
+void fail_request(Transport& transport, QueuePair& qp, Psn psn) {
+    RequesterState& requester = qp.requester;
+    const Sequence failed = requester.acknowledged + (psn - Psn{requester.acknowledged});
+    requester.fetches_in_flight = 0;
+    for (requester.cursor = 0; requester.cursor < qp.send_queue.size(); ++requester.cursor) {
+        SendEntry& entry = qp.send_queue[requester.cursor];
+        if (failed < entry.end) {
+            requester.next = failed;
+            fail_locally(transport, qp, entry);
+            return;
+        }
+        requester.fetches_in_flight += entry.fetches() ? 1 : 0;
+    }
+}
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,45 @@
+// The requester: takes work requests onto the send queue and cuts them into packets.
+#pragma once
+
+#include <system_error>
+
+#include "rnic_emu/transport/burst_writer.hpp"
+#include "rnic_emu/transport/transport.hpp"
+
+namespace spindrift::rnic {
+
+std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& request);
+
+/// Takes back the requests of which no packet has been sent, and says how many.
+std::uint32_t withdraw_unsent(QueuePair& qp);
+
+inline bool can_send_request(const Transport& transport, const QueuePair& qp) {
+    const RequesterState& requester = qp.requester;
+    if (requester.cursor >= qp.send_queue.size() || requester.waiting_for_rnr ||
+        requester.next - requester.acknowledged >= transport.window) {
+        return false;
+    }
+    const SendEntry& entry = qp.send_queue[requester.cursor];
+    if (entry.status != Status::success || (entry.fenced && requester.fetches_in_flight > 0)) {
+        return false;
+    }
+    return !entry.fetches() || (requester.fetches_in_flight < qp.attributes.initiator_depth &&
+                                entry.end - requester.acknowledged <= Psn::half_space);
+}
+
+/// Sends one packet. `can_send_request` must hold.
+void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer);
+
+/// The payload of a packet that counts as sent could not be read.
+void fail_request(Transport& transport, QueuePair& qp, Psn psn);
+
+/// Starts the ACK timeout afresh. It doubles with each retry up to four times its value, as the standard
+/// allows.
+inline void restart_ack_timer(Transport& transport, const QueuePair& qp) {
+    if (const Duration timeout = qp.attributes.ack_timeout; timeout != Duration{}) {
+        transport.timers.set(qp.slot(),
+                             transport.now + timeout * (1 << std::min<int>(qp.requester.retries, 2)));
+    }
+}
+
+}  // namespace spindrift::rnic

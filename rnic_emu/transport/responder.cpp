@@ -1,0 +1,299 @@
+#include "rnic_emu/transport/responder.hpp"
+
+#include "rnic_emu/recovery/go_back_n.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+using wire::PacketKind;
+using wire::Syndrome;
+
+class Responder {
+public:
+    Responder(Transport& transport, QueuePair& qp, const Arrival& request)
+        : transport_(transport), qp_(qp), state_(qp.responder), request_(request) {}
+
+    void receive() {
+        const std::int32_t distance = request_.psn - state_.expected_psn;
+        if (distance > 0) [[unlikely]] {
+            ++transport_.counters.out_of_sequence_packets;
+            go_back_n::on_request_gap(qp_);
+        } else if (distance < 0) [[unlikely]] {
+            ++transport_.counters.duplicate_packets;
+            answer_duplicate(static_cast<std::uint32_t>(-distance));
+        } else if (const Syndrome verdict = execute(); verdict == Syndrome::rnr_nak) [[unlikely]] {
+            state_.has_naked = state_.owes_nak = true;
+            state_.nak = wire::rnr_nak(qp_.attributes.rnr_timer_code);
+        } else if (verdict != Syndrome::ack) [[unlikely]] {
+            if (state_.message == PacketKind::send && !qp_.receive_queue.empty()) {
+                transport_.fail_receive(qp_, status_of(verdict));
+            }
+            transport_.fail_responder(qp_, verdict, request_.psn);
+        }
+    }
+
+private:
+    /// Changes nothing unless it gives `ack`, except to fail the receive that was at fault.
+    Syndrome execute() {
+        if (!is_in_order() || !has_valid_length()) [[unlikely]] {
+            return Syndrome::invalid_request;
+        }
+        switch (request_.traits.kind) {
+            case PacketKind::write:
+                return execute_write();
+            case PacketKind::send:
+                return execute_send();
+            case PacketKind::read_request:
+                return execute_read();
+            case PacketKind::atomic:
+                return execute_atomic();
+            default:
+                return Syndrome::invalid_request;
+        }
+    }
+
+    bool is_in_order() const {
+        return state_.message == (request_.traits.first ? PacketKind::unknown : request_.traits.kind);
+    }
+
+    /// Every packet of a message but its last is full, and only a message's one packet may be empty.
+    bool has_valid_length() const {
+        if (!request_.traits.last) {
+            return request_.length == qp_.mtu() && request_.frame.bth().padding() == 0;
+        }
+        return request_.length <= qp_.mtu() && (request_.length > 0 || request_.traits.first);
+    }
+
+    const Region* check_remote(Key rkey, std::uint64_t address, std::uint64_t length, Access access) const {
+        return transport_.regions.check(rkey, qp_.pd, address, length, access);
+    }
+
+    Syndrome execute_write() {
+        Key rkey = state_.write_rkey;
+        std::uint64_t address = state_.write_address;
+        std::uint32_t length = state_.write_length;
+        if (request_.traits.first) {
+            const auto& reth = request_.frame.extension<wire::Reth>();
+            rkey = reth.rkey.get();
+            address = reth.address.get();
+            length = reth.length.get();
+        }
+        const std::uint32_t left = length - state_.placed;
+        if (length > max_message_length ||
+            (request_.traits.last ? left != request_.length : left <= request_.length)) [[unlikely]] {
+            return Syndrome::invalid_request;
+        }
+        // The whole rest is checked, so that a message that overruns its region writes nothing.
+        // An empty WRITE has no region: its rkey is not looked at.
+        const Region* region = check_remote(rkey, address + state_.placed, left, Access::remote_write);
+        if (!allows(qp_.attributes.access, Access::remote_write) || (region == nullptr && length > 0))
+            [[unlikely]] {
+            return Syndrome::remote_access_error;
+        }
+        if (request_.traits.immediate && qp_.receive_queue.empty()) [[unlikely]] {
+            return Syndrome::rnr_nak;
+        }
+        if (length > 0 && request_.payload != nullptr) {
+            transport_.delivery.place(
+                region->transfer(address + state_.placed, request_.payload, request_.length),
+                {&qp_, request_.psn, Payload::of_write});
+        }
+        state_.write_rkey = rkey;
+        state_.write_address = address;
+        state_.write_length = length;
+        if (request_.traits.immediate) {
+            complete_receive(Operation::receive_write_immediate);
+        }
+        return accept_data();
+    }
+
+    Syndrome execute_send() {
+        if (qp_.receive_queue.empty()) [[unlikely]] {
+            return Syndrome::rnr_nak;
+        }
+        const ReceiveEntry& entry = qp_.receive_queue.front();
+        if (request_.length > entry.length - state_.placed) [[unlikely]] {
+            return refuse_send(Status::local_length_error, Syndrome::invalid_request);
+        }
+        if (!transport_.scatter(qp_.receive_queue, entry, state_.placed, request_.payload, request_.length,
+                                {&qp_, request_.psn, Payload::of_send})) [[unlikely]] {
+            return refuse_send(Status::local_protection_error, Syndrome::remote_operational_error);
+        }
+        if (request_.traits.last) {
+            complete_receive(Operation::receive);
+        }
+        return accept_data();
+    }
+
+    Syndrome refuse_send(Status status, Syndrome nak) {
+        transport_.fail_receive(qp_, status);
+        state_.message = PacketKind::unknown;
+        return nak;
+    }
+
+    void complete_receive(Operation operation) {
+        const bool has_immediate = request_.traits.immediate;
+        transport_.delivery.complete(
+            qp_, {qp_.receive_queue.front().id, qp_.context, qp_.qpn, state_.placed + request_.length,
+                  has_immediate ? request_.frame.immediate().get() : 0, Status::success, operation,
+                  has_immediate, request_.frame.bth().solicited()});
+        qp_.receive_queue.drop_front();
+    }
+
+    Syndrome accept_data() {
+        const bool last = request_.traits.last;
+        transport_.counters.received_bytes += request_.length;
+        state_.placed = last ? 0 : state_.placed + request_.length;
+        state_.message = last ? PacketKind::unknown : request_.traits.kind;
+        state_.message_ends = state_.message_ends << 1 | (last ? 1 : 0);
+        state_.msn += last ? 1 : 0;
+        state_.owes_ack |= request_.frame.bth().ack_request();
+        ++state_.unacknowledged;
+        return advance(1);
+    }
+
+    Syndrome advance(std::uint32_t packets) {
+        state_.expected_psn += packets;
+        state_.has_naked = state_.owes_nak = false;
+        return Syndrome::ack;
+    }
+
+    Response read_response() const {
+        const auto& reth = request_.frame.extension<wire::Reth>();
+        return {.psn = request_.psn,
+                .packets = qp_.packets_for(reth.length.get()),
+                .msn = state_.msn,
+                .length = reth.length.get(),
+                .address_or_original = reth.address.get(),
+                .rkey = reth.rkey.get()};
+    }
+
+    Syndrome execute_read() {
+        const Response read = read_response();
+        if (request_.length != 0 || read.length > max_message_length || !make_room_for_response()) {
+            return Syndrome::invalid_request;
+        }
+        if (!allows(qp_.attributes.access, Access::remote_read) ||
+            (read.length > 0 && check_remote(read.rkey, read.address_or_original, read.length,
+                                             Access::remote_read) == nullptr)) {
+            return Syndrome::remote_access_error;
+        }
+        return accept_fetch(read);
+    }
+
+    Syndrome execute_atomic() {
+        const auto& header = request_.frame.extension<wire::AtomicEth>();
+        const std::uint64_t address = header.address.get();
+        if (request_.length != 0 || address % sizeof(std::uint64_t) != 0 || !make_room_for_response()) {
+            return Syndrome::invalid_request;
+        }
+        const Region* region =
+            check_remote(header.rkey.get(), address, sizeof(std::uint64_t), Access::remote_atomic);
+        if (!allows(qp_.attributes.access, Access::remote_atomic) || region == nullptr) {
+            return Syndrome::remote_access_error;
+        }
+        // It must see the WRITEs before it. If one of those fails, its NAK is the one to send.
+        transport_.finish_placements();
+        if (qp_.state == QpState::error) {
+            return Syndrome::ack;
+        }
+
+        std::uint64_t value = 0;
+        const Transfer transfer =
+            region->transfer(address, reinterpret_cast<std::byte*>(&value), sizeof value);
+        HostMemory& memory = *qp_.pd->memory;
+        if (memory.gather({&transfer, 1}) == 0) {
+            return Syndrome::remote_operational_error;
+        }
+        const std::uint64_t original = value;
+        const bool adds = request_.frame.bth().opcode == wire::Opcode::fetch_add;
+        value = header.swap_or_add.get() + (adds ? original : 0);
+        if ((adds || original == header.compare.get()) && memory.scatter({&transfer, 1}) == 0) {
+            return Syndrome::remote_operational_error;
+        }
+
+        accept_fetch({.psn = request_.psn, .packets = 1, .address_or_original = original, .is_atomic = true});
+        if (state_.atomics.size() == qp_.attributes.responder_resources) {
+            state_.atomics.drop_front();
+        }
+        state_.atomics.push_back(state_.responses.back());
+        return Syndrome::ack;
+    }
+
+    /// A requester within its limit sends one more only when it has the oldest answer, so a repeat of that
+    /// answer is no longer needed.
+    bool make_room_for_response() {
+        auto& responses = state_.responses;
+        const std::uint32_t limit = qp_.attributes.responder_resources;
+        if (responses.size() == limit && limit > 0 && responses.front().is_duplicate) {
+            responses.drop_front();
+        }
+        return responses.size() < limit;
+    }
+
+    /// The response acknowledges everything before it.
+    Syndrome accept_fetch(const Response& response) {
+        state_.responses.push_back(response).msn = ++state_.msn;
+        state_.unacknowledged = 0;
+        state_.owes_ack = false;
+        return advance(response.packets);
+    }
+
+    void answer_duplicate(std::uint32_t age) {
+        if (request_.traits.kind == PacketKind::read_request) {
+            const Response read = read_response();
+            if (read.packets <= age && allows(qp_.attributes.access, Access::remote_read)) {
+                respond_again(read);
+            }
+        } else if (request_.traits.kind == PacketKind::atomic) {
+            for (std::uint32_t i = state_.atomics.size(); i-- > 0;) {
+                if (state_.atomics[i].psn == request_.psn) {
+                    respond_again(state_.atomics[i]);
+                    break;
+                }
+            }
+        } else {
+            state_.owes_ack = true;
+        }
+    }
+
+    /// The requester went back, so it discards what we have not yet sent from there on, and will ask again.
+    void respond_again(const Response& response) {
+        auto& responses = state_.responses;
+        while (!responses.empty() &&
+               responses.back().psn + (responses.back().packets - 1) - response.psn >= 0) {
+            responses.drop_back();
+        }
+        if (make_room_for_response()) {
+            responses.push_back(response).is_duplicate = true;
+        }
+    }
+
+    Transport& transport_;
+    QueuePair& qp_;
+    ResponderState& state_;
+    const Arrival& request_;
+};
+
+}  // namespace
+
+std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest& request) {
+    if (qp.state == QpState::reset || request.sges.size() > qp.max_sges) {
+        return std::errc::invalid_argument;
+    }
+    if (qp.receive_queue.full()) {
+        return std::errc::not_enough_memory;
+    }
+    const auto length = static_cast<std::uint32_t>(std::min(total_length(request.sges), max_message_length));
+    qp.receive_queue.push({.id = request.id, .length = length}, request.sges);
+    if (qp.state == QpState::error) {
+        transport.flush_queues(qp);
+    }
+    return {};
+}
+
+void receive_request(Transport& transport, QueuePair& qp, const Arrival& request) {
+    Responder{transport, qp, request}.receive();
+}
+
+}  // namespace spindrift::rnic

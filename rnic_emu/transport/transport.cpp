@@ -1,0 +1,79 @@
+#include "rnic_emu/transport/transport.hpp"
+
+namespace spindrift::rnic {
+
+void Transport::fail_receive(QueuePair& qp, Status status) {
+    delivery.complete(qp, {qp.receive_queue.front().id, qp.context, qp.qpn, 0, 0, status, Operation::receive,
+                           false, false});
+    qp.receive_queue.drop_front();
+}
+
+void Transport::flush_queues(QueuePair& qp) {
+    qp.state = QpState::error;
+    timers.cancel(qp.slot());
+    while (!qp.send_queue.empty()) {
+        complete_send(qp, Status::flushed);
+    }
+    while (!qp.receive_queue.empty()) {
+        fail_receive(qp, Status::flushed);
+    }
+    qp.requester.cursor = 0;
+}
+
+void Transport::fail(QueuePair& qp, QpFailure failure) {
+    if (qp.state != QpState::error) {
+        ++counters.qp_errors;
+        qp.failure = failure;
+    }
+    flush_queues(qp);
+}
+
+void Transport::fail_requester(QueuePair& qp, Status status) {
+    if (!qp.send_queue.empty()) {
+        complete_send(qp, status);
+    }
+    fail(qp, {status, Psn{qp.requester.acknowledged}});
+}
+
+void Transport::fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn) {
+    ResponderState& responder = qp.responder;
+    while (!responder.responses.empty() && responder.responses.back().psn - psn >= 0) {
+        responder.responses.drop_back();
+    }
+    responder.expected_psn = psn;
+    responder.nak = nak;
+    responder.owes_nak = true;
+    fail(qp, {status_of(nak), psn});
+}
+
+void Transport::finish_placements() {
+    for (const auto& [placement, is_reported] : delivery.flush()) {
+        QueuePair& qp = *placement.qp;
+        if (placement.payload == Payload::of_response) {
+            if (!is_reported && !qp.send_queue.empty()) {
+                complete_send(qp, Status::local_protection_error);
+            }
+            // Requests that arrived later in the burst were not placed either, and must not be acknowledged.
+            qp.responder = {.expected_psn = qp.responder.expected_psn};
+            fail(qp, {Status::local_protection_error, placement.psn});
+            continue;
+        }
+        if (placement.payload == Payload::of_send && !is_reported && !qp.receive_queue.empty()) {
+            fail_receive(qp, Status::local_protection_error);
+        }
+        fail_responder(qp, wire::Syndrome::remote_operational_error, placement.psn);
+    }
+}
+
+Status status_of(wire::Syndrome nak) {
+    switch (nak) {
+        case wire::Syndrome::invalid_request:
+            return Status::remote_invalid_request;
+        case wire::Syndrome::remote_access_error:
+            return Status::remote_access_error;
+        default:
+            return Status::remote_operational_error;
+    }
+}
+
+}  // namespace spindrift::rnic

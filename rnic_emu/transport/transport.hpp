@@ -1,0 +1,82 @@
+// What the QPs of one device share, and how a QP completes its requests or fails.
+#pragma once
+
+#include "common/core/timer_queue.hpp"
+#include "rnic_emu/transport/delivery.hpp"
+
+namespace spindrift::rnic {
+
+struct Transport {
+    Time now;
+    /// The most packets that a QP has unacknowledged.
+    std::uint32_t window = Psn::half_space;
+    /// The most packets that one ACK covers.
+    std::uint32_t ack_every = 1;
+    Counters counters;
+    RegionTable regions;
+    /// By QP slot: the ACK timeout or the RNR wait.
+    TimerQueue timers;
+    Delivery delivery{counters};
+
+    /// Takes the oldest request off the send queue.
+    void complete_send(QueuePair& qp, Status status) {
+        const SendEntry& entry = qp.send_queue.front();
+        delivery.complete(
+            qp, {entry.id, qp.context, qp.qpn, entry.length, 0, status, entry.operation, false, false},
+            entry.signalled || status != Status::success);
+        qp.send_queue.drop_front();
+    }
+
+    void fail_receive(QueuePair& qp, Status status);
+
+    /// Enters the error state, where every request is flushed.
+    void flush_queues(QueuePair& qp);
+
+    /// The oldest request fails with `status`, and the QP with it.
+    void fail_requester(QueuePair& qp, Status status);
+
+    /// Sends a fatal NAK for `psn`, behind the responses to earlier requests, and fails the QP.
+    void fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn);
+
+    /// Queues a range of a request's scatter list for placement. False, and nothing queued, if a key refuses
+    /// it.
+    template <typename Entry>
+    bool scatter(const WorkQueue<Entry>& queue, const Entry& entry, std::uint32_t offset, std::byte* payload,
+                 std::uint32_t length, const Placement& placement) {
+        const auto check = [&](Key key, std::uint64_t address, std::uint32_t piece) {
+            return regions.check(key, placement.qp->pd, address, piece, Access::local_write);
+        };
+        if (entry.sges.count > 1 && !queue.for_each_piece(entry, offset, length, check)) {
+            return false;
+        }
+        return queue.for_each_piece(
+            entry, offset, length, [&](Key key, std::uint64_t address, std::uint32_t piece) {
+                const Region* region = check(key, address, piece);
+                if (region != nullptr && payload != nullptr) {
+                    delivery.place(region->transfer(address, payload, piece), placement);
+                    payload += piece;
+                }
+                return region != nullptr;
+            });
+    }
+
+    /// Places what is queued, and fails the QPs whose memory refused it.
+    void finish_placements();
+
+private:
+    void fail(QueuePair& qp, QpFailure failure);
+};
+
+/// A received RC packet whose ICRC was right.
+struct Arrival {
+    const wire::Frame& frame;
+    wire::OpcodeTraits traits;
+    Psn psn;
+    std::uint32_t length;
+    std::byte* payload;  ///< Null if it is elided.
+};
+
+/// The status that a fatal NAK gives the request that caused it.
+Status status_of(wire::Syndrome nak);
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,48 @@
+// The registered memory behind workloads' QPs: a checked pattern, or one plain buffer as in perftest.
+#pragma once
+
+#include "rnic_emu/device.hpp"
+#include "rnic_emu/workload/pattern_memory.hpp"
+
+namespace spindrift::rnic::workload {
+
+struct Buffer {
+    PdId pd{};
+    Key key = 0;
+    std::uint64_t address = 0;
+    /// Set if it is a pattern, where each message has addresses of its own.
+    std::optional<std::uint32_t> pattern;
+
+    /// Where the message goes that has `offset` bytes before it.
+    std::uint64_t address_at(std::uint64_t offset) const { return pattern ? offset : address; }
+};
+
+class Buffers {
+public:
+    explicit Buffers(Device& device);
+    Buffers(const Buffers&) = delete;
+    Buffers& operator=(const Buffers&) = delete;
+    ~Buffers();
+
+    /// With a seed the buffer is a pattern. Empty if the device or the system has no room.
+    std::optional<Buffer> open(std::optional<std::uint64_t> pattern_seed, std::uint32_t message_size,
+                               Access access);
+    void close(const Buffer& buffer);
+
+    /// Of a buffer that should have received `length` bytes; 0 if nothing is checked.
+    std::uint64_t corrupt_bytes(const Buffer& buffer, std::uint64_t length) const;
+
+private:
+    bool prepare_plain(std::uint32_t length);
+
+    Device& device_;
+    PatternMemory patterns_;
+    LocalMemory local_;
+    PdId pattern_pd_;
+    PdId plain_pd_;
+    /// Address space for the longest message. Pages are added as messages need them.
+    std::byte* plain_ = nullptr;
+    std::uint64_t plain_length_ = 0;
+};
+
+}  // namespace spindrift::rnic::workload

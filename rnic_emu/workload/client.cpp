@@ -1,0 +1,217 @@
+#include "rnic_emu/workload/client.hpp"
+
+#include "rnic_emu/workload/messages.hpp"
+#include "rnic_emu/workload/protocol.hpp"
+
+namespace spindrift::rnic::workload {
+
+Client::Client(Device& device, Buffers& buffers)
+    : device_(device),
+      buffers_(buffers),
+      random_(derive_seed(device.environment().seed, "patterns")),
+      cq_(*device.create_cq(limits::completions)) {}
+
+Flow& Client::open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) {
+    const std::uint32_t slot = *flows_.insert();
+    waiting_.push_back(slot);
+    return *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
+}
+
+void Client::post(Flow& flow, std::uint64_t id) {
+    const std::uint32_t size = flow.settings.message_size;
+    const Sge sge{flow.buffer->address_at(flow.posted_bytes), size, flow.buffer->key};
+    device_.post_send(flow.qpn, {.id = id,
+                                 .operation = flow.settings.operation,
+                                 .sges = {&sge, 1},
+                                 .remote_address = flow.remote.address_at(flow.posted_bytes),
+                                 .rkey = flow.remote.key});
+    flow.posted_bytes += size;
+    ++flow.outstanding;
+}
+
+std::uint32_t Client::withdraw(Flow& flow) {
+    const std::uint32_t count = device_.withdraw_unsent(flow.qpn);
+    flow.outstanding -= count;
+    flow.posted_bytes -= std::uint64_t{count} * flow.settings.message_size;
+    return count;
+}
+
+std::uint64_t Client::acknowledged_bytes(const Flow& flow) const {
+    return device_.query_qp(flow.qpn)->acknowledged_bytes;
+}
+
+void Client::close(Flow& flow) {
+    if (flow.state == Flow::State::open) {
+        flow.state = Flow::State::waiting_to_close;
+        waiting_.push_back(flow.slot);
+    } else if (flow.state == Flow::State::connecting) {
+        // It is too late to give up if the answer has come, and only its event is still waiting.
+        flow.is_unwanted = true;
+        if (device_.cm().reject(flow.connection) == std::errc{}) {
+            --handshakes_;
+            flow.state = Flow::State::abandoned;
+            waiting_.push_back(flow.slot);
+        }
+    } else if (flow.state == Flow::State::waiting) {
+        flow.state = Flow::State::abandoned;
+    }
+}
+
+void Client::poll() {
+    poll_completions();
+    while (!channel_.empty() || (!waiting_.empty() && handshakes_ < max_handshakes)) {
+        if (!channel_.empty()) {
+            const CmEvent event = channel_.pop_front();
+            on_event(*flows_.find(static_cast<std::uint32_t>(event.context)), event);
+        } else if (Flow& flow = *flows_.find(waiting_.pop_front()); flow.state == Flow::State::waiting) {
+            connect(flow);
+        } else if (flow.state == Flow::State::waiting_to_close) {
+            disconnect(flow);
+        } else {
+            finish(flow);
+        }
+        // A flow's flushed messages are reported before it ends.
+        poll_completions();
+    }
+}
+
+void Client::poll_completions() {
+    std::array<Completion, max_burst> room;
+    while (const std::size_t count = device_.poll_cq(cq_, room)) {
+        for (auto rest = std::span{room}.first(count); !rest.empty();) {
+            const std::uint64_t slot = rest.front().qp_context;
+            const auto end =
+                std::ranges::find_if(rest, [&](const Completion& next) { return next.qp_context != slot; });
+            on_completions(*flows_.find(static_cast<std::uint32_t>(slot)), {rest.begin(), end});
+            rest = {end, rest.end()};
+        }
+    }
+}
+
+void Client::on_completions(Flow& flow, std::span<const Completion> completions) {
+    flow.outstanding -= static_cast<std::uint32_t>(completions.size());
+    for (const Completion& completion : completions) {
+        flow.completed_bytes += completion.status == Status::success ? completion.length : 0;
+    }
+    if (completions.back().status != Status::success && flow.state == Flow::State::open) [[unlikely]] {
+        flow.error = explain_failure(device_, flow.qpn, flow.settings.to);
+        close(flow);
+    }
+    flow.owner->on_completions(flow, completions);
+}
+
+void Client::on_event(Flow& flow, const CmEvent& event) {
+    using enum CmEvent::Kind;
+    if (event.kind == closing) {
+        device_.cm().disconnect(event.id);
+        if (flow.error.empty()) {
+            flow.error = explain_failure(device_, flow.qpn, event.peer);
+        }
+        if (flow.state == Flow::State::open) {
+            waiting_.push_back(flow.slot);
+        }
+        flow.state = Flow::State::abandoned;
+        return;
+    }
+    --handshakes_;
+    if (event.kind == established) {
+        on_established(flow, event);
+    } else if (flow.state == Flow::State::connecting) {
+        finish(flow, event.kind == rejected
+                         ? explain_rejection(event, device_.settings().path_mtu)
+                         : explain_silence(event.peer, device_.settings().connect_timeout));
+    } else if (const auto verdict = read_private_data<Verdict>(event.message)) {
+        flow.corrupt_bytes += verdict->corrupt_bytes.get();
+        finish(flow);
+    } else {
+        const bool needs_verdict = flow.settings.verify && flow.settings.operation != Operation::read;
+        finish(flow, needs_verdict ? to_string(event.peer) + " went away without a verdict on the data" : "");
+    }
+}
+
+void Client::on_established(Flow& flow, const CmEvent& event) {
+    const auto grant = read_private_data<Grant>(event.message);
+    flow.state = Flow::State::open;
+    if (!grant) {
+        flow.error = to_string(event.peer) + " accepted the connection, but is not a spindrift-rnic";
+    }
+    if (!grant || flow.is_unwanted) {
+        close(flow);
+        return;
+    }
+    flow.remote = {
+        .key = grant->rkey.get(), .address = grant->address.get(), .pattern = flow.buffer->pattern};
+    flow.owner->on_open(flow);
+}
+
+void Client::connect(Flow& flow) {
+    const FlowSettings& settings = flow.settings;
+    const Settings& rnic = device_.settings();
+    const std::uint64_t seed = random_.next();
+    flow.buffer = buffers_.open(settings.verify ? std::optional{seed} : std::nullopt, settings.message_size,
+                                Access::local_write);
+    const auto qpn = flow.buffer
+                         ? device_.create_qp({flow.buffer->pd, cq_, cq_, settings.depth, 0, 1, flow.slot})
+                         : std::nullopt;
+    if (!qpn) {
+        finish(flow, "the RNIC has no room for another QP or its buffer");
+        return;
+    }
+    flow.qpn = *qpn;
+    // The server finds out whether we are alive with an empty WRITE.
+    device_.modify_qp(flow.qpn, {.state = QpState::init, .access = Access::remote_write});
+
+    const wire::IpAddress source = device_.port().interface().source_for(settings.to).value_or(settings.to);
+    const Offer offer{
+        .ip = wire::IpCmHeader::make(source, static_cast<std::uint16_t>(0x8000 | flow.slot), settings.to),
+        .operation = settings.operation,
+        .verify = settings.verify ? std::uint8_t{1} : std::uint8_t{0},
+        .message_size = wire::Be32{settings.message_size},
+        .depth = wire::Be32{settings.depth},
+        .pattern_seed = wire::Be64{seed}};
+    const std::errc error =
+        device_.cm().connect(channel_,
+                             {.path = {.destination = settings.to,
+                                       .traffic_class = wire::traffic_class(settings.dscp, wire::Ecn::ect0)},
+                              .service_id = service_id,
+                              .path_mtu = rnic.path_mtu,
+                              .ack_timeout = rnic.ack_timeout,
+                              .retry_count = rnic.retry_count,
+                              .patience = rnic.connect_timeout},
+                             {.qpn = flow.qpn,
+                              .context = flow.slot,
+                              .initiator_depth = rnic.read_depth,
+                              .private_data = as_private_data(offer)},
+                             flow.connection);
+    if (error != std::errc{}) {
+        finish(flow,
+               "cannot connect to " + to_string(settings.to) + ": " + std::make_error_code(error).message());
+        return;
+    }
+    flow.state = Flow::State::connecting;
+    ++handshakes_;
+}
+
+void Client::disconnect(Flow& flow) {
+    const Tally tally{.bytes = wire::Be64{flow.completed_bytes}};
+    if (flow.settings.operation == Operation::read) {
+        flow.corrupt_bytes = buffers_.corrupt_bytes(*flow.buffer, flow.completed_bytes);
+    }
+    device_.cm().disconnect(flow.connection, as_private_data(tally));
+    flow.state = Flow::State::closing;
+    ++handshakes_;
+}
+
+void Client::finish(Flow& flow, std::string error) {
+    if (flow.error.empty()) {
+        flow.error = std::move(error);
+    }
+    device_.destroy_qp(flow.qpn);
+    if (flow.buffer) {
+        buffers_.close(*flow.buffer);
+    }
+    flow.owner->on_closed(flow);
+    flows_.erase(flow.slot);
+}
+
+}  // namespace spindrift::rnic::workload

@@ -1,0 +1,34 @@
+#include "rnic_emu/workload/messages.hpp"
+
+#include <fmt/core.h>
+
+namespace spindrift::rnic::workload {
+
+std::string explain_failure(const Device& device, Qpn qpn, const wire::IpAddress& peer) {
+    const std::optional<QpFailure> failure = device.query_qp(qpn)->failure;
+    if (!failure) {
+        return fmt::format("QP {:#x}: {} disconnected before the transfer ended", qpn, to_string(peer));
+    }
+    return fmt::format("QP {:#x} to {} failed at PSN {:#x} with {}: {}", qpn, to_string(peer),
+                       failure->psn.value(), name(failure->status), likely_cause(failure->status));
+}
+
+std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu) {
+    const wire::RejectReason reason = event.message.reject_reason;
+    std::string cause = "it is stopping, has no room, or runs another version";
+    if (reason == wire::RejectReason::invalid_service_id) {
+        cause = "no spindrift-rnic serves workloads there";
+    } else if (reason == wire::RejectReason::invalid_path_mtu) {
+        cause = fmt::format("its port's MTU is too small for rnic.path_mtu = {}", path_mtu);
+    }
+    return fmt::format("{} rejected the connection (CM reason {}): {}", to_string(event.peer),
+                       static_cast<int>(reason), cause);
+}
+
+std::string explain_silence(const wire::IpAddress& peer, Duration patience) {
+    return fmt::format(
+        "no answer from {} within {:g} s (rnic.connect_timeout): it is not running, or cannot be reached",
+        to_string(peer), patience.seconds());
+}
+
+}  // namespace spindrift::rnic::workload

@@ -1,0 +1,16 @@
+// The sentences in which workloads report what went wrong.
+#pragma once
+
+#include <string>
+
+#include "rnic_emu/device.hpp"
+
+namespace spindrift::rnic::workload {
+
+/// The status by name, the QP, the PSN and the likely cause.
+std::string explain_failure(const Device& device, Qpn qpn, const wire::IpAddress& peer);
+
+std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu);
+std::string explain_silence(const wire::IpAddress& peer, Duration patience);
+
+}  // namespace spindrift::rnic::workload

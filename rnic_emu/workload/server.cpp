@@ -1,0 +1,170 @@
+#include "rnic_emu/workload/server.hpp"
+
+#include "rnic_emu/workload/messages.hpp"
+#include "rnic_emu/workload/protocol.hpp"
+
+namespace spindrift::rnic::workload {
+namespace {
+
+bool is_valid(const Offer& offer) {
+    return offer.operation <= Operation::read && offer.message_size.get() <= max_message_length &&
+           offer.depth.get() <= limits::work_requests;
+}
+
+Access access_for(Operation operation) {
+    if (operation == Operation::read) {
+        return Access::remote_read;
+    }
+    return operation == Operation::write ? Access::local_write | Access::remote_write : Access::local_write;
+}
+
+}  // namespace
+
+Server::Server(Device& device, Buffers& buffers)
+    : device_(device), buffers_(buffers), cq_(*device.create_cq(limits::completions)) {
+    device_.cm().listen(service_id, channel_);
+}
+
+void Server::poll() {
+    poll_completions();
+    while (!channel_.empty()) {
+        on_event(channel_.pop_front());
+    }
+    while (probes_.next_deadline() <= device_.now()) {
+        if (const auto slot = probes_.pop_expired(device_.now())) {
+            probe(*slot);
+        }
+    }
+}
+
+void Server::stop() {
+    is_stopping_ = true;
+    for (std::uint32_t slot = 0; slot < slot_end_; ++slot) {
+        if (Served* flow = flows_.find(slot)) {
+            disconnect(*flow);
+        }
+    }
+}
+
+void Server::poll_completions() {
+    std::array<Completion, max_burst> room;
+    while (const std::size_t count = device_.poll_cq(cq_, room)) {
+        for (const Completion& completion : std::span{room}.first(count)) {
+            Served* flow = flows_.find(static_cast<std::uint32_t>(completion.qp_context));
+            const bool is_current = flow != nullptr && flow->qpn == completion.qpn;
+            if (is_current && completion.status == Status::success) {
+                post_receive(*flow);
+            }
+        }
+    }
+}
+
+void Server::on_event(const CmEvent& event) {
+    using enum CmEvent::Kind;
+    if (event.kind == requested) {
+        const auto offer = read_private_data<Offer>(event.message);
+        if (is_stopping_ || !offer || !is_valid(*offer) || !accept(event, *offer)) {
+            device_.cm().reject(event.id);
+        }
+        return;
+    }
+    // A request that was given up before we saw it has no flow.
+    const auto slot = static_cast<std::uint32_t>(event.context);
+    const Served* flow = flows_.find(slot);
+    if (event.kind == established || flow == nullptr || flow->connection != event.id) {
+        return;
+    }
+    if (event.kind == closing) {
+        const auto tally = read_private_data<Tally>(event.message);
+        const std::uint64_t bytes = tally ? tally->bytes.get() : 0;
+        const Verdict verdict{.corrupt_bytes = wire::Be64{
+                                  flow->receives_data ? buffers_.corrupt_bytes(flow->buffer, bytes) : 0}};
+        result_.bytes += bytes;
+        result_.corrupt_bytes += verdict.corrupt_bytes.get();
+        device_.cm().disconnect(event.id, as_private_data(verdict));
+    }
+    finish(slot);
+}
+
+bool Server::accept(const CmEvent& request, const Offer& offer) {
+    const Access access = access_for(offer.operation);
+    const auto seed = offer.verify != 0 ? std::optional{offer.pattern_seed.get()} : std::nullopt;
+    const auto buffer = buffers_.open(seed, offer.message_size.get(), access);
+    if (!buffer) {
+        return false;
+    }
+    const std::uint32_t slot = *flows_.insert();
+    // Receives are posted again before their ACK leaves, so the sender's depth of them is enough.
+    const std::uint32_t receives = offer.operation == Operation::send ? offer.depth.get() : 0;
+    Served& flow = *flows_.find(slot) = {
+        .peer = request.peer,
+        .connection = request.id,
+        .qpn = device_.create_qp({buffer->pd, cq_, cq_, 1, receives, 1, slot}).value_or(0),
+        .buffer = *buffer,
+        .receives_data = offer.operation != Operation::read,
+        .message_size = offer.message_size.get()};
+    ++open_flows_;
+    slot_end_ = std::max(slot_end_, slot + 1);
+    probes_.resize(slot_end_);
+
+    device_.modify_qp(flow.qpn, {.state = QpState::init, .access = access});
+    for (std::uint32_t i = 0; i < receives; ++i) {
+        post_receive(flow);
+    }
+    const Grant grant{.rkey = wire::Be32{buffer->key}, .address = wire::Be64{buffer->address}};
+    const Endpoint endpoint{.qpn = flow.qpn,
+                            .context = slot,
+                            .responder_resources = std::min(request.message.initiator_depth, limits::reads),
+                            .private_data = as_private_data(grant)};
+    if (device_.cm().accept(request.id, endpoint) != std::errc{}) {
+        finish(slot);
+        return false;
+    }
+    ++result_.flows;
+    flow.psn_at_last_probe = device_.query_qp(flow.qpn)->expected_psn;
+    probes_.set(slot, device_.now() + probe_interval);
+    return true;
+}
+
+void Server::post_receive(Served& flow) {
+    const Sge sge{flow.buffer.address_at(flow.posted_bytes), flow.message_size, flow.buffer.key};
+    device_.post_receive(flow.qpn, {.sges = {&sge, 1}});
+    flow.posted_bytes += flow.message_size;
+}
+
+void Server::probe(std::uint32_t slot) {
+    Served& flow = *flows_.find(slot);
+    const QpStatus status = *device_.query_qp(flow.qpn);
+    if (status.state == QpState::error) {
+        disconnect(flow);
+        return;
+    }
+    if (status.expected_psn == flow.psn_at_last_probe) {
+        // The send queue has one place, so this does nothing while the last probe is unanswered.
+        device_.post_send(flow.qpn, {.operation = Operation::write, .signalled = false});
+    }
+    flow.psn_at_last_probe = status.expected_psn;
+    probes_.set(slot, device_.now() + probe_interval);
+}
+
+void Server::disconnect(Served& flow) {
+    if (!flow.is_closing) {
+        flow.is_closing = true;
+        device_.cm().disconnect(flow.connection);
+    }
+}
+
+void Server::finish(std::uint32_t slot) {
+    const Served& flow = *flows_.find(slot);
+    if (const auto status = device_.query_qp(flow.qpn); status && status->failure) {
+        ++result_.failed_flows;
+        add_error(result_.errors, explain_failure(device_, flow.qpn, flow.peer));
+    }
+    device_.destroy_qp(flow.qpn);
+    buffers_.close(flow.buffer);
+    probes_.cancel(slot);
+    flows_.erase(slot);
+    --open_flows_;
+}
+
+}  // namespace spindrift::rnic::workload

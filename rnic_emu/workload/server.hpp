@@ -1,0 +1,61 @@
+// The passive end of peers' workloads: gives each flow memory and receives, and judges its data.
+#pragma once
+
+#include "rnic_emu/workload/buffers.hpp"
+#include "rnic_emu/workload/results.hpp"
+
+namespace spindrift::rnic::workload {
+
+struct Offer;
+
+class Server {
+public:
+    Server(Device& device, Buffers& buffers);
+
+    /// Handles what has happened. Cheap if nothing has.
+    void poll();
+    Time next_deadline() const { return probes_.next_deadline(); }
+
+    /// Refuses new flows, and disconnects those it has.
+    void stop();
+
+    bool is_idle() const { return open_flows_ == 0; }
+    const ServedResult& result() const { return result_; }
+
+private:
+    /// A sender that dies says nothing, so a flow that is silent for this long is probed.
+    static constexpr Duration probe_interval = seconds(1);
+
+    struct Served {
+        wire::IpAddress peer{};
+        ConnectionId connection = 0;
+        Qpn qpn = 0;
+        Buffer buffer;
+        bool receives_data = false;
+        bool is_closing = false;
+        std::uint32_t message_size = 0;
+        std::uint64_t posted_bytes = 0;
+        Psn psn_at_last_probe;
+    };
+
+    void poll_completions();
+    void on_event(const CmEvent& event);
+    bool accept(const CmEvent& request, const Offer& offer);
+    void post_receive(Served& flow);
+    void probe(std::uint32_t slot);
+    void disconnect(Served& flow);
+    void finish(std::uint32_t slot);
+
+    Device& device_;
+    Buffers& buffers_;
+    CqId cq_;
+    CmChannel channel_;
+    SlotTable<Served> flows_{0, UINT32_MAX};
+    std::uint32_t slot_end_ = 0;
+    std::size_t open_flows_ = 0;
+    bool is_stopping_ = false;
+    TimerQueue probes_;
+    ServedResult result_;
+};
+
+}  // namespace spindrift::rnic::workload
