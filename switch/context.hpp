@@ -9,6 +9,8 @@ namespace spindrift::switching {
 
 /// Stands for the gateway where a port is named: as a frame's ingress or egress, or as an interface.
 inline constexpr PortId gateway_port = 0xffff;
+/// In place of an empty `std::optional`, which costs the hot path a trip through memory.
+inline constexpr PortId no_port = 0xfffe;
 
 /// Every shard has one for each of the switch's ports.
 struct Port {
@@ -32,18 +34,30 @@ struct Port {
 };
 
 /// Rides in `Packet::note` while a packet waits, and from one shard to another.
-struct Note {
-    enum class Kind : std::uint16_t {
+/// It is one word, so that it is built and passed in a register.
+class Note {
+public:
+    enum class Kind : std::uint8_t {
         frame,            ///< Ready to leave by `egress`.
         for_gateway,      ///< Addressed to it, and tagged as on a trunk.
         seen_by_gateway,  ///< The same for a copy of a flooded frame, which is no drop if it is ignored.
         message,          ///< A `ShardMessage`.
     };
 
-    PortId ingress = 0;
-    PortId egress = 0;
-    std::uint16_t priority = 0;
-    Kind kind = Kind::frame;
+    Note() = default;
+    constexpr Note(PortId ingress, PortId egress, Priority priority, Kind kind = Kind::frame)
+        : word_(ingress | std::uint64_t{egress} << 16 | std::uint64_t{priority} << 32 |
+                static_cast<std::uint64_t>(kind) << 40) {}
+
+    constexpr PortId ingress() const { return static_cast<PortId>(word_); }
+    constexpr PortId egress() const { return static_cast<PortId>(word_ >> 16); }
+    constexpr Priority priority() const { return static_cast<Priority>(word_ >> 32); }
+    constexpr Kind kind() const { return static_cast<Kind>(word_ >> 40); }
+
+    constexpr Note leaving_by(PortId port) const { return {ingress(), port, priority()}; }
+
+private:
+    std::uint64_t word_;
 };
 
 struct Context {

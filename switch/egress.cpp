@@ -86,7 +86,7 @@ std::size_t Egress::transmit_messages(Outlet& link, std::span<Packet> room) {
             break;
         }
         wire::store(packet.data(), link.messages.pop_front());
-        packet.set_note(Note{.kind = Note::Kind::message});
+        packet.set_note(Note{no_port, no_port, control_priority, Note::Kind::message});
         room[filled++] = packet;
     }
     return filled;
@@ -121,6 +121,16 @@ std::array<QueueCounters, priority_count> Egress::counters(PortId port) const {
         return counters;
     });
     return all;
+}
+
+Backlog Egress::backlog(const Outlet& out, const Queue& queue) {
+    Backlog ahead{{queue.counters.queued_bytes, queue.packets.size()}, {}};
+    for (std::uint32_t rest = out.occupied; rest != 0; rest &= rest - 1) {
+        const Queue& other = out.queues[std::countr_zero(rest)];
+        ahead.port.bytes += other.counters.queued_bytes;
+        ahead.port.packets += other.packets.size();
+    }
+    return ahead;
 }
 
 void Egress::refuse(Queue& queue, Packet packet) {

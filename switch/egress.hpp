@@ -19,7 +19,7 @@ public:
 
     /// Takes a finished frame for `note.egress`, which may be another shard's.
     void send(Packet packet, Note note) {
-        const Port& port = context_.ports[note.egress];
+        const Port& port = context_.ports[note.egress()];
         if (!port.is_up) [[unlikely]] {
             context_.drop(packet, &Drops::link_down);
             return;
@@ -30,18 +30,18 @@ public:
     /// `outlet` is a port of this shard that is up, or a link.
     [[gnu::always_inline]] void enqueue(PortId outlet, Packet packet, Note note) {
         Outlet& out = outlets_[outlet];
-        Queue& queue = out.queues[note.priority];
+        Queue& queue = out.queues[note.priority()];
         const std::uint32_t length = packet.length();
-        if (!buffer_.admit({queue.counters.queued_bytes, queue.packets.size()}, length)) [[unlikely]] {
+        if (!buffer_.admit(length, [&] { return backlog(out, queue); })) [[unlikely]] {
             refuse(queue, packet);
             return;
         }
-        queue.counters.queued_bytes += length;
-        queue.packets.push_back(packet);
-        if ((out.occupied >> note.priority & 1) == 0) {
-            out.occupied |= 1U << note.priority;
+        if (queue.packets.empty()) {
+            out.occupied |= 1U << note.priority();
             engine_.wake(outlet);
         }
+        queue.counters.queued_bytes += length;
+        queue.packets.push_back(packet);
         packet.set_note(note);
     }
 
@@ -77,6 +77,7 @@ private:
         std::array<Queue, priority_count> queues;
     };
 
+    static Backlog backlog(const Outlet& out, const Queue& queue);
     [[gnu::cold]] void refuse(Queue& queue, Packet packet);
     [[gnu::noinline]] std::size_t transmit_messages(Outlet& link, std::span<Packet> room);
     void discharge(Queue& queue, Occupancy leaving);

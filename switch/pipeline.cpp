@@ -17,6 +17,14 @@ bool ends_at_port(const EthernetHeader& ethernet) {
            ethernet.type == ethertype::mac_control;
 }
 
+/// Untagged, and without options.
+[[gnu::always_inline]] inline bool is_plain_ipv4(Packet packet) {
+    return packet.length() >= sizeof(EthernetHeader) + sizeof(Ipv4Header) &&
+           view_as<Be16>(packet.data() + offsetof(EthernetHeader, type)) == ethertype::ipv4 &&
+           view_as<Ipv4Header>(packet.data() + sizeof(EthernetHeader)).version_and_length ==
+               Ipv4Header::without_options;
+}
+
 bool may_concern_gateway(const Frame& frame) {
     return frame.type() == ethertype::arp ||
            (frame.network == Network::ipv6 && frame.protocol() == ip_protocol::icmpv6);
@@ -61,7 +69,8 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     received_[port].bytes += bytes;
 
     std::array<Transit, max_burst> transits;
-    const std::span routed{transits.data(), classify(now, port, burst, transits.data())};
+    const std::span arrived = classify_burst(now, port, burst, transits.data());
+    const std::span routed = router_.look_up(now, port, arrived);
     balancer_.choose(now, port, routed);
     router_.forward(now, port, routed);
 }
@@ -94,40 +103,57 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     return true;
 }
 
-std::size_t Pipeline::classify(Time now, PortId ingress, std::span<const Packet> burst, Transit* transits) {
-    const Port& port = context_.ports[ingress];
-    Transit* next = transits;
-    std::uint64_t last_source = UINT64_MAX;
-    for (const Packet packet : burst) {
-        Frame frame;
-        std::uint16_t vlan = 0;
-        if (!check(port, packet, frame, vlan)) [[unlikely]] {
-            continue;
-        }
-        next->packet = packet;
-        next->frame = frame;
-        next->priority = priorities_.of(frame);
-        const EthernetHeader& ethernet = frame.ethernet();
+[[gnu::always_inline]] inline bool Pipeline::classify(Ingress& ingress, Packet packet, Transit& transit) {
+    const Port& port = ingress.port;
+    Frame frame;
+    std::uint16_t vlan = 0;
+    if (!check(port, packet, frame, vlan)) [[unlikely]] {
+        return false;
+    }
+    transit.packet = packet;
+    transit.frame = frame;
+    transit.vlan = vlan;
+    transit.priority = priorities_.of(frame);
+    const EthernetHeader& ethernet = frame.ethernet();
+    if (!port.is_routed) {
         const std::uint64_t source = MacTable::key(ethernet.source, vlan);
-        if (source != last_source && !port.is_routed && !ends_at_port(ethernet)) {
-            last_source = source;
-            bridge_.learn(now, ingress, ethernet, vlan);
-        }
-        if (frame.is_ip() && is_for_switch(port, ethernet.destination)) [[likely]] {
-            next += router_.look_up(now, ingress, vlan, frame, *next) ? 1 : 0;
-        } else {
-            bridge_or_consume(now, ingress, *next, vlan);
+        if (source != ingress.last_source && !ends_at_port(ethernet)) [[unlikely]] {
+            ingress.last_source = source;
+            bridge_.learn(ingress.now, ingress.id, ethernet, vlan);
         }
     }
-    return static_cast<std::size_t>(next - transits);
+    if (frame.is_ip() && is_for_switch(port, ethernet.destination)) [[likely]] {
+        return true;
+    }
+    bridge_or_consume(ingress.now, ingress.id, transit);
+    return false;
 }
 
-void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transit, std::uint16_t vlan) {
+bool Pipeline::classify_uncommon(Ingress& ingress, Packet packet, Transit& transit) {
+    return classify(ingress, packet, transit);
+}
+
+std::span<Transit> Pipeline::classify_burst(Time now, PortId port, std::span<const Packet> burst,
+                                            Transit* room) {
+    Ingress ingress{now, port, context_.ports[port]};
+    Transit* next = room;
+    for (const Packet packet : burst) {
+        // Both calls do the same. The inlined one is compiled with every header's offset known.
+        if (is_plain_ipv4(packet) ? classify(ingress, packet, *next)
+                                  : classify_uncommon(ingress, packet, *next)) {
+            ++next;
+        }
+    }
+    return {room, next};
+}
+
+void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transit) {
+    const std::uint16_t vlan = transit.vlan;
     const Port& port = context_.ports[ingress];
     const Packet packet = transit.packet;
     const EthernetHeader& ethernet = transit.frame.ethernet();
     const bool is_to_group = ethernet.destination.is_group();
-    const Note note{.ingress = ingress, .priority = transit.priority};
+    const Note note{ingress, no_port, transit.priority};
     if (ends_at_port(ethernet)) [[unlikely]] {
         ++context_.counters.link_control_frames;
         context_.pool.release(packet);
@@ -149,9 +175,9 @@ void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
     }
     for (const Packet packet : burst) {
         const auto note = packet.note<Note>();
-        if (note.kind == Note::Kind::frame) [[likely]] {
+        if (note.kind() == Note::Kind::frame) [[likely]] {
             egress_.send(packet, note);
-        } else if (note.kind == Note::Kind::message) {
+        } else if (note.kind() == Note::Kind::message) {
             const auto message = load<ShardMessage>(packet.data());
             context_.pool.release(packet);
             obey(now, message);

@@ -29,14 +29,27 @@ private:
         std::uint64_t bytes = 0;
     };
 
-    /// Deals with all but the packets to be routed, which it puts in `transits` and counts.
-    std::size_t classify(Time now, PortId ingress, std::span<const Packet> burst, Transit* transits);
+    /// What is known of a burst's port.
+    struct Ingress {
+        Time now;
+        PortId id;
+        const Port& port;
+        /// The station that was learnt last. A burst is mostly from one.
+        std::uint64_t last_source = UINT64_MAX;
+    };
+
+    /// Deals with all but the packets for the router, which it returns in the front of `room`.
+    std::span<Transit> classify_burst(Time now, PortId port, std::span<const Packet> burst, Transit* room);
+
+    /// Fills in `transit`. True if the packet is for the router; any other has been dealt with.
+    bool classify(Ingress& ingress, Packet packet, Transit& transit);
+    [[gnu::noinline]] bool classify_uncommon(Ingress& ingress, Packet packet, Transit& transit);
 
     /// Fills in the frame and its VLAN. False if the packet has been dropped.
     bool check(const Port& port, Packet packet, wire::Frame& frame, std::uint16_t& vlan);
 
     /// Takes a frame that is not for the router.
-    void bridge_or_consume(Time now, PortId ingress, const Transit& transit, std::uint16_t vlan);
+    void bridge_or_consume(Time now, PortId ingress, const Transit& transit);
 
     bool is_for_switch(const Port& port, const wire::MacAddress& destination) const;
     void receive_from_shard(Time now, std::span<const Packet> burst);

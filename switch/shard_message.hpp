@@ -10,7 +10,7 @@ struct ShardMessage {
     enum class Kind : std::uint8_t {
         link_up,                ///< From the owner of `port`.
         link_down,              ///< From the owner of `port`.
-        station,                ///< From the owner of `port`, which heard `link` there.
+        station,                ///< `link` was heard on `port`.
         resolve,                ///< To the owner of the interface `port`: where is `address`?
         neighbour_resolved,     ///< From the owner of the interface `port`: `address` is at `link`.
         neighbour_unreachable,  ///< From the owner of the interface `port`.

@@ -12,21 +12,28 @@ struct Occupancy {
     std::uint64_t packets = 0;
 };
 
-/// A queue may grow while it is smaller than what is free: a dynamic threshold with an alpha of 1. So one
-/// stalled queue stops at half of the buffer, and an empty queue is refused only when nothing is left.
+/// What already waits where a packet is to go.
+struct Backlog {
+    Occupancy queue;
+    Occupancy port;
+};
+
+/// Dynamic thresholds: a queue may grow to what is free, and a port's queues together to four times that. So
+/// a stalled queue stops at half of the buffer, and a stalled port at four fifths. An empty queue is refused
+/// only when nothing is left, so that one priority cannot shut out another.
 class SharedBuffer {
 public:
     explicit SharedBuffer(Occupancy capacity)
         : capacity_(capacity), half_{capacity.bytes / 2, capacity.packets / 2} {}
 
-    /// Charges a packet that is to join `queue`, unless it is refused.
-    [[gnu::always_inline]] bool admit(Occupancy queue, std::uint32_t length) {
+    /// Charges a packet, unless it is refused. `backlog()` is asked only when the buffer is filling.
+    template <typename GetBacklog>
+    [[gnu::always_inline]] bool admit(std::uint32_t length, GetBacklog backlog) {
         const Occupancy after{used_.bytes + length, used_.packets + 1};
         // Up to half full, no queue can have reached its threshold.
         if (after.bytes > half_.bytes || after.packets > half_.packets) [[unlikely]] {
-            if (after.bytes > capacity_.bytes || after.packets > capacity_.packets ||
-                queue.bytes > capacity_.bytes - after.bytes ||
-                queue.packets > capacity_.packets - after.packets) {
+            const Backlog ahead = backlog();
+            if (!fits(&Occupancy::bytes, after, ahead) || !fits(&Occupancy::packets, after, ahead)) {
                 return false;
             }
         }
@@ -44,6 +51,14 @@ public:
     std::uint64_t peak_bytes() const { return std::max(peak_bytes_, used_.bytes); }
 
 private:
+    static constexpr std::uint64_t port_alpha = 4;
+
+    bool fits(std::uint64_t Occupancy::* unit, Occupancy after, const Backlog& ahead) const {
+        const std::uint64_t free = capacity_.*unit - after.*unit;
+        return after.*unit <= capacity_.*unit && ahead.queue.*unit <= free &&
+               (ahead.port.*unit / port_alpha <= free || ahead.queue.packets == 0);
+    }
+
     Occupancy used_;
     Occupancy capacity_;
     Occupancy half_;

@@ -34,20 +34,18 @@ void Bridge::publish(MacTable::Learnt learnt, PortId port, const LinkAddress& st
 }
 
 void Bridge::forward(Time now, Packet packet, std::uint16_t vlan, Note note) {
-    const std::optional<PortId> port =
-        find(now, {wire::view_as<wire::EthernetHeader>(packet.data()).destination, vlan});
-    if (!port) {
+    const PortId port = find(now, {wire::view_as<wire::EthernetHeader>(packet.data()).destination, vlan});
+    if (port == no_port) {
         context_.drops.filtered += flood(packet, vlan, note) ? 0 : 1;
-    } else if (*port == note.ingress) {
+    } else if (port == note.ingress()) {
         context_.drop(packet, &Drops::filtered);
     } else {
-        note.egress = *port;
-        send(packet, vlan, note);
+        send(packet, vlan, note.leaving_by(port));
     }
 }
 
 void Bridge::send(Packet packet, std::uint16_t vlan, Note note) {
-    const Port& port = context_.ports[note.egress];
+    const Port& port = context_.ports[note.egress()];
     if (untagged_length(packet) > port.max_length) [[unlikely]] {
         context_.drop(packet, &Drops::mtu_exceeded);
         return;
@@ -56,7 +54,7 @@ void Bridge::send(Packet packet, std::uint16_t vlan, Note note) {
         if (is_tagged(packet)) {
             pop_tag(packet);
         }
-    } else if (!tag_for_trunk(packet, vlan, static_cast<Priority>(note.priority))) [[unlikely]] {
+    } else if (!tag_for_trunk(packet, vlan, note.priority())) [[unlikely]] {
         context_.drop(packet, &Drops::no_mbuf);
         return;
     }
@@ -68,11 +66,11 @@ bool Bridge::flood(Packet packet, std::uint16_t vlan, Note note) {
     std::optional<PortId> last;
     const auto visit = [&](const std::vector<PortId>& members) {
         for (const PortId member : members) {
-            if (member == note.ingress || !context_.ports[member].is_up) {
+            if (member == note.ingress() || !context_.ports[member].is_up) {
                 continue;
             }
             if (const Packet duplicate = last ? copy(packet) : Packet{}) {
-                send(duplicate, vlan, {note.ingress, *last, note.priority});
+                send(duplicate, vlan, note.leaving_by(*last));
             }
             last = member;
         }
@@ -86,7 +84,7 @@ bool Bridge::flood(Packet packet, std::uint16_t vlan, Note note) {
         return false;
     }
     ++context_.counters.flooded;
-    send(packet, vlan, {note.ingress, *last, note.priority});
+    send(packet, vlan, note.leaving_by(*last));
     return true;
 }
 

@@ -28,10 +28,10 @@ public:
     /// Another shard heard a station.
     void copy_station(Time now, PortId port, const LinkAddress& station);
 
-    /// Empty for a group, for an unknown station, and for one whose port is down: it may have moved.
-    std::optional<PortId> find(Time now, const LinkAddress& station) const {
-        const std::optional<PortId> port = stations_.find(now, MacTable::key(station.mac, station.vlan));
-        return port && context_.ports[*port].is_up ? port : std::nullopt;
+    /// `no_port` for a group, for an unknown station, and for one whose port is down: it may have moved.
+    PortId find(Time now, const LinkAddress& station) const {
+        const PortId port = stations_.find(now, MacTable::key(station.mac, station.vlan));
+        return port != no_port && context_.ports[port].is_up ? port : no_port;
     }
 
     /// Sends the frame to its destination's port, or floods it.

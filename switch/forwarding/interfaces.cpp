@@ -72,7 +72,7 @@ void Interfaces::send_to_gateway(Time now, Packet packet, std::uint16_t vlan, No
 }
 
 void Interfaces::receive_at_gateway(Time now, Packet packet, Note note) {
-    deliver(now, gateway_port, packet, note.kind == Note::Kind::for_gateway);
+    deliver(now, gateway_port, packet, note.kind() == Note::Kind::for_gateway);
 }
 
 void Interfaces::deliver(Time now, PortId id, Packet packet, bool is_addressed) {
@@ -104,6 +104,10 @@ void Interfaces::emit(Time now, PortId id, Packet packet) {
 void Interfaces::publish(Time now, PortId id, const NeighbourEvent& event) {
     if (event.kind == NeighbourEvent::Kind::evicted) {
         return;  // The caches ask again for what they use.
+    }
+    // The station's own shard has announced it, but on a link that this news could overtake.
+    if (const PortId port = id == gateway_port ? bridge_.find(now, event.link) : no_port; port != no_port) {
+        egress_.tell_others({ShardMessage::Kind::station, port, event.link});
     }
     const ShardMessage message{event.kind == NeighbourEvent::Kind::resolved
                                    ? ShardMessage::Kind::neighbour_resolved

@@ -32,7 +32,7 @@ bool MacTable::make_room(Time now) {
     constexpr std::uint32_t candidates = 4;
     for (std::uint32_t i = 0; i < std::min(candidates, rota_.size()); ++i) {
         const std::uint64_t station = rota_.pop_front();
-        if (!find(now, station)) {
+        if (find(now, station) == no_port) {
             entries_.erase(station);
             return true;
         }

@@ -3,9 +3,8 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "common/core/control_frames.hpp"
-#include "common/core/engine.hpp"
 #include "common/core/ring_queue.hpp"
+#include "switch/context.hpp"
 
 namespace spindrift::switching {
 
@@ -19,10 +18,10 @@ public:
         return mac.word() | std::uint64_t{vlan} << 48;
     }
 
-    std::optional<PortId> find(Time now, std::uint64_t station) const {
+    /// `no_port` if it is not known.
+    PortId find(Time now, std::uint64_t station) const {
         const auto found = entries_.find(station);
-        const bool is_known = found != entries_.end() && now < found->second.expires_at;
-        return is_known ? std::optional{found->second.port} : std::nullopt;
+        return found != entries_.end() && now < found->second.expires_at ? found->second.port : no_port;
     }
 
     /// An entry lives a sixteenth longer than it has to, and is written only when that has been used up.

@@ -21,7 +21,7 @@ void WaitingRoom::hold(Time now, const NextHop& hop, Packet packet) {
     const auto found = waiting_.find(hop);
     const bool has_room = found == waiting_.end() ? waiting_.size() < max_next_hops
                                                   : found->second.packets.size() < max_packets_per_hop;
-    if (!has_room || !buffer_.admit(held_, packet.length())) {
+    if (!has_room || !buffer_.admit(packet.length(), [&] { return Backlog{held_, held_}; })) {
         context_.drop(packet, &Drops::no_neighbour);
         return;
     }

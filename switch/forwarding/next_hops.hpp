@@ -32,7 +32,7 @@ public:
         Time check_at;
     };
 
-    Entry* find(const NextHop& hop) {
+    [[gnu::always_inline]] Entry* find(const NextHop& hop) {
         const auto found = entries_.find(hop);
         return found == entries_.end() ? nullptr : &found->second;
     }

@@ -46,33 +46,47 @@ public:
             open.push_back(prefix);
         }
         close_before(~Key{0});
+        last_match_ = search(0);
     }
 
-    Value find(Key address) const {
-        const Range* range = ranges_.data();
-        for (std::size_t count = ranges_.size(); count > 1;) {
-            const std::size_t half = count / 2;
-            range = range[half].first <= address ? range + half : range;
-            count -= half;
+    /// Packets come in trains, so the range that matched last is tried first.
+    [[gnu::always_inline]] Value find(Key address) {
+        if (address - last_match_.first > last_match_.extent) {
+            last_match_ = search(address);
         }
-        return range->value;
+        return last_match_.value;
     }
 
 private:
     struct Range {
-        Key first;
-        Value value;
+        Key first = 0;
+        Key extent = ~Key{0};  ///< From its first address to its last.
+        Value value = 0;
     };
 
+    Range search(Key address) const {
+        const Key* first = firsts_.data();
+        for (std::size_t count = values_.size(); count > 1;) {
+            const std::size_t half = count / 2;
+            first = first[half] <= address ? first + half : first;
+            count -= half;
+        }
+        return {first[0], first[1] - 1 - first[0], values_[first - firsts_.data()]};
+    }
+
     void begin_range(Key first, Value value) {
-        if (ranges_.back().first == first) {
-            ranges_.back().value = value;
+        if (firsts_[values_.size() - 1] == first) {
+            values_.back() = value;
         } else {
-            ranges_.push_back({first, value});
+            firsts_.insert(firsts_.end() - 1, first);
+            values_.push_back(value);
         }
     }
 
-    std::vector<Range> ranges_{Range{0, 0}};
+    /// Each range's first address, and then 0, to which the address after the last range wraps.
+    std::vector<Key> firsts_{0, 0};
+    std::vector<Value> values_{0};
+    Range last_match_;
 };
 
 }  // namespace spindrift::switching

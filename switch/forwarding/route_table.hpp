@@ -37,7 +37,7 @@ public:
     void update_paths(PortId port);
 
     /// If the entry has paths, one is live.
-    [[gnu::always_inline]] const Entry& find(const wire::Frame& frame) const {
+    [[gnu::always_inline]] const Entry& find(const wire::Frame& frame) {
         const Entry* entry = &entries_[frame.is_ipv4() ? ipv4_.find(frame.ipv4().destination.get())
                                                        : ipv6_.find(key_of(frame.ipv6().destination))];
         while (entry->has_paths() && entry->paths->live.empty()) [[unlikely]] {

@@ -6,16 +6,21 @@
 namespace spindrift::switching {
 namespace {
 
-[[gnu::always_inline]] inline void rewrite(const wire::Frame& frame, const wire::MacAddress& destination,
+/// Leaves the frame untagged.
+[[gnu::always_inline]] inline void rewrite(Packet packet, const wire::Frame& frame,
+                                           const wire::MacAddress& destination,
                                            const wire::MacAddress& source) {
-    const MacPair macs{destination, source};
-    std::byte* data = frame.data;
-    if (frame.is_ipv4()) {
-        frame.ipv4().decrement_ttl();
+    const wire::Frame view = frame;  // The writes below could alias the original.
+    if (view.is_ipv4()) {
+        view.ipv4().decrement_ttl();
     } else {
-        --frame.ipv6().hop_limit;
+        --view.ipv6().hop_limit;
     }
-    wire::store(data, macs);
+    view.ethernet().destination = destination;
+    view.ethernet().source = source;
+    if (view.has_vlan()) [[unlikely]] {
+        pop_tag(packet);
+    }
 }
 
 }  // namespace
@@ -39,8 +44,27 @@ Router::Router(const Settings& settings, Context& context, Egress& egress, Bridg
     }
 }
 
-void Router::terminate(Time now, PortId ingress, std::uint16_t vlan, const Transit& transit,
-                       RouteTable::Action action) {
+std::span<Transit> Router::look_up(Time now, PortId ingress, std::span<Transit> transits) {
+    Transit* kept = transits.data();
+    for (Transit& transit : transits) {
+        const wire::Frame& frame = transit.frame;
+        const std::uint8_t hops_left = frame.is_ipv4() ? frame.ipv4().ttl : frame.ipv6().hop_limit;
+        const RouteTable::Entry& route = routes_.find(frame);
+        if (!route.has_paths() || hops_left <= 1) [[unlikely]] {
+            terminate(now, ingress, transit, route.action);
+            continue;
+        }
+        if (kept != &transit) [[unlikely]] {
+            *kept = transit;
+        }
+        kept->paths = route.paths;
+        kept->is_last_hop = route.action == RouteTable::Action::deliver;
+        ++kept;
+    }
+    return {transits.data(), kept};
+}
+
+void Router::terminate(Time now, PortId ingress, const Transit& transit, RouteTable::Action action) {
     switch (action) {
         case RouteTable::Action::forward:
         case RouteTable::Action::deliver:
@@ -54,7 +78,7 @@ void Router::terminate(Time now, PortId ingress, std::uint16_t vlan, const Trans
             }
             [[fallthrough]];
         case RouteTable::Action::link_scope:
-            interfaces_.receive(now, ingress, transit.packet, vlan);
+            interfaces_.receive(now, ingress, transit.packet, transit.vlan);
             break;
         case RouteTable::Action::discard:
             context_.drop(transit.packet, &Drops::no_route);
@@ -75,11 +99,9 @@ void Router::forward(Time now, PortId ingress, std::span<const Transit> transits
             resolve_and_send(now, ingress, transit);
             continue;
         }
-        rewrite(transit.frame, port.peer_mac, port.mac);
-        if (transit.frame.has_vlan()) [[unlikely]] {
-            pop_tag(packet);
-        }
-        egress_.enqueue(port.outlet, packet, {ingress, transit.egress, transit.priority});
+        const Note note{ingress, transit.egress, transit.priority};
+        rewrite(packet, transit.frame, port.peer_mac, port.mac);
+        egress_.enqueue(port.outlet, packet, note);
     }
 }
 
@@ -116,28 +138,24 @@ void Router::resolve_and_send(Time now, PortId ingress, const Transit& transit) 
 }
 
 void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, const LinkAddress& next_hop) {
-    const bool is_bridged = note.egress == gateway_port;
-    const std::optional<PortId> egress = is_bridged ? bridge_.find(now, next_hop) : note.egress;
-    if (egress && untagged_length(packet) > context_.ports[*egress].max_length) [[unlikely]] {
-        icmp_.too_big(now, note.ingress, packet, frame, context_.ports[*egress].mtu());
+    const PortId egress = note.egress() == gateway_port ? bridge_.find(now, next_hop) : note.egress();
+    if (egress == no_port) [[unlikely]] {
+        rewrite(packet, frame, next_hop.mac, mac_);
+        // Unlike a bridged frame, a routed one may leave by the port that it came in by.
+        bridge_.forward(now, packet, next_hop.vlan, {gateway_port, no_port, note.priority()});
+        return;
+    }
+    const Port& port = context_.ports[egress];
+    if (packet.length() > port.max_length && untagged_length(packet) > port.max_length) [[unlikely]] {
+        icmp_.too_big(now, note.ingress(), packet, frame, port.mtu());
         context_.drop(packet, &Drops::mtu_exceeded);
         return;
     }
-    rewrite(frame, next_hop.mac, egress ? context_.ports[*egress].mac : mac_);
-    if (frame.has_vlan()) {
-        pop_tag(packet);
-    }
-    if (!egress) [[unlikely]] {
-        // Unlike a bridged frame, a routed one may leave by the port that it came in by.
-        note.ingress = gateway_port;
-        bridge_.forward(now, packet, next_hop.vlan, note);
-        return;
-    }
-    note.egress = *egress;
+    rewrite(packet, frame, next_hop.mac, port.mac);
     if (next_hop.vlan != 0) {
-        bridge_.send(packet, next_hop.vlan, note);
+        bridge_.send(packet, next_hop.vlan, note.leaving_by(egress));
     } else {
-        egress_.send(packet, note);
+        egress_.send(packet, note.leaving_by(egress));
     }
 }
 

@@ -23,6 +23,8 @@ struct Transit {
     const Paths* paths;
     /// The load balancer's choice among the live paths.
     PortId egress;
+    /// The VLAN that it arrived in.
+    std::uint16_t vlan;
     Priority priority;
     /// The next hop is the destination itself, not the egress port's peer.
     bool is_last_hop;
