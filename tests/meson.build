@@ -6,7 +6,7 @@ test_options = ['optimization=1']
 
 test_support = declare_dependency(
   dependencies: [core, gtest],
-  link_with: library('test_support', files('support/capture_file.cpp'),
+  link_with: library('test_support', files('support/capture_file.cpp', 'support/frames.cpp'),
     dependencies: [core, dependency('libpcap')],
     override_options: test_options))
 
@@ -14,6 +14,7 @@ test_support = declare_dependency(
 suites = {}
 subdir('common/wire')
 subdir('common/core')
+subdir('switch')
 
 unit_tests = []
 foreach name, suite : suites

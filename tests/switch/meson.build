@@ -1,0 +1,17 @@
+suites += {'switch': {
+  'sources': files(
+    'balancer_test.cpp',
+    'bridge_test.cpp',
+    'config_test.cpp',
+    'garbage_test.cpp',
+    'neighbour_test.cpp',
+    'queueing_test.cpp',
+    'rig.cpp',
+    'routing_test.cpp',
+  ),
+  'dependencies': [switching, switch_config],
+}}
+
+executable('switch_bench', '../bench/switch_bench.cpp',
+  dependencies: [switching, test_support, dependency('benchmark', required: false, disabler: true)],
+  build_by_default: false)
