@@ -15,6 +15,7 @@ suites = {}
 subdir('common/wire')
 subdir('common/core')
 subdir('switch')
+subdir('rnic_emu')
 
 unit_tests = []
 foreach name, suite : suites
@@ -25,3 +26,7 @@ foreach name, suite : suites
   unit_tests += program
 endforeach
 alias_target('unit_tests', unit_tests)
+
+executable('write_opcode_capture', 'rnic_emu/write_opcode_capture.cpp',
+  dependencies: [test_support, rnic_support],
+  override_options: test_options)
