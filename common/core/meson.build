@@ -3,6 +3,7 @@ core = declare_dependency(
   link_with: library('core',
     files(
       'control_frames.cpp',
+      'fault.cpp',
       'heap_pool.cpp',
       'histogram.cpp',
       'ip_interface.cpp',
