@@ -31,6 +31,7 @@ cold_code = ['optimization=1']
 subdir('common/wire')
 subdir('common/core')
 subdir('common/config')
+subdir('common/dpdk')
 subdir('switch')
 subdir('rnic_emu')
 

@@ -1,0 +1,276 @@
+#include "common/dpdk/device.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <rte_dev.h>
+#include <rte_ethdev.h>
+
+#include "common/dpdk/eal.hpp"
+#include "common/dpdk/host_checks.hpp"
+#include "common/dpdk/interrupt_thread.hpp"
+
+namespace spindrift::dpdk {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto retry_interval = 50ms;
+/// Generous, because a memif server does not survive a client that leaves before it has been greeted.
+constexpr auto handshake_timeout = 3s;
+
+constexpr std::uint32_t af_packet_default_frame = 2048;
+constexpr std::uint32_t af_packet_frame_overhead = 80;
+
+std::uint32_t buffer_size_for(std::uint32_t mtu) {
+    // Some NICs take their RX buffer size in whole KiB, and store the FCS and a second VLAN tag.
+    return std::max(RTE_ALIGN_CEIL(frame_length_for(mtu) + 8, 1024U), 2048U);
+}
+
+std::uint32_t reported_mtu(const rte_eth_dev_info& info) {
+    if (info.max_mtu != UINT16_MAX && info.max_mtu < info.max_rx_pktlen) {
+        return info.max_mtu;
+    }
+    return std::min<std::uint32_t>(info.max_mtu,
+                                   info.max_rx_pktlen - frame_length_for(0) - RTE_ETHER_CRC_LEN);
+}
+
+}  // namespace
+
+Device::Device(DeviceSettings device, const Settings& settings)
+    : settings_(std::move(device)),
+      socket_(settings_.spec.control_socket()),
+      rx_descriptors_(settings.rx_descriptors),
+      tx_descriptors_(settings.tx_descriptors),
+      mtu_(settings_.mtu.value_or(default_mtu)) {
+    DeviceSpec& spec = settings_.spec;
+    try {
+        check_host(spec);
+        looped_frames_ = looped_frames(spec);
+    } catch (const Error& error) {
+        fail(error.what());
+    }
+    // DPDK 22.11's memif driver leaves a descriptor marked as chained once a frame has spanned two buffers,
+    // which garbles the frames that use it later. So no frame may need two.
+    if (spec.driver() == Driver::memif && spec.get_number("bsize").value_or(0) < frame_length_for(mtu_)) {
+        spec.set("bsize", std::to_string(buffer_size_for(mtu_)));
+    }
+    if (const auto given = spec.get("mac"); given && spec.driver() != Driver::tap) {
+        mac_ = wire::MacAddress::parse(*given);
+    }
+}
+
+std::uint32_t Device::mbuf_capacity() const {
+    const DeviceSpec& spec = settings_.spec;
+    const char* const key = spec.driver() == Driver::memif ? "bsize" : "framesz";
+    return std::clamp<std::uint32_t>(spec.get_number(key).value_or(0), buffer_size_for(mtu_),
+                                     UINT16_MAX - RTE_PKTMBUF_HEADROOM);
+}
+
+int Device::socket() const {
+    const auto port = settings_.spec.driver() == Driver::pci ? find_port() : std::nullopt;
+    return port ? rte_eth_dev_socket_id(*port) : SOCKET_ID_ANY;
+}
+
+/// vhost's client is not among them, since its library reconnects by itself.
+bool Device::is_client() const {
+    return socket_ && !socket_->is_server && settings_.spec.driver() != Driver::vhost;
+}
+
+void Device::open(const Mempool& mempool) {
+    mempool_ = &mempool;
+    // A virtio-user client cannot even be created without its server.
+    if (!is_client() || settings_.spec.driver() == Driver::memif) {
+        // A memif server turns away the clients that come before it has started.
+        const auto pause =
+            settings_.spec.driver() == Driver::memif ? std::make_unique<InterruptPause>() : nullptr;
+        remove_stale_socket(settings_.spec);
+        probe();
+        configure();
+        if (!is_client()) {
+            start();
+        }
+    }
+    reconnect();
+}
+
+std::optional<std::uint16_t> Device::find_port() const {
+    for (std::uint16_t port = rte_eth_find_next(0); port < RTE_MAX_ETHPORTS;
+         port = rte_eth_find_next(port + 1)) {
+        rte_eth_dev_info info{};
+        if (rte_eth_dev_info_get(port, &info) == 0 && settings_.spec.name() == rte_dev_name(info.device)) {
+            return port;
+        }
+    }
+    return std::nullopt;
+}
+
+void Device::probe() {
+    const DeviceSpec& spec = settings_.spec;
+    if (port_ = find_port(); port_) {
+        return;
+    }
+    if (spec.driver() == Driver::pci) {
+        fail(
+            fmt::format("DPDK cannot use {} ({}): check that no other process has it, that you may open "
+                        "/dev/vfio, and that its librte-net package is installed",
+                        spec.name(), take_dpdk_complaints()));
+    }
+    take_dpdk_complaints();
+    const int result = rte_dev_probe(spec.text().c_str());
+    if (port_ = find_port(); result == 0 && port_) {
+        return;
+    }
+    const std::string complaints = take_dpdk_complaints();
+    if (complaints.find("failed to parse device") != std::string::npos) {
+        fail(
+            fmt::format("DPDK has no driver for \"{}\": check the name, and that the driver's librte-net "
+                        "package is installed",
+                        spec.name()));
+    }
+    fail(fmt::format(
+        "DPDK cannot create {} ({}): {}", spec.text(),
+        complaints.empty() ? "it is not a network device" : complaints.substr(0, complaints.find("; ")),
+        spec.driver() == Driver::tap ? "it needs CAP_NET_ADMIN, and an interface name that is free"
+                                     : "check its arguments against the driver's guide"));
+}
+
+void Device::choose_mtu(std::uint32_t reported) {
+    const DeviceSpec& spec = settings_.spec;
+    std::uint32_t most = reported;
+    std::string_view remedy = "lower it";
+    // These two report 1500 whatever they can carry.
+    if (spec.driver() == Driver::memif) {
+        most = mtu_;
+    } else if (spec.driver() == Driver::af_packet) {
+        const std::uint32_t frame = spec.get_number("framesz").value_or(af_packet_default_frame);
+        most = std::min(interface_mtu(*spec.get("iface")).value_or(reported),
+                        frame - frame_length_for(af_packet_frame_overhead));
+        remedy = "lower it, or raise the interface's MTU and add framesz=16384,blocksz=16384";
+    }
+    if (settings_.mtu > most) {
+        fail(fmt::format("mtu is {}, but {} carries at most {}: {}", *settings_.mtu, spec.name(), most,
+                         remedy));
+    }
+    mtu_ = std::min(mtu_, most);
+}
+
+void Device::configure() {
+    rte_eth_dev_info info{};
+    check(rte_eth_dev_info_get(*port_, &info), "query");
+    choose_mtu(reported_mtu(info));
+
+    rte_eth_conf conf{};
+    conf.rxmode.mtu = std::clamp<std::uint32_t>(mtu_, info.min_mtu, reported_mtu(info));
+    if (settings_.spec.driver() == Driver::pci && mtu_ > RTE_ETHER_MTU) {
+        // A NIC's RX buffers may be shorter than our mbufs. What it scatters is joined again.
+        conf.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER;
+    }
+    check(rte_eth_dev_configure(*port_, 1, 1, &conf), "configure");
+    check(rte_eth_dev_adjust_nb_rx_tx_desc(*port_, &rx_descriptors_, &tx_descriptors_), "size the rings of");
+    const auto node = static_cast<unsigned>(socket());
+    check(rte_eth_rx_queue_setup(*port_, 0, rx_descriptors_, node, nullptr, mempool_->get()),
+          "set up the RX queue of");
+    check(rte_eth_tx_queue_setup(*port_, 0, tx_descriptors_, node, nullptr), "set up the TX queue of");
+
+    if (settings_.spec.driver() == Driver::pci || settings_.spec.driver() == Driver::af_packet) {
+        rte_ether_addr address{};
+        check(rte_eth_macaddr_get(*port_, &address), "read the MAC address of");
+        mac_ = wire::load<wire::MacAddress>(&address);
+    }
+}
+
+void Device::start() {
+    check(rte_eth_dev_start(*port_), "start");
+    is_started_ = true;
+    // A device that has no address filter says that it does not support turning it off.
+    for (const auto accept_all : {rte_eth_promiscuous_enable, rte_eth_allmulticast_enable}) {
+        const int result = accept_all(*port_);
+        check(result == -ENOTSUP ? 0 : result, "turn off the address filter of");
+    }
+}
+
+std::optional<DeviceQueues> Device::link() {
+    if (!is_started_) {
+        return std::nullopt;
+    }
+    const Driver driver = settings_.spec.driver();
+    // The tap driver looks its interface up by name, and loses it when it moves to another namespace.
+    if (rte_eth_link state{}; driver != Driver::tap) {
+        const int result = rte_eth_link_get_nowait(*port_, &state);
+        if (result != -ENOTSUP && (result != 0 || state.link_status != RTE_ETH_LINK_UP)) {
+            return std::nullopt;
+        }
+    }
+    next_attempt_ = Clock::now() + retry_interval;
+    return DeviceQueues{*port_, frame_length_for(mtu_), driver != Driver::tap && driver != Driver::pcap};
+}
+
+void Device::reconnect() {
+    if (!is_client() || Clock::now() < next_attempt_) {
+        return;
+    }
+    next_attempt_ = Clock::now() + retry_interval;
+    if (!socket_->is_abstract && !is_bound(socket_->path)) {
+        return;
+    }
+    const InterruptPause pause;
+    if (settings_.spec.driver() == Driver::memif) {
+        // Starting is what connects, and it fails while there is no server.
+        is_started_ = rte_eth_dev_stop(*port_) == 0 && rte_eth_dev_start(*port_) == 0;
+    } else {
+        remove();
+        probe();
+        configure();
+        start();
+    }
+    if (is_started_) {
+        next_attempt_ = Clock::now() + handshake_timeout;
+    }
+}
+
+PortCounters Device::counters() const {
+    PortCounters counters = earlier_counters_;
+    if (rte_eth_stats stats{}; port_ && rte_eth_stats_get(*port_, &stats) == 0) {
+        merge_counters(counters, {.rx_missed = stats.imissed,
+                                  .rx_errors = stats.ierrors,
+                                  .rx_no_mbuf = stats.rx_nombuf,
+                                  .tx_errors = stats.oerrors});
+    }
+    return counters;
+}
+
+void Device::close() {
+    if (port_) {
+        const auto pause = socket_ ? std::make_unique<InterruptPause>() : nullptr;
+        remove();
+    }
+}
+
+/// A device that fails to close keeps its mbufs, which is how the failure shows.
+void Device::remove() {
+    rte_eth_dev_info info{};
+    if (port_ && rte_eth_dev_info_get(*port_, &info) == 0) {
+        earlier_counters_ = counters();
+        if (rte_eth_dev_stop(*port_) == 0 && rte_eth_dev_close(*port_) == 0) {
+            rte_dev_remove(info.device);
+        }
+    }
+    port_.reset();
+    is_started_ = false;
+}
+
+void Device::check(int result, std::string_view action) const {
+    const std::string complaints = take_dpdk_complaints();
+    if (result < 0) {
+        fail(fmt::format("DPDK cannot {} {} ({}): add `-- --log-level=*:debug` to see the driver's reasons",
+                         action, settings_.spec.name(),
+                         complaints.empty() ? rte_strerror(-result) : complaints));
+    }
+}
+
+void Device::fail(std::string_view message) const {
+    throw Error{fmt::format("port {}: {}", settings_.name, message)};
+}
+
+}  // namespace spindrift::dpdk

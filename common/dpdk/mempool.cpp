@@ -1,0 +1,60 @@
+#include "common/dpdk/mempool.hpp"
+
+#include <fmt/core.h>
+#include <rte_errno.h>
+#include <rte_mbuf.h>
+
+#include "common/dpdk/settings.hpp"
+
+namespace spindrift::dpdk {
+
+Bytes Mempool::Shape::memory() const {
+    // The mempool adds a header and a trailer, and pads objects to spread them over the memory channels.
+    constexpr std::uint64_t overhead = sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + 512;
+    return {count * (capacity + overhead)};
+}
+
+Mempool::Mempool(const Shape& shape, int socket) : capacity_(shape.capacity) {
+    const std::string name = fmt::format("packets{}", socket);
+    const auto create = [&](const char* driver) {
+        return rte_pktmbuf_pool_create_by_ops(name.c_str(), shape.count, cache_size, 0,
+                                              static_cast<std::uint16_t>(capacity_ + RTE_PKTMBUF_HEADROOM),
+                                              socket, driver);
+    };
+    // A stack reuses the mbufs that are still in the CPU's cache, where the default ring cycles through all
+    // of them. It has a lock, so it is only for a pool that no two lcores share.
+    pool_ = shape.has_one_lcore ? create("stack") : nullptr;
+    if (pool_ == nullptr) {
+        pool_ = create(nullptr);
+    }
+    if (pool_ == nullptr) {
+        throw Error{
+            fmt::format("cannot allocate {} mbufs in {} MiB ({}): lower dpdk.mbufs, or give DPDK more "
+                        "memory or hugepages",
+                        shape.count, shape.memory().count >> 20, rte_strerror(rte_errno))};
+    }
+}
+
+Mempool::~Mempool() {
+    rte_mempool_free(pool_);
+}
+
+std::uint32_t Mempool::in_use() const {
+    return rte_mempool_in_use_count(pool_);
+}
+
+std::size_t MbufPool::take(Size /*size*/, std::span<Packet> room) {
+    // A bulk allocation is all or nothing, and the last few mbufs should be usable too.
+    for (std::size_t count = room.size(); count > 0; count /= 2) {
+        if (rte_pktmbuf_alloc_bulk(pool_, as_mbufs(room), static_cast<unsigned>(count)) == 0) {
+            return count;
+        }
+    }
+    return 0;
+}
+
+void MbufPool::give_back(std::span<Packet> packets) {
+    rte_pktmbuf_free_bulk(as_mbufs(packets), static_cast<unsigned>(packets.size()));
+}
+
+}  // namespace spindrift::dpdk

@@ -1,0 +1,12 @@
+live_dependencies = [core, dpdk, fmt, dependency('libpcap'), dependency('threads')]
+live = declare_dependency(
+  dependencies: [core, dpdk_headers],
+  link_with: [
+    library('live_polling',
+      files('interrupt_thread.cpp', 'lcore.cpp', 'mempool.cpp', 'port.cpp'),
+      dependencies: live_dependencies),
+    library('live_control',
+      files('clock.cpp', 'device.cpp', 'device_spec.cpp', 'eal.cpp', 'host_checks.cpp', 'runtime.cpp'),
+      dependencies: live_dependencies,
+      override_options: cold_code),
+  ])

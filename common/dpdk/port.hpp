@@ -1,0 +1,82 @@
+// An engine's port as its lcore drives it, over a device's queues or a pair of rings.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "common/core/engine.hpp"
+#include "common/core/fault.hpp"
+#include "common/dpdk/counters.hpp"
+
+namespace spindrift::dpdk {
+
+template <typename T>
+class Ring;
+
+/// The RX and TX queue of a started ethdev.
+struct DeviceQueues {
+    std::uint16_t port = 0;
+    std::uint32_t max_frame_length = 0;
+    /// Some devices have no TX ring to fill up, and refuse only what they failed to send.
+    bool has_tx_ring = true;
+};
+
+/// One end of a link between lcores. It loses nothing, and leaves a packet's note alone.
+struct RingPair {
+    Ring<Packet>* in = nullptr;
+    Ring<Packet>* out = nullptr;
+};
+
+/// Nothing, while the link is down.
+using Link = std::variant<std::monostate, DeviceQueues, RingPair>;
+
+struct PortFaults {
+    std::vector<Fault> in;
+    std::vector<Fault> out;
+    std::uint64_t seed = 0;
+};
+
+class Port {
+public:
+    /// It starts with its link down, which it is for the caller to change or to tell the engine.
+    Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const PortFaults& faults = {});
+    Port(const Port&) = delete;
+    Port& operator=(const Port&) = delete;
+    ~Port() { discard_waiting(); }
+
+    /// Tells the engine if the link has gone up or down, or if this is the first call and it is down.
+    void set_link(Time now, const Link& link);
+
+    /// Gives the engine a burst from the link. Like `transmit`, it says whether any frame moved.
+    bool receive(Time now);
+
+    /// Gives the link up to `bursts` bursts. What it refuses waits here, and holds the rest in the engine.
+    bool transmit(Time now, std::size_t bursts);
+
+    /// When there may next be something to do if no frame arrives and the link frees no room.
+    Time next_event() const;
+
+    /// Drops the frames that the link has not taken.
+    void discard_waiting();
+
+    PortCounters counters() const;
+
+private:
+    std::size_t read(std::span<Packet> room);
+    std::size_t join_segments(std::span<Packet> burst);
+    bool write_waiting();
+
+    Engine& engine_;
+    PacketPool& pool_;
+    Link link_;
+    std::unique_ptr<FaultStage> faults_in_;
+    std::unique_ptr<FaultStage> faults_out_;
+    PortId id_;
+    bool engine_sees_link_ = true;
+    std::size_t burst_;
+    std::span<Packet> waiting_;  ///< The end of what is in `outgoing_`.
+    std::array<Packet, max_burst> outgoing_;
+    PortCounters counters_;
+};
+
+}  // namespace spindrift::dpdk

@@ -1,0 +1,214 @@
+#include "common/dpdk/runtime.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+
+#include <fmt/format.h>
+#include <rte_mbuf.h>
+
+#include "common/dpdk/ring.hpp"
+
+namespace spindrift::dpdk {
+namespace {
+
+constexpr unsigned link_slots = 512;
+constexpr std::uint32_t min_engine_packets = 256;
+
+/// For the EAL's and the drivers' own structures.
+constexpr Bytes base_memory = mebibytes(48);
+
+bool is_on_node(std::uint16_t cpu, int socket) {
+    std::error_code ignored;
+    return std::filesystem::exists(fmt::format("/sys/devices/system/cpu/cpu{}/node{}", cpu, socket), ignored);
+}
+
+/// A thread tries, because one may leave the CPUs that it inherited, though not those of its cpuset.
+void check_cpu(std::uint16_t cpu) {
+    if (!std::async(std::launch::async, run_on, Cpus{cpu}).get()) {
+        throw Error{fmt::format("dpdk.lcores: CPU {} is not available here: choose from {}", cpu,
+                                fmt::join(allowed_cpus(), ", "))};
+    }
+}
+
+}  // namespace
+
+std::size_t Runtime::max_devices() {
+    return RTE_MAX_ETHPORTS;
+}
+
+Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devices,
+                 std::uint32_t engine_packets, Log log)
+    : settings_(settings), log_(std::move(log)), has_hugepages_(uses_hugepages(settings, devices)) {
+    std::ranges::for_each(settings.lcores, check_cpu);
+    for (const DeviceSettings& device : devices) {
+        devices_.emplace_back(device, settings);
+    }
+    const Mempool::Shape shape = plan_mempool(engine_packets);
+    start_eal(settings, devices, {base_memory.count + shape.memory().count});
+    add_lcores(shape);
+    for (Attachment& attachment : devices_) {
+        Device& device = attachment.device;
+        const int socket = device.socket();
+        if (socket >= 0 && !settings.lcores.empty() &&
+            !is_on_node(settings.lcores[device.settings().lcore], socket)) {
+            log_(Severity::warning,
+                 fmt::format("port {} is on NUMA node {} and its lcore is not, which is slower",
+                             device.settings().name, socket));
+        }
+        device.open(mempool_on(socket, shape));
+    }
+}
+
+Runtime::~Runtime() {
+    stop();
+}
+
+Mempool::Shape Runtime::plan_mempool(std::uint32_t engine_packets) {
+    const auto lcores = static_cast<std::uint32_t>(settings_.lcore_count());
+    Mempool::Shape shape{.capacity = RTE_MBUF_DEFAULT_DATAROOM, .has_one_lcore = lcores == 1};
+    constexpr auto in_port = static_cast<std::uint32_t>(2 * max_burst);
+    std::uint32_t reserved = lcores * (Mempool::idle_per_lcore + (lcores - 1) * (link_slots + in_port));
+    for (const Attachment& attachment : devices_) {
+        shape.capacity = std::max(shape.capacity, attachment.device.mbuf_capacity());
+        reserved += attachment.device.mbufs_held() + in_port;
+    }
+    const std::uint32_t least = reserved + lcores * min_engine_packets;
+    shape.count = settings_.mbufs.value_or(std::max(least, reserved + engine_packets));
+    if (shape.count < least) {
+        throw Error{
+            fmt::format("dpdk.mbufs is {}, but these ports and lcores need at least {}: raise it, or "
+                        "lower dpdk.rx_descriptors",
+                        shape.count, least)};
+    }
+    engine_packets_ = shape.count - reserved;
+    return shape;
+}
+
+const Mempool& Runtime::mempool_on(int socket, const Mempool::Shape& shape) {
+    // Without hugepages, DPDK's memory is not by node.
+    if ((socket < 0 || !has_hugepages_) && !mempools_.empty()) {
+        return mempools_.begin()->second;
+    }
+    const int node = has_hugepages_ ? socket : SOCKET_ID_ANY;
+    return mempools_.try_emplace(node, shape, node).first->second;
+}
+
+void Runtime::add_lcores(const Mempool::Shape& shape) {
+    // A NIC's RX ring would overflow during a sleep, where a virtual link makes its sender wait.
+    const bool has_nic = std::ranges::any_of(devices_, [](const Attachment& attachment) {
+        return attachment.device.settings().spec.driver() == Driver::pci;
+    });
+    const Idle idle = settings_.idle.value_or(has_nic ? Idle::yield : Idle::sleep);
+    for (unsigned index = 0; index < settings_.lcore_count(); ++index) {
+        int socket = SOCKET_ID_ANY;
+        for (const Attachment& attachment : devices_) {
+            if (attachment.device.settings().lcore == index && socket < 0) {
+                socket = attachment.device.socket();
+            }
+        }
+        lcores_.emplace_back(index,
+                             settings_.lcores.empty() ? eal_worker_cpus() : Cpus{settings_.lcores[index]},
+                             idle, std::make_unique<MbufPool>(mempool_on(socket, shape)));
+    }
+}
+
+void Runtime::attach(std::size_t device, Engine& engine, PortId port, const PortFaults& faults) {
+    Attachment& attachment = devices_[device];
+    attachment.port =
+        &lcores_[attachment.device.settings().lcore].add_port(engine, port, settings_.burst, faults);
+    attachment.port->set_link(Time{}, watch(attachment));
+}
+
+void Runtime::join(const End& a, const End& b) {
+    Ring<Packet>* const forth = rings_.emplace_back(std::make_unique<Ring<Packet>>(link_slots)).get();
+    Ring<Packet>* const back = rings_.emplace_back(std::make_unique<Ring<Packet>>(link_slots)).get();
+    lcores_[a.lcore].add_port(a.engine, a.port, max_burst).set_link(Time{}, RingPair{back, forth});
+    lcores_[b.lcore].add_port(b.engine, b.port, max_burst).set_link(Time{}, RingPair{forth, back});
+}
+
+void Runtime::start() {
+    clock_ = TscClock::calibrated_since(created_);
+    for (Lcore& lcore : lcores_) {
+        lcore.start(*clock_);
+    }
+}
+
+void Runtime::maintain() {
+    for (const Lcore& lcore : lcores_) {
+        lcore.check();
+    }
+    for (Attachment& attachment : devices_) {
+        const bool was_up = attachment.is_up;
+        const Link link = watch(attachment);
+        if (attachment.is_up != was_up) {
+            lcores_[attachment.device.settings().lcore].call(
+                [&](Time now) { attachment.port->set_link(now, link); });
+            log_(Severity::info, fmt::format("port {}: link {}", attachment.device.settings().name,
+                                             attachment.is_up ? "up" : "down"));
+        }
+        if (!attachment.is_up) {
+            reconnect(attachment);
+        }
+    }
+}
+
+Link Runtime::watch(Attachment& attachment) {
+    const auto queues = attachment.device.link();
+    attachment.is_up = queues.has_value();
+    return queues ? Link{*queues} : Link{};
+}
+
+/// A server may die halfway through being connected to, and that is no reason for us to.
+void Runtime::reconnect(Attachment& attachment) {
+    try {
+        attachment.device.reconnect();
+    } catch (const Error& error) {
+        if (attachment.last_error != error.what()) {
+            attachment.last_error = error.what();
+            log_(Severity::warning, attachment.last_error);
+        }
+    }
+}
+
+void Runtime::stop() {
+    for (Lcore& lcore : lcores_) {
+        lcore.stop();
+    }
+    for (Attachment& attachment : devices_) {
+        if (attachment.port != nullptr) {
+            attachment.port->discard_waiting();
+        }
+    }
+}
+
+PortCounters Runtime::counters(std::size_t device) {
+    const Attachment& attachment = devices_[device];
+    PortCounters counters = attachment.device.counters();
+    lcores_[attachment.device.settings().lcore].call(
+        [&](Time /*now*/) { merge_counters(counters, attachment.port->counters()); });
+    return counters;
+}
+
+std::uint64_t Runtime::close() {
+    stop();
+    for (const auto& ring : rings_) {
+        for (Packet packet{}; ring->pop({&packet, 1}) == 1;) {
+            rte_pktmbuf_free(packet.mbuf());
+        }
+    }
+    for (Attachment& attachment : devices_) {
+        attachment.port = nullptr;
+        attachment.device.close();
+    }
+    for (Lcore& lcore : lcores_) {
+        lcore.release();
+    }
+    std::uint64_t leaked = 0;
+    for (const auto& [socket, mempool] : mempools_) {
+        leaked += mempool.in_use();
+    }
+    return leaked;
+}
+
+}  // namespace spindrift::dpdk

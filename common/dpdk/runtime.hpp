@@ -1,0 +1,86 @@
+// The live driver as a whole: the EAL, mempools, devices and lcores of one process.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "common/dpdk/device.hpp"
+#include "common/dpdk/lcore.hpp"
+
+namespace spindrift::dpdk {
+
+/// Used in this order: construct it, build engines on the lcores' pools, `attach` and `join` their ports,
+/// `start`, `maintain` every few milliseconds, `stop`, read the results, destroy the engines, and `close`.
+/// There can be one in a process.
+class Runtime {
+public:
+    /// The most devices that DPDK was built for.
+    static std::size_t max_devices();
+
+    /// `engine_packets` is how many packets the engines would like to be able to hold, in all.
+    /// Throws `Error`.
+    Runtime(const Settings& settings, std::span<const DeviceSettings> devices, std::uint32_t engine_packets,
+            Log log);
+    ~Runtime();
+
+    Lcore& lcore(std::size_t index) { return lcores_[index]; }
+    const Device& device(std::size_t index) const { return devices_[index].device; }
+
+    /// How many packets the engines may hold in all, without starving the devices.
+    std::uint32_t engine_packets() const { return engine_packets_; }
+
+    /// Makes a device the port of an engine, which that device's lcore then drives.
+    void attach(std::size_t device, Engine& engine, PortId port, const PortFaults& faults);
+
+    struct End {
+        std::size_t lcore;
+        Engine& engine;
+        PortId port;
+    };
+
+    /// Links two ports by a pair of rings.
+    void join(const End& a, const End& b);
+
+    /// Time zero.
+    void start();
+    Time now() const { return clock_->now(); }
+
+    /// Passes link changes on to the engines, and reconnects. Throws what stopped an lcore, if anything did.
+    void maintain();
+
+    void stop();
+
+    PortCounters counters(std::size_t device);
+
+    /// Closes the devices, and says how many mbufs were never returned.
+    std::uint64_t close();
+
+private:
+    struct Attachment {
+        Attachment(const DeviceSettings& settings, const Settings& common) : device(settings, common) {}
+
+        Device device;
+        Port* port = nullptr;
+        bool is_up = false;
+        std::string last_error;
+    };
+
+    Mempool::Shape plan_mempool(std::uint32_t engine_packets);
+    const Mempool& mempool_on(int socket, const Mempool::Shape& shape);
+    void add_lcores(const Mempool::Shape& shape);
+    static Link watch(Attachment& attachment);
+    void reconnect(Attachment& attachment);
+
+    Settings settings_;
+    Log log_;
+    TscClock::Sample created_ = TscClock::Sample::take();
+    std::optional<TscClock> clock_;
+    std::uint32_t engine_packets_ = 0;
+    bool has_hugepages_;
+    std::map<int, Mempool> mempools_;
+    std::deque<Attachment> devices_;
+    std::vector<std::unique_ptr<Ring<Packet>>> rings_;
+    std::deque<Lcore> lcores_;
+};
+
+}  // namespace spindrift::dpdk
