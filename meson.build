@@ -34,6 +34,7 @@ subdir('common/config')
 subdir('common/dpdk')
 subdir('switch')
 subdir('rnic_emu')
+subdir('apps')
 
 if get_option('tests')
   subdir('tests')

@@ -1,0 +1,70 @@
+// The frame that both daemons run in: from the command line to summary.json and the exit status.
+#pragma once
+
+#include "apps/daemon/node_config.hpp"
+#include "apps/daemon/summary.hpp"
+#include "common/dpdk/runtime.hpp"
+
+namespace spindrift::apps {
+
+enum class ExitStatus : std::uint8_t { success = 0, run_failed = 1, bad_input = 2 };
+
+/// What tells one daemon from the other. The frame calls these in the order that they are declared in.
+class Daemon {
+public:
+    struct About {
+        std::string_view program;
+        std::string_view purpose;
+        std::string_view examples;
+    };
+
+    struct Plan {
+        Placement placement;
+        /// How many packets the engines would like to be able to hold.
+        std::uint32_t packets = 0;
+    };
+
+    enum class Ending : std::uint8_t { finished, duration, signal };
+
+    Daemon() = default;
+    Daemon(const Daemon&) = delete;
+    Daemon& operator=(const Daemon&) = delete;
+    virtual ~Daemon() = default;
+
+    virtual About about() const = 0;
+
+    /// Reads and checks the config, and touches nothing. Throws `config::Error`.
+    virtual Plan configure(config::Document& document, const std::filesystem::path& file) = 0;
+
+    virtual const NodeConfig& node() const = 0;
+    virtual std::string effective_config() const = 0;
+
+    /// A line for each port, with its addresses.
+    virtual std::vector<std::string> address_plan() const = 0;
+
+    /// Builds the engines and gives them their ports.
+    virtual void build(dpdk::Runtime& runtime) = 0;
+
+    /// Called every few milliseconds, to show progress. It says whether the node is finished.
+    virtual bool watch(dpdk::Runtime& runtime) = 0;
+
+    /// Lets the engines take leave of their peers, while the lcores still run.
+    virtual void wind_down(dpdk::Runtime& runtime, Ending ending) = 0;
+
+    /// Once the lcores have stopped.
+    virtual void collect(NodeResult& result) = 0;
+    virtual void destroy_engines() = 0;
+
+    /// For standard output.
+    virtual std::string report(const NodeResult& result) const = 0;
+};
+
+/// The whole of `main`.
+int run_daemon(Daemon& daemon, int argc, const char* const* argv);
+
+/// The MTU to ask of a device. The default gives way to the device's most, and any other does not.
+inline std::optional<std::uint32_t> demanded_mtu(std::uint32_t mtu) {
+    return mtu == dpdk::default_mtu ? std::nullopt : std::optional{mtu};
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,66 @@
+// The keys that both daemons share: all that concerns the driver rather than an engine.
+#pragma once
+
+#include "common/config/document.hpp"
+#include "common/core/traffic_class.hpp"
+#include "common/dpdk/port.hpp"
+#include "common/dpdk/settings.hpp"
+
+namespace spindrift::apps {
+
+enum class Direction : std::uint8_t { out, in };
+
+constexpr auto enum_names(Direction /*unused*/) {
+    return std::to_array<std::string_view>({"out", "in"});
+}
+
+struct NodeConfig {
+    struct Port {
+        std::string name;
+        dpdk::DeviceSpec device;
+        std::optional<std::uint16_t> lcore;
+    };
+
+    struct PortFault : Fault {
+        std::string port;
+        Direction direction = Direction::out;
+    };
+
+    std::optional<std::string> name;
+    std::uint64_t seed = 1;
+    dpdk::Settings dpdk;
+    std::vector<Port> ports;
+    std::vector<TrafficClass> classes;
+    std::vector<PortFault> faults;
+
+    dpdk::PortFaults faults_of(const Port& port) const;
+};
+
+void describe(config::Section& root, NodeConfig& node);
+
+/// What the runtime needs of a node.
+struct Placement {
+    /// With only the lcores that have a port.
+    dpdk::Settings dpdk;
+    /// In the order of the ports. Their MTU is for the engine's owner to fill in.
+    std::vector<dpdk::DeviceSettings> devices;
+};
+
+/// Checks the keys against each other, fills in `name`, and spreads the ports over the lcores.
+Placement resolve(NodeConfig& node, const std::filesystem::path& file, config::Document& document);
+
+/// The index of `name` among `names`, or an error at `key` that lists or suggests them.
+std::size_t find_named(std::string_view name, std::span<const std::string_view> names, std::string_view table,
+                       const config::Document& document, config::KeyPath key);
+
+template <typename Named>
+std::vector<std::string_view> names_of(const std::vector<Named>& list) {
+    std::vector<std::string_view> names;
+    names.reserve(list.size());
+    for (const Named& named : list) {
+        names.emplace_back(named.name);
+    }
+    return names;
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,35 @@
+// The config file of spindrift-rnic.
+#pragma once
+
+#include "apps/daemon/node_config.hpp"
+#include "rnic_emu/host.hpp"
+
+namespace spindrift::apps {
+
+/// The keys beside those of a `NodeConfig`.
+struct RnicConfig {
+    struct Port {
+        std::string name;
+        rnic::PortSettings settings;
+        std::optional<wire::MacAddress> mac;
+    };
+
+    struct Neighbour : rnic::StaticNeighbour {
+        std::string name;
+    };
+
+    rnic::Settings rnic;
+    std::vector<Port> ports;
+    std::vector<Neighbour> neighbours;
+    std::vector<rnic::workload::Settings> workloads;
+};
+
+void describe(config::Section& root, RnicConfig& config);
+
+/// Settings that `make_host` accepts. Throws `config::Error` at the key that is at fault.
+rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, config::Document& document);
+
+/// What is wrong, if the port's MTU is too small for a workload's packets.
+std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings);
+
+}  // namespace spindrift::apps

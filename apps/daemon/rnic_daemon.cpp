@@ -1,0 +1,135 @@
+#include "apps/daemon/rnic_daemon.hpp"
+
+#include <random>
+
+#include <fmt/core.h>
+
+#include "apps/daemon/log.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An RNIC builds its packets as they leave, and queues only control frames.
+constexpr std::uint32_t engine_packets = 2048;
+
+/// How long a peer that does not answer can hold up a stop.
+constexpr Duration farewell_limit = seconds(2);
+
+/// A virtual link's last frames go with it when it is closed, so the peer gets a moment to read them.
+constexpr auto last_frames_time = 30ms;
+
+}  // namespace
+
+void describe(config::Section& root, RnicDaemon::Config& config) {
+    describe(root, config.node);
+    describe(root, config.engine);
+}
+
+Daemon::About RnicDaemon::about() const {
+    return {"spindrift-rnic",
+            "A RoCEv2 RNIC on a DPDK port. It runs its workloads and stops, or with none serves those of\n"
+            "its peers until SIGINT or SIGTERM.",
+            "  spindrift-rnic --config configs/host1.toml\n"
+            "  spindrift-rnic --config configs/host0.toml --set workload.bulk.op=read\n"};
+}
+
+Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesystem::path& file) {
+    document.read(config_);
+    Placement placement = resolve(config_.node, file, document);
+    settings_ = resolve(config_.engine, config_.node, document);
+    placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
+    return {std::move(placement), engine_packets};
+}
+
+std::string RnicDaemon::effective_config() const {
+    return config::effective_config(config_);
+}
+
+std::vector<std::string> RnicDaemon::address_plan() const {
+    std::string line = "port " + node().ports.front().name + ':';
+    for (const wire::IpPrefix& address : settings_.port.addresses) {
+        line += ' ' + to_string(address);
+    }
+    for (const wire::IpAddress& gateway : settings_.port.gateways) {
+        line += ", through " + to_string(gateway);
+    }
+    line += ", at " + to_string(settings_.port.mac);
+    return {config_.engine.ports.front().mac ? line : line + " unless the device has a MAC of its own"};
+}
+
+void RnicDaemon::build(dpdk::Runtime& runtime) {
+    const dpdk::Device& device = runtime.device(0);
+    settings_.port.mtu = device.mtu();
+    if (!config_.engine.ports.front().mac) {
+        settings_.port.mac = device.mac().value_or(settings_.port.mac);
+    }
+    if (const auto problem = path_mtu_problem(settings_)) {
+        throw config::Error{"rnic.path_mtu: " + *problem};
+    }
+    std::random_device entropy;
+    const rnic::Environment environment{.seed = std::uint64_t{entropy()} << 32 | entropy(),
+                                        .shaper_slack = node().dpdk.shaper_slack};
+    host_ = rnic::make_host(settings_, runtime.lcore(0).pool(), environment);
+    runtime.attach(0, *host_, 0, node().faults_of(node().ports.front()));
+}
+
+bool RnicDaemon::is_finished(dpdk::Runtime& runtime) const {
+    bool finished = false;
+    runtime.lcore(0).call([&](Time /*now*/) { finished = host_->is_finished(); });
+    return finished;
+}
+
+bool RnicDaemon::watch(dpdk::Runtime& runtime) {
+    if (runtime.now() >= next_progress_) {
+        Time taken;
+        rnic::HostSnapshot snapshot;
+        runtime.lcore(0).call([&](Time now) {
+            taken = now;
+            snapshot = host_->snapshot();
+        });
+        for (const std::string& line : progress_.lines(taken, settings_, snapshot)) {
+            log::info(line);
+        }
+        log_new_errors(snapshot);
+        next_progress_ = Time{} + seconds((runtime.now() - Time{}) / seconds(1) + 1);
+    }
+    return !settings_.workloads.empty() && is_finished(runtime);
+}
+
+void RnicDaemon::wind_down(dpdk::Runtime& runtime, Ending ending) {
+    if (ending == Ending::finished) {
+        return;
+    }
+    if (ending == Ending::duration) {
+        timed_out_at_ = runtime.now();
+    }
+    runtime.lcore(0).call([&](Time now) { host_->stop(now); });
+    const Time limit = runtime.now() + farewell_limit;
+    do {
+        std::this_thread::sleep_for(last_frames_time);
+        runtime.maintain();
+    } while (!is_finished(runtime) && runtime.now() < limit);
+}
+
+void RnicDaemon::collect(NodeResult& result) {
+    rnic::HostSnapshot& snapshot = result.rnic_snapshot.emplace(host_->snapshot());
+    for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
+        // A script that bounds its run must not take one that never connected for a success.
+        rnic::workload::Result& workload = snapshot.workloads[index];
+        if (timed_out_at_ > Time{} + settings_.workloads[index].start && workload.is_partial &&
+            workload.ok() && !workload.first_post) {
+            workload.errors.emplace_back("the peer had not answered when --duration ended the run");
+        }
+    }
+    log_new_errors(snapshot);
+}
+
+void RnicDaemon::log_new_errors(const rnic::HostSnapshot& snapshot) {
+    for (const std::string& error : progress_.new_errors(snapshot)) {
+        log::error(error);
+    }
+}
+
+}  // namespace spindrift::apps

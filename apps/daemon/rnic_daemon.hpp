@@ -1,0 +1,44 @@
+// spindrift-rnic: one RNIC with its workloads, on one lcore.
+#pragma once
+
+#include "apps/daemon/daemon.hpp"
+#include "apps/daemon/rnic_config.hpp"
+#include "apps/daemon/rnic_report.hpp"
+
+namespace spindrift::apps {
+
+class RnicDaemon final : public Daemon {
+public:
+    struct Config {
+        NodeConfig node;
+        RnicConfig engine;
+    };
+
+    About about() const override;
+    Plan configure(config::Document& document, const std::filesystem::path& file) override;
+    const NodeConfig& node() const override { return config_.node; }
+    std::string effective_config() const override;
+    std::vector<std::string> address_plan() const override;
+    void build(dpdk::Runtime& runtime) override;
+    bool watch(dpdk::Runtime& runtime) override;
+    void wind_down(dpdk::Runtime& runtime, Ending ending) override;
+    void collect(NodeResult& result) override;
+    void destroy_engines() override { host_.reset(); }
+    std::string report(const NodeResult& result) const override { return rnic_report(settings_, result); }
+
+private:
+    bool is_finished(dpdk::Runtime& runtime) const;
+    void log_new_errors(const rnic::HostSnapshot& snapshot);
+
+    Config config_;
+    rnic::HostSettings settings_;
+    std::unique_ptr<rnic::Host> host_;
+    RnicProgress progress_;
+    Time next_progress_ = Time{} + seconds(1);
+    /// When `--duration` ended the run, if it did.
+    std::optional<Time> timed_out_at_;
+};
+
+void describe(config::Section& root, RnicDaemon::Config& config);
+
+}  // namespace spindrift::apps

@@ -1,0 +1,123 @@
+#include "apps/daemon/rnic_report.hpp"
+
+#include <fmt/core.h>
+
+#include "apps/daemon/table.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using rnic::workload::Result;
+using rnic::workload::StreamSettings;
+
+std::string decimal(std::optional<double> value, int places, double scale = 1) {
+    return value ? fmt::format("{:.{}f}", *value * scale, places) : "-";
+}
+
+std::string fct_us(const Result& result, double quantile) {
+    const Histogram& ticks = result.completion_times;
+    return ticks.count() == 0
+               ? "-"
+               : decimal(static_cast<double>(ticks.percentile(quantile)) / microseconds(1).ticks, 1);
+}
+
+std::string verdict(const Result& result) {
+    if (result.corrupt_bytes.value_or(0) > 0) {
+        return "CORRUPT";
+    }
+    if (!result.ok()) {
+        return "FAILED";
+    }
+    if (result.is_partial) {
+        return "partial";
+    }
+    return result.corrupt_bytes ? "verified" : "unverified";
+}
+
+std::string workload_table(const rnic::HostSettings& settings, const rnic::HostSnapshot& snapshot) {
+    std::vector<Row> rows{
+        {"workload", "op", "bytes", "QPs", "messages", "Gb/s", "Mmsg/s", "p50 us", "p99 us", "result"}};
+    for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
+        const auto& stream = std::get<StreamSettings>(settings.workloads[index].kind);
+        const Result& result = snapshot.workloads[index];
+        const std::string of_all =
+            result.completed < result.messages ? fmt::format("/{}", result.messages) : "";
+        rows.push_back({result.name, std::string{enum_names(stream.op)[static_cast<std::size_t>(stream.op)]},
+                        std::to_string(stream.size.count), std::to_string(stream.qps),
+                        std::to_string(result.completed) + of_all, decimal(result.goodput_gbps(), 3),
+                        decimal(result.messages_per_second(), 6, 1e-6), fct_us(result, 0.5),
+                        fct_us(result, 0.99), verdict(result)});
+    }
+    return format_table(rows);
+}
+
+}  // namespace
+
+std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings& settings,
+                                             const rnic::HostSnapshot& snapshot) {
+    const double interval = (now - last_time_).seconds();
+    const auto gbps = [&](std::uint64_t bytes) { return static_cast<double>(bytes) * 8e-9 / interval; };
+    last_.workloads.resize(snapshot.workloads.size());
+
+    std::vector<std::string> lines;
+    for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
+        const Result& result = snapshot.workloads[index];
+        const rnic::workload::Settings& workload = settings.workloads[index];
+        const auto& stream = std::get<StreamSettings>(workload.kind);
+        // One that is under way is partial.
+        if (!result.is_partial || now < Time{} + workload.start) {
+            continue;
+        }
+        if (result.completed == 0) {
+            lines.push_back(
+                fmt::format("{}: {} {}", result.name,
+                            result.first_post ? "no message has yet completed with" : "connecting to",
+                            to_string(stream.to)));
+        } else {
+            lines.push_back(fmt::format("{}: {:.2f} Gb/s, {}{} messages done", result.name,
+                                        gbps(result.bytes - last_.workloads[index].bytes), result.completed,
+                                        stream.count ? fmt::format(" of {}", *stream.count) : ""));
+        }
+    }
+    const std::uint64_t received = snapshot.counters.received_bytes - last_.counters.received_bytes;
+    if (lines.empty() && received > 0) {
+        lines.push_back(fmt::format("receiving {:.2f} Gb/s", gbps(received)));
+    }
+    last_time_ = now;
+    last_ = snapshot;
+    return lines;
+}
+
+std::vector<std::string> RnicProgress::new_errors(const rnic::HostSnapshot& snapshot) {
+    std::vector<std::string> fresh;
+    const auto add = [&](std::string_view source, const std::vector<std::string>& errors) {
+        for (const std::string& error : errors) {
+            if (const auto [line, is_new] = known_errors_.insert(fmt::format("{}: {}", source, error));
+                is_new) {
+                fresh.push_back(*line);
+            }
+        }
+    };
+    for (const Result& result : snapshot.workloads) {
+        add(result.name, result.errors);
+    }
+    add("serving a peer", snapshot.served.errors);
+    return fresh;
+}
+
+std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& result) {
+    const rnic::HostSnapshot& snapshot = *result.rnic_snapshot;
+    std::string text = snapshot.workloads.empty() ? "" : workload_table(settings, snapshot);
+    if (const auto& served = snapshot.served; served.flows > 0 || snapshot.workloads.empty()) {
+        text += fmt::format("served: {} flows, {} failed; {} bytes, {} corrupt\n", served.flows,
+                            served.failed_flows, served.bytes, served.corrupt_bytes);
+    }
+    const rnic::Counters& counters = snapshot.counters;
+    text += fmt::format(
+        "packets: {} sent, {} resent, {} received; {} NAKs received, {} timeouts, {} ICRC errors\n",
+        counters.tx_packets, counters.retransmitted_packets, counters.rx_packets, counters.naks_received,
+        counters.timeouts, counters.icrc_errors);
+    return text + list_drops(snapshot.drops, result.ports);
+}
+
+}  // namespace spindrift::apps

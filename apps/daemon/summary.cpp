@@ -1,0 +1,163 @@
+#include "apps/daemon/summary.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "apps/daemon/options.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int format_number = 1;
+
+template <typename Counters>
+Json counters_json(const Counters& counters) {
+    Json json = Json::object();
+    for (const CounterField<Counters>& field : Counters::fields()) {
+        json[std::string{field.name}] = counters.*field.member;
+    }
+    return json;
+}
+
+/// One kind of engine's counters, of one node or summed over all.
+template <typename Counters, typename Drops>
+struct Totals {
+    Counters counters;
+    Drops drops;
+    std::uint64_t fault_drops = 0;
+
+    template <typename Snapshot>
+    Totals& add(const Snapshot& snapshot, const NodeResult& node) {
+        merge_counters(counters, snapshot.counters);
+        merge_counters(drops, snapshot.drops);
+        fault_drops += node.fault_drops();
+        return *this;
+    }
+
+    Json json() const {
+        Json json = counters_json(counters);
+        json["drops"] = counters_json(drops);
+        json["drops"]["fault"] = fault_drops;
+        return json;
+    }
+};
+
+using SwitchTotals = Totals<switching::Counters, switching::Drops>;
+using RnicTotals = Totals<rnic::Counters, rnic::Drops>;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+    return value ? Json(*value) : Json();
+}
+
+Json microseconds_json(const Histogram& ticks) {
+    Json json;
+    const auto add = [&](const char* name, auto measure) {
+        json[name] =
+            ticks.count() == 0 ? Json() : Json(static_cast<double>(measure()) / microseconds(1).ticks);
+    };
+    add("mean", [&] { return ticks.mean(); });
+    for (const auto& each : {std::pair{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}}) {
+        add(each.first, [&] { return ticks.percentile(each.second); });
+    }
+    add("max", [&] { return ticks.max(); });
+    return json;
+}
+
+Json workload_json(const rnic::workload::Result& result) {
+    const auto completion = result.completion_time();
+    return {{"messages", result.messages},
+            {"completed", result.completed},
+            {"failed", result.failed},
+            {"bytes", result.bytes},
+            {"corrupt_bytes", or_null(result.corrupt_bytes)},
+            {"completion_us", completion ? Json(completion->microseconds()) : Json()},
+            {"goodput_gbps", or_null(result.goodput_gbps())},
+            {"messages_per_s", or_null(result.messages_per_second())},
+            {"fct_us", microseconds_json(result.completion_times)},
+            // A daemon does not know the path, and so not the time that an idle one would take.
+            {"slowdown", nullptr},
+            {"slowdown_by_size", nullptr},
+            {"partial", result.is_partial},
+            {"errors", result.errors}};
+}
+
+Json port_json(const NodeResult& node, std::size_t index) {
+    Json json = Json::object();
+    if (node.switch_snapshot) {
+        const switching::PortSnapshot& port = node.switch_snapshot->ports[index];
+        json = counters_json(port.counters);
+        for (const switching::QueueCounters& queue : port.priorities) {
+            json["priorities"].push_back(counters_json(queue));
+        }
+    }
+    json["mtu"] = node.ports[index].mtu;
+    json["device"] = counters_json(node.ports[index].device);
+    return json;
+}
+
+Json node_json(const NodeResult& node) {
+    Json json{{"kind", node.switch_snapshot ? "switch" : "rnic"}, {"mbufs_leaked", node.mbufs_leaked}};
+    if (node.switch_snapshot) {
+        json.update(SwitchTotals{}.add(*node.switch_snapshot, node).json());
+    }
+    if (node.rnic_snapshot) {
+        json.update(RnicTotals{}.add(*node.rnic_snapshot, node).json());
+        const rnic::workload::ServedResult& served = node.rnic_snapshot->served;
+        json["served"] = {{"flows", served.flows},
+                          {"failed_flows", served.failed_flows},
+                          {"bytes", served.bytes},
+                          {"corrupt_bytes", served.corrupt_bytes},
+                          {"errors", served.errors}};
+    }
+    for (std::size_t index = 0; index < node.ports.size(); ++index) {
+        json["ports"][node.ports[index].name] = port_json(node, index);
+    }
+    return json;
+}
+
+}  // namespace
+
+std::uint64_t NodeResult::fault_drops() const {
+    std::uint64_t lost = 0;
+    for (const PortResult& port : ports) {
+        lost += port.device.fault_drops;
+    }
+    return lost;
+}
+
+std::string to_json(const Summary& summary) {
+    SwitchTotals switches;
+    RnicTotals rnics;
+    Json workloads = Json::object();
+    Json nodes = Json::object();
+    bool is_partial = false;
+    for (const NodeResult& node : summary.nodes) {
+        nodes[node.name] = node_json(node);
+        if (node.switch_snapshot) {
+            switches.add(*node.switch_snapshot, node);
+        }
+        if (node.rnic_snapshot) {
+            rnics.add(*node.rnic_snapshot, node);
+            for (const rnic::workload::Result& result : node.rnic_snapshot->workloads) {
+                workloads[result.name] = workload_json(result);
+                is_partial |= result.is_partial;
+            }
+        }
+    }
+    const Json json{{"format", format_number},
+                    {"version", version},
+                    {"clock", "live"},
+                    {"seed", summary.seed},
+                    {"ok", std::ranges::all_of(summary.nodes, &NodeResult::ok)},
+                    {"partial", is_partial},
+                    {"elapsed_us", summary.elapsed.microseconds()},
+                    {"workloads", workloads},
+                    {"rnic", rnics.json()},
+                    {"switch", switches.json()},
+                    {"nodes", nodes}};
+    return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace spindrift::apps

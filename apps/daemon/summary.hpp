@@ -1,0 +1,38 @@
+// A run's results, and their form in summary.json.
+#pragma once
+
+#include <optional>
+
+#include "common/dpdk/counters.hpp"
+#include "rnic_emu/host.hpp"
+#include "switch/counters.hpp"
+
+namespace spindrift::apps {
+
+struct PortResult {
+    std::string name;
+    std::uint32_t mtu = 0;
+    dpdk::PortCounters device;
+};
+
+/// A switch or an RNIC.
+struct NodeResult {
+    std::string name;
+    std::vector<PortResult> ports;
+    std::optional<switching::Snapshot> switch_snapshot;
+    std::optional<rnic::HostSnapshot> rnic_snapshot;
+    std::uint64_t mbufs_leaked = 0;
+
+    std::uint64_t fault_drops() const;
+    bool ok() const { return mbufs_leaked == 0 && (!rnic_snapshot || rnic_snapshot->ok()); }
+};
+
+struct Summary {
+    std::uint64_t seed = 0;
+    Duration elapsed;
+    std::vector<NodeResult> nodes;
+};
+
+std::string to_json(const Summary& summary);
+
+}  // namespace spindrift::apps

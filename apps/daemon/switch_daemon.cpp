@@ -1,0 +1,114 @@
+#include "apps/daemon/switch_daemon.hpp"
+
+#include <fmt/format.h>
+
+#include "apps/daemon/table.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+/// An mbuf is as large as a jumbo frame whatever it holds, so a buffer full of small frames would take far
+/// too many. These fill it with full packets of the default path MTU.
+std::uint32_t packets_for(Bytes buffer) {
+    return static_cast<std::uint32_t>(std::min(buffer, mebibytes(256)).count / 1024);
+}
+
+std::string listed(const std::vector<wire::IpPrefix>& addresses) {
+    std::string text;
+    for (const wire::IpPrefix& address : addresses) {
+        text += ' ' + to_string(address);
+    }
+    return text;
+}
+
+}  // namespace
+
+void describe(config::Section& root, SwitchDaemon::Config& config) {
+    describe(root, config.node);
+    describe(root, config.engine);
+}
+
+Daemon::About SwitchDaemon::about() const {
+    return {"spindrift-switch",
+            "A top-of-rack switch for RoCEv2, on DPDK ports. It runs until SIGINT or SIGTERM.",
+            "  spindrift-switch --config configs/tor0.toml\n"
+            "  spindrift-switch --config configs/tor0.toml --set port.host1.rate=10Gbps --duration 30s\n"};
+}
+
+Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::filesystem::path& file) {
+    document.read(config_);
+    Placement placement = resolve(config_.node, file, document);
+    switching::Settings& settings = config_.engine.settings;
+    settings.seed = config_.node.seed;
+    settings.classes = config_.node.classes;
+    for (std::size_t port = 0; port < settings.ports.size(); ++port) {
+        settings.ports[port].shard = static_cast<switching::ShardId>(placement.devices[port].lcore);
+        placement.devices[port].mtu = demanded_mtu(settings.ports[port].mtu);
+    }
+    settings_ = resolve(config_.engine, document);
+    if (std::ranges::none_of(settings_.ports, [](const auto& port) { return port.rate.has_value(); })) {
+        document.no_effect({"dpdk", "shaper_slack"}, "unless a port has a rate");
+    }
+    return {std::move(placement), packets_for(settings_.buffer)};
+}
+
+std::string SwitchDaemon::effective_config() const {
+    return config::effective_config(config_);
+}
+
+std::vector<std::string> SwitchDaemon::address_plan() const {
+    std::vector<std::string> lines{"router: " + to_string(settings_.mac) + listed(settings_.gateways)};
+    for (const switching::PortSettings& port : settings_.ports) {
+        std::string line = "port " + port.name + ": ";
+        if (!port.is_routed()) {
+            line += port.vlan ? fmt::format("bridged in VLAN {}", *port.vlan) : "bridged";
+        } else {
+            line += "routed, " + to_string(port.mac.value_or(settings_.mac)) + listed(port.addresses);
+            line += port.peer ? ", to " + to_string(*port.peer) : "";
+            line += port.peer_mac ? ", to " + to_string(*port.peer_mac) : "";
+        }
+        lines.push_back(std::move(line));
+    }
+    return lines;
+}
+
+void SwitchDaemon::build(dpdk::Runtime& runtime) {
+    for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
+        settings_.ports[port].mtu = runtime.device(port).mtu();
+    }
+    const auto count = static_cast<switching::ShardId>(settings_.shard_count());
+    const switching::DriverLimits limits{node().dpdk.shaper_slack, runtime.engine_packets() / count};
+    for (switching::ShardId shard = 0; shard < count; ++shard) {
+        shards_.push_back(switching::make_shard(settings_, shard, runtime.lcore(shard).pool(), limits));
+    }
+    for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
+        runtime.attach(port, *shards_[settings_.ports[port].shard], static_cast<PortId>(port),
+                       node().faults_of(node().ports[port]));
+    }
+    for (switching::ShardId a = 0; a < count; ++a) {
+        for (switching::ShardId b = 0; b < a; ++b) {
+            runtime.join({a, *shards_[a], settings_.link_to(b)}, {b, *shards_[b], settings_.link_to(a)});
+        }
+    }
+}
+
+void SwitchDaemon::collect(NodeResult& result) {
+    switching::Snapshot& total = result.switch_snapshot.emplace();
+    for (const auto& shard : shards_) {
+        total.merge(shard->snapshot());
+    }
+}
+
+std::string SwitchDaemon::report(const NodeResult& result) const {
+    const switching::Snapshot& snapshot = *result.switch_snapshot;
+    std::vector<Row> rows{{"port", "rx frames", "rx bytes", "tx frames", "tx bytes"}};
+    for (std::size_t port = 0; port < result.ports.size(); ++port) {
+        const switching::PortCounters& counters = snapshot.ports[port].counters;
+        rows.push_back({result.ports[port].name, std::to_string(counters.rx_packets),
+                        std::to_string(counters.rx_bytes), std::to_string(counters.tx_packets),
+                        std::to_string(counters.tx_bytes)});
+    }
+    return format_table(rows) + list_drops(snapshot.drops, result.ports);
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,37 @@
+// spindrift-switch: one shard of the switch engine on each lcore, joined by rings.
+#pragma once
+
+#include "apps/daemon/daemon.hpp"
+#include "switch/config.hpp"
+#include "switch/shard.hpp"
+
+namespace spindrift::apps {
+
+class SwitchDaemon final : public Daemon {
+public:
+    struct Config {
+        NodeConfig node;
+        switching::Config engine;
+    };
+
+    About about() const override;
+    Plan configure(config::Document& document, const std::filesystem::path& file) override;
+    const NodeConfig& node() const override { return config_.node; }
+    std::string effective_config() const override;
+    std::vector<std::string> address_plan() const override;
+    void build(dpdk::Runtime& runtime) override;
+    bool watch(dpdk::Runtime& /*runtime*/) override { return false; }
+    void wind_down(dpdk::Runtime& /*runtime*/, Ending /*ending*/) override {}
+    void collect(NodeResult& result) override;
+    void destroy_engines() override { shards_.clear(); }
+    std::string report(const NodeResult& result) const override;
+
+private:
+    Config config_;
+    switching::Settings settings_;
+    std::vector<std::unique_ptr<switching::Shard>> shards_;
+};
+
+void describe(config::Section& root, SwitchDaemon::Config& config);
+
+}  // namespace spindrift::apps

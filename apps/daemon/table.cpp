@@ -1,0 +1,28 @@
+#include "apps/daemon/table.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace spindrift::apps {
+
+std::string format_table(const std::vector<Row>& rows) {
+    std::vector<std::size_t> widths;
+    for (const Row& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            widths[column] = std::max(widths[column], row[column].size());
+        }
+    }
+    std::string text;
+    for (const Row& row : rows) {
+        for (std::size_t column = 0; column < row.size(); ++column) {
+            text += column == 0 ? fmt::format("{:<{}}", row[column], widths[column])
+                                : fmt::format("  {:>{}}", row[column], widths[column]);
+        }
+        text += '\n';
+    }
+    return text;
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,32 @@
+daemon_uses = declare_dependency(
+  compile_args: '-DSPINDRIFT_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [config, live, rnic, switch_config, fmt])
+
+daemon = declare_dependency(
+  dependencies: daemon_uses,
+  link_with: library('daemon',
+    files(
+      'daemon/daemon.cpp',
+      'daemon/log.cpp',
+      'daemon/node_config.cpp',
+      'daemon/node_keys.cpp',
+      'daemon/options.cpp',
+      'daemon/output_folder.cpp',
+      'daemon/rnic_config.cpp',
+      'daemon/rnic_daemon.cpp',
+      'daemon/rnic_report.cpp',
+      'daemon/summary.cpp',
+      'daemon/switch_daemon.cpp',
+      'daemon/table.cpp',
+    ),
+    dependencies: [
+      daemon_uses,
+      dependency('boost', modules: 'program_options', include_type: 'system'),
+      dependency('nlohmann_json'),
+      dependency('spdlog'),
+    ],
+    override_options: cold_code))
+
+foreach name : ['rnic', 'switch']
+  executable('spindrift-' + name, name + '_main.cpp', dependencies: daemon, override_options: cold_code, install: true)
+endforeach
