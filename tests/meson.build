@@ -14,8 +14,11 @@ test_support = declare_dependency(
 suites = {}
 subdir('common/wire')
 subdir('common/core')
+subdir('common/config')
+subdir('common/dpdk')
 subdir('switch')
 subdir('rnic_emu')
+subdir('apps')
 
 unit_tests = []
 foreach name, suite : suites

@@ -36,7 +36,7 @@ std::string verdict(const Result& result) {
 
 std::string workload_table(const rnic::HostSettings& settings, const rnic::HostSnapshot& snapshot) {
     std::vector<Row> rows{
-        {"workload", "op", "bytes", "QPs", "messages", "Gb/s", "Mmsg/s", "p50 us", "p99 us", "result"}};
+        {"workload", "op", "size", "QPs", "messages", "Gb/s", "Mmsg/s", "p50 us", "p99 us", "result"}};
     for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
         const auto& stream = std::get<StreamSettings>(settings.workloads[index].kind);
         const Result& result = snapshot.workloads[index];

@@ -25,7 +25,7 @@ struct PortCounters {
             {"rx_errors", &C::rx_errors, "Frames that the device reports as received in error"},
             {"rx_no_mbuf", &C::rx_no_mbuf, "Times that the device found no free mbuf"},
             {"tx_link_down", &C::tx_link_down,
-             "Frames dropped because the link went down, or the run ended, while they waited for the device"},
+             "Frames lost because the link had gone down, or because the run ended while they waited"},
             {"tx_unsendable", &C::tx_unsendable, "Frames dropped because the device would never take them"},
             {"tx_errors", &C::tx_errors, "Frames that the device reports as failed to send"},
             {"link_losses", &C::link_losses, "Times that the link went down"},

@@ -35,6 +35,7 @@ void Port::set_link(Time now, const Link& link) {
         discard_waiting();
     }
     link_ = link;
+    has_been_up_ |= is_up;
     if (is_up != engine_sees_link_) {
         engine_sees_link_ = is_up;
         engine_.set_link(now, id_, is_up);
@@ -59,7 +60,7 @@ bool Port::receive(Time now) {
 bool Port::transmit(Time now, std::size_t bursts) {
     const std::span room{outgoing_.data(), burst_};
     bool has_moved = !waiting_.empty() && write_waiting();
-    for (; bursts > 0 && waiting_.empty(); --bursts) {
+    for (; bursts > 0 && is_ready(); --bursts) {
         const std::size_t departed = engine_.transmit(now, id_, room);
         std::size_t count = departed;
         if (faults_out_) [[unlikely]] {
@@ -125,7 +126,7 @@ inline bool Port::write_waiting() {
 
 Time Port::next_event() const {
     Time next = faults_in_ ? faults_in_->next_departure() : Time::never();
-    if (waiting_.empty()) {
+    if (is_ready()) {
         next =
             std::min({next, engine_.next_departure(id_), faults_out_ ? faults_out_->next_departure() : next});
     }

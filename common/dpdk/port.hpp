@@ -62,6 +62,10 @@ public:
     PortCounters counters() const;
 
 private:
+    /// Frames wait in the engine for a link's first coming up. When it goes down later they are lost, as on
+    /// a cut cable, so that their senders' timers run.
+    bool is_ready() const { return has_been_up_ && waiting_.empty(); }
+
     std::size_t read(std::span<Packet> room);
     std::size_t join_segments(std::span<Packet> burst);
     bool write_waiting();
@@ -73,6 +77,7 @@ private:
     std::unique_ptr<FaultStage> faults_out_;
     PortId id_;
     bool engine_sees_link_ = true;
+    bool has_been_up_ = false;
     std::size_t burst_;
     std::span<Packet> waiting_;  ///< The end of what is in `outgoing_`.
     std::array<Packet, max_burst> outgoing_;

@@ -1,0 +1,82 @@
+// Keeps the reference pages true. With SPINDRIFT_UPDATE_DOCS=1 it rewrites their generated parts.
+#include <fstream>
+#include <sstream>
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "apps/daemon/options.hpp"
+#include "apps/daemon/rnic_config.hpp"
+#include "apps/daemon/summary.hpp"
+#include "switch/config.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+std::string read_page(const std::string& page) {
+    std::ostringstream text;
+    text << std::ifstream{SPINDRIFT_DOCS "/" + page}.rdbuf();
+    return text.str();
+}
+
+void expect_generated(const std::string& page, const std::string& part, const std::string& text) {
+    std::string whole = read_page(page);
+    const std::string opening = "<!-- generated: " + part + " -->\n";
+    ASSERT_THAT(whole, testing::HasSubstr(opening));
+    const std::size_t begin = whole.find(opening) + opening.size();
+    const std::size_t length = whole.find("<!-- end -->", begin) - begin;
+    if (std::getenv("SPINDRIFT_UPDATE_DOCS") != nullptr) {
+        std::ofstream{SPINDRIFT_DOCS "/" + page} << whole.replace(begin, length, text);
+        return;
+    }
+    EXPECT_EQ(whole.substr(begin, length), text)
+        << "docs/" << page << " is stale: run `SPINDRIFT_UPDATE_DOCS=1 build/tests/apps_tests`";
+}
+
+template <typename Counters>
+std::string counter_table() {
+    std::string text = "| Counter | Meaning |\n|---|---|\n";
+    for (const CounterField<Counters>& field : Counters::fields()) {
+        text += "| `" + std::string{field.name} + "` | " + std::string{field.help} + " |\n";
+    }
+    return text + '\n';
+}
+
+void expect_every_field_in(const std::string& page, const nlohmann::json& json) {
+    for (const auto& field : json.items()) {
+        if (json.is_object() && field.key() != "NAME") {
+            EXPECT_TRUE(page.find('`' + field.key() + '`') != std::string::npos)
+                << "docs/results.md lacks " << field.key();
+        }
+        if (field.value().is_structured()) {
+            expect_every_field_in(page, field.value());
+        }
+    }
+}
+
+TEST(Docs, TheConfigReferenceIsCurrent) {
+    expect_generated("configuration.md", "flags", "```\n" + describe_options() + "```\n");
+    expect_generated("configuration.md", "shared keys", config::reference<NodeConfig>());
+    expect_generated("configuration.md", "switch keys", config::reference<switching::Config>());
+    expect_generated("configuration.md", "rnic keys", config::reference<RnicConfig>());
+}
+
+TEST(Docs, TheCounterTablesAreCurrent) {
+    expect_generated("results.md", "rnic counters", counter_table<rnic::Counters>());
+    expect_generated("results.md", "rnic drops", counter_table<rnic::Drops>());
+    expect_generated("results.md", "switch counters", counter_table<switching::Counters>());
+    expect_generated("results.md", "switch drops", counter_table<switching::Drops>());
+    expect_generated("results.md", "port counters", counter_table<switching::PortCounters>());
+    expect_generated("results.md", "queue counters", counter_table<switching::QueueCounters>());
+    expect_generated("results.md", "device counters", counter_table<dpdk::PortCounters>());
+}
+
+TEST(Docs, EveryFieldOfTheSummaryIsDescribed) {
+    NodeResult both{.name = "NAME", .ports = {{.name = "NAME"}}};
+    both.switch_snapshot.emplace().ports.resize(1);
+    both.rnic_snapshot.emplace().workloads.emplace_back().name = "NAME";
+    expect_every_field_in(read_page("results.md"), nlohmann::json::parse(to_json({.nodes = {both}})));
+}
+
+}  // namespace
+}  // namespace spindrift::apps

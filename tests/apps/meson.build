@@ -1,0 +1,8 @@
+suites += {'apps': {
+  'sources': files('daemon_test.cpp', 'docs_test.cpp'),
+  'dependencies': [
+    daemon,
+    dependency('nlohmann_json'),
+    declare_dependency(compile_args: '-DSPINDRIFT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')),
+  ],
+}}
