@@ -13,8 +13,7 @@ inline constexpr PortId gateway_port = 0xffff;
 inline constexpr PortId no_port = 0xfffe;
 
 /// Every shard has one for each of the switch's ports.
-struct Port {
-    /// With `mac`, the start of a routed frame's Ethernet header.
+struct alignas(64) Port {
     wire::MacAddress peer_mac{};
     wire::MacAddress mac{};
     /// Of an untagged frame.

@@ -16,7 +16,8 @@ Egress::Egress(const Settings& settings, const DriverLimits& limits, Context& co
     : context_(context),
       engine_(engine),
       buffer_({buffer_share(settings, context.shard), limits.max_packets}),
-      outlets_(settings.ports.size() + context.shard_count) {
+      outlets_(settings.ports.size() + context.shard_count),
+      queues_(outlets_.size()) {
     for (std::size_t port = 0; port < settings.ports.size(); ++port) {
         outlets_[port].is_shaped = settings.ports[port].rate.has_value();
         outlets_[port].shaper = Shaper{settings.ports[port].rate, limits.shaper_slack};
@@ -45,35 +46,41 @@ void Egress::tell_others(const ShardMessage& message) {
     }
 }
 
+inline Occupancy Egress::take(Queue& queue, std::span<Packet> room) {
+    std::uint64_t bytes = 0;
+    for (Packet& packet : room) {
+        packet = queue.packets.pop_front();
+        bytes += packet.length();
+    }
+    return {bytes, room.size()};
+}
+
+inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std::span<Packet> room) {
+    Occupancy taken;
+    while (taken.packets < room.size() && shaper.is_free(now)) {
+        const Packet packet = room[taken.packets++] = queue.packets.pop_front();
+        taken.bytes += packet.length();
+        shaper.send(now, packet.length());
+    }
+    return taken;
+}
+
 std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
     Outlet& out = outlets_[outlet];
     std::size_t filled = out.messages.empty() ? 0 : transmit_messages(out, room);
     while (out.occupied != 0 && filled < room.size() && out.shaper.is_free(now)) {
         const auto priority = std::bit_width(out.occupied) - 1;
-        Queue& queue = out.queues[priority];
-        const std::size_t most = std::min<std::size_t>(queue.packets.size(), room.size() - filled);
-        const bool is_shaped = out.is_shaped;
-        std::uint32_t count = 0;
-        std::uint64_t bytes = 0;
-        while (count < most) {
-            const Packet packet = queue.packets[count];
-            room[filled + count++] = packet;
-            bytes += packet.length();
-            if (is_shaped) {
-                out.shaper.send(now, packet.length());
-                if (!out.shaper.is_free(now)) {
-                    break;
-                }
-            }
-        }
-        queue.packets.drop_front(count);
-        queue.counters.tx_packets += count;
-        queue.counters.tx_bytes += bytes;
-        discharge(queue, {bytes, count});
+        Queue& queue = queues_[outlet][priority];
+        const auto part =
+            room.subspan(filled, std::min<std::size_t>(queue.packets.size(), room.size() - filled));
+        const Occupancy taken = out.is_shaped ? take_shaped(now, out.shaper, queue, part) : take(queue, part);
+        queue.counters.tx_packets += taken.packets;
+        queue.counters.tx_bytes += taken.bytes;
+        discharge(queue, taken);
         if (queue.packets.empty()) {
             out.occupied &= ~(1U << priority);
         }
-        filled += count;
+        filled += taken.packets;
     }
     return filled;
 }
@@ -98,14 +105,13 @@ Time Egress::next_departure(PortId outlet) const {
 }
 
 void Egress::purge(PortId outlet) {
-    Outlet& out = outlets_[outlet];
-    for (Queue& queue : out.queues) {
+    for (Queue& queue : queues_[outlet]) {
         discharge(queue, {queue.counters.queued_bytes, queue.packets.size()});
         while (!queue.packets.empty()) {
             context_.drop(queue.packets.pop_front(), &Drops::link_down);
         }
     }
-    out.occupied = 0;
+    outlets_[outlet].occupied = 0;
 }
 
 void Egress::set_rate(PortId port, std::optional<Rate> rate) {
@@ -115,7 +121,7 @@ void Egress::set_rate(PortId port, std::optional<Rate> rate) {
 
 std::array<QueueCounters, priority_count> Egress::counters(PortId port) const {
     std::array<QueueCounters, priority_count> all;
-    std::ranges::transform(outlets_[port].queues, all.begin(), [](const Queue& queue) {
+    std::ranges::transform(queues_[port], all.begin(), [](const Queue& queue) {
         QueueCounters counters = queue.counters;
         counters.peak_bytes = std::max(counters.peak_bytes, counters.queued_bytes);
         return counters;
@@ -123,10 +129,10 @@ std::array<QueueCounters, priority_count> Egress::counters(PortId port) const {
     return all;
 }
 
-Backlog Egress::backlog(const Outlet& out, const Queue& queue) {
+Backlog Egress::backlog(PortId outlet, const Queue& queue) const {
     Backlog ahead{{queue.counters.queued_bytes, queue.packets.size()}, {}};
-    for (std::uint32_t rest = out.occupied; rest != 0; rest &= rest - 1) {
-        const Queue& other = out.queues[std::countr_zero(rest)];
+    for (std::uint32_t rest = outlets_[outlet].occupied; rest != 0; rest &= rest - 1) {
+        const Queue& other = queues_[outlet][std::countr_zero(rest)];
         ahead.port.bytes += other.counters.queued_bytes;
         ahead.port.packets += other.packets.size();
     }

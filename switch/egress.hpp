@@ -29,20 +29,20 @@ public:
 
     /// `outlet` is a port of this shard that is up, or a link.
     [[gnu::always_inline]] void enqueue(PortId outlet, Packet packet, Note note) {
-        Outlet& out = outlets_[outlet];
-        Queue& queue = out.queues[note.priority()];
+        Queue& queue = queues_[outlet][note.priority()];
         const std::uint32_t length = packet.length();
-        if (!buffer_.admit(length, [&] { return backlog(out, queue); })) [[unlikely]] {
+        if (!buffer_.admit(length, [&] { return backlog(outlet, queue); })) [[unlikely]] {
             refuse(queue, packet);
             return;
         }
-        if (queue.packets.empty()) {
-            out.occupied |= 1U << note.priority();
+        const bool was_empty = queue.packets.empty();
+        queue.packets.push_back(packet);
+        queue.counters.queued_bytes += length;
+        packet.set_note(note);
+        if (was_empty) {
+            outlets_[outlet].occupied |= 1U << note.priority();
             engine_.wake(outlet);
         }
-        queue.counters.queued_bytes += length;
-        queue.packets.push_back(packet);
-        packet.set_note(note);
     }
 
     /// Messages overtake the link's frames, so a station is known before the frame that revealed it arrives.
@@ -74,10 +74,13 @@ private:
         bool is_shaped = false;
         Shaper shaper;
         RingQueue<ShardMessage> messages;
-        std::array<Queue, priority_count> queues;
     };
 
-    static Backlog backlog(const Outlet& out, const Queue& queue);
+    /// Moves the front of the queue into all of `room`, or as much as the shaper allows.
+    static Occupancy take(Queue& queue, std::span<Packet> room);
+    static Occupancy take_shaped(Time now, Shaper& shaper, Queue& queue, std::span<Packet> room);
+
+    [[gnu::pure]] Backlog backlog(PortId outlet, const Queue& queue) const;
     [[gnu::cold]] void refuse(Queue& queue, Packet packet);
     [[gnu::noinline]] std::size_t transmit_messages(Outlet& link, std::span<Packet> room);
     void discharge(Queue& queue, Occupancy leaving);
@@ -86,6 +89,7 @@ private:
     Shard& engine_;
     SharedBuffer buffer_;
     std::vector<Outlet> outlets_;
+    std::vector<std::array<Queue, priority_count>> queues_;
 };
 
 }  // namespace spindrift::switching

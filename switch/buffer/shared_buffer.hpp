@@ -31,11 +31,9 @@ public:
     [[gnu::always_inline]] bool admit(std::uint32_t length, GetBacklog backlog) {
         const Occupancy after{used_.bytes + length, used_.packets + 1};
         // Up to half full, no queue can have reached its threshold.
-        if (after.bytes > half_.bytes || after.packets > half_.packets) [[unlikely]] {
-            const Backlog ahead = backlog();
-            if (!fits(&Occupancy::bytes, after, ahead) || !fits(&Occupancy::packets, after, ahead)) {
-                return false;
-            }
+        if ((after.bytes > half_.bytes || after.packets > half_.packets) && !fits(length, backlog()))
+            [[unlikely]] {
+            return false;
         }
         used_ = after;
         return true;
@@ -53,10 +51,13 @@ public:
 private:
     static constexpr std::uint64_t port_alpha = 4;
 
-    bool fits(std::uint64_t Occupancy::* unit, Occupancy after, const Backlog& ahead) const {
-        const std::uint64_t free = capacity_.*unit - after.*unit;
-        return after.*unit <= capacity_.*unit && ahead.queue.*unit <= free &&
-               (ahead.port.*unit / port_alpha <= free || ahead.queue.packets == 0);
+    [[gnu::noinline]] bool fits(std::uint32_t length, const Backlog& ahead) const {
+        const auto fits_in = [&](std::uint64_t Occupancy::* unit, std::uint64_t size) {
+            const std::uint64_t free = capacity_.*unit - used_.*unit;
+            return size <= free && ahead.queue.*unit <= free - size &&
+                   (ahead.port.*unit / port_alpha <= free - size || ahead.queue.packets == 0);
+        };
+        return fits_in(&Occupancy::bytes, length) && fits_in(&Occupancy::packets, 1);
     }
 
     Occupancy used_;

@@ -11,7 +11,7 @@ namespace {
                                            const wire::MacAddress& destination,
                                            const wire::MacAddress& source) {
     const wire::Frame view = frame;  // The writes below could alias the original.
-    if (view.is_ipv4()) {
+    if (view.is_ipv4()) [[likely]] {
         view.ipv4().decrement_ttl();
     } else {
         --view.ipv6().hop_limit;
@@ -89,19 +89,16 @@ void Router::terminate(Time now, PortId ingress, const Transit& transit, RouteTa
 void Router::forward(Time now, PortId ingress, std::span<const Transit> transits) {
     const Port* ports = context_.ports.data();
     for (const Transit& transit : transits) {
-        if (transit.is_last_hop) {
-            resolve_and_send(now, ingress, transit);
-            continue;
-        }
-        const Port& port = ports[transit.egress];
         const Packet packet = transit.packet;
-        if (now >= port.peer_check_at || packet.length() > port.max_length) [[unlikely]] {
-            resolve_and_send(now, ingress, transit);
-            continue;
+        if (!transit.is_last_hop) [[likely]] {
+            const Port& port = ports[transit.egress];
+            if (now < port.peer_check_at && packet.length() <= port.max_length) [[likely]] {
+                rewrite(packet, transit.frame, port.peer_mac, port.mac);
+                egress_.enqueue(port.outlet, packet, {ingress, transit.egress, transit.priority});
+                continue;
+            }
         }
-        const Note note{ingress, transit.egress, transit.priority};
-        rewrite(packet, transit.frame, port.peer_mac, port.mac);
-        egress_.enqueue(port.outlet, packet, note);
+        resolve_and_send(now, ingress, transit);
     }
 }
 
