@@ -35,10 +35,6 @@ Mempool::Mempool(const Shape& shape, int socket) : capacity_(shape.capacity) {
     }
 }
 
-Mempool::~Mempool() {
-    rte_mempool_free(pool_);
-}
-
 std::uint32_t Mempool::in_use() const {
     return rte_mempool_in_use_count(pool_);
 }

@@ -8,7 +8,8 @@ struct rte_mempool;
 
 namespace spindrift::dpdk {
 
-/// The mbufs of one NUMA node, shared by all lcores.
+/// The mbufs of one NUMA node, shared by all lcores. Like the EAL, they last as long as the process: DPDK
+/// zeroes what it frees, which would commit every page that was never used.
 class Mempool {
 public:
     static constexpr std::uint32_t cache_size = 256;
@@ -27,9 +28,6 @@ public:
 
     /// `socket` is -1 for any. Throws `Error`.
     Mempool(const Shape& shape, int socket);
-    Mempool(const Mempool&) = delete;
-    Mempool& operator=(const Mempool&) = delete;
-    ~Mempool();
 
     rte_mempool* get() const { return pool_; }
     std::uint32_t capacity() const { return capacity_; }
