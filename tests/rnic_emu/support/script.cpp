@@ -52,15 +52,6 @@ std::string summary(const wire::Frame& frame) {
 
 }  // namespace
 
-wire::Frame parsed(FrameBytes& bytes) {
-    wire::Frame frame{};
-    if (wire::parse_frame(bytes.data(), static_cast<std::uint32_t>(bytes.size()), frame) !=
-        wire::ParseError::none) {
-        throw std::runtime_error("the frame is malformed");
-    }
-    return frame;
-}
-
 Script::Script(const Connection& connection, const NodeOptions& options) : node(0, pool, options) {
     node.connect(node.qpn, peer_qpn, connection);
 }

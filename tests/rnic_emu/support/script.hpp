@@ -3,7 +3,7 @@
 
 #include "common/core/heap_pool.hpp"
 #include "tests/rnic_emu/support/node.hpp"
-#include "tests/support/capture_file.hpp"
+#include "tests/support/frames.hpp"
 
 namespace spindrift::test {
 
@@ -44,8 +44,5 @@ public:
 private:
     Time now_;
 };
-
-/// The frame must be valid.
-wire::Frame parsed(FrameBytes& bytes);
 
 }  // namespace spindrift::test
