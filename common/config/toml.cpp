@@ -116,7 +116,27 @@ std::string_view line_of(std::string_view text, std::size_t number) {
     for (; number > 1 && text.find('\n') != std::string_view::npos; --number) {
         text.remove_prefix(text.find('\n') + 1);
     }
-    return text.substr(0, text.find_first_of("\r\n"));
+    text = text.substr(0, text.find('\n'));
+    return text.substr(0, text.find_last_not_of('\r') + 1);
+}
+
+/// The usual causes of a line's not being TOML, some of which cannot be seen.
+std::string_view syntax_hint(const std::string& line) {
+    if (try_parse(line)) {
+        return "";
+    }
+    if (line.find_first_of({'\r', '\0'}) != std::string::npos) {
+        return "; save the file as UTF-8, with LF or CRLF line ends";
+    }
+    if (std::ranges::any_of(line.substr(0, line.find('#')),
+                            [](unsigned char byte) { return byte >= 0x80; })) {
+        return "; look for a no-break space or a curly quote";
+    }
+    const std::size_t equals = line.find('=');
+    const bool lacks_quotes = equals != std::string::npos &&
+                              line.find_first_of("\"'[{", equals) == std::string::npos &&
+                              line.find_first_not_of(" \t", equals + 1) != std::string::npos;
+    return lacks_quotes ? "; text and values with units need double quotes" : "";
 }
 
 }  // namespace
@@ -129,13 +149,9 @@ void parse_toml(std::string_view text, const std::string& file, std::string_view
         assign(toml::parse(text), origin, root);
     } catch (const toml::parse_error& error) {
         const std::string line{line_of(text, error.source().begin.line)};
-        const std::size_t equals = line.find('=');
-        const bool lacks_quotes = equals != std::string::npos && !try_parse(line) &&
-                                  line.find_first_of("\"'[{", equals) == std::string::npos &&
-                                  line.find_first_not_of(" \t", equals + 1) != std::string::npos;
         throw Error{fmt::format("{}: not valid TOML in `{}`: {}{}", origin.at(error.source()),
                                 shortened(printable(line)), printable(error.description()),
-                                lacks_quotes ? "; text and values with units need double quotes" : "")};
+                                syntax_hint(line))};
     }
 }
 

@@ -9,6 +9,15 @@
 
 namespace spindrift::config {
 
+BadValue Value::mismatch() const {
+    const auto* text = std::get_if<std::string>(&scalar);
+    if (text == nullptr) {
+        return {};
+    }
+    const bool is_number = !text->empty() && text->find_first_not_of("0123456789.") == std::string::npos;
+    return {is_number || *text == "true" || *text == "false" ? "write it without quotes" : ""};
+}
+
 std::filesystem::path Value::resolve(const std::filesystem::path& path) const {
     // ".." is kept, since it means something else after a symbolic link.
     std::filesystem::path resolved;

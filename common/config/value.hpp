@@ -31,8 +31,11 @@ struct Value {
         if (const T* value = std::get_if<T>(&scalar)) {
             return *value;
         }
-        throw BadValue{};
+        throw mismatch();
     }
+
+    /// For a scalar of the wrong TOML type.
+    BadValue mismatch() const;
 
     /// `path` made absolute.
     std::filesystem::path resolve(const std::filesystem::path& path) const;

@@ -5,6 +5,7 @@
 #include <future>
 
 #include <fmt/format.h>
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
 
 #include "common/dpdk/ring.hpp"
@@ -44,8 +45,9 @@ Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devic
     for (const DeviceSettings& device : devices) {
         devices_.emplace_back(device, settings);
     }
-    const Mempool::Shape shape = plan_mempool(engine_packets);
+    Mempool::Shape shape = plan_mempool(engine_packets);
     start_eal(settings, devices, {base_memory.count + shape.memory().count});
+    fit_to_memory(shape);
     add_lcores(shape);
     for (Attachment& attachment : devices_) {
         Device& device = attachment.device;
@@ -83,6 +85,26 @@ Mempool::Shape Runtime::plan_mempool(std::uint32_t engine_packets) {
     }
     engine_packets_ = shape.count - reserved;
     return shape;
+}
+
+/// The user's own `-m` may be less than we would have asked for.
+void Runtime::fit_to_memory(Mempool::Shape& shape) {
+    rte_malloc_socket_stats heap{};
+    if (has_hugepages_ || settings_.mbufs || rte_malloc_get_socket_stats(0, &heap) != 0) {
+        return;
+    }
+    const std::uint32_t wanted = shape.count;
+    while (shape.memory().count + base_memory.count / 4 > heap.heap_freesz_bytes &&
+           engine_packets_ / 2 >= settings_.lcore_count() * min_engine_packets) {
+        shape.count -= engine_packets_ / 2;
+        engine_packets_ -= engine_packets_ / 2;
+    }
+    if (shape.count < wanted) {
+        log_(Severity::warning,
+             fmt::format("DPDK's memory is too small for {} mbufs, so there are {}, and queues "
+                         "fill sooner",
+                         wanted, shape.count));
+    }
 }
 
 const Mempool& Runtime::mempool_on(int socket, const Mempool::Shape& shape) {

@@ -66,6 +66,7 @@ private:
     };
 
     Mempool::Shape plan_mempool(std::uint32_t engine_packets);
+    void fit_to_memory(Mempool::Shape& shape);
     const Mempool& mempool_on(int socket, const Mempool::Shape& shape);
     void add_lcores(const Mempool::Shape& shape);
     static Link watch(Attachment& attachment);

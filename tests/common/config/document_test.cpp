@@ -106,6 +106,13 @@ TEST(Config, AnErrorNamesFileLineKeyAndWhatWasExpected) {
                 testing::AllOf(StartsWith("a.toml:2:"), HasSubstr("quotes")));
 }
 
+TEST(Config, WhatEditorsAndPastingDoIsNamed) {
+    EXPECT_THAT(refusal("# old Mac\rlabel = 'x'\r"), HasSubstr("LF or CRLF"));
+    EXPECT_THAT(refusal("label =\u00a0'x'"), HasSubstr("no-break space"));
+    EXPECT_THAT(refusal("label = \u201cx\u201d"), HasSubstr("curly quote"));
+    EXPECT_THAT(refusal("port.a.mtu = '1500'"), HasSubstr("without quotes"));
+}
+
 TEST(Config, AnUnknownKeyComesFirstWithASuggestion) {
     EXPECT_THAT(refusal("[port.a]\nkind = 'replay'\nfiel = 'x'"),
                 StartsWith("a.toml:3: port.a.fiel: unknown key; did you mean \"file\"?\n"));
