@@ -22,7 +22,7 @@ FrameBytes kilobyte(std::uint8_t dscp, std::uint16_t to) {
 }
 
 /// Station n + 1 is on port n, and each DSCP from 1 to 7 has that priority.
-Settings with_stations(std::size_t ports) {
+Settings with_stations(std::uint16_t ports) {
     Settings settings = bridge_of(ports);
     settings.gateways = {prefix("198.18.0.254/24")};
     for (std::uint16_t station = 1; station <= ports; ++station) {
