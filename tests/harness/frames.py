@@ -1,4 +1,5 @@
 """Capture files, and RoCEv2 frames made without any of Spindrift's code."""
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -13,7 +14,7 @@ RC_SEND_ONLY = 0x04
 
 
 def read_capture(path: Path) -> list[bytes]:
-    with RawPcapReader(str(path)) as reader:
+    with closing(RawPcapReader(str(path))) as reader:
         return [frame for frame, _ in reader]
 
 

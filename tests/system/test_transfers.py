@@ -52,8 +52,8 @@ def test_path_mtu_sets_the_number_of_packets(lab, mtu):
     assert 4 * MIB // mtu <= sent["data_packets"] <= 4 * MIB // mtu + sent["retransmitted_packets"] + 16
 
 
-@pytest.mark.parametrize("link", ["vhost", "memif with small buffers"])
-def test_jumbo_frames_on_links_that_may_split_them(lab, link):
+@pytest.mark.parametrize("link", ["vhost", "memif with its default bsize"])
+def test_jumbo_frames(lab, link):
     rack = Rack(lab, make_link=lab.vhost if link == "vhost" else lambda: lab.memif(buffer_bytes=2048))
     switch, receiver = rack.start_switch(), rack.start_receiver({"rnic.path_mtu": 4096})
 
