@@ -20,7 +20,7 @@ def test_two_demos_at_once(lab, scratch):
 
     for demo in demos:
         assert demo.wait() == 0
-        clean, lossy = re.findall(r"Verified all 1,048,576,000 bytes .* Gb/s \(([\d,]+) frames lost", demo.stdout)
+        clean, lossy = re.findall(r"Verified all 524,288,000 bytes .* Gb/s \(([\d,]+) frames lost", demo.stdout)
         assert clean == "0" and lossy != "0"
     assert list(scratch.iterdir()) == []
 

@@ -14,8 +14,7 @@ def kernel_port(wires, kind, n):
     """A DPDK device whose other end is the interface ethN."""
     if kind == "tap":
         return f"net_tap{n},iface=eth{n}"
-    wires.add_veth(f"eth{n}", f"port{n}")
-    wires.run(f"echo 1 >/proc/sys/net/ipv6/conf/port{n}/disable_ipv6")
+    wires.add_veth(f"port{n}", f"eth{n}", wires)
     return f"net_af_packet{n},iface=port{n},framesz=16384,blocksz=16384"
 
 
@@ -53,11 +52,11 @@ def test_bridged_hosts_ping_the_gateway_and_each_other(lab, kind, version):
 
 @KERNEL_PORTS
 def test_routed_hosts_are_two_hops_apart(lab, kind, version):
-    wires, trunk = Namespace(lab), lab.memif()
+    wires, trunk = (Namespace(lab), Namespace(lab)), lab.memif()
     for n in (0, 1):
-        settings = tor(n, version, kernel_port(wires, kind, n)) | uplinks(n, version, trunk, resolve_peer=True)
-        lab.daemon([*wires.enter, SWITCH], f"tor{n}", settings).wait_until_polling()
-    hosts = [linux_host(lab, wires, kind, n, SUBNETS[version][n]) for n in (0, 1)]
+        settings = tor(n, version, kernel_port(wires[n], kind, n)) | uplinks(n, version, trunk, resolve_peer=True)
+        lab.daemon([*wires[n].enter, SWITCH], f"tor{n}", settings).wait_until_polling()
+    hosts = [linux_host(lab, wires[n], kind, n, SUBNETS[version][n]) for n in (0, 1)]
 
     assert "ttl=62" in ping(hosts[0], SUBNETS[version][1].host(11))
     assert "ttl=62" in ping(hosts[1], SUBNETS[version][0].host(10), MTU[kind])

@@ -46,26 +46,25 @@ def test_every_opcode_has_a_valid_icrc(lab, test_data, every_opcode):
 def conversation(request, lab):
     """All that crosses host0's link while three daemons, on af_packet ports, write, send and read."""
     version, capture = request.param, lab.folder / "link.pcap"
-    subnet, wires = SUBNETS[version][0], Namespace(lab)
-    wires.run("echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6")
-    for n in (0, 1):
-        wires.add_veth(f"host{n}", f"tor{n}")
-    dumpcap = lab.start(*wires.enter, "dumpcap", "-q", "-P", "-i", "host0", "-w", capture)
+    subnet, (tor0, host0, host1) = SUBNETS[version][0], (Namespace(lab) for _ in range(3))
+    tor0.add_veth("port0", "eth0", host0)
+    tor0.add_veth("port1", "eth0", host1)
+    dumpcap = lab.start(*host0.enter, "dumpcap", "-q", "-P", "-i", "eth0", "-w", capture)
     dumpcap.wait_for_output("File: ")
 
     def device(n, interface):
-        return f"net_af_packet{n},iface={interface},qdisc_bypass=0"
+        return f"net_af_packet{n},iface={interface},qdisc_bypass=0"  # frames that bypass it are not captured
 
-    lab.daemon([*wires.enter, SWITCH], "tor0", tor(0, version, device(0, "tor0"), device(1, "tor1")))
-    lab.daemon([*wires.enter, RNIC], "host1", host(device(0, "host1"), subnet, 11))
+    lab.daemon([*tor0.enter, SWITCH], "tor0", tor(0, version, device(0, "port0"), device(1, "port1")))
+    lab.daemon([*host1.enter, RNIC], "host1", host(device(0, "eth0"), subnet, 11))
     workloads = stream(subnet.host(11), op="write", count=3, size=3001)
     for op in ("send", "read"):
         workloads |= stream(subnet.host(11), op, op=op, count=3, size=3001)
-    sender = lab.daemon([*wires.enter, RNIC], "host0", host(device(0, "host0"), subnet, 10) | PATIENT | workloads)
+    sender = lab.daemon([*host0.enter, RNIC], "host0", host(device(0, "eth0"), subnet, 10) | PATIENT | workloads)
     assert_delivered(sender, 3, 3001)
 
     # dumpcap writes in batches, so it is stopped only once it has caught up.
-    frames = int(wires.run("awk '/host0:/ { print $3 + $11 }' /proc/net/dev").stdout)
+    frames = int(host0.run("awk '/eth0:/ { print $3 + $11 }' /proc/net/dev").stdout)
     dumpcap.wait_until(lambda: len(read_capture(capture)) >= frames, "the capture to be written")
     dumpcap.stop()
     return capture
