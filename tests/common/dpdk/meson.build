@@ -1,4 +1,4 @@
 suites += {'dpdk': {
-  'sources': files('lcore_test.cpp', 'setup_test.cpp'),
+  'sources': files('interrupt_thread_test.cpp', 'lcore_test.cpp', 'setup_test.cpp'),
   'dependencies': [live],
 }}
