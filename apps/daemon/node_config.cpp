@@ -88,6 +88,7 @@ std::vector<std::uint16_t> offered_cpus(const NodeConfig& node, const config::Do
 Placement place(const NodeConfig& node, config::Document& document) {
     const std::vector<std::uint16_t> cpus = offered_cpus(node, document);
     std::vector<std::size_t> load;
+    load.reserve(cpus.size());
     for (const std::uint16_t cpu : cpus) {
         load.push_back(std::ranges::count(node.ports, cpu, &NodeConfig::Port::lcore));
     }

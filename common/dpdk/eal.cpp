@@ -155,6 +155,7 @@ void start_eal(const Settings& settings, std::span<const DeviceSettings> devices
     }
     std::vector<std::string> arguments = eal_arguments(settings, devices, allowed_cpus(), memory);
     std::vector<char*> argv;
+    argv.reserve(arguments.size() + 1);
     for (std::string& argument : arguments) {
         argv.push_back(argument.data());
     }

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-struct rte_rcu_qsbr;
+struct rte_rcu_qsbr;  // NOLINT(readability-identifier-naming): DPDK's.
 
 namespace spindrift::dpdk {
 

@@ -1,4 +1,4 @@
-live_dependencies = [core, dpdk, fmt, dependency('libpcap'), dependency('threads')]
+live_dependencies = [core, dpdk.partial_dependency(link_args: true), fmt, dependency('libpcap'), dependency('threads')]
 live = declare_dependency(
   dependencies: [core, dpdk_headers],
   link_with: [
