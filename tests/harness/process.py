@@ -9,6 +9,8 @@ from typing import Callable, Optional, Sequence, TypeVar
 
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_S = 120
+# A test run that was started in the background ignores SIGINT, and its children must not inherit that.
+LAUNCHER = ("env", "--default-signal", "setpriv", "--pdeathsig=KILL")
 
 Word = str | Path
 T = TypeVar("T")
@@ -29,7 +31,7 @@ class Process:
         self.command = [str(word) for word in command]
         self._stdout, self._stderr = folder / f"{name}.stdout", folder / f"{name}.stderr"
         with open(self._stdout, "wb") as stdout, open(self._stderr, "wb") as stderr:
-            self._child = subprocess.Popen(["setpriv", "--pdeathsig=KILL", *self.command], cwd=folder, env=environment,
+            self._child = subprocess.Popen([*LAUNCHER, *self.command], cwd=folder, env=environment,
                                            stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, bufsize=0)
         self.pid = self._child.pid
 
