@@ -12,7 +12,10 @@ for node in tor0 host0 host1; do
 done
 
 clean_up() {
-    jobs -p | xargs -r kill 2>/dev/null || true
+    local pid
+    for pid in $(jobs -p); do
+        kill "$pid" 2>/dev/null || true
+    done
     wait
     rm -rf "$work"
 }
@@ -27,8 +30,9 @@ fail() {
 }
 
 # start PROGRAM NODE [FLAGS]: in the background, so that a signal reaches the traps at once.
+# The daemon is told to stop even if this script is killed outright.
 start() {
-    "$apps/spindrift-$1" --config "$work/$2.toml" --out "$work/$2" "${@:3}" &
+    setpriv --pdeathsig=TERM "$apps/spindrift-$1" --config "$work/$2.toml" --out "$work/$2" "${@:3}" &
 }
 
 # transfer [FLAGS FOR THE SWITCH]
