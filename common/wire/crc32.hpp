@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace spindrift::wire {
 
@@ -26,8 +27,8 @@ struct Crc32 {
 /// ISA-L's CRC, and a separate copy.
 extern const Crc32 library_crc32;
 
-/// Folding with 256-bit VPCLMULQDQ, which copies for free. Null where the CPU lacks the instruction.
-const Crc32* folding_crc32();
+/// Folding with VPCLMULQDQ, which copies for free: of 256 bits and of 512, as far as the CPU has them.
+std::span<const Crc32> folding_crc32s();
 
 extern const Crc32 crc32;
 

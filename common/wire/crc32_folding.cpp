@@ -9,6 +9,7 @@
 #include <immintrin.h>
 
 #define FOLDING_TARGET gnu::target("avx2,pclmul,vpclmulqdq")
+#define WIDE_TARGET gnu::target("avx2,pclmul,vpclmulqdq,avx512f")
 
 namespace spindrift::wire {
 namespace {
@@ -43,6 +44,13 @@ template <unsigned bytes>
     const __m256i factors = _mm256_broadcastsi128_si256(distance<bytes>());
     return _mm256_clmulepi64_epi128(earlier, factors, 0x00) ^
            _mm256_clmulepi64_epi128(earlier, factors, 0x11) ^ later;
+}
+
+template <unsigned bytes>
+[[WIDE_TARGET]] __m512i fold(__m512i earlier, __m512i later) {
+    const __m512i factors = _mm512_maskz_broadcast_i32x4(0xffff, distance<bytes>());
+    return _mm512_clmulepi64_epi128(earlier, factors, 0x00) ^
+           _mm512_clmulepi64_epi128(earlier, factors, 0x11) ^ later;
 }
 
 [[FOLDING_TARGET]] __m128i load16(const void* from) {
@@ -89,6 +97,15 @@ struct Reader {
             _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + offset), block);
         }
         offset += 32;
+        return block;
+    }
+
+    [[WIDE_TARGET]] __m512i take64() {
+        const __m512i block = _mm512_loadu_si512(from + offset);
+        if constexpr (copying) {
+            _mm512_storeu_si512(to + offset, block);
+        }
+        offset += 64;
         return block;
     }
 };
@@ -145,22 +162,53 @@ template <bool copying>
     return reduce(block);
 }
 
+/// The same with 512 bits, in strides of 256 bytes, and on to the end.
 template <bool copying>
-[[FOLDING_TARGET, gnu::always_inline]] inline CrcState run(CrcState state, Reader<copying> input) {
-    const __m128i carry = _mm_cvtsi32_si128(static_cast<int>(state));
+[[WIDE_TARGET, gnu::noinline]] CrcState run_wide(__m128i carry, const std::byte* from, std::byte* to,
+                                                 std::size_t length) {
+    Reader<copying> input{from, to, length};
+    __m512i a = input.take64() ^ _mm512_inserti32x4(_mm512_setzero_si512(), carry, 0);
+    __m512i b = input.take64();
+    __m512i c = input.take64();
+    __m512i d = input.take64();
+    while (input.left() >= 256) {
+        a = fold<256>(a, input.take64());
+        b = fold<256>(b, input.take64());
+        c = fold<256>(c, input.take64());
+        d = fold<256>(d, input.take64());
+    }
+    __m512i all = fold<64>(fold<128>(a, c), fold<128>(b, d));
+    while (input.left() >= 64) {
+        all = fold<64>(all, input.take64());
+    }
+    const __m256i half = fold<32>(_mm512_maskz_extracti64x4_epi64(0xff, all, 0),
+                                  _mm512_maskz_extracti64x4_epi64(0xff, all, 1));
+    return finish(fold<16>(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1)), input);
+}
+
+template <bool wide, bool copying>
+[[FOLDING_TARGET, gnu::always_inline]] inline CrcState run(__m128i carry, Reader<copying> input) {
+    if (wide && input.left() >= 512) {
+        return run_wide<copying>(carry, input.from, input.to, input.length);
+    }
     return finish(input.left() >= 128 ? fold_strides(carry, input) : input.take16() ^ carry, input);
 }
 
+template <bool wide>
 [[FOLDING_TARGET]] CrcState update(CrcState state, const std::byte* data, std::size_t length) {
-    return length < 16 ? library_crc32.update(state, data, length)
-                       : run(state, Reader<false>{data, nullptr, length});
+    return length < 16
+               ? library_crc32.update(state, data, length)
+               : run<wide>(_mm_cvtsi32_si128(static_cast<int>(state)), Reader<false>{data, nullptr, length});
 }
 
+template <bool wide>
 [[FOLDING_TARGET]] CrcState copy(CrcState state, std::byte* to, const std::byte* data, std::size_t length) {
-    return length < 16 ? library_crc32.copy(state, to, data, length)
-                       : run(state, Reader<true>{data, to, length});
+    return length < 16
+               ? library_crc32.copy(state, to, data, length)
+               : run<wide>(_mm_cvtsi32_si128(static_cast<int>(state)), Reader<true>{data, to, length});
 }
 
+template <bool wide>
 [[FOLDING_TARGET]] CrcState masked(const std::byte* mask, const std::byte* data, std::size_t length) {
     const __m128i first = (load16(data) | load16(mask)) ^ _mm_cvtsi32_si128(static_cast<int>(crc_start));
     __m128i block = fold<32>(
@@ -171,28 +219,31 @@ template <bool copying>
             tail == 0 ? block : fold_tail(block, load16(data + 32 + tail) | load16(mask + 32 + tail), tail));
     }
     block = fold<16>(block, load16(data + 48) | load16(mask + 48));
-    Reader<false> input{data, nullptr, length, Crc32::mask_length};
-    if (input.left() >= 128) {
-        block = fold_strides(fold<16>(block, _mm_setzero_si128()), input);
-    }
-    return finish(block, input);
+    Reader<false> rest{data + Crc32::mask_length, nullptr, length - Crc32::mask_length};
+    return rest.left() >= 128 ? run<wide>(fold<16>(block, _mm_setzero_si128()), rest) : finish(block, rest);
 }
 
-constexpr Crc32 folding{"vpclmulqdq", update, copy, masked};
+constexpr std::array<Crc32, 2> foldings{{
+    {"vpclmulqdq-256", update<false>, copy<false>, masked<false>},
+    {"vpclmulqdq-512", update<true>, copy<true>, masked<true>},
+}};
 
 }  // namespace
 
-const Crc32* folding_crc32() {
+std::span<const Crc32> folding_crc32s() {
     __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq") ? &folding : nullptr;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq")) {
+        return {};
+    }
+    return std::span{foldings}.first(__builtin_cpu_supports("avx512f") ? 2 : 1);
 }
 
 }  // namespace spindrift::wire
 
 #else
 
-const spindrift::wire::Crc32* spindrift::wire::folding_crc32() {
-    return nullptr;
+std::span<const spindrift::wire::Crc32> spindrift::wire::folding_crc32s() {
+    return {};
 }
 
 #endif

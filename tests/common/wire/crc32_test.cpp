@@ -26,23 +26,26 @@ TEST(Crc32, TheLibraryGivesTheStandardCheckValue) {
               0xcbf43926);
 }
 
-class FoldingCrc32 : public testing::Test {
+TEST(Crc32, TheWidestThatTheCpuHasIsChosen) {
+    EXPECT_STREQ(crc32.name, folding_crc32s().empty() ? library_crc32.name : folding_crc32s().back().name);
+}
+
+class FoldingCrc32 : public testing::TestWithParam<std::size_t> {
 protected:
     void SetUp() override {
-        if (folding == nullptr) {
-            GTEST_SKIP() << "this CPU has no VPCLMULQDQ";
+        if (GetParam() >= folding_crc32s().size()) {
+            GTEST_SKIP() << "this CPU has no VPCLMULQDQ of that width";
         }
+        folding = &folding_crc32s()[GetParam()];
     }
 
 public:
-    const Crc32* folding = folding_crc32();
+    const Crc32* folding = nullptr;
 };
 
-TEST_F(FoldingCrc32, IsTheOneChosen) {
-    EXPECT_STREQ(crc32.name, folding->name);
-}
+INSTANTIATE_TEST_SUITE_P(Widths, FoldingCrc32, testing::Values(0, 1));
 
-TEST_F(FoldingCrc32, MatchesTheLibraryAtEveryLengthAndAlignment) {
+TEST_P(FoldingCrc32, MatchesTheLibraryAtEveryLengthAndAlignment) {
     const auto data = random_bytes(longest + alignments, 1);
     const auto mask = random_bytes(Crc32::mask_length, 2);
     for (std::size_t length = 0; length <= longest; ++length) {
@@ -60,7 +63,7 @@ TEST_F(FoldingCrc32, MatchesTheLibraryAtEveryLengthAndAlignment) {
     }
 }
 
-TEST_F(FoldingCrc32, CopiesExactlyItsBytesAtEveryLengthAndAlignment) {
+TEST_P(FoldingCrc32, CopiesExactlyItsBytesAtEveryLengthAndAlignment) {
     const auto data = random_bytes(longest + alignments, 3);
     const auto background = random_bytes(longest + 2 * alignments, 4);
     for (std::size_t length = 0; length <= longest; ++length) {
