@@ -25,7 +25,10 @@ void Device::advance(Time now) {
     }
     while (const auto slot = transport_.timers.pop_expired(now)) {
         QueuePair& qp = *qps_.find(*slot);
-        expire_timer(transport_, qp);
+        const bool is_port_stalled =
+            next_departure(0) < now &&
+            std::max(next_departure(0), last_transmit_) + qp.attributes.ack_timeout <= now;
+        expire_timer(transport_, qp, is_port_stalled || qp.waits_for_neighbour);
         if (qp.requester.retries == 2) {
             port_.doubt(now, qp.attributes.peer);
         }

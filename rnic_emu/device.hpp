@@ -100,6 +100,8 @@ private:
     RoundRobin scheduler_;
     std::vector<Qpn> waiting_for_neighbour_;
     std::uint32_t neighbour_epoch_ = 0;
+    /// When the driver last had room for a frame.
+    Time last_transmit_;
     Psn management_psn_;
     ConnectionManager cm_;
 };

@@ -14,7 +14,7 @@ bool can_send_data(const Transport& transport, const QueuePair& qp) {
 }  // namespace
 
 std::size_t Device::transmit(Time now, PortId /*port*/, std::span<Packet> room) {
-    transport_.now = now;
+    transport_.now = last_transmit_ = now;
     if (next_departure(0) > now) {
         return 0;
     }
@@ -105,10 +105,6 @@ inline bool Device::has_next_hop(QueuePair& qp) {
     if (!qp.waits_for_neighbour) {
         qp.waits_for_neighbour = true;
         waiting_for_neighbour_.push_back(qp.qpn);
-    }
-    // A next hop that never answers is a peer that never answers.
-    if (!qp.send_queue.empty() && !transport_.timers.is_set(qp.slot())) {
-        restart_ack_timer(transport_, qp);
     }
     return false;
 }

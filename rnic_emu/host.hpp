@@ -28,8 +28,8 @@ struct HostSnapshot {
 
     /// A sender that died spoils the run of a host that waited for it, but not that of a mere server.
     bool ok() const {
-        return std::ranges::all_of(workloads, &workload::Result::ok) && served.corrupt_bytes == 0 &&
-               (workloads.empty() || served.failed_flows == 0);
+        return std::ranges::all_of(workloads, &workload::Result::ok) &&
+               served.corrupt_bytes.value_or(0) == 0 && (workloads.empty() || served.failed_flows == 0);
     }
 };
 

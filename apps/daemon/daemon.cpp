@@ -63,6 +63,12 @@ void log_runtime(dpdk::Severity severity, const std::string& text) {
 void log_start(const Placement& placement, const dpdk::Runtime& runtime) {
     for (std::size_t index = 0; index < placement.devices.size(); ++index) {
         const dpdk::DeviceSettings& device = placement.devices[index];
+        if (runtime.device(index).has_address_filter()) {
+            log::warning(fmt::format(
+                "port {}: {} refuses promiscuous mode, so it hears only its own MAC and broadcasts; "
+                "a VF needs `ip link set PF vf N trust on`",
+                device.name, device.spec.name()));
+        }
         if (!device.mtu && runtime.device(index).mtu() < dpdk::default_mtu) {
             log::info(fmt::format("port {}: the MTU is {}, which is the most that {} carries", device.name,
                                   runtime.device(index).mtu(), device.spec.name()));

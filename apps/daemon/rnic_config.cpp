@@ -25,7 +25,10 @@ void check_destination(const rnic::workload::Settings& workload, const rnic::Por
     const auto refuse = [&](std::string_view reason) {
         document.error({"workload", workload.name, "to"}, fmt::format("{} {}", to_string(to), reason));
     };
-    if (to.is_multicast() || to.is_unspecified()) {
+    const auto is_broadcast = [&](const wire::IpPrefix& own) {
+        return to.is_v4() && own.length < 31 && own.contains(to) && (~to.v4().get() << own.length) == 0;
+    };
+    if (to.is_multicast() || to.is_unspecified() || std::ranges::any_of(port.addresses, is_broadcast)) {
         refuse("is not the address of one host");
     }
     if (std::ranges::count(port.addresses, to, &wire::IpPrefix::address) > 0) {

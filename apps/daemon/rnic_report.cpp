@@ -68,15 +68,14 @@ std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings&
         if (!result.is_partial || now < Time{} + workload.start) {
             continue;
         }
-        if (result.completed == 0) {
-            lines.push_back(
-                fmt::format("{}: {} {}", result.name,
-                            result.first_post ? "no message has yet completed with" : "connecting to",
-                            to_string(stream.to)));
+        if (!result.first_post) {
+            lines.push_back(fmt::format("{}: connecting to {}", result.name, to_string(stream.to)));
         } else {
-            lines.push_back(fmt::format("{}: {:.2f} Gb/s, {}{} messages done", result.name,
-                                        gbps(result.bytes - last_.workloads[index].bytes), result.completed,
-                                        stream.count ? fmt::format(" of {}", *stream.count) : ""));
+            lines.push_back(fmt::format(
+                "{}: {:.2f} Gb/s, {}{} messages done", result.name,
+                gbps(result.acknowledged_bytes -
+                     std::min(result.acknowledged_bytes, last_.workloads[index].acknowledged_bytes)),
+                result.completed, stream.count ? fmt::format(" of {}", *stream.count) : ""));
         }
     }
     const std::uint64_t received = snapshot.counters.received_bytes - last_.counters.received_bytes;
@@ -109,8 +108,9 @@ std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& re
     const rnic::HostSnapshot& snapshot = *result.rnic_snapshot;
     std::string text = snapshot.workloads.empty() ? "" : workload_table(settings, snapshot);
     if (const auto& served = snapshot.served; served.flows > 0 || snapshot.workloads.empty()) {
-        text += fmt::format("served: {} flows, {} failed; {} bytes, {} corrupt\n", served.flows,
-                            served.failed_flows, served.bytes, served.corrupt_bytes);
+        text += fmt::format(
+            "served: {} flows, {} failed; {} bytes, {}\n", served.flows, served.failed_flows, served.bytes,
+            served.corrupt_bytes ? fmt::format("{} corrupt", *served.corrupt_bytes) : "none compared here");
     }
     const rnic::Counters& counters = snapshot.counters;
     text += fmt::format(

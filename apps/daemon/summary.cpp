@@ -108,7 +108,7 @@ Json node_json(const NodeResult& node) {
         json["served"] = {{"flows", served.flows},
                           {"failed_flows", served.failed_flows},
                           {"bytes", served.bytes},
-                          {"corrupt_bytes", served.corrupt_bytes},
+                          {"corrupt_bytes", or_null(served.corrupt_bytes)},
                           {"errors", served.errors}};
     }
     for (std::size_t index = 0; index < node.ports.size(); ++index) {

@@ -183,10 +183,11 @@ void Device::configure() {
 void Device::start() {
     check(rte_eth_dev_start(*port_), "start");
     is_started_ = true;
-    // A device that has no address filter says that it does not support turning it off.
+    // A device that has no address filter says that it does not support turning it off. An untrusted VF
+    // refuses, and still works for its own address.
     for (const auto accept_all : {rte_eth_promiscuous_enable, rte_eth_allmulticast_enable}) {
         const int result = accept_all(*port_);
-        check(result == -ENOTSUP ? 0 : result, "turn off the address filter of");
+        has_address_filter_ |= result != 0 && result != -ENOTSUP;
     }
 }
 

@@ -39,6 +39,9 @@ public:
     /// The address that the link's other end expects of this port, if the device has one.
     std::optional<wire::MacAddress> mac() const { return mac_; }
 
+    /// It refused to pass frames for other addresses than its own.
+    bool has_address_filter() const { return has_address_filter_; }
+
     /// The queues to poll, if the link is up. It may make a system call.
     std::optional<DeviceQueues> link();
 
@@ -72,6 +75,7 @@ private:
     const Mempool* mempool_ = nullptr;
     std::optional<std::uint16_t> port_;
     bool is_started_ = false;
+    bool has_address_filter_ = false;
     Clock::time_point next_attempt_;
     PortCounters earlier_counters_;  ///< Of the ethdevs that this one replaced.
 };

@@ -116,6 +116,11 @@ void lay_out(auto field, auto& message) {
         case CmKind::reject:
             field({8, 0, 2}, message.answered);
             field({10, 0, 16}, message.reject_reason);
+            // One who gives up knows no id of its peer's, so the connection is found by this.
+            if (message.reject_reason == RejectReason::timeout) {
+                field.constant({9, 0, 7}, sizeof message.ca_guid);
+                field({12, 0, 64}, message.ca_guid);
+            }
             break;
         case CmKind::reply:
             field({12, 0, 24}, message.qpn);

@@ -102,6 +102,7 @@ std::errc ConnectionManager::reject(ConnectionId id, std::span<const std::byte> 
         return std::errc::invalid_argument;
     }
     CmMessage message = compose(*connection, CmKind::reject, private_data);
+    message.ca_guid = guid_of(device_.port().settings().mac);
     message.answered = connection->is_passive ? wire::CmAnswered::request : wire::CmAnswered::other;
     message.reject_reason =
         connection->is_passive ? wire::RejectReason::consumer : wire::RejectReason::timeout;
@@ -132,6 +133,12 @@ std::errc ConnectionManager::disconnect(ConnectionId id, std::span<const std::by
     message.qpn = connection->remote_qpn;
     send_until_answered(*connection, message, State::disconnect_sent, patience);
     return {};
+}
+
+void ConnectionManager::forget(ConnectionId id) {
+    if (const Connection* connection = find(id)) {
+        erase(*connection);
+    }
 }
 
 void ConnectionManager::advance(Time now) {

@@ -79,6 +79,9 @@ public:
     /// Flushes the QP. As the answer to `closing`, it ends the id; otherwise `closed` or `timed_out` follows.
     std::errc disconnect(ConnectionId id, std::span<const std::byte> private_data = {});
 
+    /// Ends the id without a word to the peer. No more events come.
+    void forget(ConnectionId id);
+
     /// How long a message waits for its answer before it is repeated.
     Duration retry_interval() const;
 

@@ -21,7 +21,7 @@ inline void rewind(Transport& transport, QueuePair& qp) {
     requester.cursor = 0;
     requester.fetches_in_flight = 0;
     requester.went_back = true;
-    transport.timers.cancel(qp.slot());
+    transport.restart_ack_timer(qp);
 }
 
 }  // namespace spindrift::rnic::go_back_n

@@ -1,7 +1,8 @@
 #include "rnic_emu/transport/completer.hpp"
 
+#include <utility>
+
 #include "rnic_emu/recovery/go_back_n.hpp"
-#include "rnic_emu/transport/requester.hpp"
 
 namespace spindrift::rnic {
 namespace {
@@ -36,10 +37,12 @@ public:
         }
     }
 
-    void on_timer() {
-        if (state_.waiting_for_rnr) {
-            state_.waiting_for_rnr = false;
-        } else if (!qp_.send_queue.empty()) {
+    /// A QP that has asked for nothing, because it waits for its turn, has no reason to resend.
+    void on_timer(bool is_cut_off) {
+        const bool was_waiting = std::exchange(state_.waiting_for_rnr, false);
+        if (was_waiting || qp_.send_queue.empty() || (state_.awaited <= state_.acknowledged && !is_cut_off)) {
+            transport_.restart_ack_timer(qp_);
+        } else {
             ++transport_.counters.timeouts;
             retry();
         }
@@ -94,11 +97,7 @@ private:
     void note_progress() {
         state_.retries = state_.rnr_retries = 0;
         state_.went_back = state_.heard_rnr = state_.waiting_for_rnr = false;
-        if (state_.awaited > state_.acknowledged) {
-            restart_ack_timer(transport_, qp_);
-        } else {
-            transport_.timers.cancel(qp_.slot());
-        }
+        transport_.restart_ack_timer(qp_);
     }
 
     void on_fetched(const Arrival& response) {
@@ -189,8 +188,8 @@ void receive_response(Transport& transport, QueuePair& qp, const Arrival& respon
     Completer{transport, qp}.receive(response);
 }
 
-void expire_timer(Transport& transport, QueuePair& qp) {
-    Completer{transport, qp}.on_timer();
+void expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off) {
+    Completer{transport, qp}.on_timer(is_cut_off);
 }
 
 }  // namespace spindrift::rnic

@@ -7,7 +7,7 @@ namespace spindrift::rnic {
 
 void receive_response(Transport& transport, QueuePair& qp, const Arrival& response);
 
-/// The ACK timeout or the RNR wait has ended.
-void expire_timer(Transport& transport, QueuePair& qp);
+/// The ACK timeout or the RNR wait has ended. A QP that is cut off cannot send even what is due.
+void expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off);
 
 }  // namespace spindrift::rnic

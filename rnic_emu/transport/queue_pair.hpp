@@ -46,7 +46,7 @@ struct RequesterState {
     Sequence next = 0;          ///< The packet to send next.
     Sequence sent = 0;          ///< The first packet that has never been sent.
     Sequence posted = 0;        ///< Where the next request will begin.
-    /// One past the last packet that the peer must answer. The ACK timer runs while this is ahead.
+    /// One past the last packet that the peer must answer. Only while this is ahead is silence its fault.
     Sequence awaited = 0;
     std::uint64_t completed_bytes = 0;
     std::uint32_t cursor = 0;  ///< The index of the request that holds `next`.

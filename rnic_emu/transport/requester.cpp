@@ -49,7 +49,7 @@ void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_aw
     transport.counters.retransmitted_packets += requester.next < requester.sent ? 1 : 0;
     if (is_awaited) {
         if (requester.awaited <= requester.acknowledged) {
-            restart_ack_timer(transport, qp);
+            transport.restart_ack_timer(qp);
         }
         requester.awaited = end;
     }
@@ -163,6 +163,8 @@ std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& requ
                        request.sges);
     if (qp.state == QpState::error) [[unlikely]] {
         transport.flush_queues(qp);
+    } else if (qp.send_queue.size() == 1) {
+        transport.restart_ack_timer(qp);
     }
     return {};
 }

@@ -33,13 +33,4 @@ void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer);
 /// The payload of a packet that counts as sent could not be read.
 void fail_request(Transport& transport, QueuePair& qp, Psn psn);
 
-/// Starts the ACK timeout afresh. It doubles with each retry up to four times its value, as the standard
-/// allows.
-inline void restart_ack_timer(Transport& transport, const QueuePair& qp) {
-    if (const Duration timeout = qp.attributes.ack_timeout; timeout != Duration{}) {
-        transport.timers.set(qp.slot(),
-                             transport.now + timeout * (1 << std::min<int>(qp.requester.retries, 2)));
-    }
-}
-
 }  // namespace spindrift::rnic

@@ -18,6 +18,17 @@ struct Transport {
     TimerQueue timers;
     Delivery delivery{counters};
 
+    /// It runs while the send queue holds anything, and doubles with each retry up to four times its value,
+    /// as the standard allows.
+    void restart_ack_timer(const QueuePair& qp) {
+        if (const Duration timeout = qp.attributes.ack_timeout;
+            timeout == Duration{} || qp.send_queue.empty()) {
+            timers.cancel(qp.slot());
+        } else {
+            timers.set(qp.slot(), now + timeout * (1 << std::min<int>(qp.requester.retries, 2)));
+        }
+    }
+
     /// Takes the oldest request off the send queue.
     void complete_send(QueuePair& qp, Status status) {
         const SendEntry& entry = qp.send_queue.front();

@@ -13,8 +13,9 @@ Client::Client(Device& device, Buffers& buffers)
 
 Flow& Client::open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) {
     const std::uint32_t slot = *flows_.insert();
-    waiting_.push_back(slot);
-    return *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
+    Flow& flow = *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
+    wait_for_turn(flow);
+    return flow;
 }
 
 void Client::post(Flow& flow, std::uint64_t id) {
@@ -43,14 +44,14 @@ std::uint64_t Client::acknowledged_bytes(const Flow& flow) const {
 void Client::close(Flow& flow) {
     if (flow.state == Flow::State::open) {
         flow.state = Flow::State::waiting_to_close;
-        waiting_.push_back(flow.slot);
+        wait_for_turn(flow);
     } else if (flow.state == Flow::State::connecting) {
         // It is too late to give up if the answer has come, and only its event is still waiting.
         flow.is_unwanted = true;
         if (device_.cm().reject(flow.connection) == std::errc{}) {
-            --handshakes_;
+            end_handshake(flow);
             flow.state = Flow::State::abandoned;
-            waiting_.push_back(flow.slot);
+            wait_for_turn(flow);
         }
     } else if (flow.state == Flow::State::waiting) {
         flow.state = Flow::State::abandoned;
@@ -59,20 +60,42 @@ void Client::close(Flow& flow) {
 
 void Client::poll() {
     poll_completions();
-    while (!channel_.empty() || (!waiting_.empty() && handshakes_ < max_handshakes)) {
+    while (!channel_.empty() || !due_.empty()) {
         if (!channel_.empty()) {
             const CmEvent event = channel_.pop_front();
             on_event(*flows_.find(static_cast<std::uint32_t>(event.context)), event);
-        } else if (Flow& flow = *flows_.find(waiting_.pop_front()); flow.state == Flow::State::waiting) {
-            connect(flow);
-        } else if (flow.state == Flow::State::waiting_to_close) {
-            disconnect(flow);
         } else {
-            finish(flow);
+            take_turn(*due_.pop_front());
         }
         // A flow's flushed messages are reported before it ends.
         poll_completions();
     }
+}
+
+void Client::wait_for_turn(const Flow& flow) {
+    Peer& peer = peers_[flow.settings.to];
+    peer.waiting.push_back(flow.slot);
+    due_.push_back(&peer);
+}
+
+void Client::end_handshake(const Flow& flow) {
+    Peer& peer = peers_[flow.settings.to];
+    --peer.handshakes;
+    due_.push_back(&peer);
+}
+
+void Client::take_turn(Peer& peer) {
+    if (peer.waiting.empty() || peer.handshakes == max_handshakes) {
+        return;
+    }
+    if (Flow& flow = *flows_.find(peer.waiting.pop_front()); flow.state == Flow::State::waiting) {
+        connect(flow, peer);
+    } else if (flow.state == Flow::State::waiting_to_close) {
+        disconnect(flow, peer);
+    } else {
+        finish(flow);
+    }
+    due_.push_back(&peer);
 }
 
 void Client::poll_completions() {
@@ -108,12 +131,13 @@ void Client::on_event(Flow& flow, const CmEvent& event) {
             flow.error = explain_failure(device_, flow.qpn, event.peer);
         }
         if (flow.state == Flow::State::open) {
-            waiting_.push_back(flow.slot);
+            wait_for_turn(flow);
         }
         flow.state = Flow::State::abandoned;
         return;
     }
-    --handshakes_;
+    end_handshake(flow);
+    peers_[event.peer].is_silent = event.kind == timed_out;
     if (event.kind == established) {
         on_established(flow, event);
     } else if (flow.state == Flow::State::connecting) {
@@ -121,11 +145,11 @@ void Client::on_event(Flow& flow, const CmEvent& event) {
                          ? explain_rejection(event, device_.settings().path_mtu)
                          : explain_silence(event.peer, device_.settings().connect_timeout));
     } else if (const auto verdict = read_private_data<Verdict>(event.message)) {
-        flow.corrupt_bytes += verdict->corrupt_bytes.get();
+        flow.corrupt_bytes = verdict->corrupt_bytes.get();
+        flow.has_verdict = true;
         finish(flow);
     } else {
-        const bool needs_verdict = flow.settings.verify && flow.settings.operation != Operation::read;
-        finish(flow, needs_verdict ? to_string(event.peer) + " went away without a verdict on the data" : "");
+        finish(flow);
     }
 }
 
@@ -144,7 +168,7 @@ void Client::on_established(Flow& flow, const CmEvent& event) {
     flow.owner->on_open(flow);
 }
 
-void Client::connect(Flow& flow) {
+void Client::connect(Flow& flow, Peer& peer) {
     const FlowSettings& settings = flow.settings;
     const Settings& rnic = device_.settings();
     const std::uint64_t seed = random_.next();
@@ -189,20 +213,31 @@ void Client::connect(Flow& flow) {
         return;
     }
     flow.state = Flow::State::connecting;
-    ++handshakes_;
+    ++peer.handshakes;
 }
 
-void Client::disconnect(Flow& flow) {
+void Client::disconnect(Flow& flow, Peer& peer) {
     const Tally tally{.bytes = wire::Be64{flow.completed_bytes}};
-    if (flow.settings.operation == Operation::read) {
-        flow.corrupt_bytes = buffers_.corrupt_bytes(*flow.buffer, flow.completed_bytes);
-    }
     device_.cm().disconnect(flow.connection, as_private_data(tally));
-    flow.state = Flow::State::closing;
-    ++handshakes_;
+    if (peer.is_silent) {
+        device_.cm().forget(flow.connection);
+        flow.state = Flow::State::abandoned;
+        wait_for_turn(flow);
+    } else {
+        flow.state = Flow::State::closing;
+        ++peer.handshakes;
+    }
 }
 
 void Client::finish(Flow& flow, std::string error) {
+    if (flow.buffer && flow.settings.operation == Operation::read) {
+        flow.corrupt_bytes = buffers_.corrupt_bytes(*flow.buffer, flow.completed_bytes);
+        flow.has_verdict = true;
+    }
+    flow.has_verdict |= flow.completed_bytes == 0;
+    if (error.empty() && flow.settings.verify && !flow.has_verdict) {
+        error = to_string(flow.settings.to) + " went away without a verdict on the data";
+    }
     if (flow.error.empty()) {
         flow.error = std::move(error);
     }

@@ -2,6 +2,7 @@
 // them.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "rnic_emu/workload/buffers.hpp"
@@ -44,6 +45,8 @@ struct Flow {
     std::uint64_t completed_bytes = 0;
     std::uint32_t outstanding = 0;
     std::uint64_t corrupt_bytes = 0;
+    /// The receiver has said how many of the completed bytes are corrupt.
+    bool has_verdict = false;
     /// Why it failed, as a sentence; empty if it has not.
     std::string error;
 };
@@ -84,15 +87,27 @@ public:
     void poll();
 
 private:
-    /// More at once would overflow the control queues on the way.
+    /// With each peer. More at once would overflow the control queues on the way.
     static constexpr std::size_t max_handshakes = 64;
+
+    struct Peer {
+        /// The flows whose turn to connect or disconnect is still to come.
+        RingQueue<std::uint32_t> waiting;
+        std::size_t handshakes = 0;
+        /// It did not answer a disconnect, so its other flows do not wait for an answer.
+        bool is_silent = false;
+    };
+
+    void wait_for_turn(const Flow& flow);
+    void end_handshake(const Flow& flow);
+    void take_turn(Peer& peer);
 
     void poll_completions();
     void on_completions(Flow& flow, std::span<const Completion> completions);
     void on_event(Flow& flow, const CmEvent& event);
     void on_established(Flow& flow, const CmEvent& event);
-    void connect(Flow& flow);
-    void disconnect(Flow& flow);
+    void connect(Flow& flow, Peer& peer);
+    void disconnect(Flow& flow, Peer& peer);
     void finish(Flow& flow, std::string error = {});
 
     Device& device_;
@@ -101,9 +116,9 @@ private:
     CqId cq_;
     CmChannel channel_;
     SlotTable<Flow> flows_{0, UINT32_MAX};
-    /// The flows whose turn to connect or disconnect is still to come.
-    RingQueue<std::uint32_t> waiting_;
-    std::size_t handshakes_ = 0;
+    std::map<wire::IpAddress, Peer> peers_;
+    /// An entry for each time that one of their flows may have got its turn.
+    RingQueue<Peer*> due_;
 };
 
 }  // namespace spindrift::rnic::workload

@@ -27,7 +27,9 @@ struct Result {
     std::uint64_t failed = 0;
     /// The payload of the completed messages.
     std::uint64_t bytes = 0;
-    /// Wrong or missing at the receiver. Empty if the data is not verified.
+    /// That, and the acknowledged parts of the messages in progress.
+    std::uint64_t acknowledged_bytes = 0;
+    /// Wrong or missing at the receiver. Empty unless some are known of, or all `bytes` have been verified.
     std::optional<std::uint64_t> corrupt_bytes;
     /// It was stopped before its end.
     bool is_partial = false;
@@ -61,7 +63,8 @@ struct ServedResult {
     std::uint64_t failed_flows = 0;
     /// Of the flows that their senders have closed.
     std::uint64_t bytes = 0;
-    std::uint64_t corrupt_bytes = 0;
+    /// Empty if no flow's data was compared here.
+    std::optional<std::uint64_t> corrupt_bytes;
     std::vector<std::string> errors;
 };
 

@@ -74,13 +74,15 @@ void Server::on_event(const CmEvent& event) {
     if (event.kind == established || flow == nullptr || flow->connection != event.id) {
         return;
     }
+    const auto tally = event.kind == closing ? read_private_data<Tally>(event.message) : std::nullopt;
+    const std::uint64_t bytes = tally ? tally->bytes.get() : 0;
+    const std::uint64_t corrupt_bytes = flow->is_verified ? buffers_.corrupt_bytes(flow->buffer, bytes) : 0;
+    result_.bytes += bytes;
+    if (flow->is_verified) {
+        result_.corrupt_bytes = result_.corrupt_bytes.value_or(0) + corrupt_bytes;
+    }
     if (event.kind == closing) {
-        const auto tally = read_private_data<Tally>(event.message);
-        const std::uint64_t bytes = tally ? tally->bytes.get() : 0;
-        const Verdict verdict{.corrupt_bytes = wire::Be64{
-                                  flow->receives_data ? buffers_.corrupt_bytes(flow->buffer, bytes) : 0}};
-        result_.bytes += bytes;
-        result_.corrupt_bytes += verdict.corrupt_bytes.get();
+        const Verdict verdict{.corrupt_bytes = wire::Be64{corrupt_bytes}};
         device_.cm().disconnect(event.id, as_private_data(verdict));
     }
     finish(slot);
@@ -101,7 +103,7 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
         .connection = request.id,
         .qpn = device_.create_qp({buffer->pd, cq_, cq_, 1, receives, 1, slot}).value_or(0),
         .buffer = *buffer,
-        .receives_data = offer.operation != Operation::read,
+        .is_verified = seed && offer.operation != Operation::read,
         .message_size = offer.message_size.get()};
     ++open_flows_;
     slot_end_ = std::max(slot_end_, slot + 1);

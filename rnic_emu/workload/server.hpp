@@ -31,7 +31,7 @@ private:
         ConnectionId connection = 0;
         Qpn qpn = 0;
         Buffer buffer;
-        bool receives_data = false;
+        bool is_verified = false;  ///< Its data is compared here.
         bool is_closing = false;
         std::uint32_t message_size = 0;
         std::uint64_t posted_bytes = 0;

@@ -10,7 +10,9 @@ void describe(config::Section& section, StreamSettings& stream) {
     section.key("to", stream.to, "The peer RNIC.", {.required = true});
     section.key("op", stream.op, "The operation. With `read` the data flows from the peer.");
     section.key("size", stream.size, "The length of each message.", {.max = Bytes{max_message_length}});
-    section.key("count", stream.count, "The messages in all, over all its QPs.",
+    section.key("count", stream.count,
+                "The messages in all, over all its QPs. With `duration` too, the first to be reached ends "
+                "the stream.",
                 {.min = 1, .unset = "as many as `duration` allows"});
     section.key(
         "duration", stream.duration,
@@ -24,8 +26,8 @@ void describe(config::Section& section, StreamSettings& stream) {
         "verify", stream.verify,
         "The receiver compares every byte, and the sender learns the result. Without it, all messages "
         "reuse one buffer, as in perftest.");
-    if (stream.count.has_value() == stream.duration.has_value()) {
-        section.error(stream.count ? "duration" : "", "expected either `count` or `duration`");
+    if (!stream.count && !stream.duration) {
+        section.error("", "expected `count` or `duration`");
     }
     if (std::uint64_t{stream.qps} * stream.depth > max_outstanding) {
         section.error("depth",

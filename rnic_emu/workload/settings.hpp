@@ -21,7 +21,7 @@ struct StreamSettings {
     wire::IpAddress to{};
     Op op = Op::write;
     Bytes size = kibibytes(64);
-    /// Exactly one of these two is set.
+    /// At least one of these two is set. The first to be reached ends the stream.
     std::optional<std::uint64_t> count;
     std::optional<Duration> duration;
     std::uint32_t qps = 1;

@@ -11,15 +11,13 @@ Stream::Stream(Client& client, const std::string& name, const StreamSettings& se
       settings_(settings),
       start_(start),
       result_{.name = name, .messages = settings.count.value_or(0)} {
+    settings_.verify &= !client.device().environment().elides_payloads;
     const FlowSettings flow{.to = settings.to,
                             .operation = static_cast<Operation>(settings.op),
                             .message_size = static_cast<std::uint32_t>(settings.size.count),
                             .depth = settings.depth,
-                            .verify = settings.verify && !client.device().environment().elides_payloads,
+                            .verify = settings_.verify,
                             .dscp = dscp};
-    if (flow.verify) {
-        result_.corrupt_bytes = 0;
-    }
     for (std::size_t index = 0; index < settings.qps; ++index) {
         flows_.push_back(&client.open(flow, *this, index));
     }
@@ -29,14 +27,38 @@ void Stream::advance() {
     deadline_ = Time::never();
     if (phase_ == Phase::waiting) {
         begin();
-    } else {
+    } else if (phase_ == Phase::sending) {
         end_sending();
     }
 }
 
 void Stream::stop() {
-    result_.is_partial |= phase_ < Phase::draining;
+    result_.is_partial |= phase_ < Phase::closing;
     end_sending();
+    close();
+}
+
+Result Stream::result() const {
+    Result result = result_;
+    result.acknowledged_bytes = acknowledged_bytes();
+    if (corrupt_bytes_ > 0 || (settings_.verify && is_finished() && !lacks_verdict_)) {
+        result.corrupt_bytes = corrupt_bytes_;
+    }
+    if (!settings_.count || result.window) {
+        result.messages = result.is_partial && result.errors.empty() ? result.completed : posted_;
+    }
+    if (is_finished() && !result.errors.empty()) {
+        result.failed = result.messages - result.completed;
+    }
+    return result;
+}
+
+std::uint64_t Stream::acknowledged_bytes() const {
+    std::uint64_t bytes = closed_bytes_;
+    for (const Flow* flow : flows_) {
+        bytes += flow != nullptr && result_.first_post ? client_.acknowledged_bytes(*flow) : 0;
+    }
+    return bytes;
 }
 
 void Stream::on_open(Flow& /*flow*/) {
@@ -85,10 +107,9 @@ void Stream::on_completions(Flow& flow, std::span<const Completion> completions)
             post(flow);
         }
     }
-    if (!settings_.count) {
-        result_.messages = posted_;
+    if (outstanding_ == 0) {
+        close();
     }
-    close_when_drained();
 }
 
 void Stream::end_sending() {
@@ -96,29 +117,28 @@ void Stream::end_sending() {
         return;
     }
     const bool was_sending = phase_ == Phase::sending;
+    if (was_sending && settings_.duration &&
+        (!settings_.count || now() >= *result_.first_post + *settings_.duration)) {
+        result_.window = {now() - *result_.first_post, acknowledged_bytes(), result_.completed};
+    }
     phase_ = Phase::draining;
     deadline_ = Time::never();
-    std::uint64_t acknowledged = closed_bytes_;
     for (Flow* flow : flows_) {
-        if (was_sending && flow != nullptr) {
-            acknowledged += client_.acknowledged_bytes(*flow);
-            const std::uint32_t withdrawn = client_.withdraw(*flow);
-            outstanding_ -= withdrawn;
-            posted_ -= withdrawn;
-        }
+        const std::uint32_t withdrawn = was_sending && flow != nullptr ? client_.withdraw(*flow) : 0;
+        outstanding_ -= withdrawn;
+        posted_ -= withdrawn;
     }
-    if (was_sending && settings_.duration) {
-        result_.window = {now() - *result_.first_post, acknowledged, result_.completed};
-        result_.messages = posted_;
+    if (outstanding_ == 0) {
+        close();
     }
-    close_when_drained();
 }
 
 /// All QPs close together, so that no handshake competes with the last messages.
-void Stream::close_when_drained() {
-    if (outstanding_ > 0 || phase_ == Phase::closing) {
+void Stream::close() {
+    if (phase_ == Phase::closing) {
         return;
     }
+    deadline_ = Time::never();
     phase_ = Phase::closing;
     for (Flow* flow : flows_) {
         if (flow != nullptr) {
@@ -132,15 +152,12 @@ void Stream::on_closed(Flow& flow) {
     flows_[flow.index] = nullptr;
     ++closed_flows_;
     closed_bytes_ += flow.completed_bytes;
-    if (result_.corrupt_bytes) {
-        *result_.corrupt_bytes += flow.corrupt_bytes;
-    }
+    corrupt_bytes_ += flow.corrupt_bytes;
+    lacks_verdict_ |= !flow.has_verdict;
     if (!flow.error.empty()) {
         add_error(result_.errors, flow.error);
         end_sending();
-    }
-    if (is_finished() && !result_.errors.empty()) {
-        result_.failed = result_.messages - result_.completed;
+        close();
     }
 }
 

@@ -15,7 +15,7 @@ public:
     Time next_deadline() const override { return deadline_; }
     void stop() override;
     bool is_finished() const override { return closed_flows_ == flows_.size(); }
-    const Result& result() const override { return result_; }
+    Result result() const override;
 
 private:
     enum class Phase : std::uint8_t { connecting, waiting, sending, draining, closing };
@@ -28,7 +28,8 @@ private:
     void begin();
     bool post(Flow& flow);
     void end_sending();
-    void close_when_drained();
+    void close();
+    std::uint64_t acknowledged_bytes() const;
 
     Client& client_;
     StreamSettings settings_;
@@ -42,6 +43,8 @@ private:
     std::uint64_t closed_bytes_ = 0;
     std::uint64_t posted_ = 0;
     std::uint64_t outstanding_ = 0;
+    bool lacks_verdict_ = false;
+    std::uint64_t corrupt_bytes_ = 0;
     Result result_;
 };
 

@@ -12,12 +12,12 @@ public:
     virtual void advance() = 0;
     virtual Time next_deadline() const = 0;
 
-    /// Ends early: what has begun may finish, and the rest is not sent.
+    /// Ends early: what has completed is verified, and the rest is given up.
     virtual void stop() = 0;
 
     /// All its flows are closed, and the result is final.
     virtual bool is_finished() const = 0;
-    virtual const Result& result() const = 0;
+    virtual Result result() const = 0;
 };
 
 }  // namespace spindrift::rnic::workload

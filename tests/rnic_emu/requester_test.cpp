@@ -76,6 +76,33 @@ TEST(Requester, BacksOffAndThenFailsAndFlushes) {
     EXPECT_EQ(script.node.poll_statuses(), Statuses{Status::flushed});
 }
 
+TEST(Requester, FailsWhenItsPortTakesNoMoreFrames) {
+    for (const bool has_sent : {true, false}) {
+        Script script;
+        script.post(Operation::send, 8);
+        if (has_sent) {
+            script.sent();
+        }
+        for (int step = 0; step < 27; ++step) {
+            EXPECT_EQ(script.node.poll_statuses(), Statuses{});
+            script.wait(microseconds(100));
+        }
+        EXPECT_EQ(script.node.poll_statuses(), Statuses{Status::retry_exceeded});
+    }
+}
+
+TEST(Requester, DoesNotTimeOutWhileItWaitsForASlowPort) {
+    Script script{{}, {.rate = mbps(1)}};
+    script.post(Operation::send, 2048);
+    std::size_t packets = 0;
+    for (int step = 0; step < 180; ++step) {
+        packets += script.sent().size();
+        script.wait(microseconds(100));
+    }
+    EXPECT_EQ(packets, 7);
+    EXPECT_EQ(script.node.device.counters().timeouts, 0);
+}
+
 TEST(Requester, TheNakThatLinuxSendsBehindAnRnrNakNeitherCutsTheWaitNorUsesARetry) {
     Script script{{.retry_count = 0, .rnr_retry_count = 1}};
     script.post(Operation::send, 8);

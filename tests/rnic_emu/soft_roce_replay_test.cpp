@@ -48,8 +48,12 @@ PacketKind kind_of(const Frame& frame) {
 }
 
 /// What must be the same in Linux's response and ours.
-std::tuple<std::uint32_t, PacketKind, std::uint32_t> essence(const Frame& response) {
-    return {response.bth().psn().value(), kind_of(response), response.payload_length()};
+using Essence = std::tuple<std::uint32_t, wire::Opcode, std::uint32_t, std::uint32_t>;
+
+Essence essence(const Frame& response) {
+    const bool is_ack = kind_of(response) == PacketKind::acknowledge;
+    return {response.bth().psn().value(), response.bth().opcode, response.payload_length(),
+            is_ack ? response.extension<wire::Aeth>().msn() : 0};
 }
 
 /// One QP, set up from the first request that Linux's got.
@@ -101,7 +105,7 @@ public:
         }
     }
 
-    std::set<std::tuple<std::uint32_t, PacketKind, std::uint32_t>> responses;
+    std::set<Essence> responses;
 
 private:
     /// Posts the receive or registers the key that the request counts on, and spoils where its data belongs.

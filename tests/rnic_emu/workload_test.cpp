@@ -118,6 +118,22 @@ TEST(Stream, APeerThatDiesIsNamedOnBothSides) {
     EXPECT_FALSE(hosts.b->snapshot().ok());
 }
 
+TEST(Stream, ManyQpsTakeNoLongerToGiveUpOnADeadPeerAndClaimNoVerdict) {
+    Hosts hosts{{.size = {64}, .count = 1'000'000, .qps = 1000, .depth = 1}};
+    hosts.link.run_for(microseconds(500));
+    hosts.link.impairments.loss = 1;
+    const Result result = hosts.run();
+    // One QP's retries, one disconnect's, and the host's last wait for its peers.
+    EXPECT_LT(hosts.link.now(), Time{} + milliseconds(1 + 27 + 32 + 7));
+    EXPECT_GT(result.bytes, 0);
+    EXPECT_EQ(result.corrupt_bytes, std::nullopt);
+}
+
+TEST(Stream, EndsAtItsCountOrItsDurationWhicheverComesFirst) {
+    EXPECT_EQ((Hosts{{.size = mebibytes(1), .count = 3, .duration = milliseconds(2)}}.run().messages), 3);
+    EXPECT_EQ((Hosts{{.size = mebibytes(1), .count = 99, .duration = milliseconds(2)}}.run().messages), 23);
+}
+
 TEST(Stream, AHostWaitsForItsPeersWorkload) {
     Hosts hosts{{.count = 1}, StreamSettings{.duration = milliseconds(20), .verify = false}};
     hosts.run();
@@ -133,6 +149,8 @@ TEST(Stream, StoppingTheSenderGivesAVerifiedPartialResult) {
     EXPECT_TRUE(result.is_partial);
     EXPECT_TRUE(result.ok());
     EXPECT_GT(result.bytes, 0);
+    EXPECT_EQ(result.corrupt_bytes, 0);
+    EXPECT_LT(hosts.link.now(), Time{} + microseconds(505));
     EXPECT_EQ(hosts.b->snapshot().served.bytes, result.bytes);
 }
 
