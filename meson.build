@@ -12,6 +12,8 @@ add_project_arguments(
   '-g1',
   # The virtual clock's results must not depend on whether the CPU fuses multiply and add.
   '-ffp-contract=off',
+  # Packing a struct's fields into vectors makes wide loads wait for narrow stores, once for each packet.
+  '-fno-tree-slp-vectorize',
   language: 'cpp')
 if get_option('b_sanitize') != 'none'
   add_project_arguments('-fno-sanitize-recover=all', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')

@@ -23,11 +23,14 @@ public:
     const T& front() const { return (*this)[0]; }
     T& back() { return (*this)[size() - 1]; }
 
-    T& push_back(const T& value) {
+    T& push_back(const T& value) { return grow_back() = value; }
+
+    /// Adds an element whose value is left over from before, for the caller to fill in.
+    T& grow_back() {
         if (size() == capacity_) [[unlikely]] {
             reserve(std::max(capacity_ * 2, 4U));
         }
-        return slots_[tail_++ & (capacity_ - 1)] = value;
+        return slots_[tail_++ & (capacity_ - 1)];
     }
 
     T pop_front() { return slots_[head_++ & (capacity_ - 1)]; }

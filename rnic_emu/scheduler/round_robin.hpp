@@ -19,9 +19,10 @@ public:
 
     /// Ends the turn of `next()`.
     void served(bool is_still_ready) {
-        const wire::Qpn qpn = ready_.pop_front();
-        if (is_still_ready) {
-            ready_.push_back(qpn);
+        if (!is_still_ready) {
+            ready_.drop_front();
+        } else if (ready_.size() > 1) {
+            ready_.push_back(ready_.pop_front());
         }
     }
 

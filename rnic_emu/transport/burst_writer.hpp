@@ -39,7 +39,8 @@ public:
 
     /// Adds a packet of the QP, and gives the place for its extension headers. Null if no buffer is left,
     /// which also ends the burst. The payload follows through `gather`.
-    std::byte* add(QueuePair& qp, const wire::Bth& bth, std::uint32_t payload_length = 0) {
+    [[gnu::always_inline]] std::byte* add(QueuePair& qp, const wire::Bth& bth,
+                                          std::uint32_t payload_length = 0) {
         const std::uint32_t extension_length = wire::traits(bth.opcode).extension_length;
         const std::uint32_t after_headers = payload_length + bth.padding() + wire::icrc_length;
         const std::uint32_t body_length = extension_length + after_headers - wire::icrc_length;

@@ -25,10 +25,10 @@ struct SendEntry {
     Operation operation;
     /// A local error is found when the request is sent, and reported when those before it have completed.
     Status status;
-    bool has_immediate : 1;
-    bool signalled : 1;
-    bool fenced : 1;
-    bool solicited : 1;
+    bool has_immediate;
+    bool signalled;
+    bool fenced;
+    bool solicited;
 
     /// A READ or an atomic, which only its own response completes.
     bool fetches() const { return operation >= Operation::read; }

@@ -143,24 +143,22 @@ std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& requ
     if (qp.send_queue.full()) [[unlikely]] {
         return std::errc::not_enough_memory;
     }
-    const Sequence first = qp.requester.posted;
-    qp.requester.posted += qp.packets_for(static_cast<std::uint32_t>(length));
-    qp.send_queue.push({.first = first,
-                        .end = qp.requester.posted,
-                        .id = request.id,
-                        .remote_address = request.remote_address,
-                        .compare = request.compare,
-                        .swap_or_add = request.swap_or_add,
-                        .rkey = request.rkey,
-                        .length = static_cast<std::uint32_t>(length),
-                        .immediate = request.immediate.value_or(0),
-                        .operation = request.operation,
-                        .status = Status::success,
-                        .has_immediate = request.immediate.has_value(),
-                        .signalled = request.signalled,
-                        .fenced = request.fenced,
-                        .solicited = request.solicited},
-                       request.sges);
+    SendEntry& entry = qp.send_queue.push(request.sges);
+    entry.first = qp.requester.posted;
+    entry.end = qp.requester.posted += qp.packets_for(static_cast<std::uint32_t>(length));
+    entry.id = request.id;
+    entry.remote_address = request.remote_address;
+    entry.compare = request.compare;
+    entry.swap_or_add = request.swap_or_add;
+    entry.rkey = request.rkey;
+    entry.length = static_cast<std::uint32_t>(length);
+    entry.immediate = request.immediate.value_or(0);
+    entry.operation = request.operation;
+    entry.status = Status::success;
+    entry.has_immediate = request.immediate.has_value();
+    entry.signalled = request.signalled;
+    entry.fenced = request.fenced;
+    entry.solicited = request.solicited;
     if (qp.state == QpState::error) [[unlikely]] {
         transport.flush_queues(qp);
     } else if (qp.send_queue.size() == 1) {

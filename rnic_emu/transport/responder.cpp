@@ -285,7 +285,9 @@ std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest
         return std::errc::not_enough_memory;
     }
     const auto length = static_cast<std::uint32_t>(std::min(total_length(request.sges), max_message_length));
-    qp.receive_queue.push({.id = request.id, .length = length}, request.sges);
+    ReceiveEntry& entry = qp.receive_queue.push(request.sges);
+    entry.id = request.id;
+    entry.length = length;
     if (qp.state == QpState::error) {
         transport.flush_queues(qp);
     }

@@ -37,12 +37,18 @@ public:
     Entry& front() { return entries_.front(); }
     Entry& back() { return entries_.back(); }
 
-    void push(const Entry& entry, std::span<const Sge> sges) {
-        entries_.push_back(entry).sges = {retired_sges_ + sges_.size(),
-                                          static_cast<std::uint32_t>(sges.size())};
+    /// The caller fills in all but `sges`. Copying an entry that was just built would stall on its narrow
+    /// stores.
+    Entry& push(std::span<const Sge> sges) {
+        Entry& entry = entries_.grow_back();
+        entry.sges = {retired_sges_ + sges_.size(), static_cast<std::uint32_t>(sges.size())};
         for (const Sge& sge : sges) {
-            sges_.push_back(sge);
+            Sge& copy = sges_.grow_back();
+            copy.address = sge.address;
+            copy.length = sge.length;
+            copy.lkey = sge.lkey;
         }
+        return entry;
     }
 
     void drop_front() {
