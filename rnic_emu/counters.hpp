@@ -20,7 +20,13 @@ struct Counters {
     std::uint64_t duplicate_packets = 0;
     std::uint64_t out_of_sequence_packets = 0;
     std::uint64_t senseless_responses = 0;
+    std::uint64_t ecn_marked_packets = 0;
+    std::uint64_t cnps_sent = 0;
     std::uint64_t cnps_received = 0;
+    std::uint64_t pause_frames = 0;
+    std::uint64_t pause_frames_received = 0;
+    std::uint64_t paused_ns = 0;
+    std::uint64_t watchdog_trips = 0;
     std::uint64_t icrc_errors = 0;
     std::uint64_t qp_errors = 0;
     std::uint64_t cq_overruns = 0;
@@ -45,7 +51,14 @@ struct Counters {
              "Requests and READ responses that arrived behind a gap"},
             {"senseless_responses", &C::senseless_responses,
              "Responses ignored for a PSN that was never sent, or a reserved syndrome"},
+            {"ecn_marked_packets", &C::ecn_marked_packets,
+             "Data packets that arrived with a congestion mark"},
+            {"cnps_sent", &C::cnps_sent, "Congestion notifications sent"},
             {"cnps_received", &C::cnps_received, "Congestion notifications received"},
+            {"pause_frames", &C::pause_frames, "PFC frames sent: pauses, refreshes and resumes"},
+            {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
+            {"paused_ns", &C::paused_ns, "How long it was paused, summed over the priorities"},
+            {"watchdog_trips", &C::watchdog_trips, "Pauses that the watchdog ended"},
             {"icrc_errors", &C::icrc_errors, "Packets dropped for a wrong ICRC"},
             {"qp_errors", &C::qp_errors, "QPs that a failure put into the error state"},
             {"cq_overruns", &C::cq_overruns, "Completions that found their queue full"},
@@ -68,6 +81,7 @@ struct Drops {
     std::uint64_t wrong_peer = 0;
     std::uint64_t control_queue_full = 0;
     std::uint64_t no_neighbour = 0;
+    std::uint64_t buffer_full = 0;
 
     static constexpr auto fields() {
         using D = Drops;
@@ -87,6 +101,7 @@ struct Drops {
             {"wrong_peer", &D::wrong_peer, "From another address than the QP is connected to"},
             {"control_queue_full", &D::control_queue_full,
              "A control frame of ours that had no room to wait"},
+            {"buffer_full", &D::buffer_full, "No room in `rnic.receive_buffer`"},
             {"no_neighbour", &D::no_neighbour, "A CM message of ours whose next hop never answered"},
         });
     }

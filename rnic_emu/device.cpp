@@ -1,6 +1,7 @@
-// The device's life and its timers.
+// The device's life, its timers and its side of the port.
 #include "rnic_emu/device.hpp"
 
+#include "common/wire/icrc.hpp"
 #include "rnic_emu/transport/completer.hpp"
 
 namespace spindrift::rnic {
@@ -12,10 +13,24 @@ Device::Device(const Settings& settings, const PortSettings& port, std::span<con
       environment_(environment),
       pool_(pool),
       port_(port, PriorityMap{classes}, pool, drops_),
-      writer_(pool, Shaper{port.rate, environment.shaper_slack}, environment.elides_payloads),
+      qps_(environment.seed),
+      egress_(settings, environment, lossless_priorities(classes), transport_, qps_, port_, pool),
       cm_(*this) {
     transport_.window = settings.window == 0 ? Psn::half_space : settings.window;
     transport_.ack_every = settings.ack_every;
+    if (settings.host_rate) {
+        receive_buffer_ = std::make_unique<ReceiveBuffer>(settings, environment, lossless_priorities(classes),
+                                                          port_, egress_.pause_sender(), pool, drops_);
+    }
+}
+
+std::size_t Device::transmit(Time now, PortId /*port*/, std::span<Packet> room) {
+    transport_.now = last_transmit_ = now;
+    return egress_.next_departure() <= now ? egress_.transmit(room) : 0;
+}
+
+Time Device::next_departure(PortId /*port*/) const {
+    return egress_.next_departure();
 }
 
 void Device::advance(Time now) {
@@ -23,8 +38,11 @@ void Device::advance(Time now) {
     if (next_deadline() > now) {
         return;
     }
+    if (receive_buffer_) {
+        drain_receive_buffer();
+    }
     while (const auto slot = transport_.timers.pop_expired(now)) {
-        QueuePair& qp = *qps_.find(*slot);
+        QueuePair& qp = qps_.in_slot(*slot);
         const bool is_port_stalled =
             next_departure(0) < now &&
             std::max(next_departure(0), last_transmit_) + qp.attributes.ack_timeout <= now;
@@ -34,25 +52,67 @@ void Device::advance(Time now) {
         }
         // A QP that waits for its next hop asks again, and goes on using up its retries.
         qp.waits_for_neighbour = false;
-        schedule(qp);
+        egress_.schedule(qp);
     }
     port_.interface().advance(now);
-    resume_after_resolution();
+    egress_.resume_after_resolution();
     cm_.advance(now);
     wake(0);
 }
 
 Time Device::next_deadline() const {
-    return std::min(
-        {transport_.timers.next_deadline(), port_.interface().next_deadline(), cm_.next_deadline()});
+    return std::min({transport_.timers.next_deadline(), port_.interface().next_deadline(),
+                     cm_.next_deadline(),
+                     receive_buffer_ ? receive_buffer_->next_departure() : Time::never()});
 }
 
 void Device::set_link(Time now, PortId /*port*/, bool up) {
     transport_.now = now;
     if (up) {
         port_.interface().neighbours().restart_requests(now);
-        wake(0);
+    } else {
+        egress_.pauses().clear(now);
     }
+    wake(0);
+}
+
+void Device::set_rate(PortId /*port*/, std::optional<Rate> rate) {
+    egress_.set_rate(rate);
+}
+
+Counters Device::counters() const {
+    Counters counters = transport_.counters;
+    for (Priority priority = 0; priority < priority_count; ++priority) {
+        counters.paused_ns += egress_.pauses().time_paused(now(), priority).nanoseconds();
+    }
+    counters.watchdog_trips = egress_.pauses().watchdog_trips(now());
+    return counters;
+}
+
+void Device::send_cm_message(const Path& path, const wire::CmMessage& message) {
+    constexpr std::uint32_t body_length = sizeof(wire::Deth) + wire::mad_length;
+    const auto addressing = port_.addressing(path);
+    if (!addressing) {
+        return;
+    }
+    if (environment_.cm_carrier != nullptr) {
+        environment_.cm_carrier->carry(addressing->source, path.destination, message);
+        return;
+    }
+    const wire::RocePath headers{*addressing};
+    const Packet packet = pool_.allocate(headers.frame_length(body_length));
+    if (!packet) {
+        return;
+    }
+    const auto bth = wire::Bth::make(wire::Opcode::ud_send_only, wire::management_qpn, management_psn_);
+    management_psn_ += 1;
+    const wire::Frame frame = headers.stamp(packet.data(), bth, body_length);
+    frame.extension<wire::Deth>() = {wire::Be32{wire::management_queue_key},
+                                     wire::Be32{wire::management_qpn}};
+    wire::encode(message, std::span<std::byte, wire::mad_length>{frame.payload(), wire::mad_length});
+    wire::write_icrc(frame);
+    port_.send(now(), packet, path.destination, addressing->pcp);
+    wake(0);
 }
 
 }  // namespace spindrift::rnic

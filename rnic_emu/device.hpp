@@ -5,10 +5,8 @@
 
 #include "common/core/random.hpp"
 #include "rnic_emu/cm/connection_manager.hpp"
-#include "rnic_emu/port.hpp"
-#include "rnic_emu/scheduler/round_robin.hpp"
-#include "rnic_emu/transport/burst_writer.hpp"
-#include "rnic_emu/transport/transport.hpp"
+#include "rnic_emu/egress.hpp"
+#include "rnic_emu/receive_buffer.hpp"
 
 namespace spindrift::rnic {
 
@@ -25,6 +23,11 @@ public:
     void advance(Time now) override;
     Time next_deadline() const override;
     void set_link(Time now, PortId port, bool up) override;
+    void set_rate(PortId port, std::optional<Rate> rate) override;
+
+    /// Takes a CM message from the environment's `CmCarrier`.
+    void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
+                    const wire::CmMessage& message);
 
     /// `memory` must outlive the domain.
     std::optional<PdId> allocate_pd(HostMemory& memory);
@@ -60,26 +63,18 @@ public:
     const Settings& settings() const { return settings_; }
     const Environment& environment() const { return environment_; }
     const Port& port() const { return port_; }
-    const Counters& counters() const { return transport_.counters; }
+    Counters counters() const;
     const Drops& drops() const { return drops_; }
 
 private:
     friend class ConnectionManager;
 
-    QueuePair* find_qp(Qpn qpn) const {
-        QueuePair* qp = qps_.find(QueuePair::slot_of(qpn));
-        return qp != nullptr && qp->qpn == qpn ? qp : nullptr;
-    }
-
+    void process(std::span<Packet> burst);
     void receive_frame(Packet packet);
+    void receive_other(Packet packet, const wire::Frame& frame);
     void receive_roce(Packet packet, const wire::Frame& frame);
-
-    /// Queues the QP for whatever it can send now.
-    void schedule(QueuePair& qp);
-    void send_acks();
-    void send_data();
-    bool has_next_hop(QueuePair& qp);
-    void resume_after_resolution();
+    void notice_congestion(QueuePair& qp, const Arrival& arrival);
+    void drain_receive_buffer();
     void send_cm_message(const Path& path, const wire::CmMessage& message);
 
     Settings settings_;
@@ -88,18 +83,16 @@ private:
     Drops drops_;
     Port port_;
     Transport transport_;
-    BurstWriter writer_;
 
     SlotTable<ProtectionDomain> pds_{0, limits::protection_domains};
     SlotTable<CompletionQueue> cqs_{0, limits::completion_queues};
-    SlotTable<QueuePair> qps_{16, 16 + limits::queue_pairs};
+    QpTable qps_;
+    Egress egress_;
+    /// Null unless the host is a limit.
+    std::unique_ptr<ReceiveBuffer> receive_buffer_;
 
     /// The QPs that the current burst has reached.
     std::vector<QueuePair*> touched_;
-    RingQueue<Qpn> ack_queue_;
-    RoundRobin scheduler_;
-    std::vector<Qpn> waiting_for_neighbour_;
-    std::uint32_t neighbour_epoch_ = 0;
     /// When the driver last had room for a frame.
     Time last_transmit_;
     Psn management_psn_;

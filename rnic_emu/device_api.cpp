@@ -90,17 +90,11 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
     if (pd == nullptr || send_cq == nullptr || receive_cq == nullptr || !is_within_limits(init)) {
         return std::nullopt;
     }
-    const auto slot = qps_.insert(init.qpn ? std::optional{QueuePair::slot_of(*init.qpn)} : std::nullopt);
-    if (!slot) {
+    QueuePair* created = qps_.create(init.qpn);
+    if (created == nullptr) {
         return std::nullopt;
     }
-    // The last generation is left out: it would reach 0xffffff, the multicast QPN.
-    constexpr std::uint32_t generations = (1U << (24 - QueuePair::slot_bits)) - 1;
-    const auto generation =
-        static_cast<Qpn>((mix(environment_.seed) % generations + qps_.generation(*slot)) % generations);
-
-    QueuePair& qp = *qps_.find(*slot);
-    qp.qpn = init.qpn.value_or(generation << QueuePair::slot_bits | *slot);
+    QueuePair& qp = *created;
     qp.pd = pd;
     qp.send_cq = send_cq;
     qp.receive_cq = receive_cq;
@@ -111,12 +105,13 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
     ++pd->users;
     ++send_cq->users;
     ++receive_cq->users;
-    transport_.timers.resize(*slot + 1);
+    transport_.timers.resize(qp.slot() + 1);
+    egress_.pacer().resize(qp.slot() + 1);
     return qp.qpn;
 }
 
 std::errc Device::destroy_qp(Qpn qpn) {
-    const QueuePair* qp = find_qp(qpn);
+    const QueuePair* qp = qps_.find(qpn);
     if (qp == nullptr) {
         return std::errc::invalid_argument;
     }
@@ -124,12 +119,13 @@ std::errc Device::destroy_qp(Qpn qpn) {
     --qp->send_cq->users;
     --qp->receive_cq->users;
     transport_.timers.cancel(qp->slot());
-    qps_.erase(qp->slot());
+    egress_.pacer().forget(*qp);
+    qps_.erase(*qp);
     return {};
 }
 
 std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
-    QueuePair* qp = find_qp(qpn);
+    QueuePair* qp = qps_.find(qpn);
     if (qp == nullptr || !is_valid_change(qp->state, change)) {
         return std::errc::invalid_argument;
     }
@@ -145,13 +141,14 @@ std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
             return std::errc::message_size;
         }
         qp->path = wire::RocePath{*addressing};
+        qp->priority = addressing->pcp;
     }
     apply_change(transport_, *qp, change);
     return {};
 }
 
 std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
-    const QueuePair* qp = find_qp(qpn);
+    const QueuePair* qp = qps_.find(qpn);
     if (qp == nullptr) {
         return std::nullopt;
     }
@@ -162,25 +159,25 @@ std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
 }
 
 std::errc Device::post_send(Qpn qpn, const SendRequest& request) {
-    QueuePair* qp = find_qp(qpn);
+    QueuePair* qp = qps_.find(qpn);
     if (qp == nullptr) [[unlikely]] {
         return std::errc::invalid_argument;
     }
     const std::errc error = rnic::post_send(transport_, *qp, request);
     if (!qp->is_scheduled) {
-        schedule(*qp);
+        egress_.schedule(*qp);
         wake(0);
     }
     return error;
 }
 
 std::errc Device::post_receive(Qpn qpn, const ReceiveRequest& request) {
-    QueuePair* qp = find_qp(qpn);
+    QueuePair* qp = qps_.find(qpn);
     return qp != nullptr ? rnic::post_receive(transport_, *qp, request) : std::errc::invalid_argument;
 }
 
 std::uint32_t Device::withdraw_unsent(Qpn qpn) {
-    QueuePair* qp = find_qp(qpn);
+    QueuePair* qp = qps_.find(qpn);
     return qp != nullptr ? rnic::withdraw_unsent(*qp) : 0;
 }
 

@@ -17,6 +17,23 @@ bool is_from(const wire::Frame& frame, const wire::IpAddress& peer) {
 void Device::receive(Time now, PortId /*port*/, std::span<Packet> burst) {
     transport_.now = now;
     transport_.counters.rx_packets += burst.size();
+    if (receive_buffer_) [[unlikely]] {
+        process(receive_buffer_->admit(burst));
+        drain_receive_buffer();
+    } else {
+        process(burst);
+    }
+    wake(0);
+}
+
+void Device::drain_receive_buffer() {
+    std::array<Packet, max_burst> room;
+    while (const std::size_t count = receive_buffer_->take(now(), room)) {
+        process(std::span{room}.first(count));
+    }
+}
+
+void Device::process(std::span<Packet> burst) {
     for (const Packet packet : burst) {
         receive_frame(packet);
     }
@@ -25,10 +42,9 @@ void Device::receive(Time now, PortId /*port*/, std::span<Packet> burst) {
 
     for (QueuePair* qp : touched_) {
         qp->is_touched = false;
-        schedule(*qp);
+        egress_.schedule(*qp);
     }
     touched_.clear();
-    wake(0);
 }
 
 inline void Device::receive_frame(Packet packet) {
@@ -36,8 +52,7 @@ inline void Device::receive_frame(Packet packet) {
     if (const wire::ParseError error = packet.parse(frame); error != wire::ParseError::none) [[unlikely]] {
         count_malformed(drops_, error);
     } else if (!frame.is_roce) [[unlikely]] {
-        drops_.not_roce += port_.interface().receive(now(), packet, frame) ? 0 : 1;
-        resume_after_resolution();
+        receive_other(packet, frame);
     } else if (!port_.is_addressed(frame)) [[unlikely]] {
         ++drops_.not_for_us;
     } else if (!packet.is_elided() && !wire::icrc_is_valid(frame)) [[unlikely]] {
@@ -51,9 +66,20 @@ inline void Device::receive_frame(Packet packet) {
     }
 }
 
+void Device::receive_other(Packet packet, const wire::Frame& frame) {
+    if (const wire::PfcFrame* pause = wire::PfcFrame::parse(packet.stored())) {
+        ++transport_.counters.pause_frames_received;
+        egress_.pauses().obey(now(), *pause);
+    } else if (port_.interface().receive(now(), packet, frame)) {
+        egress_.resume_after_resolution();
+    } else {
+        ++drops_.not_roce;
+    }
+}
+
 inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
     const wire::Bth& bth = frame.bth();
-    QueuePair* qp = find_qp(bth.destination_qpn());
+    QueuePair* qp = qps_.find(bth.destination_qpn());
     if (qp == nullptr) [[unlikely]] {
         if (bth.destination_qpn() != wire::management_qpn) {
             ++drops_.unknown_qp;
@@ -75,7 +101,12 @@ inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
         return;
     }
     if (!wire::is_rc(bth.opcode)) [[unlikely]] {
-        ++(bth.opcode == wire::Opcode::cnp ? transport_.counters.cnps_received : drops_.bad_opcode);
+        if (bth.opcode == wire::Opcode::cnp) {
+            ++transport_.counters.cnps_received;
+            egress_.pacer().on_cnp(now(), *qp);
+        } else {
+            ++drops_.bad_opcode;
+        }
         return;
     }
     if (!qp->is_touched) {
@@ -84,11 +115,32 @@ inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
     }
     const Arrival arrival{frame, wire::traits(bth.opcode), bth.psn(), frame.payload_length(),
                           packet.is_elided() ? nullptr : frame.payload()};
+    if (frame.ecn() == wire::Ecn::ce) [[unlikely]] {
+        notice_congestion(*qp, arrival);
+    }
     if (arrival.traits.is_response()) {
         receive_response(transport_, *qp, arrival);
     } else {
         receive_request(transport_, *qp, arrival);
     }
+}
+
+/// A marked ACK says nothing about the rate of the QP that sent it.
+void Device::notice_congestion(QueuePair& qp, const Arrival& arrival) {
+    if (arrival.traits.is_response() && arrival.traits.kind != wire::PacketKind::read_response) {
+        return;
+    }
+    ++transport_.counters.ecn_marked_packets;
+    if (const auto interval = egress_.pacer().cnp_interval(); interval && now() >= qp.responder.next_cnp_at) {
+        qp.responder.next_cnp_at = now() + *interval;
+        egress_.send_cnp(qp);
+    }
+}
+
+void Device::receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
+                        const wire::CmMessage& message) {
+    transport_.now = now;
+    cm_.receive(source, destination, message);
 }
 
 }  // namespace spindrift::rnic

@@ -44,6 +44,14 @@ public:
         wake(0);
     }
 
+    void set_rate(PortId port, std::optional<Rate> rate) override { device_.set_rate(port, rate); }
+
+    void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
+                    const wire::CmMessage& message) override {
+        device_.receive_cm(now, source, destination, message);
+        poll();
+    }
+
     bool is_finished() const override { return is_finished_; }
 
     void stop(Time now) override {

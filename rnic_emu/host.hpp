@@ -43,6 +43,10 @@ public:
     /// as a silent peer is worth.
     virtual void stop(Time now) = 0;
 
+    /// Takes a CM message from the environment's `CmCarrier`.
+    virtual void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
+                            const wire::CmMessage& message) = 0;
+
     /// At any time. An unfinished workload's result is marked as partial.
     virtual HostSnapshot snapshot() const = 0;
 

@@ -11,7 +11,7 @@ Port::Port(const PortSettings& settings, const PriorityMap& priorities, PacketPo
       drops_(drops),
       interface_(
           {.mac = settings.mac, .addresses = settings.addresses, .vlan = settings.vlan.value_or(0)}, pool,
-          [this](Time, Packet packet) { enqueue(packet); },
+          [this](Time, Packet packet) { enqueue(packet, control_priority); },
           [this](Time, const NeighbourEvent& event) { on_neighbour(event); }) {
     if (const auto own = interface_.source_for(wire::IpAddress::from_v4(wire::Be32{0}))) {
         first_v4_ = own->v4();
@@ -22,8 +22,8 @@ Port::Port(const PortSettings& settings, const PriorityMap& priorities, PacketPo
 }
 
 Port::~Port() {
-    while (!control_frames_.empty()) {
-        pool_.release(control_frames_.pop_front());
+    while (priorities_with_frames_ != 0) {
+        pool_.release(take_frame(static_cast<Priority>(std::countr_zero(priorities_with_frames_))));
     }
     for (const Unresolved& frame : unresolved_) {
         pool_.release(frame.packet);
@@ -57,20 +57,28 @@ void Port::doubt(Time now, const wire::IpAddress& destination) {
     interface_.neighbours().doubt(now, *settings_.next_hop(destination));
 }
 
-void Port::send(Time now, Packet packet, const wire::IpAddress& destination) {
+void Port::send(Time now, Packet packet, const wire::IpAddress& destination, Priority priority) {
     if (const auto mac = resolve(now, destination)) {
         wire::view_as<wire::EthernetHeader>(packet.data()).destination = *mac;
-        enqueue(packet);
+        enqueue(packet, priority);
     } else if (unresolved_.size() < max_control_frames) {
-        unresolved_.push_back({packet, *settings_.next_hop(destination)});
+        unresolved_.push_back({packet, *settings_.next_hop(destination), priority});
     } else {
         drop(packet);
     }
 }
 
-void Port::enqueue(Packet packet) {
-    if (control_frames_.size() < max_control_frames) {
-        control_frames_.push_back(packet);
+Packet Port::take_frame(Priority priority) {
+    if (frames_[priority].size() == 1) {
+        priorities_with_frames_ &= ~(1U << priority);
+    }
+    return frames_[priority].pop_front();
+}
+
+void Port::enqueue(Packet packet, Priority priority) {
+    if (frames_[priority].size() < max_control_frames) {
+        frames_[priority].push_back(packet);
+        priorities_with_frames_ |= 1U << priority;
     } else {
         drop(packet);
     }
@@ -89,7 +97,7 @@ void Port::on_neighbour(const NeighbourEvent& event) {
         }
         if (event.kind == NeighbourEvent::Kind::resolved) {
             wire::view_as<wire::EthernetHeader>(frame.packet.data()).destination = event.link.mac;
-            enqueue(frame.packet);
+            enqueue(frame.packet, frame.priority);
         } else {
             ++drops_.no_neighbour;
             pool_.release(frame.packet);

@@ -44,21 +44,26 @@ public:
     std::uint32_t neighbour_epoch() const { return neighbour_epoch_; }
 
     /// Fills in the frame's destination MAC, at once or when it is known, and queues it.
-    void send(Time now, Packet packet, const wire::IpAddress& destination);
+    void send(Time now, Packet packet, const wire::IpAddress& destination, Priority priority);
 
-    RingQueue<Packet>& control_frames() { return control_frames_; }
-    const RingQueue<Packet>& control_frames() const { return control_frames_; }
+    /// Queues a finished frame.
+    void enqueue(Packet packet, Priority priority);
+
+    PrioritySet priorities_with_frames() const { return priorities_with_frames_; }
+    Packet take_frame(Priority priority);
+
+    const PriorityMap& priorities() const { return priorities_; }
 
 private:
-    /// Their senders all retry, and a flood of pings must not empty the pool.
+    /// In each priority. Their senders all retry, and a flood of pings must not empty the pool.
     static constexpr std::size_t max_control_frames = 256;
 
     struct Unresolved {
         Packet packet;
         wire::IpAddress next_hop;
+        Priority priority;
     };
 
-    void enqueue(Packet packet);
     void drop(Packet packet);
     void on_neighbour(const NeighbourEvent& event);
 
@@ -68,7 +73,8 @@ private:
     Drops& drops_;
     std::optional<wire::Be32> first_v4_;
     std::uint32_t neighbour_epoch_ = 1;
-    RingQueue<Packet> control_frames_;
+    PrioritySet priorities_with_frames_ = 0;
+    std::array<RingQueue<Packet>, priority_count> frames_;
     std::vector<Unresolved> unresolved_;
     IpInterface interface_;
 };

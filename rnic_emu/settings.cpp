@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "common/config/section.hpp"
+#include "common/core/priority_arbiter.hpp"
 #include "rnic_emu/api/resources.hpp"
 
 namespace spindrift::rnic {
@@ -38,6 +39,13 @@ void check_addresses(config::Section& section, const PortSettings& port) {
     }
 }
 
+template <typename SchemeSettings>
+void describe_scheme(config::Section& section, SchemeSettings& settings) {
+    if constexpr (!std::is_empty_v<SchemeSettings>) {
+        section.table(SchemeSettings::name, settings, SchemeSettings::help);
+    }
+}
+
 }  // namespace
 
 std::optional<wire::IpAddress> PortSettings::next_hop(const wire::IpAddress& destination) const {
@@ -52,6 +60,16 @@ std::uint32_t PortSettings::max_path_mtu(const wire::IpAddress& destination) con
     // Linux allows 80 bytes for headers. A WRITE with immediate over IPv6 needs four more.
     const std::uint32_t headers = destination.is_v4() ? 80 : 84;
     return mtu < 256 + headers ? 0 : std::min(std::bit_floor(mtu - headers), 4096U);
+}
+
+static void describe(config::Section& section, PfcSettings& pfc) {
+    section.key("enabled", pfc.enabled, "Whether the RNIC obeys pauses, and sends them.");
+    section.when(pfc.enabled, "enabled = true", [&] {
+        section.key("watchdog", pfc.watchdog,
+                    "A priority that stays paused for this long ignores pauses for as long again. \"0s\" "
+                    "turns it off.",
+                    {.unset = "100 ms, and more below 100 Gb/s"});
+    });
 }
 
 void describe(config::Section& section, Settings& settings) {
@@ -78,6 +96,30 @@ void describe(config::Section& section, Settings& settings) {
     section.key("connect_timeout", settings.connect_timeout,
                 "How long a workload waits for its peer to answer.",
                 {.min = microseconds(1), .max = seconds(24 * 3600)});
+    section.key("congestion_control", settings.congestion_control,
+                "How QPs slow down when their packets are marked.",
+                {.choices = {congestion::Schemes::names.begin(), congestion::Schemes::names.end()}});
+    section.key(
+        "priority_weights", settings.priority_weights,
+        "Eight weights, for priorities 0 to 7. Those with 0 are strict and go first, the highest before the "
+        "others; the rest share what is left.",
+        {.min = 0, .max = PriorityArbiter::max_weight, .unset = "all strict"});
+    section.key(
+        "host_rate", settings.host_rate,
+        "How fast the host takes packets. Below the line rate it is a slow receiver, which sends pauses.",
+        {.unset = "no limit"});
+    section.when(settings.host_rate.has_value(), "host_rate", [&] {
+        section.key(
+            "receive_buffer", settings.receive_buffer,
+            "What may wait for the host in each priority. Beyond it a lossless one is paused, and any other "
+            "drops.",
+            {.min = kibibytes(16), .max = mebibytes(64)});
+    });
+    section.table("pfc", settings.pfc, "Priority flow control for the lossless priorities.");
+    std::apply([&](auto&... scheme) { (describe_scheme(section, scheme), ...); }, settings.schemes);
+    if (!settings.priority_weights.empty() && settings.priority_weights.size() != priority_count) {
+        section.error("priority_weights", "expected eight weights, one for each priority");
+    }
 }
 
 void describe(config::Section& section, PortSettings& port) {

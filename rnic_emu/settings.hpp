@@ -4,20 +4,36 @@
 #include <optional>
 #include <vector>
 
+#include "common/core/link.hpp"
 #include "common/core/traffic_class.hpp"
-#include "common/core/units.hpp"
+#include "rnic_emu/congestion/schemes.hpp"
 
-namespace spindrift::config {
-class Section;
+namespace spindrift::wire {
+struct CmMessage;
 }
 
 namespace spindrift::rnic {
+
+struct PfcSettings {
+    bool enabled = true;
+    /// Zero turns the watchdog off.
+    std::optional<Duration> watchdog;
+};
 
 /// The `[rnic]` table.
 struct Settings {
     std::uint32_t ack_every = 16;
     /// In packets. 0 leaves only the limit of the PSN space.
     std::uint32_t window = 256;
+
+    std::string congestion_control = "dcqcn";
+    congestion::Schemes::Settings schemes;
+    PfcSettings pfc;
+    /// Empty, or one for each priority; see `PriorityArbiter`.
+    std::vector<std::uint32_t> priority_weights;
+    /// How fast the host takes packets, if that is a limit.
+    std::optional<Rate> host_rate;
+    Bytes receive_buffer = kibibytes(256);
 
     // For the QPs of workloads. Other clients choose their own.
     std::uint32_t path_mtu = 1024;
@@ -43,12 +59,27 @@ struct PortSettings {
     std::optional<Rate> rate;
     std::uint32_t mtu = 9000;
     std::vector<StaticNeighbour> neighbours;
+    LinkProperties link;
+
+    /// Empty on a virtual port that is not shaped.
+    std::optional<Rate> line_rate() const { return rate ? rate : link.speed; }
 
     /// The address itself if it is on the link, else the gateway for it, if there is one.
     std::optional<wire::IpAddress> next_hop(const wire::IpAddress& destination) const;
 
     /// The largest path MTU that the port carries to this destination; 0 if it carries none.
     std::uint32_t max_path_mtu(const wire::IpAddress& destination) const;
+};
+
+/// A control plane that takes CM messages in place of the wire, as the TCP connection of perftest or NCCL
+/// does.
+class CmCarrier {
+public:
+    virtual ~CmCarrier() = default;
+
+    /// It must not call back into the sender.
+    virtual void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
+                       const wire::CmMessage& message) = 0;
 };
 
 /// What an RNIC has to know about its driver.
@@ -62,6 +93,7 @@ struct Environment {
     Duration min_cm_interval = milliseconds(100);
     /// RC packets hold their headers only, and no memory is read or written.
     bool elides_payloads = false;
+    CmCarrier* cm_carrier = nullptr;
 };
 
 void describe(config::Section& section, Settings& settings);

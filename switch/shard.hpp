@@ -29,9 +29,6 @@ public:
     /// Throws `std::invalid_argument` for a route that cannot be, and keeps the old ones.
     virtual void set_routes(std::span<const Route> routes) = 0;
 
-    /// Changes the line rate of a port that this shard owns.
-    virtual void set_rate(PortId port, std::optional<Rate> rate) = 0;
-
     /// The packets that wait in its queues, or for a neighbour.
     virtual std::size_t held_packets() const = 0;
 

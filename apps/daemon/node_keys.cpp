@@ -80,6 +80,7 @@ static void describe(Section& section, TrafficClass& traffic_class) {
                 {.required = true, .min = 0, .max = 63});
     section.key("priority", traffic_class.priority, "The priority that they travel in.",
                 {.min = 0, .max = priority_count - 1});
+    section.key("lossless", traffic_class.lossless, "Whether PFC protects that priority.");
 }
 
 static void describe(Section& section, Loss& loss) {

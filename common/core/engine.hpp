@@ -1,11 +1,12 @@
 // The contract between an engine (a switch shard or an RNIC) and the driver that gives it packets and time.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "common/core/packet.hpp"
-#include "common/core/time.hpp"
+#include "common/core/units.hpp"
 
 namespace spindrift {
 
@@ -38,6 +39,9 @@ public:
 
     /// Ports start up.
     virtual void set_link(Time now, PortId port, bool up) = 0;
+
+    /// Changes the line rate that a port is shaped to.
+    virtual void set_rate(PortId port, std::optional<Rate> rate) = 0;
 
     /// Calls `visit(port)` for each port whose `next_departure` may have moved earlier since the last call.
     template <typename Visit>

@@ -9,6 +9,7 @@ core = declare_dependency(
       'ip_interface.cpp',
       'neighbour_table.cpp',
       'packet_pool.cpp',
+      'pause.cpp',
       'random.cpp',
       'timer_queue.cpp',
     ),

@@ -24,7 +24,21 @@ struct TrafficClass {
     std::string name;
     std::uint8_t dscp = 0;
     Priority priority = default_roce_priority;
+    /// PFC protects its priority.
+    bool lossless = true;
 };
+
+/// A bit for each priority.
+using PrioritySet = std::uint32_t;
+
+/// That of other RoCEv2, unless a class makes it lossy, and those of the lossless classes.
+inline PrioritySet lossless_priorities(std::span<const TrafficClass> classes) {
+    PrioritySet set = 1U << default_roce_priority;
+    for (const TrafficClass& each : classes) {
+        set = each.lossless ? set | 1U << each.priority : set & ~(1U << each.priority);
+    }
+    return set;
+}
 
 class PriorityMap {
 public:

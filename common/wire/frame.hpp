@@ -44,6 +44,9 @@ struct Frame {
     }
     std::uint8_t protocol() const { return is_ipv4() ? ipv4().protocol : ipv6().next_header; }
     std::uint8_t traffic_class() const { return is_ipv4() ? ipv4().tos : ipv6().traffic_class(); }
+    void set_traffic_class(std::uint8_t value) const {
+        is_ipv4() ? ipv4().set_tos(value) : ipv6().set_traffic_class(value);
+    }
     std::uint8_t dscp() const { return traffic_class() >> 2; }
     Ecn ecn() const { return static_cast<Ecn>(traffic_class() & 3); }
     std::span<std::byte> ip_payload() const { return {data + transport_offset, data + datagram_end}; }

@@ -21,6 +21,7 @@ public:
     BurstWriter(PacketPool& pool, const Shaper& shaper, bool elides)
         : pool_(pool), shaper_(shaper), elides_(elides) {}
 
+    Shaper& shaper() { return shaper_; }
     const Shaper& shaper() const { return shaper_; }
 
     void begin(Time now, std::span<Packet> room) {
@@ -30,6 +31,9 @@ public:
     }
 
     bool has_room() const { return count_ < room_.size() && shaper_.is_free(now_); }
+
+    std::size_t count() const { return count_; }
+    std::uint32_t last_length() const { return room_[count_ - 1].length(); }
 
     /// Adds a frame that is complete.
     void add(Packet packet) {

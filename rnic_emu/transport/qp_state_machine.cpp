@@ -35,6 +35,8 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.responder = {};
     qp.failure.reset();
     qp.neighbour_epoch = 0;
+    // Its next connection may be in another priority's queues.
+    qp.is_scheduled = qp.is_in_ack_queue = qp.is_paced = qp.waits_for_pacer = false;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The state of one RC queue pair. The requester, the completer and the responder act on it.
 #pragma once
 
+#include "common/core/traffic_class.hpp"
 #include "common/wire/roce_path.hpp"
 #include "rnic_emu/transport/completion_queue.hpp"
 #include "rnic_emu/transport/work_queue.hpp"
@@ -92,6 +93,8 @@ struct ResponderState {
     bool has_naked = false;
     wire::Syndrome nak = wire::Syndrome::sequence_error;
 
+    Time next_cnp_at;
+
     RingQueue<Response> responses;
     /// The latest atomics, because a duplicate must not be executed again.
     RingQueue<Response> atomics;
@@ -122,6 +125,10 @@ struct QueuePair {
     bool is_in_ack_queue = false;
     bool is_touched = false;
     bool waits_for_neighbour = false;
+    /// Congestion control limits its rate; and its next packet is not yet due.
+    bool is_paced = false;
+    bool waits_for_pacer = false;
+    Priority priority = 0;
     /// Requests and READ responses take turns.
     bool responds_next = false;
     /// A transfer of this burst failed, so the later ones are skipped.

@@ -8,6 +8,7 @@ rnic_support = declare_dependency(
 suites += {'rnic': {
   'sources': files(
     'cm_test.cpp',
+    'congestion_test.cpp',
     'device_test.cpp',
     'rc_property_test.cpp',
     'requester_test.cpp',

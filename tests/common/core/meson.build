@@ -4,6 +4,7 @@ suites += {'core': {
     'histogram_test.cpp',
     'fault_test.cpp',
     'packet_pool_test.cpp',
+    'pause_test.cpp',
     'shaper_test.cpp',
     'timer_queue_test.cpp',
   ),

@@ -1,0 +1,207 @@
+#include "rnic_emu/egress.hpp"
+
+#include "common/wire/icrc.hpp"
+#include "rnic_emu/transport/requester.hpp"
+#include "rnic_emu/transport/responses.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+/// Where congestion control starts from on a virtual port that is not shaped.
+constexpr Rate nominal_line_rate = gbps(100);
+
+bool can_send_data(const Transport& transport, const QueuePair& qp) {
+    return can_send_request(transport, qp) || can_send_response(qp);
+}
+
+Rate pause_rate(const Port& port) {
+    return port.settings().line_rate().value_or(LinkProperties::nominal_pause_rate);
+}
+
+}  // namespace
+
+Egress::Egress(const Settings& settings, const Environment& environment, PrioritySet lossless,
+               Transport& transport, const QpTable& qps, Port& port, PacketPool& pool)
+    : transport_(transport),
+      qps_(qps),
+      port_(port),
+      pool_(pool),
+      pause_sender_(pause_rate(port)),
+      pacer_(settings, port.settings().line_rate().value_or(nominal_line_rate), environment.shaper_slack),
+      writer_(pool, Shaper{port.settings().rate, environment.shaper_slack}, environment.elides_payloads),
+      pauses_(pause_rate(port), settings.pfc.enabled ? lossless : 0,
+              Watchdog::of(settings.pfc.watchdog, pause_rate(port))),
+      arbiter_(settings.priority_weights) {}
+
+void Egress::set_rate(std::optional<Rate> rate) {
+    writer_.shaper().set_rate(rate);
+    pauses_.set_rate(rate.value_or(pause_rate(port_)));
+    pause_sender_.set_rate(rate.value_or(pause_rate(port_)));
+}
+
+void Egress::schedule(QueuePair& qp) {
+    if (qp.waits_for_neighbour) [[unlikely]] {
+        return;
+    }
+    if (!qp.is_in_ack_queue && can_send_ack(transport_, qp)) {
+        qp.is_in_ack_queue = true;
+        lanes_[qp.priority].acks.push_back(qp.qpn);
+        busy_lanes_ |= 1U << qp.priority;
+    }
+    if (!qp.is_scheduled && !qp.waits_for_pacer && can_send_data(transport_, qp)) {
+        qp.is_scheduled = true;
+        lanes_[qp.priority].scheduler.add(qp.qpn);
+        busy_lanes_ |= 1U << qp.priority;
+    }
+}
+
+std::size_t Egress::transmit(std::span<Packet> room) {
+    const Time now = transport_.now;
+    while (pacer_.next_due() <= now) {
+        if (const auto slot = pacer_.pop_due(now)) {
+            qps_.in_slot(*slot).waits_for_pacer = false;
+            schedule(qps_.in_slot(*slot));
+        }
+    }
+    writer_.begin(now, room);
+    if (pause_sender_.next_departure() <= now && writer_.has_room()) [[unlikely]] {
+        send_pause();
+    }
+    const PrioritySet paused = pauses_.paused(now);
+    for (PrioritySet ready = 0;
+         writer_.has_room() && (ready = (busy_lanes_ | port_.priorities_with_frames()) & ~paused) != 0;) {
+        const Priority priority = arbiter_.next(ready);
+        const std::size_t before = writer_.count();
+        while (serve(priority) && writer_.has_room() && !arbiter_.is_weighted(priority)) {
+        }
+        if (arbiter_.is_weighted(priority) && writer_.count() > before) [[unlikely]] {
+            arbiter_.charge(priority, writer_.last_length());
+        }
+    }
+
+    const std::size_t count = writer_.finish();
+    for (const auto& [qp, psn, is_response] : writer_.failures()) {
+        if (is_response) {
+            transport_.fail_responder(*qp, wire::Syndrome::remote_operational_error, psn);
+        } else {
+            fail_request(transport_, *qp, psn);
+        }
+        schedule(*qp);
+    }
+    transport_.counters.tx_packets += count;
+    return count;
+}
+
+inline bool Egress::serve(Priority priority) {
+    if ((port_.priorities_with_frames() >> priority & 1) != 0) [[unlikely]] {
+        writer_.add(port_.take_frame(priority));
+        return true;
+    }
+    Lane& lane = lanes_[priority];
+    if (!lane.acks.empty()) {
+        serve_ack(lane, priority);
+    } else if (!lane.scheduler.empty()) {
+        serve_data(lane, priority);
+    }
+    const bool is_busy = !lane.acks.empty() || !lane.scheduler.empty();
+    busy_lanes_ &= ~(is_busy ? 0U : 1U << priority);
+    return is_busy;
+}
+
+inline void Egress::serve_ack(Lane& lane, Priority priority) {
+    QueuePair* qp = qps_.find(lane.acks.pop_front());
+    if (qp != nullptr && qp->priority == priority) {
+        qp->is_in_ack_queue = false;
+        if (can_send_ack(transport_, *qp) && has_next_hop(*qp)) {
+            send_ack(transport_, *qp, writer_);
+            schedule(*qp);
+        }
+    }
+}
+
+inline void Egress::serve_data(Lane& lane, Priority priority) {
+    QueuePair* qp = qps_.find(lane.scheduler.next());
+    if (qp == nullptr || !qp->is_scheduled || qp->priority != priority) [[unlikely]] {
+        lane.scheduler.served(false);
+        return;
+    }
+    const bool has_request = can_send_request(transport_, *qp);
+    const bool has_response = can_send_response(*qp);
+    if (!(has_request || has_response) || !has_next_hop(*qp) ||
+        (qp->is_paced && !pacer_.admits(transport_.now, *qp))) [[unlikely]] {
+        lane.scheduler.served(qp->is_scheduled = false);
+        return;
+    }
+    const std::size_t before = writer_.count();
+    if (has_response && (qp->responds_next || !has_request)) {
+        send_response(transport_, *qp, writer_);
+        qp->responds_next = false;
+        schedule(*qp);  // An ACK may have waited behind it.
+    } else {
+        send_request(transport_, *qp, writer_);
+        qp->responds_next = true;
+    }
+    if (qp->is_paced && writer_.count() > before) {
+        pacer_.charge(*qp, writer_.last_length());
+    }
+    lane.scheduler.served(qp->is_scheduled = can_send_data(transport_, *qp));
+}
+
+void Egress::send_pause() {
+    if (const Packet packet = pool_.allocate(sizeof(wire::PfcFrame))) {
+        wire::store(packet.data(), pause_sender_.take(transport_.now, port_.settings().mac));
+        writer_.add(packet);
+        ++transport_.counters.pause_frames;
+    }
+}
+
+void Egress::send_cnp(QueuePair& qp) {
+    constexpr std::uint32_t body_length = wire::traits(wire::Opcode::cnp).extension_length;
+    const Packet packet = has_next_hop(qp) ? pool_.allocate(qp.path.frame_length(body_length)) : Packet{};
+    if (!packet) {
+        return;
+    }
+    const wire::Frame frame =
+        qp.path.stamp(packet.data(), wire::Bth::make_cnp(qp.attributes.remote_qpn), body_length);
+    const Priority priority = port_.priorities().of(wire::cnp_dscp, true);
+    frame.set_traffic_class(wire::traffic_class(wire::cnp_dscp, wire::Ecn::ect0));
+    if (frame.has_vlan()) {
+        frame.vlan_tag() = wire::VlanTag::make(frame.vlan_tag().vlan(), priority, frame.type());
+    }
+    std::memset(frame.data + frame.extension_offset(), 0, body_length);
+    wire::write_icrc(frame);
+    port_.enqueue(packet, priority);
+    ++transport_.counters.cnps_sent;
+}
+
+inline bool Egress::has_next_hop(QueuePair& qp) {
+    if (qp.neighbour_epoch == port_.neighbour_epoch()) [[likely]] {
+        return true;
+    }
+    if (const auto mac = port_.resolve(transport_.now, qp.attributes.peer)) {
+        qp.path.set_destination_mac(*mac);
+        qp.neighbour_epoch = port_.neighbour_epoch();
+        return true;
+    }
+    if (!qp.waits_for_neighbour) {
+        qp.waits_for_neighbour = true;
+        waiting_for_neighbour_.push_back(qp.qpn);
+    }
+    return false;
+}
+
+void Egress::resume_after_resolution() {
+    if (neighbour_epoch_ == port_.neighbour_epoch()) {
+        return;
+    }
+    neighbour_epoch_ = port_.neighbour_epoch();
+    for (const Qpn qpn : waiting_for_neighbour_) {
+        if (QueuePair* qp = qps_.find(qpn)) {
+            qp->waits_for_neighbour = false;
+            schedule(*qp);
+        }
+    }
+    waiting_for_neighbour_.clear();
+}
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,71 @@
+// Decides what the port sends next. A pause frame goes before all else; then, in the priority whose turn it
+// is, control frames, ACKs, and the scheduler's choice of data.
+#pragma once
+
+#include "common/core/priority_arbiter.hpp"
+#include "rnic_emu/congestion/pacer.hpp"
+#include "rnic_emu/port.hpp"
+#include "rnic_emu/scheduler/round_robin.hpp"
+#include "rnic_emu/transport/burst_writer.hpp"
+#include "rnic_emu/transport/qp_table.hpp"
+#include "rnic_emu/transport/transport.hpp"
+
+namespace spindrift::rnic {
+
+/// The time is the transport's.
+class Egress {
+public:
+    Egress(const Settings& settings, const Environment& environment, PrioritySet lossless,
+           Transport& transport, const QpTable& qps, Port& port, PacketPool& pool);
+
+    /// Queues the QP for whatever it can send now.
+    void schedule(QueuePair& qp);
+    void send_cnp(QueuePair& qp);
+
+    /// Lets the QPs that wait for a next hop try again, if the port has heard of any.
+    void resume_after_resolution();
+
+    std::size_t transmit(std::span<Packet> room);
+
+    Time next_departure() const {
+        const Time ready = std::min({pauses_.resume_at(busy_lanes_ | port_.priorities_with_frames()),
+                                     pause_sender_.next_departure(), pacer_.next_due()});
+        return std::max(ready, writer_.shaper().free_at());
+    }
+
+    void set_rate(std::optional<Rate> rate);
+
+    PauseState& pauses() { return pauses_; }
+    const PauseState& pauses() const { return pauses_; }
+    PauseSender& pause_sender() { return pause_sender_; }
+    congestion::Pacer& pacer() { return pacer_; }
+
+private:
+    struct Lane {
+        RingQueue<Qpn> acks;
+        RoundRobin scheduler;
+    };
+
+    /// Sends at most one frame. False if the priority has no more.
+    bool serve(Priority priority);
+    void serve_ack(Lane& lane, Priority priority);
+    void serve_data(Lane& lane, Priority priority);
+    void send_pause();
+    bool has_next_hop(QueuePair& qp);
+
+    Transport& transport_;
+    const QpTable& qps_;
+    Port& port_;
+    PacketPool& pool_;
+    PrioritySet busy_lanes_ = 0;
+    PauseSender pause_sender_;
+    congestion::Pacer pacer_;
+    BurstWriter writer_;
+    PauseState pauses_;
+    PriorityArbiter arbiter_;
+    std::array<Lane, priority_count> lanes_;
+    std::vector<Qpn> waiting_for_neighbour_;
+    std::uint32_t neighbour_epoch_ = 0;
+};
+
+}  // namespace spindrift::rnic

@@ -1,0 +1,44 @@
+// A device's QPs, by number.
+#pragma once
+
+#include "common/core/random.hpp"
+#include "rnic_emu/transport/queue_pair.hpp"
+
+namespace spindrift::rnic {
+
+class QpTable {
+public:
+    /// The seed gives each device other numbers, so that a swapped QPN cannot go unnoticed.
+    explicit QpTable(std::uint64_t seed)
+        : first_generation_(static_cast<std::uint32_t>(mix(seed) % generations)) {}
+
+    QueuePair* find(Qpn qpn) const {
+        QueuePair* qp = slots_.find(QueuePair::slot_of(qpn));
+        return qp != nullptr && qp->qpn == qpn ? qp : nullptr;
+    }
+
+    QueuePair& in_slot(std::uint32_t slot) const { return *slots_.find(slot); }
+
+    /// Null if the table is full, or the wanted number's slot is taken.
+    QueuePair* create(std::optional<Qpn> wanted) {
+        const auto slot = slots_.insert(wanted ? std::optional{QueuePair::slot_of(*wanted)} : std::nullopt);
+        if (!slot) {
+            return nullptr;
+        }
+        const std::uint32_t generation = (first_generation_ + slots_.generation(*slot)) % generations;
+        QueuePair* qp = slots_.find(*slot);
+        qp->qpn = wanted.value_or(generation << QueuePair::slot_bits | *slot);
+        return qp;
+    }
+
+    void erase(const QueuePair& qp) { slots_.erase(qp.slot()); }
+
+private:
+    /// The last is left out: it would reach 0xffffff, the multicast QPN.
+    static constexpr std::uint32_t generations = (1U << (24 - QueuePair::slot_bits)) - 1;
+
+    SlotTable<QueuePair> slots_{16, 16 + limits::queue_pairs};
+    std::uint32_t first_generation_;
+};
+
+}  // namespace spindrift::rnic

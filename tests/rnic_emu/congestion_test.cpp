@@ -1,0 +1,146 @@
+#include <cmath>
+
+#include <gtest/gtest.h>
+
+#include "common/wire/icrc.hpp"
+#include "tests/rnic_emu/support/pair.hpp"
+#include "tests/rnic_emu/support/script.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+using congestion::Dcqcn;
+using test::Script;
+using Lines = std::vector<std::string>;
+
+Time at(std::int64_t us) {
+    return Time{} + microseconds(us);
+}
+
+double gbps_at(const Dcqcn& dcqcn, Dcqcn::State& state, std::int64_t us) {
+    return dcqcn.limit(state, at(us)).value().bits_per_second / 1e9;
+}
+
+TEST(Dcqcn, CutsThenRecoversFastThenAddsThenAddsMore) {
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::conweave, .g = 0}, gbps(100)};
+    Dcqcn::State state;
+    dcqcn.on_cnp(state, at(0));
+    dcqcn.on_cnp(state, at(1));
+    EXPECT_EQ(gbps_at(dcqcn, state, 3), 50);
+    EXPECT_EQ(gbps_at(dcqcn, state, 4), 25);
+    // No increase had run between those cuts, so the target is still the line rate.
+    EXPECT_EQ(gbps_at(dcqcn, state, 304), 62.5);
+    dcqcn.on_cnp(state, at(400));
+    EXPECT_EQ(gbps_at(dcqcn, state, 699), 31.25);
+    EXPECT_EQ(gbps_at(dcqcn, state, 700), 46.875);
+    EXPECT_DOUBLE_EQ(gbps_at(dcqcn, state, 1000), (46.875 + 62.54) / 2);
+    EXPECT_DOUBLE_EQ(gbps_at(dcqcn, state, 1300), ((46.875 + 62.54) / 2 + 62.64) / 2);
+    EXPECT_EQ(dcqcn.limit(state, at(1'000'000)), std::nullopt);
+}
+
+TEST(Dcqcn, AlphaDecaysWhileNoCnpComes) {
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, gbps(100)};
+    Dcqcn::State state;
+    dcqcn.on_cnp(state, at(0));
+    dcqcn.on_cnp(state, at(200));
+    EXPECT_NEAR(gbps_at(dcqcn, state, 200), 50 * (1 - std::pow(255.0 / 256, 199) / 2), 1e-9);
+}
+
+TEST(Dcqcn, ThePresetsFloorFollowsTheLinkRate) {
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, gbps(10)};
+    Dcqcn::State state;
+    for (int us = 0; us < 200; us += 4) {
+        dcqcn.on_cnp(state, at(us));
+    }
+    EXPECT_DOUBLE_EQ(gbps_at(dcqcn, state, 200), 0.1);
+}
+
+test::FrameBytes marked(const Script& script, const test::Injected& packet) {
+    test::FrameBytes bytes = script.build(packet);
+    test::parsed(bytes).set_traffic_class(wire::traffic_class(26, wire::Ecn::ce));
+    return bytes;
+}
+
+TEST(Cnp, AMarkedPacketGetsOneAtMostEveryFourMicroseconds) {
+    Script script;
+    const auto write = [&](std::uint32_t psn) {
+        return marked(script, {.opcode = wire::Opcode::write_only, .psn = psn});
+    };
+    script.inject_frames({write(100), write(101), marked(script, {.psn = 99})});
+    auto frames = script.sent_frames();
+    ASSERT_EQ(frames.size(), 1);
+    const wire::Frame cnp = test::parsed(frames[0]);
+    EXPECT_EQ(frames[0].size(), 74);
+    EXPECT_EQ(cnp.dscp(), 48);
+    EXPECT_EQ(cnp.bth().opcode, wire::Opcode::cnp);
+    EXPECT_EQ(cnp.bth().destination_qpn(), Script::peer_qpn);
+    EXPECT_TRUE(wire::icrc_is_valid(cnp));
+
+    script.wait(microseconds(4));
+    script.inject_frames({write(102)});
+    EXPECT_EQ(script.node.device.counters().cnps_sent, 2);
+    EXPECT_EQ(script.node.device.counters().ecn_marked_packets, 3);
+}
+
+TEST(Cnp, HalvesTheRateOfItsQpUnlessCongestionControlIsOff) {
+    for (const bool is_on : {true, false}) {
+        test::NodeOptions options{.rate = gbps(8)};
+        options.rnic.congestion_control = is_on ? "dcqcn" : "none";
+        Script script{{}, options};
+        script.node.post({}, {script.node.sge(0, 65536)});
+        script.inject({{.opcode = wire::Opcode::cnp}});
+        std::size_t packets = 0;
+        for (int step = 0; step < 33'800; ++step) {  // A packet takes 338 ns.
+            packets += script.sent_frames().size();
+            script.wait(nanoseconds(1));
+        }
+        EXPECT_EQ(packets, is_on ? 50 : 100);
+    }
+}
+
+test::FrameBytes pause(Priority priority, std::uint16_t quanta) {
+    auto frame = wire::PfcFrame::from(test::mac_of(1));
+    frame.pause(priority, quanta);
+    test::FrameBytes bytes(sizeof frame);
+    wire::store(bytes.data(), frame);
+    return bytes;
+}
+
+TEST(Pfc, APauseHoldsItsPriorityButNotCnps) {
+    Script script{{}, {.rate = gbps(100)}};
+    script.inject_frames(
+        {pause(3, 1000),
+         marked(script, {.opcode = wire::Opcode::write_only, .psn = 100, .ack_request = true})});
+    EXPECT_EQ(test::parsed(script.sent_frames().at(0)).bth().opcode, wire::Opcode::cnp);
+    script.wait(nanoseconds(5119));
+    EXPECT_EQ(script.sent(), Lines{});
+    script.wait(nanoseconds(1));
+    EXPECT_EQ(script.sent(), Lines{"ack 100"});
+    EXPECT_EQ(script.node.device.counters().paused_ns, 5120);
+}
+
+TEST(Pfc, ASlowHostPausesItsSenderAndLosesNothing) {
+    for (const bool has_pfc : {true, false}) {
+        test::NodeOptions options{.rate = gbps(100)};
+        options.rnic.ack_timeout = milliseconds(1);
+        options.rnic.host_rate = gbps(10);
+        options.rnic.receive_buffer = kibibytes(32);
+        options.rnic.pfc.enabled = has_pfc;
+        test::Pair pair{options};
+        pair.connect({.mtu = 1024});
+        for (int i = 0; i < 20; ++i) {
+            pair.a.post({.operation = Operation::write, .rkey = pair.b.key, .signalled = i == 19},
+                        {pair.a.sge(0, 65536)});
+        }
+        ASSERT_TRUE(
+            pair.link.run_until([&] { return pair.a.poll_statuses() == std::vector{Status::success}; }));
+        EXPECT_EQ(pair.b.device.drops().buffer_full == 0, has_pfc);
+        EXPECT_EQ(pair.b.device.counters().pause_frames > 0, has_pfc);
+        if (has_pfc) {
+            EXPECT_NEAR(pair.link.now().seconds(), gbps(10).time_for(20 * 64 * 1106).seconds(), 5e-6);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace spindrift::rnic
