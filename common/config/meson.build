@@ -6,6 +6,7 @@ config = declare_dependency(
       'quantity.cpp',
       'section.cpp',
       'text.cpp',
+      'text_lines.cpp',
       'toml.cpp',
       'unread.cpp',
       'value.cpp',

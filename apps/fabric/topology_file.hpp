@@ -1,0 +1,15 @@
+// The topology file of the HPCC and ConWeave simulators.
+#pragma once
+
+#include "apps/fabric/topology.hpp"
+#include "common/config/text_lines.hpp"
+
+namespace spindrift::apps {
+
+inline constexpr Bytes max_topology_file_size = mebibytes(32);
+inline constexpr Duration max_link_delay = seconds(1);
+
+/// Throws `config::Error`.
+Topology read_topology(config::TextLines lines);
+
+}  // namespace spindrift::apps
