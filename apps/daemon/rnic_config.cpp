@@ -5,8 +5,6 @@
 namespace spindrift::apps {
 namespace {
 
-constexpr std::size_t max_workloads = 4096;
-
 /// The same at every start, so that what peers and switches have learnt outlives a restart.
 wire::MacAddress mac_for(const wire::IpAddress& address) {
     wire::MacAddress mac{{0x02, static_cast<std::uint8_t>(address.is_v4() ? 4 : 6)}};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "apps/daemon/node_config.hpp"
+#include "apps/daemon/workload_keys.hpp"
 #include "rnic_emu/host.hpp"
 
 namespace spindrift::apps {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "apps/daemon/workload_report.hpp"
 #include "common/dpdk/counters.hpp"
 #include "rnic_emu/host.hpp"
 #include "switch/counters.hpp"
@@ -31,6 +32,7 @@ struct Summary {
     std::uint64_t seed = 0;
     Duration elapsed;
     std::vector<NodeResult> nodes;
+    std::vector<WorkloadReport> workloads;
 };
 
 std::string to_json(const Summary& summary);

@@ -8,6 +8,7 @@
 
 #include "common/core/histogram.hpp"
 #include "common/core/time.hpp"
+#include "common/wire/address.hpp"
 
 namespace spindrift::rnic::workload {
 
@@ -18,6 +19,41 @@ inline void add_error(std::vector<std::string>& errors, const std::string& error
         errors.push_back(error);
     }
 }
+
+enum class Outcome : std::uint8_t {
+    ok,
+    corrupt,     ///< It completed, but its receiver found wrong or missing bytes.
+    failed,      ///< Its QP failed, or could not be connected.
+    stuck,       ///< It could make no progress, or waited for a message that never came.
+    unfinished,  ///< The run ended first.
+};
+
+/// One row of flows.csv.
+struct MessageRecord {
+    wire::IpAddress to{};
+    Time posted = Time::never();
+    /// Only if it completed.
+    Duration completion_time;
+    std::uint32_t bytes = 0;
+    Outcome outcome = Outcome::unfinished;
+
+    bool is_completed() const { return outcome <= Outcome::corrupt; }
+};
+
+/// A stream has no bound of its own, so only its first messages are recorded.
+inline constexpr std::size_t max_stream_records = 100'000;
+
+/// Whether a result comes with its records, which take time to copy.
+enum class Detail : std::uint8_t { totals, messages };
+
+struct Progress {
+    /// The messages that have ended, with or without success.
+    std::uint64_t done = 0;
+    /// 0 for a stream that only its duration ends.
+    std::uint64_t planned = 0;
+    /// Parts of messages and the warm-up included. It falls when a half-sent message fails.
+    std::uint64_t acknowledged_bytes = 0;
+};
 
 struct Result {
     std::string name;
@@ -36,8 +72,11 @@ struct Result {
 
     std::optional<Time> first_post;
     Time last_completion;
-    /// From each message's post to its completion, in ticks.
+    /// A stream's times from post to completion, in ticks. Other workloads record every message instead.
     Histogram completion_times;
+    std::vector<MessageRecord> records;
+    /// The messages that were posted after their time, because their QP was still connecting.
+    std::uint64_t late = 0;
 
     /// For a workload with a duration: what was acknowledged within it.
     struct Window {
