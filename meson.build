@@ -33,6 +33,7 @@ cold_code = ['optimization=1']
 subdir('common/wire')
 subdir('common/core')
 subdir('common/config')
+subdir('common/capture')
 subdir('common/dpdk')
 subdir('switch')
 subdir('rnic_emu')

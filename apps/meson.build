@@ -27,6 +27,8 @@ daemon = declare_dependency(
     ],
     override_options: cold_code))
 
+subdir('fabric')
+
 foreach name : ['rnic', 'switch']
   executable('spindrift-' + name, name + '_main.cpp', dependencies: daemon, override_options: cold_code, install: true)
 endforeach

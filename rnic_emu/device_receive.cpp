@@ -1,6 +1,6 @@
 // The receive path: every check that comes before a packet may change a QP.
+#include "common/core/corruption.hpp"
 #include "common/core/malformed.hpp"
-#include "common/wire/icrc.hpp"
 #include "rnic_emu/device.hpp"
 #include "rnic_emu/transport/completer.hpp"
 #include "rnic_emu/transport/responder.hpp"
@@ -55,7 +55,7 @@ inline void Device::receive_frame(Packet packet) {
         receive_other(packet, frame);
     } else if (!port_.is_addressed(frame)) [[unlikely]] {
         ++drops_.not_for_us;
-    } else if (!packet.is_elided() && !wire::icrc_is_valid(frame)) [[unlikely]] {
+    } else if (!is_intact(packet, frame)) [[unlikely]] {
         ++transport_.counters.icrc_errors;
     } else if (frame.bth().version() != 0) [[unlikely]] {
         ++drops_.bad_roce_header;

@@ -8,7 +8,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "common/wire": [],
     "common/core": ["common/wire"],
     "common/config": ["common/wire", "common/core"],
-    "common/dpdk": ["common/wire", "common/core"],
+    "common/capture": ["common/wire", "common/core"],
+    "common/dpdk": ["common/wire", "common/core", "common/capture"],
     "switch": ["common/wire", "common/core", "common/config"],
     "rnic_emu": ["common/wire", "common/core", "common/config"],
 }

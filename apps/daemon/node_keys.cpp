@@ -1,4 +1,5 @@
-// Declares the keys of a `NodeConfig`.
+#include "apps/daemon/node_keys.hpp"
+
 #include <algorithm>
 
 #include <sched.h>
@@ -10,33 +11,24 @@ namespace spindrift {
 
 using config::Section;
 
-template <>
-struct config::Format<dpdk::DeviceSpec> {
-    static std::string expected() {
-        return R"(a DPDK device such as "0000:3b:00.0" or "net_tap0,iface=tap0")";
-    }
-
-    static dpdk::DeviceSpec read(const Value& value) {
-        try {
-            dpdk::DeviceSpec spec{Format<std::string>::read(value)};
-            for (std::string* path : spec.paths()) {
-                *path = value.resolve(*path);
-                if (path->find(',') != std::string::npos) {
-                    throw BadValue{"DPDK cannot take the comma in " + quote(*path)};
-                }
+dpdk::DeviceSpec config::Format<dpdk::DeviceSpec>::read(const Value& value) {
+    try {
+        dpdk::DeviceSpec spec{Format<std::string>::read(value)};
+        for (std::string* path : spec.paths()) {
+            *path = value.resolve(*path);
+            if (path->find(',') != std::string::npos) {
+                throw BadValue{"DPDK cannot take the comma in " + quote(*path)};
             }
-            return spec;
-        } catch (const std::invalid_argument& error) {
-            throw BadValue{error.what()};
         }
+        return spec;
+    } catch (const std::invalid_argument& error) {
+        throw BadValue{error.what()};
     }
-
-    static Scalar write(const dpdk::DeviceSpec& spec) { return spec.text(); }
-};
+}
 
 namespace dpdk {
 
-static void describe(Section& section, Settings& settings) {
+void describe(Section& section, Settings& settings) {
     section.key(
         "lcores", settings.lcores, "The CPUs to poll on, with one lcore pinned to each.",
         {.min = 0, .max = CPU_SETSIZE - 1, .unset = "those that ports name, or one lcore on any CPU"});
@@ -75,7 +67,7 @@ static void describe(Section& section, Settings& settings) {
 
 }  // namespace dpdk
 
-static void describe(Section& section, TrafficClass& traffic_class) {
+void describe(Section& section, TrafficClass& traffic_class) {
     section.key("dscp", traffic_class.dscp, "The DSCP of its packets.",
                 {.required = true, .min = 0, .max = 63});
     section.key("priority", traffic_class.priority, "The priority that they travel in.",
@@ -83,9 +75,57 @@ static void describe(Section& section, TrafficClass& traffic_class) {
     section.key("lossless", traffic_class.lossless, "Whether PFC protects that priority.");
 }
 
+constexpr std::string_view chance_help =
+    "The chance that it acts on each frame. Only a loss requires it; the other kinds default to 1.";
+
 static void describe(Section& section, Loss& loss) {
-    section.key("probability", loss.probability, "The chance that each frame is lost.",
-                {.required = true, .min = 0, .max = 1});
+    section.key("probability", loss.probability, chance_help, {.required = true, .min = 0, .max = 1});
+}
+
+static void describe(Section& section, Corrupt& corrupt) {
+    section.key("probability", corrupt.probability, chance_help, {.min = 0, .max = 1});
+}
+
+static void describe(Section& section, Duplicate& duplicate) {
+    section.key("probability", duplicate.probability, chance_help, {.min = 0, .max = 1});
+}
+
+static void describe(Section& section, Delay& delay) {
+    section.key("by", delay.by, "How much later a frame arrives. With a `probability` it reorders.",
+                {.required = true, .min = Duration{}, .max = seconds(60)});
+    section.key("probability", delay.probability, chance_help, {.min = 0, .max = 1});
+}
+
+static void describe(Section& /*section*/, Down& /*down*/) {}
+
+static void describe(Section& section, RateChange& change) {
+    section.key("rate", change.rate, "The link's rate while the fault lasts.",
+                {.required = true, .min = Rate{1000}, .max = gbps(6400)});
+}
+
+static void describe(Section& section, Drop& drop) {
+    section.key("psn", drop.psn,
+                "PSNs as they are on the wire. Each entry loses the next packet that has it.",
+                {.min = 0, .max = wire::Psn::mask, .unset = "none"});
+    section.key("nth", drop.nth, "Which packets to lose, counted from 1 at `at`.",
+                {.min = 1, .unset = "none"});
+}
+
+void describe(Section& section, Fault& fault) {
+    section.kind("kind", fault.effect, "What happens to the frames or to the link.");
+    section.when(!fault.is_link_wide(), R"(kind is not "down" or "rate")", [&] {
+        section.key("match", fault.match, "The only packets that it acts on.",
+                    {.unset = "every frame, or every RC packet for a drop"});
+    });
+    section.key("at", fault.at, "When it begins, from time zero.");
+    section.key("until", fault.until, "When it ends.", {.unset = "never"});
+    if (fault.until && *fault.until <= fault.at) {
+        section.error("until", "expected a time after `at`, which is " + config::spell(fault.at));
+    }
+    if (const auto* drop = std::get_if<Drop>(&fault.effect);
+        drop != nullptr && drop->psn.empty() && drop->nth.empty()) {
+        section.error("", "expected `psn` or `nth`, to say which packets to drop");
+    }
 }
 
 namespace apps {
@@ -98,15 +138,10 @@ static void describe(Section& section, NodeConfig::Port& port) {
 }
 
 static void describe(Section& section, NodeConfig::PortFault& fault) {
-    section.kind("kind", fault.effect, "What happens to the frames.");
+    describe(section, static_cast<Fault&>(fault));
     section.key("port", fault.port, "The port that it acts on.", {.required = true});
     section.key("direction", fault.direction,
-                "Whether it acts on what the port sends or on what it receives.");
-    section.key("at", fault.at, "When it begins, from the start of polling.");
-    section.key("until", fault.until, "When it ends.", {.unset = "never"});
-    if (fault.until && *fault.until <= fault.at) {
-        section.error("until", "expected a time after `at`, which is " + config::spell(fault.at));
-    }
+                "Whether it acts on what the port sends or on what it receives. `down` takes both.");
 }
 
 void describe(Section& root, NodeConfig& node) {

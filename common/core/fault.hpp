@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <queue>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,7 +10,7 @@
 #include "common/core/packet_pool.hpp"
 #include "common/core/random.hpp"
 #include "common/core/ring_queue.hpp"
-#include "common/core/time.hpp"
+#include "common/core/units.hpp"
 
 namespace spindrift {
 
@@ -20,14 +21,79 @@ struct Loss {
     double probability = 0;
 };
 
+/// Flips one bit of a RoCEv2 packet that only the receiver's ICRC check can find.
+struct Corrupt {
+    static constexpr std::string_view kind = "corrupt";
+
+    double probability = 1;
+};
+
+struct Duplicate {
+    static constexpr std::string_view kind = "duplicate";
+
+    double probability = 1;
+};
+
+/// The frames that it spares overtake those that it holds back.
+struct Delay {
+    static constexpr std::string_view kind = "delay";
+
+    Duration by;
+    double probability = 1;
+};
+
+/// Cuts the link, with the frames that are on it.
+struct Down {
+    static constexpr std::string_view kind = "down";
+};
+
+struct RateChange {
+    static constexpr std::string_view kind = "rate";
+
+    Rate rate;
+};
+
+/// Loses chosen packets, one for each entry. Without a `match` it looks at RC packets only.
+struct Drop {
+    static constexpr std::string_view kind = "drop";
+
+    std::vector<std::uint32_t> psn;
+    std::vector<std::uint64_t> nth;  ///< From 1.
+};
+
+enum class Match : std::uint8_t { data, ack, nak, cnp };
+
+constexpr auto enum_names(Match /*unused*/) {
+    return std::to_array<std::string_view>({"data", "ack", "nak", "cnp"});
+}
+
 /// A `[fault.NAME]` table, without its place.
 struct Fault {
     std::string name;
-    std::variant<Loss> effect;
+    std::variant<Loss, Corrupt, Duplicate, Delay, Down, RateChange, Drop> effect;
     /// It acts on the frames that enter from `at`, and before `until`.
     Duration at;
     std::optional<Duration> until;
+    std::optional<Match> match;
+
+    /// It acts on the link as a whole, and so in both directions.
+    bool is_link_wide() const {
+        return std::holds_alternative<Down>(effect) || std::holds_alternative<RateChange>(effect);
+    }
 };
+
+/// The faults of one direction, with those of the `opposite` one that act on both.
+std::vector<Fault> with_link_wide(std::span<const Fault> faults, std::span<const Fault> opposite);
+
+/// What a link is like from `at` on.
+struct LinkState {
+    Time at;
+    bool is_up = true;
+    std::optional<Rate> rate;
+};
+
+/// Each change that the faults make to a link of this rate, in order. Of two rates, the later begun holds.
+std::vector<LinkState> link_changes(std::span<const Fault> faults, std::optional<Rate> rate);
 
 /// One direction of one link, with its faults. Frames are pushed in and pulled out, rather than filtered in
 /// place, so that a fault may also add frames or hold them back. A link with no fault needs no stage.
@@ -39,14 +105,21 @@ public:
     FaultStage& operator=(const FaultStage&) = delete;
     ~FaultStage();
 
-    /// Takes over the packets.
-    void push(Time now, std::span<const Packet> burst);
+    /// Takes over the packets, which are through after `transit` unless a fault delays them. `now + transit`
+    /// never goes back.
+    void push(Time now, std::span<const Packet> burst, Duration transit = {});
 
     /// Fills the front of `room` with the frames that are through by `now`, and says how many.
     std::size_t pull(Time now, std::span<Packet> room);
 
     /// When `pull` next yields a frame.
-    Time next_departure() const { return passing_.empty() ? Time::never() : passing_.front().due; }
+    Time next_departure() const {
+        return std::min(on_time_.empty() ? Time::never() : on_time_.front().due,
+                        late_.empty() ? Time::never() : late_.top().due);
+    }
+
+    /// Of the frames in transit that no fault has delayed.
+    std::uint64_t bytes_on_time() const { return bytes_on_time_; }
 
     /// The frames that were lost on purpose.
     std::uint64_t lost() const { return lost_; }
@@ -56,20 +129,39 @@ private:
         decltype(Fault::effect) effect;
         Time from;
         Time until;
+        std::optional<Match> match;
         Random random;
+        std::uint64_t seen = 0;
+    };
+
+    /// What the faults have made of one frame so far.
+    struct Fate {
+        Packet packet;
+        Duration delay;
+        std::uint32_t copies = 1;
     };
 
     struct Passing {
-        Packet packet;
         Time due;
+        std::uint64_t order;
+        Packet packet;
+
+        bool operator>(const Passing& other) const {
+            return due != other.due ? due > other.due : order > other.order;
+        }
     };
 
-    /// One for each kind of fault. It says whether the frame goes on.
-    bool apply(const Loss& loss, Random& random, Passing& frame);
+    static void apply(Armed& fault, Fate& fate);
+    bool is_cut(Time sent, Time due) const;
+    void pass(Packet packet, Time due, bool is_late);
 
     std::vector<Armed> faults_;
-    RingQueue<Passing> passing_;
+    std::vector<std::pair<Time, Time>> outages_;
+    RingQueue<Passing> on_time_;
+    std::priority_queue<Passing, std::vector<Passing>, std::greater<>> late_;
     PacketPool& pool_;
+    std::uint64_t passed_ = 0;
+    std::uint64_t bytes_on_time_ = 0;
     std::uint64_t lost_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "common/core/packet_pool.hpp"
 
+#include "common/core/corruption.hpp"
+
 namespace spindrift {
 
 Packet PacketPool::copy(Packet original) {
@@ -8,6 +10,7 @@ Packet PacketPool::copy(Packet original) {
     if (packet) {
         std::memcpy(packet.data(), bytes.data(), bytes.size());
         packet.set_elided_length(static_cast<std::uint32_t>(bytes.size()), original.length());
+        packet.mbuf()->ol_flags |= original.mbuf()->ol_flags & corrupt_mark;
     }
     return packet;
 }

@@ -1,6 +1,6 @@
-live_dependencies = [core, dpdk.partial_dependency(link_args: true), fmt, dependency('libpcap'), dependency('threads')]
+live_dependencies = [capture, dpdk.partial_dependency(link_args: true), fmt, dependency('libpcap'), dependency('threads')]
 live = declare_dependency(
-  dependencies: [core, dpdk_headers],
+  dependencies: [capture, dpdk_headers],
   link_with: [
     library('live_polling',
       files('interrupt_thread.cpp', 'lcore.cpp', 'mempool.cpp', 'port.cpp'),

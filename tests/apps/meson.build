@@ -6,3 +6,10 @@ suites += {'apps': {
     declare_dependency(compile_args: '-DSPINDRIFT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')),
   ],
 }}
+
+suites += {'fabric': {
+  'sources': files(
+    'fabric/virtual_network_test.cpp',
+  ),
+  'dependencies': [fabric],
+}}

@@ -1,0 +1,202 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "apps/fabric/network.hpp"
+#include "apps/fabric/virtual_agenda.hpp"
+#include "common/capture/reader.hpp"
+#include "common/wire/icrc.hpp"
+#include "tests/support/frames.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr Time at_ns(std::int64_t count) {
+    return Time{} + nanoseconds(count);
+}
+
+/// Sends what it is given, and notes what happens to it.
+class Station final : public Engine {
+public:
+    explicit Station(PacketPool& pool) : Engine(1), pool_(pool) {}
+
+    void send(Packet packet) {
+        queue_.push_back(packet);
+        wake(0);
+    }
+
+    void receive(Time now, PortId /*port*/, std::span<Packet> burst) override {
+        arrivals.insert(arrivals.end(), burst.size(), now);
+        pool_.release(burst);
+    }
+    std::size_t transmit(Time /*now*/, PortId /*port*/, std::span<Packet> room) override {
+        room[0] = queue_.pop_front();
+        return 1;
+    }
+    Time next_departure(PortId /*port*/) const override { return queue_.empty() ? Time::never() : Time{}; }
+    void advance(Time now) override {
+        if (now >= alarm) {
+            alarm = Time::never();
+            on_alarm();
+        }
+    }
+    Time next_deadline() const override { return alarm; }
+    void set_link(Time now, PortId /*port*/, bool up) override { links.emplace_back(now, up); }
+    void set_rate(PortId /*port*/, std::optional<Rate> given) override { rate = given; }
+
+    std::vector<Time> arrivals;
+    std::vector<std::pair<Time, bool>> links;
+    std::optional<Rate> rate;
+    Time alarm = Time::never();
+    std::function<void()> on_alarm;
+
+private:
+    PacketPool& pool_;
+    RingQueue<Packet> queue_;
+};
+
+/// Two stations on a cable of 1 us, on which a frame of 976 bytes takes 100 ns.
+class VirtualNetworkTest : public testing::Test {
+protected:
+    void TearDown() override {
+        EXPECT_EQ(network->close(), 0);
+        std::filesystem::remove(file);
+    }
+
+    void start() {
+        network->add(0, a);
+        network->add(1, b);
+        network->connect(cable);
+        network->start();
+    }
+
+    void send(NodeId from, int count) {
+        network->call(from, [&](Time /*now*/) {
+            for (int sent = 0; sent < count; ++sent) {
+                (from == 0 ? a : b).send(test::to_packet(pool, test::pattern(976)));
+            }
+        });
+    }
+
+    std::unique_ptr<Network> network = make_virtual_network(1, 1500);
+    PacketPool& pool = network->resources(0).pool;
+    Station a{pool};
+    Station b{pool};
+    Cable cable{{0, 0}, {1, 0}, gbps(80), microseconds(1)};
+    std::filesystem::path file = testing::TempDir() + "spindrift-" + std::to_string(getpid()) + ".pcap";
+};
+
+TEST_F(VirtualNetworkTest, AFrameArrivesWithItsLastBit) {
+    start();
+    send(0, 3);
+    network->run_until(at_ns(1200));
+    EXPECT_THAT(b.arrivals, ElementsAre(at_ns(1100), at_ns(1200)));
+    EXPECT_EQ(network->next_event(), at_ns(1300));
+    network->run_until(Time::never());
+    EXPECT_EQ(network->now(), at_ns(1300));
+    EXPECT_EQ(network->next_event(), Time::never());
+}
+
+TEST_F(VirtualNetworkTest, ACutLosesTheFramesInFlightInBothDirections) {
+    cable.a_to_b = {{"cut", Down{}, nanoseconds(1150), microseconds(2)}};
+    start();
+    send(0, 3);
+    send(1, 2);
+    network->run_until(at_ns(2000));
+    send(0, 1);
+    network->run_until(Time::never());
+    EXPECT_THAT(b.arrivals, ElementsAre(at_ns(1100), at_ns(3100)));
+    EXPECT_THAT(a.arrivals, ElementsAre(at_ns(1100)));
+    EXPECT_EQ(network->counters(cable.b).fault_drops, 2);
+    EXPECT_EQ(network->counters(cable.a).fault_drops, 1);
+    EXPECT_THAT(a.links, ElementsAre(std::pair{at_ns(1150), false}, std::pair{at_ns(2000), true}));
+    EXPECT_EQ(b.links, a.links);
+}
+
+TEST_F(VirtualNetworkTest, ARateFaultSlowsBothEnds) {
+    cable.b_to_a = {{"slow", RateChange{gbps(8)}, nanoseconds(100), nanoseconds(1000)}};
+    start();
+    send(0, 3);
+    network->run_until(at_ns(500));
+    EXPECT_EQ(a.rate, gbps(8));
+    EXPECT_EQ(b.rate, gbps(8));
+    network->run_until(Time::never());
+    EXPECT_THAT(b.arrivals, ElementsAre(at_ns(1100), at_ns(2100), at_ns(2200)));
+    EXPECT_EQ(a.rate, gbps(80));
+}
+
+TEST_F(VirtualNetworkTest, ADeferredJobRunsAtTheSameInstant) {
+    a.alarm = at_ns(500);
+    a.on_alarm = [&] { network->defer(1, [&](Time /*now*/) { b.send(pool.allocate(976)); }); };
+    start();
+    network->run_until(Time::never());
+    EXPECT_THAT(a.arrivals, ElementsAre(at_ns(1600)));
+}
+
+TEST_F(VirtualNetworkTest, ACaptureHasBothDirectionsInTimeOrder) {
+    cable.captures = {file};
+    start();
+    send(0, 2);
+    network->run_until(at_ns(1));
+    send(1, 1);
+    network->run_until(Time::never());
+    EXPECT_THAT(network->capture_problems(), ElementsAre());
+
+    std::vector<std::int64_t> times;
+    for (capture::Reader reader{file}; reader.front(); reader.advance()) {
+        times.push_back(reader.front()->time.count());
+    }
+    EXPECT_THAT(times, ElementsAre(1100, 1101, 1200));
+}
+
+TEST_F(VirtualNetworkTest, ACaptureCompletesElidedPacketsAndShowsTheirCorruption) {
+    const test::FrameBytes whole =
+        test::roce_frame({.source = test::ip("198.18.0.1"), .destination = test::ip("198.18.0.2")},
+                         wire::Bth::make(wire::Opcode::send_only, 2, wire::Psn{}), test::FrameBytes(1024));
+    cable.captures = {file};
+    cable.a_to_b = {{"bad", Corrupt{}, nanoseconds(1)}};
+    start();
+    for (int count = 0; count < 2; ++count) {
+        const Packet packet = test::to_packet(pool, {whole.begin(), whole.begin() + 54});
+        packet.set_elided_length(54, static_cast<std::uint32_t>(whole.size()));
+        network->call(0, [&](Time /*now*/) { a.send(packet); });
+    }
+    network->run_until(Time::never());
+    EXPECT_THAT(network->capture_problems(), ElementsAre());
+
+    std::vector<test::FrameBytes> frames = test::read_capture(file);
+    ASSERT_EQ(frames.size(), 2);
+    EXPECT_EQ(frames[0], whole);
+    EXPECT_FALSE(wire::icrc_is_valid(test::parsed(frames[1])));
+}
+
+TEST_F(VirtualNetworkTest, AFullDiskIsReported) {
+    cable.captures = {"/dev/full"};
+    start();
+    send(0, 1);
+    network->run_until(Time::never());
+    EXPECT_THAT(network->capture_problems(), ElementsAre(HasSubstr("No space left")));
+}
+
+TEST(Agenda, GivesTimesInOrderHoweverFarApart) {
+    constexpr Agenda::Slot slots = 3000;
+    Agenda agenda{slots};
+    Random random{1};
+    std::vector<std::pair<Time, Agenda::Slot>> expected;
+    for (Agenda::Slot slot = 0; slot < slots; ++slot) {
+        agenda.set(slot, Time{random.below(1000)});
+        agenda.set(slot, expected.emplace_back(Time{random.next() >> random.below(64)}, slot).first);
+    }
+    std::ranges::sort(expected);
+    for (const auto& [time, slot] : expected) {
+        ASSERT_EQ(agenda.earliest(), time);
+        ASSERT_EQ(agenda.next(), slot);
+        agenda.set(slot, Time::never());
+    }
+    EXPECT_EQ(agenda.earliest(), Time::never());
+}
+
+}  // namespace
+}  // namespace spindrift::apps
