@@ -3,7 +3,9 @@
 #include <map>
 
 #include "common/config/text.hpp"
+#include "common/core/priority_arbiter.hpp"
 #include "switch/balance/schemes.hpp"
+#include "switch/buffer/plan.hpp"
 #include "switch/validate.hpp"
 
 namespace spindrift::switching {
@@ -46,6 +48,8 @@ private:
         name = config.routes[problem.index].name;
     } else if (problem.table == "neighbour") {
         name = config.neighbours[problem.index].name;
+    } else if (problem.table == "class" && problem.index < config.settings.classes.size()) {
+        name = config.settings.classes[problem.index].name;
     } else {
         document.error({problem.table, problem.key}, problem.message);
     }
@@ -57,10 +61,49 @@ void warn(const Settings& settings, config::Document& document) {
         document.no_effect({"switch", "mac_ageing"}, "without a bridged port");
         document.no_effect({"switch", "mac_table_size"}, "without a bridged port");
     }
+    const BufferPlan plan{settings};
     const auto largest = std::ranges::max_element(settings.ports, {}, &PortSettings::mtu);
-    if (largest != settings.ports.end() && settings.buffer.count < largest->mtu) {
+    if (largest != settings.ports.end() && plan.shared().count < largest->mtu) {
         document.warning({"switch", "buffer"},
                          "it cannot hold one frame of the MTU of port " + config::quote(largest->name));
+    }
+    if (const auto warning = plan.warning()) {
+        document.warning({"switch", "buffer"}, *warning);
+    }
+}
+
+void describe_pfc(Section section, PfcSettings& pfc) {
+    section.key("enabled", pfc.enabled,
+                "Whether the switch sends pauses, and obeys them. Without it every priority is lossy.");
+    section.when(pfc.enabled, "enabled = true", [&] {
+        section.key("alpha", pfc.alpha,
+                    "An ingress port and priority is paused when it holds more than this times the free "
+                    "shared buffer.",
+                    {.min = PfcSettings::min_alpha, .max = PfcSettings::max_alpha});
+        section.key("watchdog", pfc.watchdog,
+                    "A priority that stays paused for this long ignores pauses for as long again. \"0s\" "
+                    "turns it off.",
+                    {.unset = "100 ms, and more below 100 Gb/s"});
+    });
+}
+
+void describe_ecn(Section section, EcnSettings& ecn) {
+    section.key(
+        "enabled", ecn.enabled,
+        "Whether ECT packets are marked. A port with no rate marks only if `kmin` and `kmax` are given.");
+    section.when(ecn.enabled, "enabled = true", [&] {
+        section.key("kmin", ecn.kmin,
+                    "Marking starts above this queue depth. A given value applies as it is to every port, "
+                    "whatever its rate.",
+                    {.max = max_buffer, .unset = "1KB for each Gb/s of the port, and at least 5KB"});
+        section.key("kmax", ecn.kmax,
+                    "Above this queue depth every packet is marked. A given value applies as it is to every "
+                    "port, whatever its rate.",
+                    {.max = max_buffer, .unset = "4KB for each Gb/s of the port, and at least 20KB"});
+        section.key("pmax", ecn.pmax, "The share of packets that is marked at `kmax`.", {.min = 0, .max = 1});
+    });
+    if (ecn.kmin && ecn.kmax && *ecn.kmin > *ecn.kmax) {
+        section.error("kmin", "expected at most kmax");
     }
 }
 
@@ -78,14 +121,34 @@ void describe(Section& section, Settings& settings) {
     section.key("mac", settings.mac, "The router's MAC. It also salts the ECMP hash.");
     section.key("gateway", settings.gateways,
                 "The router's addresses for the hosts on bridged ports, IPv4 or IPv6.", {.unset = "none"});
+    describe_shared(section, settings);
+}
+
+void describe_shared(Section& section, Settings& settings) {
     section.key("load_balancer", settings.load_balancer, "How a route's ports share its traffic.",
                 {.choices = scheme_names()});
-    section.key("buffer", settings.buffer, "The most frame bytes that wait in the switch.",
-                {.min = kibibytes(1), .max = mebibytes(1U << 20)});
+    section.key(
+        "buffer", settings.buffer, "The most frame bytes that wait in the switch, PFC headroom included.",
+        {.min = kibibytes(1),
+         .max = max_buffer,
+         .unset = "9MiB for up to 24 ports of 100Gbps, scaled to the ports; 32MiB if none has a rate"});
+    section.key(
+        "trust", settings.trust,
+        "What gives an IP frame with a VLAN tag its priority. An untagged one always goes by its DSCP.");
+    section.key(
+        "priority_weights", settings.priority_weights,
+        "Eight weights, for priorities 0 to 7. Those with 0 are strict and go first, the highest before the "
+        "others; the rest share what is left.",
+        {.min = 0, .max = PriorityArbiter::max_weight, .unset = "all strict"});
     section.key("mac_ageing", settings.mac_ageing, "How long the bridge remembers a silent station.",
                 {.min = milliseconds(1), .max = seconds(1'000'000)});
     section.key("mac_table_size", settings.mac_table_size, "The most stations that the bridge learns.",
                 {.min = 1, .max = 1U << 24});
+    describe_pfc(section.table("pfc", "Priority flow control for the lossless priorities."), settings.pfc);
+    describe_ecn(section.table("ecn", "Marking by the depth of the egress queue."), settings.ecn);
+    if (!settings.priority_weights.empty() && settings.priority_weights.size() != priority_count) {
+        section.error("priority_weights", "expected eight weights, one for each priority");
+    }
 }
 
 void describe(Section& section, PortSettings& port) {
@@ -95,6 +158,8 @@ void describe(Section& section, PortSettings& port) {
                 {.min = min_rate, .unset = "not shaped"});
     section.key("mtu", port.mtu, "Ethernet's MTU. The default gives way to the device's most.",
                 {.min = min_mtu, .max = max_mtu});
+    section.key("delay", port.link.delay,
+                "The link's delay, one way. It sizes PFC headroom, and delays nothing.", {.max = seconds(1)});
     section.key("vlan", port.vlan, "Makes a bridged port an untagged access port of this VLAN.",
                 {.min = 1, .max = max_vlan, .unset = "a trunk of all VLANs"});
     section.key("mac", port.mac, "The source of the routed frames that leave by the port.",

@@ -40,6 +40,9 @@ void describe(config::Section& root, Config& config);
 /// The keys of `[switch]`.
 void describe(config::Section& section, Settings& settings);
 
+/// Those of them that all switches of a scenario share: all but `mac` and `gateway`.
+void describe_shared(config::Section& section, Settings& settings);
+
 void describe(config::Section& section, PortSettings& port);
 void describe(config::Section& section, Config::NamedRoute& route);
 void describe(config::Section& section, Config::NamedNeighbour& neighbour);
@@ -50,6 +53,10 @@ Settings resolve(const Config& config, config::Document& document);
 
 constexpr std::array<std::string_view, 2> enum_names(PortRole /*role*/) {
     return {"host", "fabric"};
+}
+
+constexpr std::array<std::string_view, 2> enum_names(Trust /*trust*/) {
+    return {"dscp", "pcp"};
 }
 
 }  // namespace spindrift::switching

@@ -14,6 +14,11 @@ struct Counters {
     std::uint64_t rx_bytes = 0;
     std::uint64_t tx_packets = 0;
     std::uint64_t tx_bytes = 0;
+    std::uint64_t ecn_marked = 0;
+    std::uint64_t pause_frames = 0;
+    std::uint64_t pause_frames_received = 0;
+    std::uint64_t paused_ns = 0;
+    std::uint64_t watchdog_trips = 0;
     std::uint64_t flooded = 0;
     std::uint64_t local_packets = 0;
     std::uint64_t link_control_frames = 0;
@@ -21,6 +26,8 @@ struct Counters {
     std::uint64_t station_moves = 0;
     std::uint64_t stations_refused = 0;
     std::uint64_t peak_buffer_bytes = 0;
+    std::uint64_t peak_ingress_bytes = 0;
+    std::uint64_t pause_threshold_bytes = 0;
 
     static constexpr auto fields() {
         using C = Counters;
@@ -29,6 +36,11 @@ struct Counters {
             {"rx_bytes", &C::rx_bytes, "Bytes received on all ports"},
             {"tx_packets", &C::tx_packets, "Frames sent on all ports"},
             {"tx_bytes", &C::tx_bytes, "Bytes sent on all ports"},
+            {"ecn_marked", &C::ecn_marked, "Packets marked as having met congestion"},
+            {"pause_frames", &C::pause_frames, "PFC frames sent: pauses, refreshes and resumes"},
+            {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
+            {"paused_ns", &C::paused_ns, "How long it was paused, summed over the ports and priorities"},
+            {"watchdog_trips", &C::watchdog_trips, "Pauses that the watchdog ended"},
             {"flooded", &C::flooded, "Frames for a group or an unknown station, sent to their whole VLAN"},
             {"local_packets", &C::local_packets,
              "ARP, neighbour discovery and ping frames for the switch itself"},
@@ -40,6 +52,12 @@ struct Counters {
              "Frames whose source was not learnt, because the table was full"},
             {"peak_buffer_bytes", &C::peak_buffer_bytes,
              "The most bytes that waited in one lcore's share of the buffer", Merge::max},
+            {"peak_ingress_bytes", &C::peak_ingress_bytes,
+             "The most bytes that waited from one ingress port and lossless priority", Merge::max},
+            {"pause_threshold_bytes", &C::pause_threshold_bytes,
+             "The bytes at which one ingress port and priority is paused in an otherwise empty buffer. "
+             "Other traffic lowers it",
+             Merge::max},
         });
     }
 };
@@ -97,6 +115,11 @@ struct PortCounters {
     std::uint64_t rx_bytes = 0;
     std::uint64_t tx_packets = 0;
     std::uint64_t tx_bytes = 0;
+    std::uint64_t ecn_marked = 0;
+    std::uint64_t pause_frames = 0;
+    std::uint64_t pause_frames_received = 0;
+    std::uint64_t paused_ns = 0;
+    std::uint64_t watchdog_trips = 0;
 
     static constexpr auto fields() {
         using C = PortCounters;
@@ -105,17 +128,29 @@ struct PortCounters {
             {"rx_bytes", &C::rx_bytes, "Bytes received"},
             {"tx_packets", &C::tx_packets, "Frames sent"},
             {"tx_bytes", &C::tx_bytes, "Bytes sent"},
+            {"ecn_marked", &C::ecn_marked, "Packets marked as they left"},
+            {"pause_frames", &C::pause_frames, "PFC frames sent: pauses, refreshes and resumes"},
+            {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
+            {"paused_ns", &C::paused_ns, "How long its peer paused it, summed over the priorities"},
+            {"watchdog_trips", &C::watchdog_trips, "Pauses that the watchdog ended"},
         });
     }
 };
 
-/// The egress queue of one priority of one port.
+/// One priority of one port: its egress queue, and what came in by it.
 struct QueueCounters {
     std::uint64_t tx_packets = 0;
     std::uint64_t tx_bytes = 0;
     std::uint64_t buffer_full = 0;
     std::uint64_t queued_bytes = 0;
     std::uint64_t peak_bytes = 0;
+    std::uint64_t ecn_marked = 0;
+    std::uint64_t pause_frames = 0;
+    std::uint64_t pause_frames_received = 0;
+    std::uint64_t paused_ns = 0;
+    std::uint64_t watchdog_trips = 0;
+    std::uint64_t peak_ingress_bytes = 0;
+    std::uint64_t pause_threshold_bytes = 0;
 
     static constexpr auto fields() {
         using C = QueueCounters;
@@ -125,6 +160,16 @@ struct QueueCounters {
             {"buffer_full", &C::buffer_full, "Frames that the buffer refused"},
             {"queued_bytes", &C::queued_bytes, "Bytes that wait now"},
             {"peak_bytes", &C::peak_bytes, "The most bytes that waited", Merge::max},
+            {"ecn_marked", &C::ecn_marked, "Packets marked as they left"},
+            {"pause_frames", &C::pause_frames, "PFC frames sent that name this priority"},
+            {"pause_frames_received", &C::pause_frames_received, "PFC frames received that name it"},
+            {"paused_ns", &C::paused_ns, "How long the peer paused it"},
+            {"watchdog_trips", &C::watchdog_trips, "Pauses that the watchdog ended"},
+            {"peak_ingress_bytes", &C::peak_ingress_bytes,
+             "The most bytes that came in by it and waited; 0 if it is lossy", Merge::max},
+            {"pause_threshold_bytes", &C::pause_threshold_bytes,
+             "The bytes above which it was to be paused, at the moment of that peak; 0 if it is lossy",
+             Merge::max},
         });
     }
 };

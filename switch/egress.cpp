@@ -1,12 +1,14 @@
 #include "switch/egress.hpp"
 
+#include "switch/buffer/plan.hpp"
+
 namespace spindrift::switching {
 namespace {
 
 /// The buffer is divided among the shards by their number of ports.
 std::uint64_t buffer_share(const Settings& settings, ShardId shard) {
     const auto own = std::ranges::count(settings.ports, shard, &PortSettings::shard);
-    return static_cast<std::uint64_t>(__uint128_t{settings.buffer.count} * own /
+    return static_cast<std::uint64_t>(__uint128_t{BufferPlan{settings}.size().count} * own /
                                       std::max<std::size_t>(settings.ports.size(), 1));
 }
 

@@ -2,6 +2,7 @@ switching = declare_dependency(
   dependencies: [core],
   link_with: library('switch',
     files(
+      'buffer/plan.cpp',
       'context.cpp',
       'egress.cpp',
       'forwarding/bridge.cpp',

@@ -251,6 +251,15 @@ std::size_t Pipeline::held_packets() const {
     return egress_.buffer().used().packets;
 }
 
+PortProbe Pipeline::probe(Time /*now*/, PortId port) const {
+    PortProbe probe;
+    for (const QueueCounters& queue : egress_.counters(port)) {
+        probe.tx_bytes += queue.tx_bytes;
+        probe.queued_bytes += queue.queued_bytes;
+    }
+    return probe;
+}
+
 Snapshot Pipeline::snapshot() const {
     Snapshot snapshot{context_.counters, context_.drops, std::vector<PortSnapshot>(received_.size())};
     Counters& total = snapshot.counters;

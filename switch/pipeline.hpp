@@ -22,6 +22,7 @@ public:
     void set_rate(PortId port, std::optional<Rate> rate) override;
     std::size_t held_packets() const override;
     Snapshot snapshot() const override;
+    PortProbe probe(Time now, PortId port) const override;
 
 private:
     struct Received {

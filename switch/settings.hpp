@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/core/engine.hpp"
+#include "common/core/link.hpp"
 #include "common/core/traffic_class.hpp"
 #include "common/core/units.hpp"
 
@@ -23,6 +24,28 @@ inline constexpr std::uint16_t max_vlan = 4094;
 inline constexpr Rate min_rate{1000};
 
 enum class PortRole : std::uint8_t { host, fabric };
+
+/// What gives a tagged IP frame its priority.
+enum class Trust : std::uint8_t { dscp, pcp };
+
+struct PfcSettings {
+    static constexpr double min_alpha = 0.001;
+    static constexpr double max_alpha = 64;
+
+    bool enabled = true;
+    /// An ingress port and priority is paused when it holds more than this times the free shared buffer.
+    double alpha = 1.0 / 16;
+    /// See `Watchdog::of`.
+    std::optional<Duration> watchdog;
+};
+
+struct EcnSettings {
+    bool enabled = true;
+    /// For every port as they are. Without them, they follow each port's rate.
+    std::optional<Bytes> kmin;
+    std::optional<Bytes> kmax;
+    double pmax = 0.2;
+};
 
 struct PortSettings {
     std::string name;
@@ -44,6 +67,11 @@ struct PortSettings {
     /// The next hop of the routes that name this port, for both IP versions: given, or found from `peer`.
     std::optional<wire::MacAddress> peer_mac;
     std::optional<wire::IpAddress> peer;
+
+    /// Its headroom follows from this and from `mtu`.
+    LinkProperties link;
+
+    std::optional<Rate> line_rate() const { return rate ? rate : link.speed; }
 
     /// Otherwise it is bridged.
     bool is_routed() const { return role == PortRole::fabric || peer_mac || peer || !addresses.empty(); }
@@ -71,14 +99,19 @@ struct ClassBalancer {
 };
 
 struct Settings {
-    /// Salts the ECMP hash together with `mac`, so that no two tiers make the same choice.
+    /// Salts the ECMP hash together with `mac`, so that no two tiers make the same choice. Seeds ECN too.
     std::uint64_t seed = 1;
     wire::MacAddress mac{{0x02, 0, 0, 0, 0x01, 0}};
     /// The router's addresses among the bridged ports.
     std::vector<wire::IpPrefix> gateways;
     std::string load_balancer = "ecmp";
-    /// The most frame bytes that wait in the whole switch.
-    Bytes buffer = mebibytes(32);
+    /// The most frame bytes that wait in the whole switch. `BufferPlan` has the default.
+    std::optional<Bytes> buffer;
+    PfcSettings pfc;
+    EcnSettings ecn;
+    Trust trust = Trust::dscp;
+    /// None, or one for each priority: see `PriorityArbiter`.
+    std::vector<std::uint32_t> priority_weights;
     /// A station that has been silent this long is forgotten.
     Duration mac_ageing = seconds(300);
     std::uint32_t mac_table_size = 16384;

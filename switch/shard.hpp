@@ -15,7 +15,15 @@ struct DriverLimits {
     /// See `Shaper`.
     Duration shaper_slack;
     /// The most packets that this shard may hold, so that its queues cannot empty the driver's pool.
+    /// Lossless traffic is paused to stay below it, and is never dropped for it: see `BufferPlan`.
     std::uint32_t max_packets = UINT32_MAX;
+};
+
+/// One port at one moment, for a time series.
+struct PortProbe {
+    std::uint64_t tx_bytes = 0;      ///< So far.
+    std::uint64_t queued_bytes = 0;  ///< In all of its egress queues.
+    Duration paused;                 ///< By its peer so far, summed over the priorities.
 };
 
 /// A shard owns the ports whose settings name it: the driver calls `receive`, `transmit` and `set_link` for
@@ -32,7 +40,11 @@ public:
     /// The packets that wait in its queues, or for a neighbour.
     virtual std::size_t held_packets() const = 0;
 
+    /// Time paused is counted up to the last `now` that the shard was given.
     virtual Snapshot snapshot() const = 0;
+
+    /// For a port of this shard.
+    virtual PortProbe probe(Time now, PortId port) const = 0;
 
 protected:
     using Engine::Engine;

@@ -3,7 +3,9 @@
 #include <set>
 #include <stdexcept>
 
+#include "common/core/priority_arbiter.hpp"
 #include "switch/balance/schemes.hpp"
+#include "switch/buffer/plan.hpp"
 
 namespace spindrift::switching {
 namespace {
@@ -109,6 +111,24 @@ std::optional<Problem> check_neighbours(const Settings& settings) {
     return std::nullopt;
 }
 
+std::optional<Problem> check_queueing(const Settings& settings) {
+    if (settings.buffer && *settings.buffer > max_buffer) {
+        return Problem{"switch", 0, "buffer", "expected at most 1TiB"};
+    }
+    if (settings.pfc.alpha < PfcSettings::min_alpha || settings.pfc.alpha > PfcSettings::max_alpha) {
+        return Problem{"switch", 0, "pfc", "expected an alpha of 0.001 to 64"};
+    }
+    if (const EcnSettings& ecn = settings.ecn; ecn.kmin && ecn.kmax && *ecn.kmin > *ecn.kmax) {
+        return Problem{"switch", 0, "ecn", "expected a kmin of at most kmax"};
+    }
+    const std::vector<std::uint32_t>& weights = settings.priority_weights;
+    if (!weights.empty() &&
+        (weights.size() != priority_count || std::ranges::max(weights) > PriorityArbiter::max_weight)) {
+        return Problem{"switch", 0, "priority_weights", "expected eight weights of 0 to 1000"};
+    }
+    return check_classes(settings.classes);
+}
+
 std::optional<Problem> check_switch(const Settings& settings) {
     if (settings.ports.size() > max_ports) {
         return Problem{"switch", 0, "", "a switch has at most " + std::to_string(max_ports) + " ports"};
@@ -128,7 +148,7 @@ std::optional<Problem> check_switch(const Settings& settings) {
             return Problem{"class", index, "load_balancer", unknown_scheme};
         }
     }
-    return std::nullopt;
+    return check_queueing(settings);
 }
 
 }  // namespace
@@ -150,6 +170,20 @@ std::optional<Problem> check_settings(const Settings& settings) {
         return problem;
     }
     return check_neighbours(settings);
+}
+
+std::optional<Problem> check_classes(std::span<const TrafficClass> classes) {
+    for (std::size_t index = 0; index < classes.size(); ++index) {
+        const TrafficClass& each = classes[index];
+        const TrafficClass& first = *std::ranges::find(classes, each.priority, &TrafficClass::priority);
+        if (first.lossless != each.lossless) {
+            return Problem{"class", index, "lossless",
+                           "class \"" + first.name + "\" makes priority " + std::to_string(each.priority) +
+                               (first.lossless ? " lossless" : " lossy") +
+                               "; classes that share a priority must agree"};
+        }
+    }
+    return std::nullopt;
 }
 
 std::optional<Problem> check_routes(std::span<const Route> routes, const std::vector<bool>& has_peer) {

@@ -15,6 +15,7 @@ struct Problem {
 
 /// The first problem, if there is one.
 std::optional<Problem> check_settings(const Settings& settings);
+std::optional<Problem> check_classes(std::span<const TrafficClass> classes);
 std::optional<Problem> check_routes(std::span<const Route> routes, const std::vector<bool>& has_peer);
 
 /// Throws `std::invalid_argument` if there is a problem.

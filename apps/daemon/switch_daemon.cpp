@@ -3,15 +3,11 @@
 #include <fmt/format.h>
 
 #include "apps/daemon/table.hpp"
+#include "common/core/random.hpp"
+#include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
 namespace {
-
-/// An mbuf is as large as a jumbo frame whatever it holds, so a buffer full of small frames would take far
-/// too many. These fill it with full packets of the default path MTU.
-std::uint32_t packets_for(Bytes buffer) {
-    return static_cast<std::uint32_t>(std::min(buffer, mebibytes(256)).count / 1024);
-}
 
 std::string listed(const std::vector<wire::IpPrefix>& addresses) {
     std::string text;
@@ -39,7 +35,7 @@ Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::file
     document.read(config_);
     Placement placement = resolve(config_.node, file, document);
     switching::Settings& settings = config_.engine.settings;
-    settings.seed = config_.node.seed;
+    settings.seed = derive_seed(config_.node.seed, config_.node.name.value_or(""));
     settings.classes = config_.node.classes;
     for (std::size_t port = 0; port < settings.ports.size(); ++port) {
         settings.ports[port].shard = static_cast<switching::ShardId>(placement.devices[port].lcore);
@@ -49,7 +45,7 @@ Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::file
     if (std::ranges::none_of(settings_.ports, [](const auto& port) { return port.rate.has_value(); })) {
         document.no_effect({"dpdk", "shaper_slack"}, "unless a port has a rate");
     }
-    return {std::move(placement), packets_for(settings_.buffer)};
+    return {std::move(placement), switching::BufferPlan{settings_}.packets_wanted()};
 }
 
 std::string SwitchDaemon::effective_config() const {
