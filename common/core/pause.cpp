@@ -42,7 +42,7 @@ void PauseState::expire(Time now) {
         if (const Time at = end_of(pause); at <= now) {
             end(priority, at);
             if (at < pause.until) {
-                ++trips_;
+                ++pause.trips;
                 pause.ignored_until = at + *watchdog_.limit;
             }
         }
@@ -72,10 +72,12 @@ Duration PauseState::time_paused(Time now, Priority priority) const {
            (is_paused ? std::min(std::max(now, pause.since), end_of(pause)) - pause.since : Duration{});
 }
 
-std::uint64_t PauseState::watchdog_trips(Time now) const {
+std::uint64_t PauseState::watchdog_trips(Time now, PrioritySet priorities) const {
     PauseState caught_up = *this;
     caught_up.expire(now);
-    return caught_up.trips_;
+    std::uint64_t trips = 0;
+    for_each_priority(priorities, [&](Priority priority) { trips += caught_up.pauses_[priority].trips; });
+    return trips;
 }
 
 wire::PfcFrame PauseSender::take(Time now, const wire::MacAddress& source) {

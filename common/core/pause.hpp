@@ -58,7 +58,7 @@ public:
 
     /// In all, up to `now`.
     Duration time_paused(Time now, Priority priority) const;
-    std::uint64_t watchdog_trips(Time now) const;
+    std::uint64_t watchdog_trips(Time now, PrioritySet priorities = (1U << priority_count) - 1) const;
 
 private:
     struct Pause {
@@ -66,6 +66,7 @@ private:
         Time until;
         Time ignored_until;
         Duration total;
+        std::uint64_t trips = 0;
     };
 
     void expire(Time now);
@@ -77,7 +78,6 @@ private:
     Rate link_;
     Watchdog watchdog_;
     PrioritySet lossless_ = 0;
-    std::uint64_t trips_ = 0;
     std::array<Pause, priority_count> pauses_{};
 };
 
@@ -93,6 +93,13 @@ public:
 
     void pause(Priority priority) { change(pausing_ | 1U << priority); }
     void resume(Priority priority) { change(pausing_ & ~(1U << priority)); }
+
+    /// The peer may not have heard, so what is being paused is due again.
+    void repeat() {
+        if (announced_ != 0) {
+            due_ = refresh_at_ = Time{};
+        }
+    }
 
     /// When a frame is due: possibly in the past, or never.
     Time next_departure() const { return due_; }
