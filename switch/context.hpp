@@ -41,6 +41,7 @@ public:
         for_gateway,      ///< Addressed to it, and tagged as on a trunk.
         seen_by_gateway,  ///< The same for a copy of a flooded frame, which is no drop if it is ignored.
         message,          ///< A `ShardMessage`.
+        credit,           ///< An array of `Credit`.
     };
 
     Note() = default;

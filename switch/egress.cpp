@@ -1,42 +1,127 @@
 #include "switch/egress.hpp"
 
-#include "switch/buffer/plan.hpp"
-
 namespace spindrift::switching {
-namespace {
 
-/// The buffer is divided among the shards by their number of ports.
-std::uint64_t buffer_share(const Settings& settings, ShardId shard) {
-    const auto own = std::ranges::count(settings.ports, shard, &PortSettings::shard);
-    return static_cast<std::uint64_t>(__uint128_t{BufferPlan{settings}.size().count} * own /
-                                      std::max<std::size_t>(settings.ports.size(), 1));
-}
-
-}  // namespace
-
-Egress::Egress(const Settings& settings, const DriverLimits& limits, Context& context, Shard& engine)
+Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
+               Shard& engine)
     : context_(context),
       engine_(engine),
-      buffer_({buffer_share(settings, context.shard), limits.max_packets}),
+      lossless_(protected_priorities(settings)),
+      buffer_(plan.share_of(context.shard, limits.max_packets)),
+      accounts_(settings, plan, context.shard, buffer_),
       outlets_(settings.ports.size() + context.shard_count),
-      queues_(outlets_.size()) {
-    for (std::size_t port = 0; port < settings.ports.size(); ++port) {
-        outlets_[port].is_shaped = settings.ports[port].rate.has_value();
-        outlets_[port].shaper = Shaper{settings.ports[port].rate, limits.shaper_slack};
+      queues_(outlets_.size()),
+      arbiters_(settings.priority_weights.empty() ? 0 : settings.ports.size(),
+                PriorityArbiter{settings.priority_weights}),
+      congestion_(outlets_.size()),
+      marker_(settings, context.shard),
+      credit_(context),
+      messages_(context.shard_count) {
+    flow_control_.reserve(settings.ports.size());
+    for (std::size_t id = 0; id < settings.ports.size(); ++id) {
+        const PortSettings& port = settings.ports[id];
+        outlets_[id].is_shaped = port.rate.has_value();
+        outlets_[id].shaper = Shaper{port.rate, limits.shaper_slack};
+        flow_control_.emplace_back(port, lossless_, settings.pfc);
+        for (Queue& queue : queues_[id]) {
+            queue.kmin = marker_.kmin(static_cast<PortId>(id));
+        }
+    }
+    for (ShardId shard = 0; shard < context.shard_count; ++shard) {
+        outlets_[context.link_to(shard)].is_link = true;
     }
 }
 
 Egress::~Egress() {
-    for (std::size_t outlet = 0; outlet < outlets_.size(); ++outlet) {
-        purge(static_cast<PortId>(outlet));
+    for (auto& queues : queues_) {
+        for (Queue& queue : queues) {
+            while (!queue.packets.empty()) {
+                context_.pool.release(queue.packets.pop_front());
+            }
+        }
     }
 }
 
+bool Egress::admit_and_pause(Note note, std::uint32_t length) {
+    const auto admission = accounts_.admit_above_threshold(note.ingress(), note.priority(), length);
+    if (admission.must_pause) {
+        flow_control_[note.ingress()].pause(note.priority());
+        wake_for_control(note.ingress());
+    }
+    return admission.is_admitted;
+}
+
+Backlog Egress::backlog(PortId outlet, const Queue& queue) const {
+    Backlog ahead{{queue.bytes, queue.packets.size()}, {}};
+    for (PrioritySet rest = outlets_[outlet].occupied & ~lossless_; rest != 0; rest &= rest - 1) {
+        const Queue& other = queues_[outlet][std::countr_zero(rest)];
+        ahead.port += {other.bytes, other.packets.size()};
+    }
+    return ahead;
+}
+
+void Egress::refuse(PortId outlet, Packet packet, Note note) {
+    ++congestion_[outlet][note.priority()].buffer_full;
+    context_.drop(packet, &Drops::buffer_full);
+}
+
+[[gnu::always_inline]] inline void Egress::discharge(PortId ingress, Priority priority, Occupancy leaving,
+                                                     bool leave_switch) {
+    if (ingress == gateway_port) [[unlikely]] {
+        buffer_.release(leaving);
+    } else if (!leave_switch) {
+        // The charge stays until the other shard returns it.
+    } else if (context_.shard_count > 1 && context_.ports[ingress].shard != context_.shard) {
+        const ShardId owner = context_.ports[ingress].shard;
+        credit_.owe(owner, ingress, priority, leaving);
+        wake_for_control(context_.link_to(owner));
+    } else if (accounts_.release(ingress, priority, leaving)) [[unlikely]] {
+        flow_control_[ingress].resume(priority);
+        wake_for_control(ingress);
+    }
+}
+
+[[gnu::always_inline]] inline void Egress::discharge(Priority priority, std::span<const Packet> packets,
+                                                     bool leave_switch) {
+    // Packets come in trains, and each train is one entry.
+    for (auto next = packets.begin(); next != packets.end();) {
+        const PortId ingress = next->note<Note>().ingress();
+        Occupancy train;
+        for (; next != packets.end() && next->note<Note>().ingress() == ingress; ++next) {
+            train += {next->length(), 1};
+        }
+        discharge(ingress, priority, train, leave_switch);
+    }
+}
+
+void Egress::take_over(Packet packet, Note note) {
+    if (!is_lossless(note)) {
+        send(packet, note);
+    } else if (context_.ports[note.egress()].is_up) [[likely]] {
+        push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
+    } else {
+        discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
+        context_.drop(packet, &Drops::link_down);
+    }
+}
+
+void Egress::receive_credit(Packet packet) {
+    for (std::size_t offset = 0; offset < packet.length(); offset += sizeof(Credit)) {
+        const auto credit = wire::load<Credit>(packet.data() + offset);
+        discharge(credit.ingress, credit.priority, {credit.bytes, credit.packets}, true);
+    }
+    context_.pool.release(packet);
+}
+
+void Egress::receive_pause(Time now, PortId port, const wire::PfcFrame& frame) {
+    flow_control_[port].receive(now, frame);
+    wake_for_control(port);
+}
+
 void Egress::tell(ShardId shard, const ShardMessage& message) {
-    RingQueue<ShardMessage>& messages = outlets_[context_.link_to(shard)].messages;
-    if (messages.size() < max_waiting_messages || message.must_arrive()) {
-        messages.push_back(message);
-        engine_.wake(context_.link_to(shard));
+    if (messages_[shard].size() < max_waiting_messages || message.must_arrive()) {
+        messages_[shard].push_back(message);
+        wake_for_control(context_.link_to(shard));
     }
 }
 
@@ -67,50 +152,122 @@ inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std
     return taken;
 }
 
-std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
+[[gnu::always_inline]] inline std::size_t Egress::serve(Time now, PortId outlet, Priority priority,
+                                                        std::span<Packet> room) {
     Outlet& out = outlets_[outlet];
-    std::size_t filled = out.messages.empty() ? 0 : transmit_messages(out, room);
-    while (out.occupied != 0 && filled < room.size() && out.shaper.is_free(now)) {
-        const auto priority = std::bit_width(out.occupied) - 1;
-        Queue& queue = queues_[outlet][priority];
-        const auto part =
-            room.subspan(filled, std::min<std::size_t>(queue.packets.size(), room.size() - filled));
-        const Occupancy taken = out.is_shaped ? take_shaped(now, out.shaper, queue, part) : take(queue, part);
-        queue.counters.tx_packets += taken.packets;
-        queue.counters.tx_bytes += taken.bytes;
-        discharge(queue, taken);
-        if (queue.packets.empty()) {
-            out.occupied &= ~(1U << priority);
+    Queue& queue = queues_[outlet][priority];
+    room = room.first(std::min<std::size_t>(queue.packets.size(), room.size()));
+    const Occupancy taken = out.is_shaped ? take_shaped(now, out.shaper, queue, room) : take(queue, room);
+    const std::span<const Packet> packets = room.first(taken.packets);
+    if (queue.bytes > queue.kmin) [[unlikely]] {
+        congestion_[outlet][priority].ecn_marked += marker_.mark(outlet, packets, queue.bytes);
+    }
+    queue.tx_packets += taken.packets;
+    queue.tx_bytes += taken.bytes;
+    queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
+    queue.bytes -= taken.bytes;
+    if (queue.packets.empty()) {
+        out.occupied &= ~(1U << priority);
+    }
+    if (is_protected(priority)) {
+        discharge(priority, packets, !out.is_link);
+    } else {
+        buffer_.release(taken);
+    }
+    return packets.size();
+}
+
+std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
+    const Outlet& out = outlets_[outlet];
+    std::size_t filled = 0;
+    PrioritySet paused = 0;
+    if (out.has_control) [[unlikely]] {
+        filled = out.is_link ? transmit_messages(outlet, room) : transmit_pause(now, outlet, room);
+        paused = out.is_link ? 0 : flow_control_[outlet].paused(now);
+    }
+    while ((out.occupied & ~paused) != 0 && filled < room.size() && out.shaper.is_free(now)) {
+        const PrioritySet ready = out.occupied & ~paused;
+        PriorityArbiter* arbiter = arbiters_.empty() || out.is_link ? nullptr : &arbiters_[outlet];
+        const Priority priority =
+            arbiter != nullptr ? arbiter->next(ready) : static_cast<Priority>(std::bit_width(ready) - 1);
+        std::span<Packet> part = room.subspan(filled);
+        if (arbiter != nullptr && arbiter->is_weighted(priority)) [[unlikely]] {
+            part = part.first(1);
+            arbiter->charge(priority, queues_[outlet][priority].packets.front().length());
         }
-        filled += taken.packets;
+        filled += serve(now, outlet, priority, part);
     }
     return filled;
 }
 
-std::size_t Egress::transmit_messages(Outlet& link, std::span<Packet> room) {
+std::size_t Egress::transmit_messages(PortId link, std::span<Packet> room) {
+    const auto shard = static_cast<ShardId>(link - context_.link_to(0));
+    RingQueue<ShardMessage>& messages = messages_[shard];
     std::size_t filled = 0;
-    while (!link.messages.empty() && filled < room.size()) {
+    while (!messages.empty() && filled < room.size()) {
         const Packet packet = context_.pool.allocate(sizeof(ShardMessage));
         if (!packet) {
             break;
         }
-        wire::store(packet.data(), link.messages.pop_front());
+        wire::store(packet.data(), messages.pop_front());
         packet.set_note(Note{no_port, no_port, control_priority, Note::Kind::message});
         room[filled++] = packet;
     }
+    while (credit_.owes(shard) && filled < room.size()) {
+        const Packet packet = credit_.take(shard, context_.pool);
+        if (!packet) {
+            break;
+        }
+        room[filled++] = packet;
+    }
+    outlets_[link].has_control = !messages.empty() || credit_.owes(shard);
+    return filled;
+}
+
+std::size_t Egress::transmit_pause(Time now, PortId port, std::span<Packet> room) {
+    Outlet& out = outlets_[port];
+    FlowControl& control = flow_control_[port];
+    std::size_t filled = 0;
+    if (control.frame_due() <= now && out.shaper.is_free(now) && !room.empty()) {
+        if (const Packet packet = control.take_frame(now, context_.ports[port].mac, context_.pool)) {
+            out.shaper.send(now, packet.length());
+            room[filled++] = packet;
+        }
+    }
+    out.has_control = control.frame_due() != Time::never() || control.paused(now) != 0;
     return filled;
 }
 
 Time Egress::next_departure(PortId outlet) const {
     const Outlet& out = outlets_[outlet];
-    return out.occupied != 0 || !out.messages.empty() ? out.shaper.free_at() : Time::never();
+    if (out.has_control) [[unlikely]] {
+        return out.is_link
+                   ? Time{}
+                   : std::max(out.shaper.free_at(), flow_control_[outlet].next_departure(out.occupied));
+    }
+    return out.occupied != 0 ? out.shaper.free_at() : Time::never();
+}
+
+void Egress::set_link(Time now, PortId port, bool up) {
+    flow_control_[port].set_link(now, up);
+    wake_for_control(port);
+    if (!up) {
+        purge(port);
+    }
 }
 
 void Egress::purge(PortId outlet) {
     for (Queue& queue : queues_[outlet]) {
-        discharge(queue, {queue.counters.queued_bytes, queue.packets.size()});
+        queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
+        queue.bytes = 0;
         while (!queue.packets.empty()) {
-            context_.drop(queue.packets.pop_front(), &Drops::link_down);
+            const Packet packet = queue.packets.pop_front();
+            if (const auto note = packet.note<Note>(); is_lossless(note)) {
+                discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
+            } else {
+                buffer_.release({packet.length(), 1});
+            }
+            context_.drop(packet, &Drops::link_down);
         }
     }
     outlets_[outlet].occupied = 0;
@@ -119,37 +276,7 @@ void Egress::purge(PortId outlet) {
 void Egress::set_rate(PortId port, std::optional<Rate> rate) {
     outlets_[port].is_shaped = rate.has_value();
     outlets_[port].shaper.set_rate(rate);
-}
-
-std::array<QueueCounters, priority_count> Egress::counters(PortId port) const {
-    std::array<QueueCounters, priority_count> all;
-    std::ranges::transform(queues_[port], all.begin(), [](const Queue& queue) {
-        QueueCounters counters = queue.counters;
-        counters.peak_bytes = std::max(counters.peak_bytes, counters.queued_bytes);
-        return counters;
-    });
-    return all;
-}
-
-Backlog Egress::backlog(PortId outlet, const Queue& queue) const {
-    Backlog ahead{{queue.counters.queued_bytes, queue.packets.size()}, {}};
-    for (std::uint32_t rest = outlets_[outlet].occupied; rest != 0; rest &= rest - 1) {
-        const Queue& other = queues_[outlet][std::countr_zero(rest)];
-        ahead.port.bytes += other.counters.queued_bytes;
-        ahead.port.packets += other.packets.size();
-    }
-    return ahead;
-}
-
-void Egress::refuse(Queue& queue, Packet packet) {
-    ++queue.counters.buffer_full;
-    context_.drop(packet, &Drops::buffer_full);
-}
-
-void Egress::discharge(Queue& queue, Occupancy leaving) {
-    queue.counters.peak_bytes = std::max(queue.counters.peak_bytes, queue.counters.queued_bytes);
-    queue.counters.queued_bytes -= leaving.bytes;
-    buffer_.release(leaving);
+    flow_control_[port].set_rate(rate);
 }
 
 }  // namespace spindrift::switching

@@ -1,18 +1,25 @@
-// The egress stage: eight queues for each port and for each link to another shard, served by strict priority.
+// The egress stage: eight queues for each port and for each link to another shard, and what guards them.
 #pragma once
 
+#include "common/core/priority_arbiter.hpp"
 #include "common/core/ring_queue.hpp"
 #include "common/core/shaper.hpp"
-#include "switch/buffer/shared_buffer.hpp"
+#include "switch/buffer/credit_return.hpp"
+#include "switch/buffer/ecn_marker.hpp"
+#include "switch/buffer/flow_control.hpp"
+#include "switch/buffer/ingress_accounts.hpp"
 #include "switch/context.hpp"
 #include "switch/shard.hpp"
 #include "switch/shard_message.hpp"
 
 namespace spindrift::switching {
 
+/// A lossless frame is charged to its ingress port, on that port's shard, for its whole stay. Any other is
+/// charged to the queue that it waits in, on each shard in turn.
 class Egress {
 public:
-    Egress(const Settings& settings, const DriverLimits& limits, Context& context, Shard& engine);
+    Egress(const Settings& settings, const DriverLimits& limits, Context& context, Shard& engine)
+        : Egress(settings, BufferPlan{settings}, limits, context, engine) {}
     Egress(const Egress&) = delete;
     Egress& operator=(const Egress&) = delete;
     ~Egress();
@@ -27,23 +34,27 @@ public:
         enqueue(port.outlet, packet, note);
     }
 
-    /// `outlet` is a port of this shard that is up, or a link.
+    /// `outlet` is a port of this shard that is up, or a link. The ingress is this shard's, or the gateway.
     [[gnu::always_inline]] void enqueue(PortId outlet, Packet packet, Note note) {
         Queue& queue = queues_[outlet][note.priority()];
         const std::uint32_t length = packet.length();
-        if (!buffer_.admit(length, [&] { return backlog(outlet, queue); })) [[unlikely]] {
-            refuse(queue, packet);
+        const bool is_admitted =
+            is_lossless(note)
+                ? accounts_.admit(note.ingress(), note.priority(), length) || admit_and_pause(note, length)
+                : buffer_.admit(length, [&] { return backlog(outlet, queue); });
+        if (!is_admitted) [[unlikely]] {
+            refuse(outlet, packet, note);
             return;
         }
-        const bool was_empty = queue.packets.empty();
-        queue.packets.push_back(packet);
-        queue.counters.queued_bytes += length;
-        packet.set_note(note);
-        if (was_empty) {
-            outlets_[outlet].occupied |= 1U << note.priority();
-            engine_.wake(outlet);
-        }
+        push(outlet, queue, packet, length, note);
     }
+
+    /// Takes a frame that another shard has sent for one of this shard's ports.
+    void take_over(Packet packet, Note note);
+
+    /// Takes a packet of `Note::Kind::credit`.
+    void receive_credit(Packet packet);
+    void receive_pause(Time now, PortId port, const wire::PfcFrame& frame);
 
     /// Messages overtake the link's frames, so a station is known before the frame that revealed it arrives.
     void tell(ShardId shard, const ShardMessage& message);
@@ -52,13 +63,16 @@ public:
     std::size_t transmit(Time now, PortId outlet, std::span<Packet> room);
     Time next_departure(PortId outlet) const;
 
-    /// Drops what waits for a port that has gone down.
-    void purge(PortId outlet);
+    /// For a port of this shard. What waits for one that has gone down is dropped.
+    void set_link(Time now, PortId port, bool up);
     void set_rate(PortId port, std::optional<Rate> rate);
 
     SharedBuffer& buffer() { return buffer_; }
-    const SharedBuffer& buffer() const { return buffer_; }
-    std::array<QueueCounters, priority_count> counters(PortId port) const;
+    std::size_t queued_packets() const;
+    PortProbe probe(Time now, PortId port) const;
+
+    /// Fills in all that this stage counts.
+    void report(Time now, Snapshot& snapshot) const;
 
 private:
     static constexpr std::uint32_t max_waiting_messages = 4096;
@@ -66,30 +80,90 @@ private:
     /// One cache line.
     struct alignas(64) Queue {
         RingQueue<Packet> packets;
-        QueueCounters counters;  ///< `peak_bytes` is as of the last departure.
+        std::uint64_t bytes = 0;
+        std::uint64_t peak_bytes = 0;  ///< As of the last departure.
+        std::uint64_t kmin = UINT64_MAX;
+        std::uint64_t tx_packets = 0;
+        std::uint64_t tx_bytes = 0;
     };
 
-    struct Outlet {
-        std::uint32_t occupied = 0;  ///< A bit for each queue that holds a packet.
-        bool is_shaped = false;
-        Shaper shaper;
-        RingQueue<ShardMessage> messages;
+    /// What a queue counts off the fast path.
+    struct Congestion {
+        std::uint64_t buffer_full = 0;
+        std::uint64_t ecn_marked = 0;
     };
+
+    /// One cache line.
+    struct alignas(64) Outlet {
+        PrioritySet occupied = 0;
+        bool is_shaped = false;
+        bool is_link = false;
+        /// A port may be paused or pausing, or a link has messages or credit to send.
+        bool has_control = false;
+        Shaper shaper;
+    };
+
+    Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
+           Shard& engine);
 
     /// Moves the front of the queue into all of `room`, or as much as the shaper allows.
     static Occupancy take(Queue& queue, std::span<Packet> room);
     static Occupancy take_shaped(Time now, Shaper& shaper, Queue& queue, std::span<Packet> room);
 
+    bool is_protected(Priority priority) const { return (lossless_ >> priority & 1) != 0; }
+
+    /// The switch's own frames have no port to pause.
+    bool is_lossless(Note note) const {
+        return is_protected(note.priority()) && note.ingress() != gateway_port;
+    }
+
+    [[gnu::always_inline]] void push(PortId outlet, Queue& queue, Packet packet, std::uint32_t length,
+                                     Note note) {
+        const bool was_empty = queue.packets.empty();
+        queue.packets.push_back(packet);
+        queue.bytes += length;
+        packet.set_note(note);
+        if (was_empty) {
+            outlets_[outlet].occupied |= 1U << note.priority();
+            engine_.wake(outlet);
+        }
+    }
+
+    void wake_for_control(PortId outlet) {
+        outlets_[outlet].has_control = true;
+        engine_.wake(outlet);
+    }
+
+    [[gnu::noinline]] bool admit_and_pause(Note note, std::uint32_t length);
     [[gnu::pure]] Backlog backlog(PortId outlet, const Queue& queue) const;
-    [[gnu::cold]] void refuse(Queue& queue, Packet packet);
-    [[gnu::noinline]] std::size_t transmit_messages(Outlet& link, std::span<Packet> room);
-    void discharge(Queue& queue, Occupancy leaving);
+    [[gnu::cold]] void refuse(PortId outlet, Packet packet, Note note);
+
+    /// Sends from one queue into the front of `room`, and says how many.
+    std::size_t serve(Time now, PortId outlet, Priority priority, std::span<Packet> room);
+    [[gnu::noinline]] std::size_t transmit_messages(PortId link, std::span<Packet> room);
+    [[gnu::noinline]] std::size_t transmit_pause(Time now, PortId port, std::span<Packet> room);
+
+    /// For frames of one protected priority that leave a port, or a link.
+    void discharge(Priority priority, std::span<const Packet> packets, bool leave_switch);
+    void discharge(PortId ingress, Priority priority, Occupancy leaving, bool leave_switch);
+    void purge(PortId outlet);
+    PortSnapshot report(Time now, PortId port) const;
 
     Context& context_;
     Shard& engine_;
+    PrioritySet lossless_;
     SharedBuffer buffer_;
+    IngressAccounts accounts_;
     std::vector<Outlet> outlets_;
     std::vector<std::array<Queue, priority_count>> queues_;
+    /// By port. Empty if all priorities are strict.
+    std::vector<PriorityArbiter> arbiters_;
+    std::vector<std::array<Congestion, priority_count>> congestion_;
+    std::vector<FlowControl> flow_control_;
+    EcnMarker marker_;
+    CreditReturn credit_;
+    /// By shard.
+    std::vector<RingQueue<ShardMessage>> messages_;
 };
 
 }  // namespace spindrift::switching

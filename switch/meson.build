@@ -2,9 +2,13 @@ switching = declare_dependency(
   dependencies: [core],
   link_with: library('switch',
     files(
+      'buffer/ecn_marker.cpp',
+      'buffer/flow_control.cpp',
+      'buffer/ingress_accounts.cpp',
       'buffer/plan.cpp',
       'context.cpp',
       'egress.cpp',
+      'egress_report.cpp',
       'forwarding/bridge.cpp',
       'forwarding/icmp_responder.cpp',
       'forwarding/interfaces.cpp',

@@ -53,9 +53,11 @@ Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, co
       priorities_(settings.classes),
       mac_(settings.mac),
       is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
+      trusts_pcp_(settings.trust == Trust::pcp),
       received_(settings.ports.size()) {}
 
 void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
+    now_ = now;
     if (port >= received_.size()) {
         receive_from_shard(now, burst);
         return;
@@ -113,7 +115,7 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     transit.packet = packet;
     transit.frame = frame;
     transit.vlan = vlan;
-    transit.priority = priorities_.of(frame);
+    transit.priority = frame.has_vlan() && trusts_pcp_ ? frame.vlan_tag().pcp() : priorities_.of(frame);
     const EthernetHeader& ethernet = frame.ethernet();
     if (!port.is_routed) {
         const std::uint64_t source = MacTable::key(ethernet.source, vlan);
@@ -156,13 +158,16 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
     const Note note{ingress, no_port, transit.priority};
     if (ends_at_port(ethernet)) [[unlikely]] {
         ++context_.counters.link_control_frames;
+        if (const PfcFrame* pause = PfcFrame::parse(packet.stored())) {
+            egress_.receive_pause(now, ingress, *pause);
+        }
         context_.pool.release(packet);
     } else if (is_for_switch(port, ethernet.destination) || (port.is_routed && is_to_group)) {
         interfaces_.receive(now, ingress, packet, vlan);
     } else if (port.is_routed) {
         context_.drop(packet, &Drops::wrong_mac);
     } else if (is_to_group && interfaces_.has_gateway() && may_concern_gateway(transit.frame)) {
-        interfaces_.show_gateway(now, ingress, packet, vlan);
+        interfaces_.show_gateway(now, packet, vlan);
         bridge_.flood(packet, vlan, note);
     } else {
         bridge_.forward(now, packet, vlan, note);
@@ -176,7 +181,9 @@ void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
     for (const Packet packet : burst) {
         const auto note = packet.note<Note>();
         if (note.kind() == Note::Kind::frame) [[likely]] {
-            egress_.send(packet, note);
+            egress_.take_over(packet, note);
+        } else if (note.kind() == Note::Kind::credit) {
+            egress_.receive_credit(packet);
         } else if (note.kind() == Note::Kind::message) {
             const auto message = load<ShardMessage>(packet.data());
             context_.pool.release(packet);
@@ -197,7 +204,6 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
         case ShardMessage::Kind::link_down:
             context_.ports[message.port].is_up = false;
             router_.routes().update_paths(message.port);
-            egress_.purge(message.port);
             break;
         case ShardMessage::Kind::station:
             bridge_.copy_station(now, message.port, message.link);
@@ -213,6 +219,7 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
 }
 
 std::size_t Pipeline::transmit(Time now, PortId port, std::span<Packet> room) {
+    now_ = now;
     return egress_.transmit(now, port, room);
 }
 
@@ -221,6 +228,7 @@ Time Pipeline::next_departure(PortId port) const {
 }
 
 void Pipeline::advance(Time now) {
+    now_ = now;
     if (next_deadline() <= now) {
         interfaces_.advance(now);
         router_.advance(now);
@@ -235,6 +243,7 @@ void Pipeline::set_link(Time now, PortId port, bool up) {
     if (port < context_.ports.size() && context_.ports[port].is_up != up) {
         const ShardMessage message{up ? ShardMessage::Kind::link_up : ShardMessage::Kind::link_down, port};
         egress_.tell_others(message);
+        egress_.set_link(now, port, up);
         obey(now, message);
     }
 }
@@ -248,33 +257,21 @@ void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {
 }
 
 std::size_t Pipeline::held_packets() const {
-    return egress_.buffer().used().packets;
+    return egress_.queued_packets() + router_.waiting_packets();
 }
 
-PortProbe Pipeline::probe(Time /*now*/, PortId port) const {
-    PortProbe probe;
-    for (const QueueCounters& queue : egress_.counters(port)) {
-        probe.tx_bytes += queue.tx_bytes;
-        probe.queued_bytes += queue.queued_bytes;
-    }
-    return probe;
+PortProbe Pipeline::probe(Time now, PortId port) const {
+    return egress_.probe(now, port);
 }
 
 Snapshot Pipeline::snapshot() const {
-    Snapshot snapshot{context_.counters, context_.drops, std::vector<PortSnapshot>(received_.size())};
-    Counters& total = snapshot.counters;
-    total.peak_buffer_bytes = egress_.buffer().peak_bytes();
+    Snapshot snapshot{context_.counters, context_.drops, {}};
+    egress_.report(now_, snapshot);
     for (std::size_t id = 0; id < received_.size(); ++id) {
-        PortSnapshot& port = snapshot.ports[id];
-        port = {{received_[id].packets, received_[id].bytes}, egress_.counters(static_cast<PortId>(id))};
-        for (const QueueCounters& queue : port.priorities) {
-            port.counters.tx_packets += queue.tx_packets;
-            port.counters.tx_bytes += queue.tx_bytes;
-        }
-        total.rx_packets += port.counters.rx_packets;
-        total.rx_bytes += port.counters.rx_bytes;
-        total.tx_packets += port.counters.tx_packets;
-        total.tx_bytes += port.counters.tx_bytes;
+        snapshot.ports[id].counters.rx_packets = received_[id].packets;
+        snapshot.ports[id].counters.rx_bytes = received_[id].bytes;
+        snapshot.counters.rx_packets += received_[id].packets;
+        snapshot.counters.rx_bytes += received_[id].bytes;
     }
     return snapshot;
 }

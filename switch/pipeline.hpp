@@ -66,7 +66,10 @@ private:
     wire::MacAddress mac_;
     /// Without a gateway or a routed port, the switch's MAC is a station like any other.
     bool is_router_;
+    bool trusts_pcp_;
     std::vector<Received> received_;
+    /// The last time that the driver gave.
+    Time now_;
 };
 
 }  // namespace spindrift::switching

@@ -10,6 +10,11 @@ namespace spindrift::switching {
 struct Occupancy {
     std::uint64_t bytes = 0;
     std::uint64_t packets = 0;
+
+    Occupancy operator+(Occupancy other) const { return {bytes + other.bytes, packets + other.packets}; }
+    Occupancy operator-(Occupancy other) const { return {bytes - other.bytes, packets - other.packets}; }
+    Occupancy& operator+=(Occupancy other) { return *this = *this + other; }
+    Occupancy& operator-=(Occupancy other) { return *this = *this - other; }
 };
 
 /// What already waits where a packet is to go.
@@ -18,9 +23,11 @@ struct Backlog {
     Occupancy port;
 };
 
-/// Dynamic thresholds: a queue may grow to what is free, and a port's queues together to four times that. So
-/// a stalled queue stops at half of the buffer, and a stalled port at four fifths. An empty queue is refused
-/// only when nothing is left, so that one priority cannot shut out another.
+/// The shared space. `IngressAccounts` admits lossless frames to it, and keeps the headroom apart.
+///
+/// Lossy queues have dynamic thresholds: a queue may grow to what is free, and a port's queues together to
+/// four times that. So a stalled queue stops at half of the buffer, and a stalled port at four fifths. An
+/// empty queue is refused only when nothing is left, so that one priority cannot shut out another.
 class SharedBuffer {
 public:
     explicit SharedBuffer(Occupancy capacity)
@@ -39,14 +46,24 @@ public:
         return true;
     }
 
+    /// Charges a packet that is known to fit.
+    void take(std::uint32_t length) { used_ += {length, 1}; }
+
     void release(Occupancy leaving) {
         peak_bytes_ = peak_bytes();
-        used_.bytes -= leaving.bytes;
-        used_.packets -= leaving.packets;
+        used_ -= leaving;
     }
 
-    Occupancy used() const { return used_; }
-    std::uint64_t peak_bytes() const { return std::max(peak_bytes_, used_.bytes); }
+    /// Headroom is not shared, and counts only towards the peak.
+    void take_headroom(std::uint32_t length) { headroom_bytes_ += length; }
+    void release_headroom(Occupancy leaving) {
+        peak_bytes_ = peak_bytes();
+        headroom_bytes_ -= leaving.bytes;
+    }
+
+    Occupancy capacity() const { return capacity_; }
+    Occupancy free() const { return capacity_ - used_; }
+    std::uint64_t peak_bytes() const { return std::max(peak_bytes_, used_.bytes + headroom_bytes_); }
 
 private:
     static constexpr std::uint64_t port_alpha = 4;
@@ -63,6 +80,7 @@ private:
     Occupancy used_;
     Occupancy capacity_;
     Occupancy half_;
+    std::uint64_t headroom_bytes_ = 0;
     std::uint64_t peak_bytes_ = 0;  ///< As of the last release: a peak can only end there.
 };
 

@@ -46,16 +46,16 @@ void Interfaces::with(PortId id, Use use) {
 void Interfaces::receive(Time now, PortId ingress, Packet packet, std::uint16_t vlan) {
     if (!context_.ports[ingress].is_routed && has_gateway()) {
         send_to_gateway(now, packet, vlan,
-                        {ingress, gateway_port, control_priority, Note::Kind::for_gateway});
+                        {gateway_port, gateway_port, control_priority, Note::Kind::for_gateway});
     } else {
         deliver(now, ingress, packet, true);
     }
 }
 
-void Interfaces::show_gateway(Time now, PortId ingress, Packet packet, std::uint16_t vlan) {
+void Interfaces::show_gateway(Time now, Packet packet, std::uint16_t vlan) {
     if (const Packet copy = context_.pool.copy(packet)) {
         send_to_gateway(now, copy, vlan,
-                        {ingress, gateway_port, control_priority, Note::Kind::seen_by_gateway});
+                        {gateway_port, gateway_port, control_priority, Note::Kind::seen_by_gateway});
     } else {
         ++context_.drops.no_mbuf;
     }

@@ -22,7 +22,7 @@ public:
     void receive(Time now, PortId ingress, Packet packet, std::uint16_t vlan);
 
     /// Shows the gateway a frame that is being flooded, and stays the caller's.
-    void show_gateway(Time now, PortId ingress, Packet packet, std::uint16_t vlan);
+    void show_gateway(Time now, Packet packet, std::uint16_t vlan);
 
     /// Takes a frame that some shard has noted as being for the gateway, which is this shard's.
     void receive_at_gateway(Time now, Packet packet, Note note);

@@ -68,6 +68,8 @@ public:
 
     bool is_waiting_for(const NextHop& hop) const { return waiting_.contains(hop); }
 
+    std::size_t held_packets() const { return held_.packets; }
+
     /// Holds the packet, or drops it if a limit is reached.
     void hold(Time now, const NextHop& hop, Packet packet);
 

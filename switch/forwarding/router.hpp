@@ -23,6 +23,7 @@ public:
     void update_neighbour(Time now, const ShardMessage& message);
 
     RouteTable& routes() { return routes_; }
+    std::size_t waiting_packets() const { return waiting_.held_packets(); }
 
     void advance(Time now) { waiting_.advance(now); }
     Time next_deadline() const { return waiting_.next_deadline(); }

@@ -50,6 +50,30 @@ TEST(SwitchConfig, TurnsNamesIntoPortsAndClasses) {
     EXPECT_THROW(make_shard(settings, 1, pool), std::invalid_argument);
 }
 
+TEST(SwitchConfig, WarnsOfABufferThatCannotBeLossless) {
+    const auto warnings = [](const std::vector<std::string>& overrides) {
+        auto document = config::Document::from_text(tor, "tor.toml", overrides);
+        Config config;
+        document.read(config);
+        resolve(config, document);
+        return document.warnings();
+    };
+    EXPECT_THAT(warnings({"switch.buffer=1MiB", "port.up0.rate=100Gbps"}), testing::IsEmpty());
+    EXPECT_THAT(warnings({"switch.buffer=1MiB", "port.up0.rate=100Gbps", "port.up0.delay=50us"}),
+                testing::ElementsAre(testing::HasSubstr("switch.buffer: 1024KiB cannot be lossless")));
+    EXPECT_THAT(warnings({"switch.buffer=64KiB", "switch.pfc.enabled=false"}), testing::IsEmpty());
+}
+
+TEST(SwitchConfig, ClassesOfOnePriorityAgreeOnLossless) {
+    auto document = config::Document::from_text(tor, "tor.toml");
+    Config config;
+    document.read(config);
+    config.settings.classes = {{"storage", 8, 4, true}, {"training", 32, 4, false}};
+    EXPECT_THAT([&] { resolve(config, document); },
+                testing::ThrowsMessage<config::Error>(testing::HasSubstr(
+                    R"(class.training.lossless: class "storage" makes priority 4 lossless)")));
+}
+
 TEST(SwitchConfig, NamesTheKeyAtFault) {
     const std::vector<std::pair<std::vector<std::string>, std::string>> cases{
         {{"route.default.ports=up2"},
@@ -64,6 +88,9 @@ TEST(SwitchConfig, NamesTheKeyAtFault) {
         {{"port.up0.address=198.18.0.2/24"}, "port.up0.address: the subnet of 198.18.0.2/24 is already"},
         {{"switch.mac=01:00:00:00:00:00"}, "switch.mac: expected a unicast MAC"},
         {{"switch.load_balancer=emcp"}, R"(switch.load_balancer: expected "ecmp")"},
+        {{"switch.ecn.kmin=2MB", "switch.ecn.kmax=1MB"}, "switch.ecn.kmin: expected at most kmax"},
+        {{"switch.pfc.alpha=0"}, "switch.pfc.alpha: expected"},
+        {{"switch.priority_weights=[1,2]"}, "switch.priority_weights: expected eight"},
         {{"neighbour.server.address=198.18.9.1"},
          "neighbour.server.address: expected an address in the subnet"},
     };

@@ -4,6 +4,7 @@ suites += {'switch': {
     'bridge_test.cpp',
     'config_test.cpp',
     'garbage_test.cpp',
+    'lossless_test.cpp',
     'neighbour_test.cpp',
     'queueing_test.cpp',
     'rig.cpp',

@@ -21,7 +21,7 @@ FrameBytes kilobyte(std::uint8_t dscp, std::uint16_t to) {
     return udp_frame(with_dscp(dscp, to), 958);
 }
 
-/// Station n + 1 is on port n, and each DSCP from 1 to 7 has that priority.
+/// Station n + 1 is on port n, and each DSCP from 1 to 7 has that priority. All are lossy.
 Settings with_stations(std::uint16_t ports) {
     Settings settings = bridge_of(ports);
     settings.gateways = {prefix("198.18.0.254/24")};
@@ -30,7 +30,7 @@ Settings with_stations(std::uint16_t ports) {
             {ip("198.18.0." + std::to_string(station)), mac(station), static_cast<PortId>(station - 1)});
     }
     for (std::uint8_t dscp = 1; dscp < priority_count; ++dscp) {
-        settings.classes.push_back({"", dscp, dscp});
+        settings.classes.push_back({"", dscp, dscp, false});
     }
     return settings;
 }
@@ -66,6 +66,36 @@ TEST_P(Queueing, ServesTheHighestPriorityFirst) {
     const std::size_t bytes = roce.size() + later_roce.size();
     EXPECT_EQ(std::tuple(queue.tx_packets, queue.tx_bytes, queue.peak_bytes, queue.queued_bytes),
               std::tuple(2, bytes, bytes, 0));
+}
+
+TEST_P(Queueing, WeightedPrioritiesShareWhatStrictOnesLeave) {
+    Settings settings = with_stations(2);
+    settings.ports[1].rate = gbps(100);
+    settings.priority_weights = {0, 3, 1, 0, 0, 0, 0, 0};
+    Rig rig{laid_out(settings)};
+    rig.inject(0, kilobyte(0, 2));
+    rig.inject(0, std::vector(60, kilobyte(1, 2)));
+    rig.inject(0, std::vector(60, kilobyte(2, 2)));
+    rig.inject(0, kilobyte(0, 2));
+    const Output output = rig.run_until_idle();
+    ASSERT_EQ(output.size(), 121);
+    EXPECT_EQ(output[0].frame, kilobyte(0, 2));
+    EXPECT_EQ(std::ranges::count(std::span{output}.subspan(1, 40), kilobyte(1, 2), &Sent::frame), 30);
+}
+
+TEST_P(Queueing, TrustsATagsPriorityOnlyIfToldTo) {
+    FrameBytes tagged = kilobyte(2, 2);
+    const std::array tag{std::byte{0x81}, std::byte{0}, std::byte{5 << 5}, std::byte{0}};
+    tagged.insert(tagged.begin() + 12, tag.begin(), tag.end());
+    for (const auto& [trust, priority] : {std::pair{switching::Trust::dscp, 2}, {switching::Trust::pcp, 5}}) {
+        Settings settings = with_stations(2);
+        settings.trust = trust;
+        Rig rig{laid_out(settings)};
+        rig.inject(0, {tagged, kilobyte(1, 2)});
+        const switching::PortSnapshot port = rig.snapshot().ports[1];
+        EXPECT_EQ(port.priorities[priority].tx_packets, 1);
+        EXPECT_EQ(port.priorities[1].tx_packets, 1);
+    }
 }
 
 TEST_P(Queueing, DropsWhatWaitsForAPortThatGoesDown) {
