@@ -1,7 +1,7 @@
 // The FCT of one message on the idle fabric, which slowdown is measured against. See docs/topologies.md.
 #pragma once
 
-#include "apps/fabric/topology.hpp"
+#include "apps/fabric/routing_paths.hpp"
 
 namespace spindrift::apps {
 
@@ -28,14 +28,6 @@ public:
     /// different hosts. Any thread may call it.
     Duration fct(NodeId requester, NodeId responder, const IdealMessage& message) const;
 
-    /// The links between two leaves, in order.
-    struct Path {
-        std::vector<Rate> rates;
-        Duration delay;
-
-        bool operator==(const Path&) const = default;
-    };
-
 private:
     struct Access {
         std::uint32_t leaf_index;
@@ -44,12 +36,8 @@ private:
     };
 
     IdealFraming framing_;
-    std::uint32_t leaf_count_;
     std::vector<Access> hosts_;
-    /// Each holds the shortest paths between two leaves that are the fastest for some size: mostly one.
-    std::vector<std::vector<Path>> choices_;
-    /// For each pair of leaves, an index into `choices_`.
-    std::vector<std::uint32_t> choice_of_pair_;
+    FastestPaths paths_;
 };
 
 }  // namespace spindrift::apps

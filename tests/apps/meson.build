@@ -9,6 +9,7 @@ suites += {'apps': {
 
 suites += {'fabric': {
   'sources': files(
+    'fabric/topology_test.cpp',
     'fabric/virtual_network_test.cpp',
   ),
   'dependencies': [fabric],

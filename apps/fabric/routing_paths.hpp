@@ -1,0 +1,37 @@
+// The rates and delays of the fastest among the shortest paths between every two leaves.
+#pragma once
+
+#include <span>
+
+#include "apps/fabric/topology.hpp"
+
+namespace spindrift::apps {
+
+struct PathTiming {
+    /// Of each link, in order.
+    std::vector<Rate> rates;
+    Duration delay;
+
+    auto operator<=>(const PathTiming&) const = default;
+};
+
+class FastestPaths {
+public:
+    /// More only occur where nearly every link has a rate and a delay of its own.
+    static constexpr std::size_t max_choices = 16;
+
+    explicit FastestPaths(const Topology& topology);
+
+    /// One, unless the fastest depends on the message: a wider path may be a longer one.
+    std::span<const PathTiming> between(std::uint32_t leaf_index, std::uint32_t other_index) const {
+        return choices_[choice_of_pair_[leaf_index * leaf_count_ + other_index]];
+    }
+
+private:
+    std::size_t leaf_count_;
+    /// Few, since a regular fabric's pairs are alike.
+    std::vector<std::vector<PathTiming>> choices_;
+    std::vector<std::uint32_t> choice_of_pair_;
+};
+
+}  // namespace spindrift::apps
