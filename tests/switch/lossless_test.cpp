@@ -286,6 +286,11 @@ TEST(BufferPlan, TheDefaultFollowsThePortsAndHoldsTheHeadroom) {
     EXPECT_EQ(BufferPlan{settings}.shared(), kibibytes(4608));
 }
 
+TEST(BigStar, ForwardsBetweenItsLastPorts) {
+    Rig rig{star(5000)};
+    EXPECT_EQ(rig.inject(4998, data(4998, 4999)), (Output{{4999, data(4998, 4999)}}));
+}
+
 TEST(EcnThresholds, FollowTheRateUnlessGiven) {
     using Pair = std::pair<std::uint64_t, std::uint64_t>;
     const auto of = [](const EcnSettings& ecn, const PortSettings& port) {
