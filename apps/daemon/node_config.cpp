@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/config/text.hpp"
+#include "switch/validate.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -66,6 +67,9 @@ void check_classes(const std::vector<TrafficClass>& classes, const config::Docum
             document.error({"class", each.name, "dscp"},
                            fmt::format("class {} already has DSCP {}", quote(first->name), each.dscp));
         }
+    }
+    if (const auto problem = switching::check_classes(classes)) {
+        document.error({"class", classes[problem->index].name, problem->key}, problem->message);
     }
 }
 
