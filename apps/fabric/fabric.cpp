@@ -1,0 +1,247 @@
+#include "apps/fabric/fabric.hpp"
+
+#include <random>
+#include <set>
+
+#include "apps/daemon/log.hpp"
+#include "apps/fabric/ideal_time.hpp"
+#include "apps/fabric/live_network.hpp"
+#include "common/wire/cm.hpp"
+#include "switch/buffer/plan.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+/// An RNIC builds its packets as they leave, and queues only control frames and what its host is slow to take.
+std::uint32_t packets_of_host(const rnic::Settings& settings) {
+    return 64 + (settings.host_rate ? static_cast<std::uint32_t>(settings.receive_buffer.count / 128) : 0);
+}
+
+IdealMessage::Op ideal_op(rnic::Operation operation) {
+    if (operation == rnic::Operation::write) {
+        return IdealMessage::Op::write;
+    }
+    return operation == rnic::Operation::read ? IdealMessage::Op::read : IdealMessage::Op::send;
+}
+
+}  // namespace
+
+Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder, std::vector<std::string> eal_arguments)
+    : plan_(plan), topology_(plan.topology()), cables_(plan.cables(output_folder)), hosts_(topology_.host_count()) {
+    LiveNetwork* live = make_network(std::move(eal_arguments));
+    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+        if (!plan.attachment_of(host)) {
+            add_host(host);
+        }
+    }
+    const Routing routing{topology_};
+    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
+        add_switch(node, routing, live);
+    }
+    for (const Cable& cable : cables_) {
+        if (const auto attachment = plan.attachment_of(cable.a.node)) {
+            live->attach(*attachment, cable);
+        } else {
+            network_->connect(cable);
+        }
+    }
+    schedule_route_changes();
+    network_->start();
+}
+
+Fabric::~Fabric() {
+    network_->stop();
+}
+
+LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
+    const Scenario& scenario = plan_.scenario();
+    // Of elided packets only CM messages are stored whole, and the least MTU holds those.
+    const std::uint32_t capacity = dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
+    if (plan_.clock() != Clock::live) {
+        network_ = make_virtual_network(scenario.seed, capacity);
+        return nullptr;
+    }
+    LivePlan wanted{.seed = scenario.seed, .dpdk = scenario.dpdk, .packet_capacity = capacity, .cables = cables_};
+    wanted.dpdk.eal_arguments = std::move(eal_arguments);
+    wanted.log = [](dpdk::Severity severity, const std::string& text) {
+        (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
+    };
+    wanted.node_packets.assign(topology_.host_count(), packets_of_host(scenario.rnic));
+    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
+        const switching::Settings settings = plan_.switch_settings(node);
+        wanted.node_packets.push_back(switching::BufferPlan{settings}.packets_wanted());
+    }
+    for (const Scenario::Attachment& attachment : scenario.attachments) {
+        wanted.attachments.push_back({{.name = attachment.name, .spec = attachment.device},
+                                      topology_.leaf_of(*topology_.find_host(attachment.host))});
+    }
+    auto live = make_live_network(wanted);
+    LiveNetwork* made = live.get();
+    network_ = std::move(live);
+    return made;
+}
+
+void Fabric::add_host(NodeId host) {
+    const Scenario& scenario = plan_.scenario();
+    const NodeResources resources = network_->resources(host);
+    rnic::HostSettings settings = plan_.host_settings(host);
+    settings.port.link.frames_in_flight = resources.frames_in_flight;
+    rnic::Environment environment{.seed = derive_seed(scenario.seed, topology_.nodes[host].name),
+                                  .shaper_slack = resources.shaper_slack,
+                                  .elides_payloads = scenario.payload == Payloads::elided};
+    if (plan_.clock() != Clock::live) {
+        environment.min_cm_interval = {};
+        environment.cm_carrier = scenario.connect == Connect::cm ? nullptr : this;
+    } else if (!scenario.attachments.empty()) {
+        // An attached peer outlives this run, and must not take the next one's requests for repeats.
+        environment.seed ^= std::random_device{}();
+    }
+    hosts_[host] = rnic::make_host(settings, resources.pool, environment);
+    network_->add(host, *hosts_[host]);
+    host_at_.emplace(settings.port.addresses.front().address, host);
+    if (!settings.workloads.empty()) {
+        senders_.push_back(host);
+    }
+}
+
+void Fabric::add_switch(NodeId node, const Routing& routing, const LiveNetwork* live) {
+    const NodeResources resources = network_->resources(node);
+    switching::Settings settings = plan_.switch_settings(node);
+    settings.routes = plan_.routes(node, routing);
+    for (std::size_t id = 0; id < settings.ports.size(); ++id) {
+        switching::PortSettings& port = settings.ports[id];
+        port.link.frames_in_flight = resources.frames_in_flight;
+        if (const auto attachment = plan_.attachment_of(topology_.link_at(node, static_cast<PortId>(id)).peer_of(node).node)) {
+            const LiveNetwork::DeviceProperties device = live->device(*attachment);
+            port.mtu = device.mtu;
+            port.link.frames_in_flight = device.link.frames_in_flight;
+        }
+    }
+    switches_.push_back(switching::make_shard(settings, 0, resources.pool, {resources.shaper_slack, resources.max_packets}));
+    network_->add(node, *switches_.back());
+}
+
+void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination, const wire::CmMessage& message) {
+    const NodeId host = host_at_.at(destination);
+    network_->defer(host, [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
+}
+
+/// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
+void Fabric::schedule_route_changes() {
+    std::map<Time, std::vector<std::pair<LinkId, bool>>> changes;
+    for (LinkId link = 0; link < cables_.size(); ++link) {
+        bool is_up = true;
+        for (const LinkState& state : link_changes(cables_[link].faults_into_a(), cables_[link].rate)) {
+            if (std::exchange(is_up, state.is_up) != state.is_up && !topology_.is_host(cables_[link].a.node)) {
+                changes[state.at + plan_.scenario().topology.reconvergence].emplace_back(link, is_up);
+            }
+        }
+    }
+    std::set<LinkId> down;
+    for (const auto& [time, links] : changes) {
+        for (const auto& [link, is_up] : links) {
+            is_up ? void(down.erase(link)) : void(down.insert(link));
+        }
+        route_changes_[time].assign(down.begin(), down.end());
+    }
+}
+
+void Fabric::change_routes(const std::vector<LinkId>& down) {
+    const Routing routing{topology_, down};
+    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
+        const std::vector<switching::Route> routes = plan_.routes(node, routing);
+        network_->call(node, [&](Time) { switches_[node - topology_.host_count()]->set_routes(routes); });
+    }
+}
+
+void Fabric::run_until(Time end) {
+    while (!route_changes_.empty() && route_changes_.begin()->first <= end) {
+        const auto change = route_changes_.extract(route_changes_.begin());
+        network_->run_until(change.key());
+        change_routes(change.mapped());
+    }
+    network_->run_until(end);
+}
+
+bool Fabric::have_workloads_ended() {
+    for (bool has_ended = true; has_ended && ended_senders_ < senders_.size(); ended_senders_ += has_ended ? 1 : 0) {
+        const NodeId host = senders_[ended_senders_];
+        network_->call(host, [&](Time) { has_ended = hosts_[host]->have_workloads_ended(); });
+    }
+    return ended_senders_ == senders_.size();
+}
+
+void Fabric::stop_workloads() {
+    for (const NodeId host : senders_) {
+        network_->call(host, [&](Time now) { hosts_[host]->stop_workloads(now); });
+    }
+}
+
+void Fabric::give_up() {
+    for (const NodeId host : senders_) {
+        network_->call(host, [&](Time now) { hosts_[host]->give_up(now); });
+    }
+}
+
+std::vector<rnic::workload::Progress> Fabric::progress() {
+    std::vector<rnic::workload::Progress> totals(plan_.scenario().workloads.size());
+    for (const NodeId host : senders_) {
+        network_->call(host, [&](Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
+    }
+    return totals;
+}
+
+void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
+    for (NodeId node = 0; node < topology_.node_count(); ++node) {
+        if (!topology_.is_host(node)) {
+            network_->call(node, [&](Time now) {
+                for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
+                    const auto id = static_cast<PortId>(port);
+                    visit(node, id, switches_[node - topology_.host_count()]->probe(now, id));
+                }
+            });
+        } else if (hosts_[node]) {
+            network_->call(node, [&](Time now) { visit(node, 0, {.paused = hosts_[node]->time_paused(now)}); });
+        }
+    }
+}
+
+NodeResult Fabric::collect(NodeId node) {
+    NodeResult result{.name = topology_.nodes[node].name};
+    for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
+        const auto id = static_cast<PortId>(port);
+        result.ports.push_back({plan_.port_name(node, id), plan_.mtu(), network_->counters({node, id})});
+    }
+    if (topology_.is_host(node)) {
+        result.rnic_snapshot = hosts_[node]->snapshot();
+    } else {
+        result.switch_snapshot = switches_[node - topology_.host_count()]->snapshot();
+    }
+    return result;
+}
+
+Summary Fabric::finish() {
+    const Scenario& scenario = plan_.scenario();
+    network_->stop();
+    Summary summary{.clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}, .is_fabric = true};
+    summary.nodes.reserve(topology_.node_count());
+    std::vector<const rnic::HostSnapshot*> snapshots(topology_.host_count());
+    for (NodeId node = 0; node < topology_.node_count(); ++node) {
+        if (!plan_.attachment_of(node)) {
+            if (const NodeResult& result = summary.nodes.emplace_back(collect(node)); result.rnic_snapshot) {
+                snapshots[node] = &*result.rnic_snapshot;
+            }
+        }
+    }
+    const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
+    summary.workloads = merge_results(scenario.workloads, plan_.workloads(), snapshots,
+                                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool immediate) {
+                                          return ideal.fct(from, to, {ideal_op(operation), bytes, immediate});
+                                      });
+    hosts_.clear();
+    switches_.clear();
+    summary.nodes.back().mbufs_leaked = network_->close();
+    return summary;
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,69 @@
+// A plan's engines on a network under either clock, with the control plane that keeps their routes.
+#pragma once
+
+#include <map>
+
+#include "apps/daemon/summary.hpp"
+#include "apps/fabric/plan.hpp"
+#include "switch/shard.hpp"
+
+namespace spindrift::apps {
+
+class LiveNetwork;
+
+class Fabric final : private rnic::CmCarrier {
+public:
+    /// Keeps a reference to the plan. Captures go to `output_folder`.
+    Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder, std::vector<std::string> eal_arguments);
+    Fabric(const Fabric&) = delete;
+    Fabric& operator=(const Fabric&) = delete;
+    ~Fabric() override;
+
+    const FabricPlan& plan() const { return plan_; }
+    Network& network() { return *network_; }
+    Time now() const { return network_->now(); }
+
+    void run_until(Time end);
+
+    /// No event and no change of routes is still to come.
+    bool has_drained() const { return network_->next_event() == Time::never() && route_changes_.empty(); }
+
+    bool have_workloads_ended();
+    void stop_workloads();
+    void give_up();
+
+    /// For each of the scenario's workloads.
+    std::vector<rnic::workload::Progress> progress();
+
+    /// Calls `visit` for each port of each node but the attached ones, in the order of the nodes.
+    void probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit);
+
+    /// Stops the network and takes it apart.
+    Summary finish();
+
+private:
+    void carry(const wire::IpAddress& source, const wire::IpAddress& destination, const wire::CmMessage& message) override;
+
+    LiveNetwork* make_network(std::vector<std::string> eal_arguments);
+    void add_host(NodeId host);
+    void add_switch(NodeId node, const Routing& routing, const LiveNetwork* live);
+    void schedule_route_changes();
+    void change_routes(const std::vector<LinkId>& down);
+    NodeResult collect(NodeId node);
+
+    const FabricPlan& plan_;
+    const Topology& topology_;
+    std::vector<Cable> cables_;
+    std::unique_ptr<Network> network_;
+    /// Null where a device is attached.
+    std::vector<std::unique_ptr<rnic::Host>> hosts_;
+    std::vector<std::unique_ptr<switching::Shard>> switches_;
+    std::map<wire::IpAddress, NodeId> host_at_;
+    /// The hosts that have workloads, and how many of the first are known to have ended theirs.
+    std::vector<NodeId> senders_;
+    std::size_t ended_senders_ = 0;
+    /// From when the routes avoid which links.
+    std::map<Time, std::vector<LinkId>> route_changes_;
+};
+
+}  // namespace spindrift::apps

@@ -1,0 +1,202 @@
+// Reads a scenario, and checks its tables against each other.
+#include "apps/fabric/plan.hpp"
+
+#include <fmt/core.h>
+
+#include "apps/daemon/node_config.hpp"
+#include "common/wire/cm.hpp"
+#include "switch/buffer/plan.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+Scenario read_scenario(config::Document& document, const std::filesystem::path& file) {
+    Scenario scenario;
+    document.read(scenario);
+    scenario.name = checked_name(scenario.name, file, document);
+    check_classes(scenario.classes, document);
+    return scenario;
+}
+
+Rate slowest_rate(const Topology& topology) {
+    return std::ranges::min_element(topology.links, {}, &Link::rate)->rate;
+}
+
+bool overlaps(const wire::IpPrefix& one, const wire::IpPrefix& other) {
+    return one.contains(other.address) || other.contains(one.address);
+}
+
+}  // namespace
+
+FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& file, Clock clock)
+    : scenario_(read_scenario(document, file)),
+      clock_(clock),
+      topology_(build_topology(scenario_.topology, document)),
+      addresses_(topology_) {
+    check_clock(document);
+    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+        host_addresses_.push_back(addresses_.address(host));
+    }
+    for (std::uint32_t index = 0; index < topology_.leaf_count; ++index) {
+        subnets_.push_back({topology_.leaf(index), addresses_.address(topology_.leaf(index))});
+    }
+    for (const Scenario::Attachment& attachment : scenario_.attachments) {
+        place_attachment(attachment, document);
+    }
+    place_on_links(document);
+    check_switches(document);
+    derive_timeout(document);
+
+    std::vector<WorkloadHost> hosts;
+    hosts.reserve(topology_.host_count());
+    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+        hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate, attachment_of(host).has_value()});
+    }
+    workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document);
+}
+
+void FabricPlan::check_clock(config::Document& document) const {
+    if (clock_ == Clock::live) {
+        if (scenario_.payload == Payloads::elided) {
+            document.error({"payload"}, R"("elided" is for the virtual clock; add --set payload=verified)");
+        }
+        if (scenario_.connect == Connect::out_of_band) {
+            document.error({"connect"}, R"("out-of-band" is for the virtual clock)");
+        }
+    } else if (!scenario_.attachments.empty()) {
+        document.error({"attach", scenario_.attachments.front().name}, "a device needs --clock live");
+    } else if (scenario_.workloads.empty()) {
+        document.error({"workload"}, "expected at least one [workload.NAME]; only a live fabric can run without");
+    }
+}
+
+void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const config::Document& document) {
+    const auto refuse = [&](std::string_view key, const std::string& why) {
+        document.error({"attach", attachment.name, key}, why);
+    };
+    const auto host = topology_.find_host(attachment.host);
+    if (!host || attachment_of(*host)) {
+        refuse("host", fmt::format(fmt::runtime(host ? "host {} has a device already" : "there is no host {}"), attachment.host));
+    }
+    attached_.push_back(*host);
+    if (!attachment.address) {
+        return;
+    }
+    const NodeId leaf = topology_.leaf_of(*host);
+    const wire::IpPrefix& address = *attachment.address;
+    const wire::IpPrefix gateway{attachment.gateway.value_or(addresses_.address(leaf).address), address.length};
+    if (!address.contains(gateway.address)) {
+        refuse("gateway", fmt::format("missing: the leaf's own, {}, is not in {}", to_string(gateway.address), to_string(address)));
+    }
+    host_addresses_[*host] = {};
+    const auto is_taken = [&](const wire::IpAddress& wanted) {
+        return std::ranges::count(host_addresses_, wanted, &wire::IpPrefix::address) > 0;
+    };
+    if (address.address == gateway.address || address.address == addresses_.address(leaf).address ||
+        is_taken(address.address) || is_taken(gateway.address)) {
+        refuse("address", "it or its gateway is the address of another node; --check without it prints them all");
+    }
+    host_addresses_[*host] = address;
+    for (const Subnet& subnet : subnets_) {
+        if (subnet.leaf != leaf && overlaps(subnet.gateway, address)) {
+            refuse("address", fmt::format("its subnet overlaps {} of {}, and a subnet can be below one leaf only",
+                                          to_string(subnet.gateway), topology_.nodes[subnet.leaf].name));
+        }
+    }
+    if (std::ranges::count(subnets_, gateway, &Subnet::gateway) == 0) {
+        subnets_.push_back({leaf, gateway});
+    }
+}
+
+void FabricPlan::place_on_links(const config::Document& document) {
+    for (const Link& link : topology_.links) {
+        Cable& cable = cables_.emplace_back(Cable{{link.a.node, link.a.port}, {link.b.node, link.b.port}, link.rate, link.delay});
+        if (link.loss > 0) {
+            cable.a_to_b = cable.b_to_a = {{.name = "topology", .effect = Loss{link.loss}}};
+        }
+    }
+    for (const Scenario::LinkFault& placed : scenario_.faults) {
+        const Fault& fault = placed;
+        for (const LinkMatch& match : match_links(topology_, placed.links, document, {"fault", fault.name})) {
+            if (match.a_to_b) {
+                cables_[match.link].a_to_b.push_back(fault);
+            }
+            if (match.b_to_a) {
+                cables_[match.link].b_to_a.push_back(fault);
+            }
+        }
+    }
+    for (const Scenario::LinkCapture& capture : scenario_.captures) {
+        const std::string file = capture_file_name(capture.name, document);
+        for (const LinkMatch& match : match_links(topology_, capture.links, document, {"capture", capture.name})) {
+            cables_[match.link].captures.emplace_back(file);
+        }
+    }
+}
+
+/// One warning stands for all the switches that share its cause.
+void FabricPlan::check_switches(config::Document& document) const {
+    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
+        const switching::Settings settings = switch_settings(node);
+        if (const auto warning = switching::BufferPlan{settings}.warning()) {
+            document.warning({"switch", "buffer"}, fmt::format("at {}: {}", topology_.nodes[node].name, *warning));
+            break;
+        }
+    }
+    if (scenario_.switches.pfc.enabled && !scenario_.rnic.pfc.enabled) {
+        document.warning({"rnic", "pfc", "enabled"}, "hosts that ignore pauses overrun the switches' headroom, so no class is lossless");
+    }
+    if (!scenario_.switches.ecn.enabled && document.is_set({"rnic", "dcqcn"})) {
+        document.warning({"rnic", "dcqcn"}, "has no effect while switch.ecn.enabled = false");
+    }
+}
+
+/// An ACK can be as late as the queues on its way take to drain. A live node can also lose its CPU for far
+/// longer, so there a daemon's timeout is the least.
+void FabricPlan::derive_timeout(const config::Document& document) {
+    if (document.is_set({"rnic", "ack_timeout"})) {
+        return;
+    }
+    Bytes buffer;
+    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
+        const switching::Settings settings = switch_settings(node);
+        buffer = std::max(buffer, switching::BufferPlan{settings}.size());
+    }
+    const Duration delay = std::ranges::max_element(topology_.links, {}, &Link::delay)->delay;
+    const Rate rate = std::min(slowest_rate(topology_), scenario_.rnic.host_rate.value_or(Rate{UINT64_MAX}));
+    const Duration wanted = std::min(rate.time_for(buffer.count) * 4 + delay * 24, seconds(30));
+    // CM carries a timeout as a power of two.
+    const Duration rounded = nanoseconds(wire::timeout_nanoseconds(wire::timeout_code(wanted.nanoseconds())));
+    Duration& timeout = scenario_.rnic.ack_timeout;
+    timeout = clock_ == Clock::live ? std::max(timeout, rounded) : rounded;
+}
+
+Duration FabricPlan::first_series_interval() const {
+    const Duration usual = slowest_rate(topology_).time_for(125'000);
+    return scenario_.series_interval.value_or(clock_ == Clock::live ? std::max(usual, milliseconds(10)) : usual);
+}
+
+std::vector<std::filesystem::path> FabricPlan::input_files() const {
+    std::vector<std::filesystem::path> files = apps::input_files(scenario_.workloads);
+    if (const auto* shape = std::get_if<FileShape>(&scenario_.topology.shape)) {
+        files.push_back(shape->file);
+    }
+    return files;
+}
+
+std::optional<std::size_t> FabricPlan::attachment_of(NodeId node) const {
+    const auto found = std::ranges::find(attached_, node);
+    return found != attached_.end() ? std::optional<std::size_t>{found - attached_.begin()} : std::nullopt;
+}
+
+std::vector<Cable> FabricPlan::cables(const std::filesystem::path& output_folder) const {
+    std::vector<Cable> cables = cables_;
+    for (Cable& cable : cables) {
+        for (std::filesystem::path& capture : cable.captures) {
+            capture = output_folder / capture;
+        }
+    }
+    return cables;
+}
+
+}  // namespace spindrift::apps

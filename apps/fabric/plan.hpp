@@ -1,0 +1,72 @@
+// A scenario worked out in full: every node's settings, every cable, and the routes.
+#pragma once
+
+#include "apps/daemon/options.hpp"
+#include "apps/fabric/addresses.hpp"
+#include "apps/fabric/network.hpp"
+#include "apps/fabric/routing.hpp"
+#include "apps/fabric/scenario.hpp"
+
+namespace spindrift::apps {
+
+class FabricPlan {
+public:
+    /// Reads the scenario and its input files, and touches nothing else. Throws `config::Error`.
+    FabricPlan(config::Document& document, const std::filesystem::path& file, Clock clock);
+
+    /// With the defaults that follow from the topology filled in.
+    const Scenario& scenario() const { return scenario_; }
+    Clock clock() const { return clock_; }
+    const Topology& topology() const { return topology_; }
+    const WorkloadPlan& workloads() const { return workloads_; }
+    std::vector<std::filesystem::path> input_files() const;
+
+    /// An index into the scenario's attachments, if a device takes this node's place.
+    std::optional<std::size_t> attachment_of(NodeId node) const;
+
+    /// Of every port.
+    std::uint32_t mtu() const;
+    Duration first_series_interval() const;
+
+    /// By `LinkId`.
+    std::vector<Cable> cables(const std::filesystem::path& output_folder) const;
+
+    rnic::HostSettings host_settings(NodeId host) const;
+    /// Without routes.
+    switching::Settings switch_settings(NodeId node) const;
+    std::vector<switching::Route> routes(NodeId node, const Routing& routing) const;
+
+    /// A port is named for its peer, with an index if it is one of several.
+    std::string port_name(NodeId node, PortId port) const;
+
+    /// A line for each leaf and each host.
+    std::vector<std::string> address_lines() const;
+
+private:
+    struct Subnet {
+        NodeId leaf;
+        /// The leaf's address in it.
+        wire::IpPrefix gateway;
+    };
+
+    void check_clock(config::Document& document) const;
+    void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
+    void derive_timeout(const config::Document& document);
+    void place_on_links(const config::Document& document);
+    void check_switches(config::Document& document) const;
+    bool is_bridged(NodeId leaf) const;
+
+    Scenario scenario_;
+    Clock clock_;
+    Topology topology_;
+    AddressPlan addresses_;
+    std::vector<wire::IpPrefix> host_addresses_;
+    std::vector<Subnet> subnets_;
+    /// The host of each attachment.
+    std::vector<NodeId> attached_;
+    /// Their captures are file names.
+    std::vector<Cable> cables_;
+    WorkloadPlan workloads_;
+};
+
+}  // namespace spindrift::apps

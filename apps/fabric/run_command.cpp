@@ -1,0 +1,113 @@
+#include "apps/fabric/run_command.hpp"
+
+#include <chrono>
+
+#include <fmt/core.h>
+
+#include "apps/daemon/command.hpp"
+#include "apps/daemon/log.hpp"
+#include "apps/daemon/signals.hpp"
+#include "apps/fabric/run_loop.hpp"
+#include "apps/fabric/run_report.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using WallClock = std::chrono::steady_clock;
+
+std::string help() {
+    return fmt::format(
+        "Usage: spindrift run SCENARIO [OPTION]... [-- EAL ARGS]\n"
+        "Runs a whole fabric of switches and RNICs from one file.\n\n{}\nExamples:\n"
+        "  spindrift run configs/scenarios/incast.toml\n"
+        "  spindrift run configs/scenarios/incast.toml --set switch.ecn.enabled=false\n"
+        "  spindrift run configs/scenarios/incast.toml --clock live --set topology.rate=200Mbps\n\n"
+        "Exit status: 0 for success, 1 if the run failed, 2 for bad usage or input.\n",
+        describe_options(Command::run));
+}
+
+double seconds_since(WallClock::time_point start) {
+    return std::chrono::duration<double>(WallClock::now() - start).count();
+}
+
+void log_lag(const FabricPlan& plan, const Lag& lag) {
+    if (lag.is_behind()) {
+        log::warning(fmt::format(
+            "the CPU could not keep the configured rates: {}:{} stood still for {:.0f}% of the run with frames to "
+            "send, so these results show this machine and not the fabric; lower topology.rate, or add dpdk.lcores",
+            plan.topology().nodes[lag.port.node].name, plan.port_name(lag.port.node, lag.port.port), lag.share * 100));
+    }
+}
+
+void log_failures(const Summary& summary) {
+    for (const WorkloadReport& workload : summary.workloads) {
+        for (const std::string& error : workload.totals.errors) {
+            log::error(fmt::format("{}: {}", workload.totals.name, error));
+        }
+    }
+    if (const std::uint64_t leaked = summary.nodes.back().mbufs_leaked; leaked > 0) {
+        log::error(fmt::format("{} packets were never returned", leaked));
+    }
+}
+
+ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
+                        WallClock::time_point started) {
+    const OutputFolder folder = open_output(options, *plan.scenario().name);
+    catch_signals();
+    log::begin_run(*plan.scenario().name);
+    log::info(overview(plan));
+
+    Timing timing{.fingerprint = fingerprint(plan, effective_config, options.duration)};
+    Fabric fabric{plan, folder.path(), options.eal_arguments};
+    Series series{plan};
+    timing.startup_seconds = seconds_since(started);
+    run_to_end(fabric, series, options.duration);
+
+    const Lag lag = fabric.network().lag();
+    fabric.network().stop();
+    const std::vector<std::string> capture_problems = fabric.network().capture_problems();
+    const Summary summary = fabric.finish();
+    log_lag(plan, lag);
+    log_failures(summary);
+    std::ranges::for_each(capture_problems, log::error);
+
+    // The table comes first, so that a full disk does not lose the result altogether.
+    const bool is_printed = print(run_report(summary));
+    std::vector<OutputFolder::File> files;
+    files.push_back({"config.toml", effective_config});
+    files.push_back({"flows.csv", flows_csv(summary.workloads)});
+    files.push_back({"series.csv", series.csv()});
+    files.push_back({"summary.json", to_json(summary)});
+    timing.wall_seconds = seconds_since(started);
+    timing.behind_share = lag.share;
+    files.push_back({"timing.json", timing_json(timing, summary)});
+    folder.write(files);
+    log::info(fmt::format("results are in {}", folder.path().string()));
+    return status_of(is_printed && summary.ok() && capture_problems.empty());
+}
+
+ExitStatus run(const Options& options) {
+    const auto started = WallClock::now();
+    if (options.action == Options::Action::help) {
+        return status_of(print(help()));
+    }
+    config::Document document = config::Document::from_file(options.config, options.overrides);
+    const FabricPlan plan{document, options.config, options.clock};
+    std::ranges::for_each(document.warnings(), log::warning);
+    const std::string effective_config = config::effective_config(plan.scenario());
+    if (options.action == Options::Action::fingerprint) {
+        return status_of(print(fmt::format("{} {}\n", plan.scenario().seed, fingerprint(plan, effective_config, options.duration))));
+    }
+    if (options.action == Options::Action::check) {
+        return status_of(print(with_address_plan(effective_config, plan.address_lines())));
+    }
+    return run_scenario(plan, options, effective_config, started);
+}
+
+}  // namespace
+
+int run_main(std::span<const std::string> arguments) {
+    return run_command("spindrift run", [&] { return run(parse_options(arguments, Command::run)); });
+}
+
+}  // namespace spindrift::apps

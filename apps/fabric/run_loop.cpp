@@ -1,0 +1,99 @@
+#include "apps/fabric/run_loop.hpp"
+
+#include <chrono>
+
+#include <fmt/core.h>
+
+#include "apps/daemon/log.hpp"
+#include "apps/daemon/signals.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using WallClock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+class RunLoop {
+public:
+    RunLoop(Fabric& fabric, Series& series) : fabric_(fabric), series_(series), is_live_(fabric.plan().clock() == Clock::live) {}
+
+    void run(Time end) {
+        series_.sample(fabric_);
+        const bool only_serves = fabric_.plan().scenario().workloads.empty();
+        while (fabric_.now() < end && stop_signal() == 0) {
+            advance_to(std::min(series_.next_sample(), end));
+            series_.sample(fabric_);
+            if (!only_serves && fabric_.have_workloads_ended()) {
+                return;
+            }
+            if (!only_serves && is_stuck()) {
+                fabric_.give_up();
+                wind_down();
+                return;
+            }
+        }
+        fabric_.stop_workloads();
+        wind_down();
+    }
+
+private:
+    /// In slices of about 50 ms of wall time, for signals and progress. They change nothing in the run: under
+    /// the virtual clock it is only judged at its samples.
+    void advance_to(Time end) {
+        while (fabric_.now() < end && stop_signal() == 0) {
+            const auto started = WallClock::now();
+            fabric_.run_until(std::min(end, std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event())));
+            const auto ended = WallClock::now();
+            slice_ = std::clamp(ended - started < 50ms ? slice_ * 2 : slice_ / 2, microseconds(1),
+                                is_live_ ? milliseconds(50) : microseconds(200));
+            if (ended >= next_report_) {
+                next_report_ = ended + 1s;
+                report_progress();
+            }
+            if (is_live_ && !series_.progress().empty() && fabric_.have_workloads_ended()) {
+                return;
+            }
+        }
+    }
+
+    void report_progress() const {
+        rnic::workload::Progress total;
+        for (const rnic::workload::Progress& workload : fabric_.progress()) {
+            total.done += workload.done;
+            total.planned += workload.planned;
+            total.acknowledged_bytes += workload.acknowledged_bytes;
+        }
+        if (!series_.progress().empty()) {
+            log::info(fmt::format("at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged", fabric_.now().seconds() * 1e3,
+                                  total.done, total.planned >= std::max<std::uint64_t>(total.done, 1) ? fmt::format(" of {}", total.planned) : "",
+                                  static_cast<double>(total.acknowledged_bytes) / 1e6));
+        }
+    }
+
+    /// A member of a collective waits for ever for one that has failed.
+    bool is_stuck() { return fabric_.has_drained() || fabric_.do_workloads_only_wait(); }
+
+    /// Gives the flows time to close, which brings their verdicts.
+    void wind_down() {
+        const Duration step = is_live_ ? milliseconds(10) : fabric_.plan().first_series_interval();
+        const Time limit = fabric_.now() + (is_live_ ? seconds(3) : fabric_.plan().scenario().rnic.ack_timeout * 64);
+        fabric_.run_until(fabric_.now());
+        while (!fabric_.have_workloads_ended() && fabric_.now() < limit) {
+            fabric_.run_until(fabric_.now() + step);
+        }
+    }
+
+    Fabric& fabric_;
+    Series& series_;
+    bool is_live_;
+    Duration slice_ = microseconds(10);
+    WallClock::time_point next_report_ = WallClock::now() + 1s;
+};
+
+}  // namespace
+
+void run_to_end(Fabric& fabric, Series& series, std::optional<Duration> duration) {
+    RunLoop{fabric, series}.run(duration ? Time{} + *duration : Time::never());
+}
+
+}  // namespace spindrift::apps

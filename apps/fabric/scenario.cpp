@@ -1,0 +1,59 @@
+#include "apps/fabric/scenario.hpp"
+
+#include "apps/daemon/shared_keys.hpp"
+
+namespace spindrift::apps {
+
+using config::Section;
+
+static void describe(Section& section, Scenario::LinkFault& fault) {
+    describe(section, static_cast<Fault&>(fault));
+    describe(section, fault.links);
+}
+
+static void describe(Section& section, Scenario::LinkCapture& capture) {
+    describe(section, capture.links);
+}
+
+static void describe(Section& section, Scenario::Attachment& attachment) {
+    section.key("host", attachment.host, "The host whose place it takes.", {.required = true});
+    section.key("device", attachment.device, "A PCI address or a virtual device, with its driver's arguments.",
+                {.required = true});
+    section.key("address", attachment.address, "The IPv4 address and subnet that the machine behind it uses.",
+                {.unset = "that host's, which `--check` prints"});
+    section.key("gateway", attachment.gateway, "The router address that it expects of its leaf.",
+                {.unset = "the leaf's own"});
+    if (attachment.address && !attachment.address->address.is_v4()) {
+        section.error("address", "expected an IPv4 address, as the rest of the fabric has");
+    }
+    if (attachment.gateway && !(attachment.address && attachment.address->contains(*attachment.gateway))) {
+        section.error("gateway", "expected an address in the subnet of `address`");
+    }
+}
+
+void describe(Section& root, Scenario& scenario) {
+    root.key("name", scenario.name, "The name of the run, and of its default output folder.", {.unset = "the file's stem"});
+    root.key("seed", scenario.seed, "Seeds the workloads, the faults, ECN marking and the ECMP hashes.");
+    root.key("payload", scenario.payload,
+             "Whether packets carry data that is checked, or only their headers and their length. Large runs need "
+             "the latter, which is for the virtual clock.");
+    root.key("connect", scenario.connect,
+             "Whether QPs are connected in no time, beside the fabric, or by CM messages that cross it.",
+             {.unset = R"("out-of-band" under the virtual clock, and "cm" under the live one)"});
+    root.table("series", "series.csv.")
+        .key("interval", scenario.series_interval, "The time between samples. It doubles as often as a long run needs.",
+             {.min = nanoseconds(100), .max = seconds(3600), .unset = "10us at 100Gbps; at least 10ms when live"});
+    root.table("topology", scenario.topology, "The hosts, the switches and their links.");
+    Section switches = root.table("switch", "Every switch.");
+    describe_shared(switches, scenario.switches);
+    root.table("rnic", scenario.rnic, "Every host's RNIC.");
+    root.table("dpdk", scenario.dpdk, "How the live clock polls.");
+    root.tables("class", scenario.classes, "The traffic with one DSCP.", 64);
+    root.tables("class", scenario.class_options, "", 64);
+    root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
+    root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
+    root.tables("capture", scenario.captures, "Both directions of these links, written to NAME.pcap.", 256);
+    root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.", 32);
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,60 @@
+// A scenario as its file spells it.
+#pragma once
+
+#include "apps/fabric/topology_config.hpp"
+#include "apps/fabric/workloads.hpp"
+#include "common/core/fault.hpp"
+#include "common/dpdk/settings.hpp"
+#include "switch/config.hpp"
+
+namespace spindrift::apps {
+
+enum class Payloads : std::uint8_t { verified, elided };
+enum class Connect : std::uint8_t { out_of_band, cm };
+
+constexpr auto enum_names(Payloads /*unused*/) {
+    return std::to_array<std::string_view>({"verified", "elided"});
+}
+constexpr auto enum_names(Connect /*unused*/) {
+    return std::to_array<std::string_view>({"out-of-band", "cm"});
+}
+
+struct Scenario {
+    struct LinkFault : Fault {
+        LinkPattern links;
+    };
+
+    struct LinkCapture {
+        std::string name;
+        LinkPattern links;
+    };
+
+    struct Attachment {
+        std::string name;
+        std::uint32_t host = 0;
+        dpdk::DeviceSpec device;
+        std::optional<wire::IpPrefix> address;
+        std::optional<wire::IpAddress> gateway;
+    };
+
+    std::optional<std::string> name;
+    std::uint64_t seed = 1;
+    Payloads payload = Payloads::verified;
+    std::optional<Connect> connect;
+    std::optional<Duration> series_interval;
+    TopologySettings topology;
+    switching::Settings switches;
+    /// A fabric is lossless, and an ACK costs it no CPU worth saving.
+    rnic::Settings rnic{.ack_every = 1, .window = 0};
+    dpdk::Settings dpdk;
+    std::vector<TrafficClass> classes;
+    std::vector<switching::Config::ClassOptions> class_options;
+    std::vector<ScenarioWorkload> workloads;
+    std::vector<LinkFault> faults;
+    std::vector<LinkCapture> captures;
+    std::vector<Attachment> attachments;
+};
+
+void describe(config::Section& root, Scenario& scenario);
+
+}  // namespace spindrift::apps

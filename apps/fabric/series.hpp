@@ -1,0 +1,36 @@
+// series.csv: goodput, queue depth, pause time and load over time, in bounded memory.
+#pragma once
+
+#include "apps/fabric/fabric.hpp"
+
+namespace spindrift::apps {
+
+/// Samples are running totals, so that when there are too many, every other one can simply be left out.
+class Series {
+public:
+    explicit Series(const FabricPlan& plan);
+
+    Time next_sample() const { return Time{} + interval_ * static_cast<std::int64_t>(samples_.size()); }
+    void sample(Fabric& fabric);
+
+    /// As of the latest sample.
+    const std::vector<rnic::workload::Progress>& progress() const { return progress_; }
+
+    std::string csv() const;
+
+private:
+    struct Sample {
+        Time time;
+        std::vector<std::uint64_t> acknowledged_bytes;
+        std::vector<switching::PortProbe> ports;
+    };
+
+    const FabricPlan& plan_;
+    Duration interval_;
+    std::size_t max_samples_;
+    std::vector<CableEnd> ports_;
+    std::vector<Sample> samples_;
+    std::vector<rnic::workload::Progress> progress_;
+};
+
+}  // namespace spindrift::apps

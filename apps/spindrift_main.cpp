@@ -1,0 +1,43 @@
+#include <cstdio>
+#include <vector>
+
+#include "apps/compare/compare.hpp"
+#include "apps/daemon/log.hpp"
+#include "apps/daemon/options.hpp"
+#include "apps/fabric/run_command.hpp"
+
+namespace {
+
+constexpr const char* usage = R"(Usage: spindrift COMMAND [ARGUMENT]...
+
+  run SCENARIO       runs a whole fabric of switches and RNICs from one file
+  compare SCENARIO   runs it with every combination of some values, and prints one table
+
+`spindrift COMMAND --help` has each command's options, with examples.
+)";
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    using namespace spindrift::apps;
+    const std::string command = argc > 1 ? argv[1] : "";
+    const std::vector<std::string> arguments(argv + std::min(argc, 2), argv + argc);
+    if (command == "run") {
+        return run_main(arguments);
+    }
+    if (command == "compare") {
+        return compare_main(arguments);
+    }
+    if (command == "--help" || command == "-h" || command == "help") {
+        return std::fputs(usage, stdout) < 0 ? 1 : 0;
+    }
+    if (command == "--version") {
+        return std::puts(("spindrift " + std::string{version}).c_str()) < 0 ? 1 : 0;
+    }
+    if (!command.empty()) {
+        log::name_program("spindrift");
+        log::error("there is no command named \"" + command + '"');
+    }
+    std::fputs(usage, stderr);
+    return 2;
+}
