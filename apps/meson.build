@@ -6,6 +6,7 @@ daemon = declare_dependency(
   dependencies: daemon_uses,
   link_with: library('daemon',
     files(
+      'daemon/command.cpp',
       'daemon/daemon.cpp',
       'daemon/log.cpp',
       'daemon/node_config.cpp',

@@ -1,15 +1,11 @@
 #include "apps/daemon/daemon.hpp"
 
-#include <atomic>
 #include <csignal>
-#include <cstring>
-#include <sstream>
 
 #include <fmt/format.h>
 
+#include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
-#include "apps/daemon/options.hpp"
-#include "apps/daemon/output_folder.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -17,43 +13,11 @@ namespace {
 /// How often links and progress are looked at.
 constexpr Duration control_interval = milliseconds(10);
 
-std::atomic<int> stop_signal = 0;
-
-void catch_signals() {
-    struct sigaction stop{};
-    stop.sa_handler = [](int number) { stop_signal = number; };
-    sigaction(SIGINT, &stop, nullptr);
-    sigaction(SIGTERM, &stop, nullptr);
-    // A peer that is gone, or a file that cannot grow, should give an error that we can report.
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);
-}
-
-bool print(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
-        return true;
-    }
-    log::error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-    return false;
-}
-
-ExitStatus status_of(bool is_success) {
-    return is_success ? ExitStatus::success : ExitStatus::run_failed;
-}
-
 std::string help(const Daemon::About& about) {
     return fmt::format(
         "Usage: {} --config FILE [OPTION]... [-- EAL ARGS]\n{}\n\n{}\nExamples:\n{}\n"
         "Exit status: 0 for success, 1 if the run failed, 2 for bad usage or input.\n",
         about.program, about.purpose, describe_options(), about.examples);
-}
-
-std::string checked_config(const Daemon& daemon) {
-    std::string text = daemon.effective_config() + "\n# Address plan\n";
-    for (const std::string& line : daemon.address_plan()) {
-        text += "#   " + line + '\n';
-    }
-    return text;
 }
 
 void log_runtime(dpdk::Severity severity, const std::string& text) {
@@ -80,7 +44,7 @@ void log_start(const Placement& placement, const dpdk::Runtime& runtime) {
 }
 
 Daemon::Ending supervise(Daemon& daemon, dpdk::Runtime& runtime, Time end) {
-    while (stop_signal == 0) {
+    while (stop_signal() == 0) {
         runtime.maintain();
         if (daemon.watch(runtime)) {
             return Daemon::Ending::finished;
@@ -92,7 +56,7 @@ Daemon::Ending supervise(Daemon& daemon, dpdk::Runtime& runtime, Time end) {
         std::this_thread::sleep_for(
             std::chrono::nanoseconds{(std::min(end, now + control_interval) - now).nanoseconds()});
     }
-    log::info(stop_signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+    log::info(stop_signal() == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
     return Daemon::Ending::signal;
 }
 
@@ -139,14 +103,6 @@ Summary run_node(Daemon& daemon, const Daemon::Plan& plan, std::optional<Duratio
     return summary;
 }
 
-OutputFolder open_output(const Options& options, const std::string& node) {
-    try {
-        return OutputFolder{options.out.value_or(std::filesystem::path{"out"} / node)};
-    } catch (const std::runtime_error& error) {
-        throw config::Error{error.what()};
-    }
-}
-
 ExitStatus run(Daemon& daemon, const Options& options) {
     if (options.action == Options::Action::help) {
         return status_of(print(help(daemon.about())));
@@ -162,7 +118,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
         log::warning(warning);
     }
     if (options.action == Options::Action::check) {
-        return status_of(print(checked_config(daemon)));
+        return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
     }
 
     const OutputFolder folder = open_output(options, *daemon.node().name);
@@ -177,28 +133,11 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     return status_of(is_printed && summary.nodes.front().ok());
 }
 
-int fail(const std::exception& error, ExitStatus status) {
-    std::istringstream lines{error.what()};
-    for (std::string line; std::getline(lines, line);) {
-        log::error(line);
-    }
-    return static_cast<int>(status);
-}
-
 }  // namespace
 
 int run_daemon(Daemon& daemon, int argc, const char* const* argv) {
-    try {
-        log::name_program(std::string{daemon.about().program});
-        const std::vector<std::string> arguments(argv + 1, argv + argc);
-        return static_cast<int>(run(daemon, parse_options(arguments)));
-    } catch (const config::Error& error) {
-        return fail(error, ExitStatus::bad_input);
-    } catch (const dpdk::Error& error) {
-        return fail(error, ExitStatus::bad_input);
-    } catch (const std::exception& error) {
-        return fail(error, ExitStatus::run_failed);
-    }
+    const std::vector<std::string> arguments(argv + 1, argv + argc);
+    return run_command(daemon.about().program, [&] { return run(daemon, parse_options(arguments)); });
 }
 
 }  // namespace spindrift::apps

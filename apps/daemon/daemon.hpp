@@ -7,8 +7,6 @@
 
 namespace spindrift::apps {
 
-enum class ExitStatus : std::uint8_t { success = 0, run_failed = 1, bad_input = 2 };
-
 /// What tells one daemon from the other. The frame calls these in the order that they are declared in.
 class Daemon {
 public:

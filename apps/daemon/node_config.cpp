@@ -13,16 +13,6 @@ namespace {
 
 using config::quote;
 
-void check_name(const std::string& name, const config::Document& document) {
-    constexpr std::size_t max_length = 64;
-    if (name.empty() || name.size() > max_length || name == "." || name == ".." ||
-        name.find('/') != std::string::npos) {
-        document.error({"name"},
-                       fmt::format("expected a folder's name of up to {} bytes, without \"/\", got {}",
-                                   max_length, quote(name)));
-    }
-}
-
 /// What two ports cannot share, other than the device itself.
 std::vector<std::string> claims_of(const dpdk::DeviceSpec& device) {
     std::vector<std::string> claims{"the device " + quote(device.name())};
@@ -58,18 +48,6 @@ void check_ports(const std::vector<NodeConfig::Port>& ports, const config::Docum
             document.error({"port", port.name, "device"},
                            quote(*input) + " is also a tx_pcap, which would erase it");
         }
-    }
-}
-
-void check_classes(const std::vector<TrafficClass>& classes, const config::Document& document) {
-    for (const TrafficClass& each : classes) {
-        if (const auto first = std::ranges::find(classes, each.dscp, &TrafficClass::dscp); &*first != &each) {
-            document.error({"class", each.name, "dscp"},
-                           fmt::format("class {} already has DSCP {}", quote(first->name), each.dscp));
-        }
-    }
-    if (const auto problem = switching::check_classes(classes)) {
-        document.error({"class", classes[problem->index].name, problem->key}, problem->message);
     }
 }
 
@@ -145,9 +123,33 @@ std::size_t find_named(std::string_view name, std::span<const std::string_view> 
                                                   : "it can be " + config::one_of(names)));
 }
 
+std::string checked_name(const std::optional<std::string>& given, const std::filesystem::path& file,
+                         const config::Document& document) {
+    std::string name = given.value_or(config::printable(file.stem().string()));
+    constexpr std::size_t max_length = 64;
+    if (name.empty() || name.size() > max_length || name == "." || name == ".." ||
+        name.find('/') != std::string::npos) {
+        document.error({"name"},
+                       fmt::format("expected a folder's name of up to {} bytes, without \"/\", got {}",
+                                   max_length, quote(name)));
+    }
+    return name;
+}
+
+void check_classes(const std::vector<TrafficClass>& classes, const config::Document& document) {
+    for (const TrafficClass& each : classes) {
+        if (const auto first = std::ranges::find(classes, each.dscp, &TrafficClass::dscp); &*first != &each) {
+            document.error({"class", each.name, "dscp"},
+                           fmt::format("class {} already has DSCP {}", quote(first->name), each.dscp));
+        }
+    }
+    if (const auto problem = switching::check_classes(classes)) {
+        document.error({"class", classes[problem->index].name, problem->key}, problem->message);
+    }
+}
+
 Placement resolve(NodeConfig& node, const std::filesystem::path& file, config::Document& document) {
-    node.name = node.name.value_or(config::printable(file.stem().string()));
-    check_name(*node.name, document);
+    node.name = checked_name(node.name, file, document);
     check_ports(node.ports, document);
     check_classes(node.classes, document);
     for (const NodeConfig::PortFault& fault : node.faults) {

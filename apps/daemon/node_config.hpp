@@ -49,6 +49,12 @@ struct Placement {
 /// Checks the keys against each other, fills in `name`, and spreads the ports over the lcores.
 Placement resolve(NodeConfig& node, const std::filesystem::path& file, config::Document& document);
 
+/// The key `name`, or the file's stem, if it can name a folder.
+std::string checked_name(const std::optional<std::string>& given, const std::filesystem::path& file,
+                         const config::Document& document);
+
+void check_classes(const std::vector<TrafficClass>& classes, const config::Document& document);
+
 /// The index of `name` among `names`, or an error at `key` that lists or suggests them.
 std::size_t find_named(std::string_view name, std::span<const std::string_view> names, std::string_view table,
                        const config::Document& document, config::KeyPath key);

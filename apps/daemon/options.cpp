@@ -14,20 +14,28 @@ namespace {
 
 namespace po = boost::program_options;
 
-po::options_description flags() {
+po::options_description flags(Command command) {
     constexpr unsigned line_length = 100;
     const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
     po::options_description all{line_length};
     auto add = all.add_options();
-    add("config", text("FILE"), "the node's TOML file");
+    if (command == Command::daemon) {
+        add("config", text("FILE"), "the node's TOML file");
+    }
     add("set", po::value<std::vector<std::string>>()->value_name("KEY=VALUE"),
         "override any key, as often as needed; VALUE is TOML, or else a string");
     add("check", "validate, print the effective config, and run nothing");
     add("duration", text("T"), "stop after this long, such as 10s");
-    add("out", text("DIR"), "where summary.json and config.toml go (default: out/NAME)");
-    add("clock", text("live"), "the clock that drives the node");
+    add("out", text("DIR"), "where the results go (default: out/NAME)");
+    add("clock", text("CLOCK"),
+        command == Command::daemon ? "live (the default), or virtual to replay captures"
+                                   : "virtual (the default), or live: on DPDK lcores, in real time");
     add("help,h", "print this help");
-    add("version", "print the version");
+    if (command == Command::daemon) {
+        add("version", "print the version");
+    } else {
+        add("fingerprint", "with --check: print only the seed, and a digest of all that decides the run");
+    }
     return all;
 }
 
@@ -35,19 +43,24 @@ po::options_description flags() {
     throw config::Error{fmt::format("{} (see --help)", config::printable(message))};
 }
 
-po::variables_map parse_flags(const std::vector<std::string>& arguments) {
-    const po::options_description known = flags();
+/// The scenario, which has no flag, comes back as "config" too.
+po::variables_map parse_flags(const std::vector<std::string>& arguments, Command command) {
+    const po::options_description known = flags(command);
     try {
         // An abbreviation that works today would break when a flag is added.
         const auto style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
         const po::parsed_options parsed =
             po::command_line_parser(arguments).options(known).style(style).run();
-        for (const std::string& stray : po::collect_unrecognized(parsed.options, po::include_positional)) {
-            refuse(fmt::format("unexpected argument {}; a file goes after --config, and a key after --set",
-                               config::quote(stray)));
-        }
         po::variables_map given;
         po::store(parsed, given);
+        for (const std::string& word : po::collect_unrecognized(parsed.options, po::include_positional)) {
+            if (command == Command::daemon ||
+                !given.emplace("config", po::variable_value{word, false}).second) {
+                refuse(fmt::format("unexpected argument {}; {}a key {}after --set", config::quote(word),
+                                   command == Command::daemon ? "a file goes after --config, and " : "",
+                                   command == Command::daemon ? "" : "goes "));
+            }
+        }
         return given;
     } catch (const po::unknown_option& error) {
         std::vector<std::string_view> names;
@@ -73,13 +86,13 @@ Duration parse_duration(const std::string& text) {
 
 }  // namespace
 
-Options parse_options(std::span<const std::string> arguments) {
+Options parse_options(std::span<const std::string> arguments, Command command) {
     Options options;
     const auto separator = std::ranges::find(arguments, "--");
     if (separator != arguments.end()) {
         options.eal_arguments.assign(separator + 1, arguments.end());
     }
-    const po::variables_map given = parse_flags({arguments.begin(), separator});
+    const po::variables_map given = parse_flags({arguments.begin(), separator}, command);
     const auto text = [&](const char* flag) {
         return given.contains(flag) ? std::optional{given[flag].as<std::string>()} : std::nullopt;
     };
@@ -89,15 +102,20 @@ Options parse_options(std::span<const std::string> arguments) {
         return options;
     }
     if (text("config").value_or("").empty()) {
-        refuse("--config FILE is required");
+        refuse(command == Command::daemon ? "--config FILE is required" : "a scenario file is required");
     }
-    if (text("clock").value_or("live") != "live") {
-        refuse(fmt::format("--clock: expected \"live\", got {}", config::quote(*text("clock"))));
+    const std::string clock = text("clock").value_or(command == Command::daemon ? "live" : "virtual");
+    if (clock != "live" && clock != "virtual") {
+        refuse(fmt::format(R"(--clock: expected "live" or "virtual", got {})", config::quote(clock)));
     }
+    options.clock = clock == "live" ? Clock::live : Clock::virtual_time;
     if (text("out") == "") {
         refuse("--out: expected a folder, got \"\"");
     }
     options.action = given.contains("check") ? Options::Action::check : Options::Action::run;
+    if (given.contains("fingerprint")) {
+        options.action = Options::Action::fingerprint;
+    }
     options.config = *text("config");
     options.out = text("out");
     if (given.contains("set")) {
@@ -109,9 +127,9 @@ Options parse_options(std::span<const std::string> arguments) {
     return options;
 }
 
-std::string describe_options() {
+std::string describe_options(Command command) {
     std::ostringstream text;
-    text << flags() << "  -- EAL ARGS           pass the rest to DPDK, as in -- --log-level=*:debug\n";
+    text << flags(command) << "  -- EAL ARGS           pass the rest to DPDK, as in -- --log-level=*:debug\n";
     return text.str();
 }
 

@@ -1,4 +1,4 @@
-// The command line that both daemons share.
+// The command line that both daemons and `spindrift run` share.
 #pragma once
 
 #include <filesystem>
@@ -13,10 +13,16 @@ namespace spindrift::apps {
 
 inline constexpr std::string_view version = SPINDRIFT_VERSION;
 
+enum class Clock : std::uint8_t { live, virtual_time };
+
+/// A daemon takes its file after `--config`, and is live by default. `spindrift run` is neither.
+enum class Command : std::uint8_t { daemon, run };
+
 struct Options {
-    enum class Action : std::uint8_t { run, check, help, show_version };
+    enum class Action : std::uint8_t { run, check, fingerprint, help, show_version };
 
     Action action = Action::run;
+    Clock clock = Clock::live;
     std::filesystem::path config;
     std::vector<std::string> overrides;
     std::optional<Duration> duration;
@@ -25,9 +31,9 @@ struct Options {
 };
 
 /// `arguments` is without the program's name. Throws `config::Error`.
-Options parse_options(std::span<const std::string> arguments);
+Options parse_options(std::span<const std::string> arguments, Command command = Command::daemon);
 
 /// The flags, a line or two for each.
-std::string describe_options();
+std::string describe_options(Command command = Command::daemon);
 
 }  // namespace spindrift::apps

@@ -148,7 +148,7 @@ std::string to_json(const Summary& summary) {
     }
     const Json json{{"format", format_number},
                     {"version", version},
-                    {"clock", "live"},
+                    {"clock", summary.clock == Clock::live ? "live" : "virtual"},
                     {"seed", summary.seed},
                     {"ok", std::ranges::all_of(summary.nodes, &NodeResult::ok)},
                     {"partial", is_partial},

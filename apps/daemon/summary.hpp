@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "apps/daemon/options.hpp"
 #include "apps/daemon/workload_report.hpp"
 #include "common/dpdk/counters.hpp"
 #include "rnic_emu/host.hpp"
@@ -29,6 +30,7 @@ struct NodeResult {
 };
 
 struct Summary {
+    Clock clock = Clock::live;
     std::uint64_t seed = 0;
     Duration elapsed;
     std::vector<NodeResult> nodes;

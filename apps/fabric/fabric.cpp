@@ -12,7 +12,8 @@
 namespace spindrift::apps {
 namespace {
 
-/// An RNIC builds its packets as they leave, and queues only control frames and what its host is slow to take.
+/// An RNIC builds its packets as they leave, and queues only control frames and what its host is slow to
+/// take.
 std::uint32_t packets_of_host(const rnic::Settings& settings) {
     return 64 + (settings.host_rate ? static_cast<std::uint32_t>(settings.receive_buffer.count / 128) : 0);
 }
@@ -26,8 +27,12 @@ IdealMessage::Op ideal_op(rnic::Operation operation) {
 
 }  // namespace
 
-Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder, std::vector<std::string> eal_arguments)
-    : plan_(plan), topology_(plan.topology()), cables_(plan.cables(output_folder)), hosts_(topology_.host_count()) {
+Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
+               std::vector<std::string> eal_arguments)
+    : plan_(plan),
+      topology_(plan.topology()),
+      cables_(plan.cables(output_folder)),
+      hosts_(topology_.host_count()) {
     LiveNetwork* live = make_network(std::move(eal_arguments));
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         if (!plan.attachment_of(host)) {
@@ -56,12 +61,14 @@ Fabric::~Fabric() {
 LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
     const Scenario& scenario = plan_.scenario();
     // Of elided packets only CM messages are stored whole, and the least MTU holds those.
-    const std::uint32_t capacity = dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
+    const std::uint32_t capacity =
+        dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
     if (plan_.clock() != Clock::live) {
         network_ = make_virtual_network(scenario.seed, capacity);
         return nullptr;
     }
-    LivePlan wanted{.seed = scenario.seed, .dpdk = scenario.dpdk, .packet_capacity = capacity, .cables = cables_};
+    LivePlan wanted{
+        .seed = scenario.seed, .dpdk = scenario.dpdk, .packet_capacity = capacity, .cables = cables_};
     wanted.dpdk.eal_arguments = std::move(eal_arguments);
     wanted.log = [](dpdk::Severity severity, const std::string& text) {
         (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
@@ -111,19 +118,23 @@ void Fabric::add_switch(NodeId node, const Routing& routing, const LiveNetwork* 
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         switching::PortSettings& port = settings.ports[id];
         port.link.frames_in_flight = resources.frames_in_flight;
-        if (const auto attachment = plan_.attachment_of(topology_.link_at(node, static_cast<PortId>(id)).peer_of(node).node)) {
+        if (const auto attachment =
+                plan_.attachment_of(topology_.link_at(node, static_cast<PortId>(id)).peer_of(node).node)) {
             const LiveNetwork::DeviceProperties device = live->device(*attachment);
             port.mtu = device.mtu;
             port.link.frames_in_flight = device.link.frames_in_flight;
         }
     }
-    switches_.push_back(switching::make_shard(settings, 0, resources.pool, {resources.shaper_slack, resources.max_packets}));
+    switches_.push_back(
+        switching::make_shard(settings, 0, resources.pool, {resources.shaper_slack, resources.max_packets}));
     network_->add(node, *switches_.back());
 }
 
-void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination, const wire::CmMessage& message) {
+void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination,
+                   const wire::CmMessage& message) {
     const NodeId host = host_at_.at(destination);
-    network_->defer(host, [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
+    network_->defer(host,
+                    [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
 }
 
 /// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
@@ -132,7 +143,8 @@ void Fabric::schedule_route_changes() {
     for (LinkId link = 0; link < cables_.size(); ++link) {
         bool is_up = true;
         for (const LinkState& state : link_changes(cables_[link].faults_into_a(), cables_[link].rate)) {
-            if (std::exchange(is_up, state.is_up) != state.is_up && !topology_.is_host(cables_[link].a.node)) {
+            if (std::exchange(is_up, state.is_up) != state.is_up &&
+                !topology_.is_host(cables_[link].a.node)) {
                 changes[state.at + plan_.scenario().topology.reconvergence].emplace_back(link, is_up);
             }
         }
@@ -164,7 +176,8 @@ void Fabric::run_until(Time end) {
 }
 
 bool Fabric::have_workloads_ended() {
-    for (bool has_ended = true; has_ended && ended_senders_ < senders_.size(); ended_senders_ += has_ended ? 1 : 0) {
+    for (bool has_ended = true; has_ended && ended_senders_ < senders_.size();
+         ended_senders_ += has_ended ? 1 : 0) {
         const NodeId host = senders_[ended_senders_];
         network_->call(host, [&](Time) { has_ended = hosts_[host]->have_workloads_ended(); });
     }
@@ -186,7 +199,8 @@ void Fabric::give_up() {
 std::vector<rnic::workload::Progress> Fabric::progress() {
     std::vector<rnic::workload::Progress> totals(plan_.scenario().workloads.size());
     for (const NodeId host : senders_) {
-        network_->call(host, [&](Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
+        network_->call(host,
+                       [&](Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
     }
     return totals;
 }
@@ -201,7 +215,8 @@ void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switchin
                 }
             });
         } else if (hosts_[node]) {
-            network_->call(node, [&](Time now) { visit(node, 0, {.paused = hosts_[node]->time_paused(now)}); });
+            network_->call(node,
+                           [&](Time now) { visit(node, 0, {.paused = hosts_[node]->time_paused(now)}); });
         }
     }
 }
@@ -223,7 +238,8 @@ NodeResult Fabric::collect(NodeId node) {
 Summary Fabric::finish() {
     const Scenario& scenario = plan_.scenario();
     network_->stop();
-    Summary summary{.clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}, .is_fabric = true};
+    Summary summary{
+        .clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}, .is_fabric = true};
     summary.nodes.reserve(topology_.node_count());
     std::vector<const rnic::HostSnapshot*> snapshots(topology_.host_count());
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
@@ -234,10 +250,11 @@ Summary Fabric::finish() {
         }
     }
     const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
-    summary.workloads = merge_results(scenario.workloads, plan_.workloads(), snapshots,
-                                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool immediate) {
-                                          return ideal.fct(from, to, {ideal_op(operation), bytes, immediate});
-                                      });
+    summary.workloads = merge_results(
+        scenario.workloads, plan_.workloads(), snapshots,
+        [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool immediate) {
+            return ideal.fct(from, to, {ideal_op(operation), bytes, immediate});
+        });
     hosts_.clear();
     switches_.clear();
     summary.nodes.back().mbufs_leaked = network_->close();

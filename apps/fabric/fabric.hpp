@@ -14,7 +14,8 @@ class LiveNetwork;
 class Fabric final : private rnic::CmCarrier {
 public:
     /// Keeps a reference to the plan. Captures go to `output_folder`.
-    Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder, std::vector<std::string> eal_arguments);
+    Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
+           std::vector<std::string> eal_arguments);
     Fabric(const Fabric&) = delete;
     Fabric& operator=(const Fabric&) = delete;
     ~Fabric() override;
@@ -42,7 +43,8 @@ public:
     Summary finish();
 
 private:
-    void carry(const wire::IpAddress& source, const wire::IpAddress& destination, const wire::CmMessage& message) override;
+    void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
+               const wire::CmMessage& message) override;
 
     LiveNetwork* make_network(std::vector<std::string> eal_arguments);
     void add_host(NodeId host);

@@ -50,7 +50,8 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
-        hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate, attachment_of(host).has_value()});
+        hosts.push_back(
+            {host_addresses_[host].address, topology_.host_link(host).rate, attachment_of(host).has_value()});
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document);
 }
@@ -66,7 +67,8 @@ void FabricPlan::check_clock(config::Document& document) const {
     } else if (!scenario_.attachments.empty()) {
         document.error({"attach", scenario_.attachments.front().name}, "a device needs --clock live");
     } else if (scenario_.workloads.empty()) {
-        document.error({"workload"}, "expected at least one [workload.NAME]; only a live fabric can run without");
+        document.error({"workload"},
+                       "expected at least one [workload.NAME]; only a live fabric can run without");
     }
 }
 
@@ -76,7 +78,9 @@ void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const 
     };
     const auto host = topology_.find_host(attachment.host);
     if (!host || attachment_of(*host)) {
-        refuse("host", fmt::format(fmt::runtime(host ? "host {} has a device already" : "there is no host {}"), attachment.host));
+        refuse("host",
+               fmt::format(fmt::runtime(host ? "host {} has a device already" : "there is no host {}"),
+                           attachment.host));
     }
     attached_.push_back(*host);
     if (!attachment.address) {
@@ -84,9 +88,11 @@ void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const 
     }
     const NodeId leaf = topology_.leaf_of(*host);
     const wire::IpPrefix& address = *attachment.address;
-    const wire::IpPrefix gateway{attachment.gateway.value_or(addresses_.address(leaf).address), address.length};
+    const wire::IpPrefix gateway{attachment.gateway.value_or(addresses_.address(leaf).address),
+                                 address.length};
     if (!address.contains(gateway.address)) {
-        refuse("gateway", fmt::format("missing: the leaf's own, {}, is not in {}", to_string(gateway.address), to_string(address)));
+        refuse("gateway", fmt::format("missing: the leaf's own, {}, is not in {}", to_string(gateway.address),
+                                      to_string(address)));
     }
     host_addresses_[*host] = {};
     const auto is_taken = [&](const wire::IpAddress& wanted) {
@@ -94,13 +100,15 @@ void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const 
     };
     if (address.address == gateway.address || address.address == addresses_.address(leaf).address ||
         is_taken(address.address) || is_taken(gateway.address)) {
-        refuse("address", "it or its gateway is the address of another node; --check without it prints them all");
+        refuse("address",
+               "it or its gateway is the address of another node; --check without it prints them all");
     }
     host_addresses_[*host] = address;
     for (const Subnet& subnet : subnets_) {
         if (subnet.leaf != leaf && overlaps(subnet.gateway, address)) {
-            refuse("address", fmt::format("its subnet overlaps {} of {}, and a subnet can be below one leaf only",
-                                          to_string(subnet.gateway), topology_.nodes[subnet.leaf].name));
+            refuse("address",
+                   fmt::format("its subnet overlaps {} of {}, and a subnet can be below one leaf only",
+                               to_string(subnet.gateway), topology_.nodes[subnet.leaf].name));
         }
     }
     if (std::ranges::count(subnets_, gateway, &Subnet::gateway) == 0) {
@@ -110,7 +118,8 @@ void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const 
 
 void FabricPlan::place_on_links(const config::Document& document) {
     for (const Link& link : topology_.links) {
-        Cable& cable = cables_.emplace_back(Cable{{link.a.node, link.a.port}, {link.b.node, link.b.port}, link.rate, link.delay});
+        Cable& cable = cables_.emplace_back(
+            Cable{{link.a.node, link.a.port}, {link.b.node, link.b.port}, link.rate, link.delay});
         if (link.loss > 0) {
             cable.a_to_b = cable.b_to_a = {{.name = "topology", .effect = Loss{link.loss}}};
         }
@@ -128,7 +137,8 @@ void FabricPlan::place_on_links(const config::Document& document) {
     }
     for (const Scenario::LinkCapture& capture : scenario_.captures) {
         const std::string file = capture_file_name(capture.name, document);
-        for (const LinkMatch& match : match_links(topology_, capture.links, document, {"capture", capture.name})) {
+        for (const LinkMatch& match :
+             match_links(topology_, capture.links, document, {"capture", capture.name})) {
             cables_[match.link].captures.emplace_back(file);
         }
     }
@@ -139,12 +149,14 @@ void FabricPlan::check_switches(config::Document& document) const {
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const switching::Settings settings = switch_settings(node);
         if (const auto warning = switching::BufferPlan{settings}.warning()) {
-            document.warning({"switch", "buffer"}, fmt::format("at {}: {}", topology_.nodes[node].name, *warning));
+            document.warning({"switch", "buffer"},
+                             fmt::format("at {}: {}", topology_.nodes[node].name, *warning));
             break;
         }
     }
     if (scenario_.switches.pfc.enabled && !scenario_.rnic.pfc.enabled) {
-        document.warning({"rnic", "pfc", "enabled"}, "hosts that ignore pauses overrun the switches' headroom, so no class is lossless");
+        document.warning({"rnic", "pfc", "enabled"},
+                         "hosts that ignore pauses overrun the switches' headroom, so no class is lossless");
     }
     if (!scenario_.switches.ecn.enabled && document.is_set({"rnic", "dcqcn"})) {
         document.warning({"rnic", "dcqcn"}, "has no effect while switch.ecn.enabled = false");
@@ -173,7 +185,8 @@ void FabricPlan::derive_timeout(const config::Document& document) {
 
 Duration FabricPlan::first_series_interval() const {
     const Duration usual = slowest_rate(topology_).time_for(125'000);
-    return scenario_.series_interval.value_or(clock_ == Clock::live ? std::max(usual, milliseconds(10)) : usual);
+    return scenario_.series_interval.value_or(clock_ == Clock::live ? std::max(usual, milliseconds(10))
+                                                                    : usual);
 }
 
 std::vector<std::filesystem::path> FabricPlan::input_files() const {

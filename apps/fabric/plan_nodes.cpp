@@ -73,7 +73,8 @@ std::vector<switching::Route> FabricPlan::routes(NodeId node, const Routing& rou
         const auto& [leaf, gateway] = subnets_[index];
         const wire::IpPrefix prefix{gateway.network(), gateway.length};
         // An attachment can give its leaf a second gateway address in one subnet.
-        const bool is_new = index < topology_.leaf_count || std::ranges::count(routes, prefix, &switching::Route::prefix) == 0;
+        const bool is_new = index < topology_.leaf_count ||
+                            std::ranges::count(routes, prefix, &switching::Route::prefix) == 0;
         if (leaf != node && is_new) {
             routes.push_back({prefix, routing.ports(node, leaf)});
         }
@@ -102,9 +103,10 @@ std::vector<std::string> FabricPlan::address_lines() const {
                                     to_string(AddressPlan::mac(leaf))));
     }
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
-        lines.push_back(fmt::format("{}: {} below {}, {}", topology_.nodes[host].name, to_string(host_addresses_[host]),
-                                    topology_.nodes[topology_.leaf_of(host)].name,
-                                    attachment_of(host) ? "attached" : "at " + to_string(AddressPlan::mac(host))));
+        lines.push_back(
+            fmt::format("{}: {} below {}, {}", topology_.nodes[host].name, to_string(host_addresses_[host]),
+                        topology_.nodes[topology_.leaf_of(host)].name,
+                        attachment_of(host) ? "attached" : "at " + to_string(AddressPlan::mac(host))));
     }
     return lines;
 }

@@ -6,7 +6,6 @@
 
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
-#include "apps/daemon/signals.hpp"
 #include "apps/fabric/run_loop.hpp"
 #include "apps/fabric/run_report.hpp"
 
@@ -32,10 +31,13 @@ double seconds_since(WallClock::time_point start) {
 
 void log_lag(const FabricPlan& plan, const Lag& lag) {
     if (lag.is_behind()) {
-        log::warning(fmt::format(
-            "the CPU could not keep the configured rates: {}:{} stood still for {:.0f}% of the run with frames to "
-            "send, so these results show this machine and not the fabric; lower topology.rate, or add dpdk.lcores",
-            plan.topology().nodes[lag.port.node].name, plan.port_name(lag.port.node, lag.port.port), lag.share * 100));
+        log::warning(
+            fmt::format("the CPU could not keep the configured rates: {}:{} stood still for {:.0f}% of the "
+                        "run with frames to "
+                        "send, so these results show this machine and not the fabric; lower topology.rate, "
+                        "or add dpdk.lcores",
+                        plan.topology().nodes[lag.port.node].name,
+                        plan.port_name(lag.port.node, lag.port.port), lag.share * 100));
     }
 }
 
@@ -96,7 +98,8 @@ ExitStatus run(const Options& options) {
     std::ranges::for_each(document.warnings(), log::warning);
     const std::string effective_config = config::effective_config(plan.scenario());
     if (options.action == Options::Action::fingerprint) {
-        return status_of(print(fmt::format("{} {}\n", plan.scenario().seed, fingerprint(plan, effective_config, options.duration))));
+        return status_of(print(fmt::format("{} {}\n", plan.scenario().seed,
+                                           fingerprint(plan, effective_config, options.duration))));
     }
     if (options.action == Options::Action::check) {
         return status_of(print(with_address_plan(effective_config, plan.address_lines())));

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
-#include "apps/daemon/signals.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 
 class RunLoop {
 public:
-    RunLoop(Fabric& fabric, Series& series) : fabric_(fabric), series_(series), is_live_(fabric.plan().clock() == Clock::live) {}
+    RunLoop(Fabric& fabric, Series& series)
+        : fabric_(fabric), series_(series), is_live_(fabric.plan().clock() == Clock::live) {}
 
     void run(Time end) {
         series_.sample(fabric_);
@@ -42,7 +43,8 @@ private:
     void advance_to(Time end) {
         while (fabric_.now() < end && stop_signal() == 0) {
             const auto started = WallClock::now();
-            fabric_.run_until(std::min(end, std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event())));
+            fabric_.run_until(std::min(
+                end, std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event())));
             const auto ended = WallClock::now();
             slice_ = std::clamp(ended - started < 50ms ? slice_ * 2 : slice_ / 2, microseconds(1),
                                 is_live_ ? milliseconds(50) : microseconds(200));
@@ -64,8 +66,11 @@ private:
             total.acknowledged_bytes += workload.acknowledged_bytes;
         }
         if (!series_.progress().empty()) {
-            log::info(fmt::format("at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged", fabric_.now().seconds() * 1e3,
-                                  total.done, total.planned >= std::max<std::uint64_t>(total.done, 1) ? fmt::format(" of {}", total.planned) : "",
+            log::info(fmt::format("at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged",
+                                  fabric_.now().seconds() * 1e3, total.done,
+                                  total.planned >= std::max<std::uint64_t>(total.done, 1)
+                                      ? fmt::format(" of {}", total.planned)
+                                      : "",
                                   static_cast<double>(total.acknowledged_bytes) / 1e6));
         }
     }
@@ -76,7 +81,8 @@ private:
     /// Gives the flows time to close, which brings their verdicts.
     void wind_down() {
         const Duration step = is_live_ ? milliseconds(10) : fabric_.plan().first_series_interval();
-        const Time limit = fabric_.now() + (is_live_ ? seconds(3) : fabric_.plan().scenario().rnic.ack_timeout * 64);
+        const Time limit =
+            fabric_.now() + (is_live_ ? seconds(3) : fabric_.plan().scenario().rnic.ack_timeout * 64);
         fabric_.run_until(fabric_.now());
         while (!fabric_.have_workloads_ended() && fabric_.now() < limit) {
             fabric_.run_until(fabric_.now() + step);

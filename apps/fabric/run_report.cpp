@@ -47,12 +47,14 @@ std::string overview(const FabricPlan& plan) {
     const Scenario& scenario = plan.scenario();
     const Topology& topology = plan.topology();
     const auto on = [](bool enabled) { return enabled ? "on" : "off"; };
-    return fmt::format("{} hosts, {}, {} links; {} clock, seed {}, {} payload; {}, PFC {}, ECN {}, congestion control {}, {}",
-                       topology.host_count(), count_of(topology.switch_count(), "switch", "switches"), topology.links.size(),
-                       plan.clock() == Clock::live ? "live" : "virtual", scenario.seed,
-                       enum_names(scenario.payload)[static_cast<std::size_t>(scenario.payload)], scenario.switches.load_balancer,
-                       on(scenario.switches.pfc.enabled), on(scenario.switches.ecn.enabled), scenario.rnic.congestion_control,
-                       count_of(scenario.faults.size(), "fault", "faults"));
+    return fmt::format(
+        "{} hosts, {}, {} links; {} clock, seed {}, {} payload; {}, PFC {}, ECN {}, congestion control {}, "
+        "{}",
+        topology.host_count(), count_of(topology.switch_count(), "switch", "switches"), topology.links.size(),
+        plan.clock() == Clock::live ? "live" : "virtual", scenario.seed,
+        enum_names(scenario.payload)[static_cast<std::size_t>(scenario.payload)],
+        scenario.switches.load_balancer, on(scenario.switches.pfc.enabled), on(scenario.switches.ecn.enabled),
+        scenario.rnic.congestion_control, count_of(scenario.faults.size(), "fault", "faults"));
 }
 
 std::string run_report(const Summary& summary) {
@@ -63,22 +65,27 @@ std::string run_report(const Summary& summary) {
 
     std::string text = workload_table(summary.workloads);
     const auto out = std::back_inserter(text);
-    fmt::format_to(out, "packets: {} data, {} resent; {} NAKs, {} timeouts, {} ICRC errors\n", totals.rnics.data_packets,
-                   totals.rnics.retransmitted_packets, totals.rnics.naks_sent, totals.rnics.timeouts, totals.rnics.icrc_errors);
+    fmt::format_to(out, "packets: {} data, {} resent; {} NAKs, {} timeouts, {} ICRC errors\n",
+                   totals.rnics.data_packets, totals.rnics.retransmitted_packets, totals.rnics.naks_sent,
+                   totals.rnics.timeouts, totals.rnics.icrc_errors);
     fmt::format_to(out, "ECN: {} marked, {} CNPs\n", totals.switches.ecn_marked, totals.rnics.cnps_sent);
-    fmt::format_to(out, "PFC: {} pause frames; peak ingress queue {} B, pause threshold {} B in an empty buffer\n",
-                   totals.switches.pause_frames + totals.rnics.pause_frames, totals.switches.peak_ingress_bytes,
-                   totals.switches.pause_threshold_bytes);
+    fmt::format_to(out,
+                   "PFC: {} pause frames; peak ingress queue {} B, pause threshold {} B in an empty buffer\n",
+                   totals.switches.pause_frames + totals.rnics.pause_frames,
+                   totals.switches.peak_ingress_bytes, totals.switches.pause_threshold_bytes);
     if (const std::uint64_t trips = totals.switches.watchdog_trips + totals.rnics.watchdog_trips; trips > 0) {
-        fmt::format_to(out, "the PFC watchdog ended {}\n", count_of(trips, "storm or deadlock", "storms or deadlocks"));
+        fmt::format_to(out, "the PFC watchdog ended {}\n",
+                       count_of(trips, "storm or deadlock", "storms or deadlocks"));
     }
     fmt::format_to(out, "dropped: {}\n", drops.empty() ? "nothing" : drops);
     const char* verdict = summary.is_partial() ? "PARTIAL: stopped early" : "OK";
-    fmt::format_to(out, "{} after {:.3f} ms\n", summary.ok() ? verdict : "FAILED", summary.elapsed.seconds() * 1e3);
+    fmt::format_to(out, "{} after {:.3f} ms\n", summary.ok() ? verdict : "FAILED",
+                   summary.elapsed.seconds() * 1e3);
     return text;
 }
 
-std::string fingerprint(const FabricPlan& plan, const std::string& effective_config, std::optional<Duration> duration) {
+std::string fingerprint(const FabricPlan& plan, const std::string& effective_config,
+                        std::optional<Duration> duration) {
     std::uint64_t crc = digest(0, fmt::format("{} {}\n{}", static_cast<int>(plan.clock()),
                                               duration.value_or(Duration{-1}).ticks, effective_config));
     std::vector<std::filesystem::path> files = plan.input_files();
@@ -96,13 +103,16 @@ std::string fingerprint(const FabricPlan& plan, const std::string& effective_con
 std::string timing_json(const Timing& timing, const Summary& summary) {
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    const auto seconds_of = [](timeval time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; };
+    const auto seconds_of = [](timeval time) {
+        return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+    };
     const nlohmann::ordered_json json{
         {"startup_s", timing.startup_seconds},
         {"wall_s", timing.wall_seconds},
         {"cpu_s", seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime)},
         {"peak_memory_bytes", usage.ru_maxrss * 1024},
-        {"behind_share", summary.clock == Clock::live ? nlohmann::ordered_json(timing.behind_share) : nlohmann::ordered_json()},
+        {"behind_share", summary.clock == Clock::live ? nlohmann::ordered_json(timing.behind_share)
+                                                      : nlohmann::ordered_json()},
         {"fingerprint", timing.fingerprint}};
     return json.dump(2) + '\n';
 }

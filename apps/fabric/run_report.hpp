@@ -13,7 +13,8 @@ std::string overview(const FabricPlan& plan);
 std::string run_report(const Summary& summary);
 
 /// Differs if the effective config, an input file's contents, the clock, the duration or the program does.
-std::string fingerprint(const FabricPlan& plan, const std::string& effective_config, std::optional<Duration> duration);
+std::string fingerprint(const FabricPlan& plan, const std::string& effective_config,
+                        std::optional<Duration> duration);
 
 struct Timing {
     double startup_seconds = 0;

@@ -1,6 +1,6 @@
 #include "apps/fabric/scenario.hpp"
 
-#include "apps/daemon/shared_keys.hpp"
+#include "apps/daemon/node_keys.hpp"
 
 namespace spindrift::apps {
 
@@ -17,8 +17,8 @@ static void describe(Section& section, Scenario::LinkCapture& capture) {
 
 static void describe(Section& section, Scenario::Attachment& attachment) {
     section.key("host", attachment.host, "The host whose place it takes.", {.required = true});
-    section.key("device", attachment.device, "A PCI address or a virtual device, with its driver's arguments.",
-                {.required = true});
+    section.key("device", attachment.device,
+                "A PCI address or a virtual device, with its driver's arguments.", {.required = true});
     section.key("address", attachment.address, "The IPv4 address and subnet that the machine behind it uses.",
                 {.unset = "that host's, which `--check` prints"});
     section.key("gateway", attachment.gateway, "The router address that it expects of its leaf.",
@@ -32,17 +32,22 @@ static void describe(Section& section, Scenario::Attachment& attachment) {
 }
 
 void describe(Section& root, Scenario& scenario) {
-    root.key("name", scenario.name, "The name of the run, and of its default output folder.", {.unset = "the file's stem"});
+    root.key("name", scenario.name, "The name of the run, and of its default output folder.",
+             {.unset = "the file's stem"});
     root.key("seed", scenario.seed, "Seeds the workloads, the faults, ECN marking and the ECMP hashes.");
-    root.key("payload", scenario.payload,
-             "Whether packets carry data that is checked, or only their headers and their length. Large runs need "
-             "the latter, which is for the virtual clock.");
+    root.key(
+        "payload", scenario.payload,
+        "Whether packets carry data that is checked, or only their headers and their length. Large runs need "
+        "the latter, which is for the virtual clock.");
     root.key("connect", scenario.connect,
              "Whether QPs are connected in no time, beside the fabric, or by CM messages that cross it.",
              {.unset = R"("out-of-band" under the virtual clock, and "cm" under the live one)"});
     root.table("series", "series.csv.")
-        .key("interval", scenario.series_interval, "The time between samples. It doubles as often as a long run needs.",
-             {.min = nanoseconds(100), .max = seconds(3600), .unset = "10us at 100Gbps; at least 10ms when live"});
+        .key("interval", scenario.series_interval,
+             "The time between samples. It doubles as often as a long run needs.",
+             {.min = nanoseconds(100),
+              .max = seconds(3600),
+              .unset = "10us at 100Gbps; at least 10ms when live"});
     root.table("topology", scenario.topology, "The hosts, the switches and their links.");
     Section switches = root.table("switch", "Every switch.");
     describe_shared(switches, scenario.switches);
@@ -53,7 +58,8 @@ void describe(Section& root, Scenario& scenario) {
     root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
     root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
     root.tables("capture", scenario.captures, "Both directions of these links, written to NAME.pcap.", 256);
-    root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.", 32);
+    root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.",
+                32);
 }
 
 }  // namespace spindrift::apps

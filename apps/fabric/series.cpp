@@ -51,7 +51,8 @@ std::string Series::csv() const {
     for (const auto& [node, port] : ports_) {
         const bool leads_up = topology.link_at(node, port).a.node == node;
         const std::string_view kind = topology.is_host(node) ? "host" : (leads_up ? "uplink" : "downlink");
-        subjects.push_back(fmt::format("{},{}:{}", kind, topology.nodes[node].name, plan_.port_name(node, port)));
+        subjects.push_back(
+            fmt::format("{},{}:{}", kind, topology.nodes[node].name, plan_.port_name(node, port)));
     }
 
     std::string text = "time_us,kind,name,goodput_gbps,load_gbps,queue_bytes,paused_us\n";
@@ -62,7 +63,8 @@ std::string Series::csv() const {
         const Duration span = std::max(after.time - before.time, Duration{1});
         const std::string time = fmt::format("{:.3f}", (after.time - Time{}).microseconds());
         for (std::size_t i = 0; i < after.acknowledged_bytes.size(); ++i) {
-            fmt::format_to(out, "{},workload,{},{:.4f},,,\n", time, csv_text(plan_.scenario().workloads[i].name),
+            fmt::format_to(out, "{},workload,{},{:.4f},,,\n", time,
+                           csv_text(plan_.scenario().workloads[i].name),
                            gbps(before.acknowledged_bytes[i], after.acknowledged_bytes[i], span));
         }
         for (std::size_t i = 0; i < ports_.size(); ++i) {
@@ -72,8 +74,8 @@ std::string Series::csv() const {
             if (topology.is_host(ports_[i].node) && paused > 0) {
                 fmt::format_to(out, "{},{},,,,{:.3f}\n", time, subjects[i], paused);
             } else if (is.tx_bytes != was.tx_bytes || is.queued_bytes > 0 || paused > 0) {
-                fmt::format_to(out, "{},{},,{:.4f},{},{:.3f}\n", time, subjects[i], gbps(was.tx_bytes, is.tx_bytes, span),
-                               is.queued_bytes, paused);
+                fmt::format_to(out, "{},{},,{:.4f},{},{:.3f}\n", time, subjects[i],
+                               gbps(was.tx_bytes, is.tx_bytes, span), is.queued_bytes, paused);
             }
         }
     }

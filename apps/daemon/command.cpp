@@ -1,0 +1,84 @@
+#include "apps/daemon/command.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "apps/daemon/log.hpp"
+#include "common/config/document.hpp"
+#include "common/dpdk/settings.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+std::atomic<int> caught_signal = 0;
+
+int fail(const std::exception& error, ExitStatus status) {
+    std::istringstream lines{error.what()};
+    for (std::string line; std::getline(lines, line);) {
+        log::error(line);
+    }
+    return static_cast<int>(status);
+}
+
+}  // namespace
+
+int run_command(std::string_view program, const std::function<ExitStatus()>& body) {
+    try {
+        log::name_program(std::string{program});
+        return static_cast<int>(body());
+    } catch (const config::Error& error) {
+        return fail(error, ExitStatus::bad_input);
+    } catch (const dpdk::Error& error) {
+        return fail(error, ExitStatus::bad_input);
+    } catch (const std::exception& error) {
+        return fail(error, ExitStatus::run_failed);
+    }
+}
+
+void catch_signals() {
+    struct sigaction stop{};
+    stop.sa_handler = [](int number) { caught_signal = number; };
+    sigaction(SIGINT, &stop, nullptr);
+    sigaction(SIGTERM, &stop, nullptr);
+    // A peer that is gone, or a file that cannot grow, should give an error that we can report.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+}
+
+int stop_signal() {
+    return caught_signal;
+}
+
+bool print(std::string_view text) {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+        return true;
+    }
+    log::error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+    return false;
+}
+
+ExitStatus status_of(bool is_success) {
+    return is_success ? ExitStatus::success : ExitStatus::run_failed;
+}
+
+std::string with_address_plan(std::string effective_config, std::span<const std::string> lines) {
+    effective_config += "\n# Address plan\n";
+    for (const std::string& line : lines) {
+        effective_config += "#   " + line + '\n';
+    }
+    return effective_config;
+}
+
+OutputFolder open_output(const Options& options, const std::string& node) {
+    try {
+        return OutputFolder{options.out.value_or(std::filesystem::path{"out"} / node)};
+    } catch (const std::runtime_error& error) {
+        throw config::Error{error.what()};
+    }
+}
+
+}  // namespace spindrift::apps
