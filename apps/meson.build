@@ -28,6 +28,7 @@ daemon = declare_dependency(
     ],
     override_options: cold_code))
 
+subdir('compare')
 subdir('fabric')
 
 foreach name : ['rnic', 'switch']

@@ -1,0 +1,154 @@
+#include "apps/compare/compare.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "apps/compare/jobs.hpp"
+#include "apps/compare/report.hpp"
+#include "apps/daemon/daemon.hpp"
+#include "apps/daemon/log.hpp"
+#include "apps/daemon/output_folder.hpp"
+#include "common/config/document.hpp"
+
+namespace spindrift::apps::compare {
+namespace {
+
+bool print(std::string_view text) {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+        return true;
+    }
+    log::error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+    return false;
+}
+
+class Comparison {
+public:
+    explicit Comparison(const Options& options) : options_(options), runs_(plan_runs(options)) {
+        for (std::size_t i = 0; i < runs_.size(); ++i) {
+            if (!results_.emplace_back(read_result(options_, runs_[i])).is_finished()) {
+                unfinished_.push_back(i);
+            }
+        }
+        log::info(fmt::format("{} of {} runs are already finished in {}", runs_.size() - unfinished_.size(),
+                              runs_.size(), options_.out.string()));
+    }
+
+    bool print_commands() const {
+        std::string lines;
+        for (const std::size_t i : unfinished_) {
+            lines += shell_command_of(options_, runs_[i]) + '\n';
+        }
+        return print(lines);
+    }
+
+    void run_unfinished() {
+        std::size_t ended = 0;
+        const bool is_interrupted = run_jobs(
+            unfinished_.size(), options_.jobs, [&](std::size_t job) { return prepare(unfinished_[job]); },
+            [&](std::size_t job, const Ending& ending) {
+                record(unfinished_[job], ending, ++ended);
+                return true;
+            });
+        if (is_interrupted) {
+            log::warning("interrupted; the same command goes on from here");
+        }
+    }
+
+    /// Says whether every run succeeded.
+    bool report(const OutputFolder& folder) const {
+        // The table comes first, so that a full disk does not lose the result altogether.
+        const bool is_printed = print(to_table(options_, runs_, results_));
+        folder.write({{{"compare.csv", to_csv(options_, runs_, results_)}}});
+        log::info(fmt::format("results are in {}", (folder.path() / "compare.csv").string()));
+        const auto is_bad = [](const Result& result) { return result.status != Result::Status::ok; };
+        const auto first = std::ranges::find_if(results_, is_bad);
+        if (first != results_.end()) {
+            log::error(fmt::format(
+                "{} of {} runs did not succeed, and are left out of the means; the first is {} ({})",
+                std::ranges::count_if(results_, is_bad), runs_.size(),
+                (options_.out / runs_[first - results_.begin()].folder).string(), to_string(first->status)));
+        }
+        return is_printed && first == results_.end();
+    }
+
+private:
+    std::filesystem::path log_of(std::size_t run) const {
+        return options_.out / runs_[run].folder / "run.log";
+    }
+
+    Job prepare(std::size_t run) const {
+        const OutputFolder folder{options_.out / runs_[run].folder};
+        // It vouches for the files beside it, which are about to be replaced.
+        std::filesystem::remove(folder.path() / "timing.json");
+        return {command_of(options_, runs_[run]), log_of(run)};
+    }
+
+    void record(std::size_t run, const Ending& ending, std::size_t ended) {
+        Result& result = results_[run] = read_result(options_, runs_[run]);
+        const bool is_explained =
+            result.status != Result::Status::ok && result.status != Result::Status::missing;
+        if (!ending.is_success() && !is_explained) {
+            result.status = Result::Status::crashed;
+            std::filesystem::remove(options_.out / runs_[run].folder / "timing.json");
+        }
+        const std::string details =
+            ending.is_success() ? "" : fmt::format(" ({}); see {}", to_string(ending), log_of(run).string());
+        log::info(fmt::format("[{}/{}] {}: {}{}", ended, unfinished_.size(), runs_[run].folder,
+                              to_string(result.status), details));
+    }
+
+    const Options& options_;
+    std::vector<Run> runs_;
+    std::vector<Result> results_;
+    std::vector<std::size_t> unfinished_;
+};
+
+OutputFolder open_output(const Options& options) {
+    try {
+        return OutputFolder{options.out};
+    } catch (const std::runtime_error& error) {
+        throw config::Error{error.what()};
+    }
+}
+
+bool perform(const Options& options) {
+    if (options.action == Options::Action::help) {
+        return print(help());
+    }
+    Comparison comparison{options};
+    if (options.action == Options::Action::print_commands) {
+        return comparison.print_commands();
+    }
+    const OutputFolder folder = open_output(options);
+    if (options.action == Options::Action::run) {
+        comparison.run_unfinished();
+    }
+    return comparison.report(folder);
+}
+
+}  // namespace
+}  // namespace spindrift::apps::compare
+
+namespace spindrift::apps {
+
+int compare_main(std::span<const std::string> arguments) {
+    // A reader that is gone, or a file that cannot grow, should give an error that we can report.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    log::name_program("spindrift compare");
+    try {
+        const bool is_success = compare::perform(compare::parse_options(arguments));
+        return static_cast<int>(is_success ? ExitStatus::success : ExitStatus::run_failed);
+    } catch (const config::Error& error) {
+        log::error(error.what());
+        return static_cast<int>(ExitStatus::bad_input);
+    } catch (const std::exception& error) {
+        log::error(error.what());
+        return static_cast<int>(ExitStatus::run_failed);
+    }
+}
+
+}  // namespace spindrift::apps

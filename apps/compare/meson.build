@@ -1,0 +1,10 @@
+compare = declare_dependency(
+  dependencies: daemon,
+  link_with: library('compare',
+    files('compare.cpp', 'jobs.cpp', 'options.cpp', 'plan.cpp', 'report.cpp', 'result.cpp'),
+    dependencies: [
+      daemon,
+      dependency('boost', modules: 'program_options', include_type: 'system'),
+      dependency('nlohmann_json'),
+    ],
+    override_options: cold_code))

@@ -1,0 +1,221 @@
+#include "apps/compare/options.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+#include <sstream>
+
+#include <boost/program_options.hpp>
+#include <fmt/core.h>
+#include <sched.h>
+
+#include "common/config/document.hpp"
+#include "common/config/text.hpp"
+
+namespace spindrift::apps::compare {
+namespace {
+
+namespace po = boost::program_options;
+
+po::options_description flags() {
+    constexpr unsigned line_length = 100;
+    const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
+    const auto list = [](const char* name) {
+        return po::value<std::vector<std::string>>()->value_name(name);
+    };
+    po::options_description all{line_length};
+    auto add = all.add_options();
+    add("vary", list("KEY=A,B,C"), "try each of these values; several give every combination");
+    add("set", list("KEY=VALUE"), "override a key in every run");
+    add("seeds", text("N"), "run each combination with N seeds, from the scenario's (default: 1)");
+    add("jobs", text("N"), "runs at a time (default: one for each CPU)");
+    add("out", text("DIR"), "where compare.csv and the runs' folders go (default: out/NAME)");
+    add("print-commands", "run nothing; print a shell command for each unfinished run");
+    add("collect", "run nothing; make the table and compare.csv from the runs' folders");
+    add("help,h", "print this help");
+    return all;
+}
+
+[[noreturn]] void refuse(std::string_view message) {
+    throw config::Error{fmt::format("{} (see spindrift compare --help)", config::printable(message))};
+}
+
+po::variables_map parse_flags(const std::vector<std::string>& arguments, std::vector<std::string>& files) {
+    const po::options_description known = flags();
+    try {
+        // An abbreviation that works today would break when a flag is added.
+        const auto style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+        const po::parsed_options parsed =
+            po::command_line_parser(arguments).options(known).style(style).run();
+        files = po::collect_unrecognized(parsed.options, po::include_positional);
+        po::variables_map given;
+        po::store(parsed, given);
+        return given;
+    } catch (const po::unknown_option& error) {
+        std::vector<std::string_view> names;
+        for (const auto& flag : known.options()) {
+            names.emplace_back(flag->long_name());
+        }
+        std::string typed = error.get_option_name();
+        const auto meant = config::nearest(typed.erase(0, typed.find_first_not_of('-')), names);
+        refuse(error.what() + (meant ? fmt::format("; did you mean --{}?", *meant) : ""));
+    } catch (const po::error& error) {
+        refuse(error.what());
+    }
+}
+
+std::string trimmed(std::string_view text) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    return std::string{text.substr(0, text.find_last_not_of(" \t") + 1)};
+}
+
+/// The position of the quote that closes the TOML string at `open`, or the end.
+std::size_t end_of_string(std::string_view text, std::size_t open) {
+    std::size_t at = open + 1;
+    while (at < text.size() && text[at] != text[open]) {
+        at += text[open] == '"' && text[at] == '\\' ? 2 : 1;
+    }
+    return std::min(at, text.size());
+}
+
+/// At the commas that are in no list, table or string. Nothing if one of those is left open.
+std::vector<std::string> split_values(std::string_view text) {
+    std::vector<std::string> values;
+    std::size_t start = 0;
+    int depth = 0;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        const char letter = text[at];
+        // Within a bare word, as in a file's name, a quote is only a letter.
+        if ((letter == '"' || letter == '\'') && (depth > 0 || text.find_first_not_of(" \t", start) == at)) {
+            at = end_of_string(text, at);
+            if (at == text.size()) {
+                return {};
+            }
+        } else if (letter == '[' || letter == '{') {
+            ++depth;
+        } else if (letter == ']' || letter == '}') {
+            --depth;
+        } else if (letter == ',' && depth == 0) {
+            values.push_back(trimmed(text.substr(start, at - start)));
+            start = at + 1;
+        }
+    }
+    values.push_back(trimmed(text.substr(start)));
+    return depth == 0 ? values : std::vector<std::string>{};
+}
+
+Axis parse_axis(std::string_view text) {
+    const std::size_t equals = text.find('=');
+    Axis axis{trimmed(text.substr(0, equals))};
+    if (equals == std::string_view::npos || axis.key.empty()) {
+        refuse(fmt::format("--vary: expected KEY=A,B,C, got {}", config::quote(text)));
+    }
+    axis.values = split_values(text.substr(equals + 1));
+    if (axis.values.empty()) {
+        refuse(fmt::format("--vary {}: a quote or a bracket has no partner", axis.key));
+    }
+    std::set<std::string_view> seen;
+    for (const std::string& value : axis.values) {
+        if (value.empty()) {
+            refuse(fmt::format("--vary {}: a value is empty", axis.key));
+        }
+        if (!seen.insert(value).second) {
+            refuse(fmt::format("--vary {}: {} is there twice", axis.key, value));
+        }
+    }
+    return axis;
+}
+
+void add_axes(const std::vector<std::string>& texts, Options& options) {
+    std::set<std::string> keys;
+    std::size_t runs = options.seeds;
+    for (const std::string& text : texts) {
+        Axis axis = parse_axis(text);
+        if (!keys.insert(axis.key).second) {
+            refuse(fmt::format("--vary {} is given twice; list its values in one", axis.key));
+        }
+        runs *= axis.values.size();
+        if (runs > max_runs) {
+            refuse(fmt::format("that makes more than {} runs, which is the most", max_runs));
+        }
+        if (axis.key == "seed") {
+            options.listed_seeds = std::move(axis.values);
+        } else {
+            options.axes.push_back(std::move(axis));
+        }
+    }
+    const auto last_part = [](const Axis& axis) { return axis.key.substr(axis.key.rfind('.') + 1); };
+    for (Axis& axis : options.axes) {
+        const bool is_unique = std::ranges::count(options.axes, last_part(axis), last_part) == 1;
+        axis.label = is_unique ? last_part(axis) : axis.key;
+    }
+}
+
+std::size_t parse_count(std::string_view flag, std::string_view text, std::size_t max) {
+    std::size_t count = 0;
+    if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 || count > max) {
+        refuse(fmt::format("--{}: expected a number from 1 to {}, got {}", flag, max, config::quote(text)));
+    }
+    return count;
+}
+
+std::size_t usable_cpus() {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+}  // namespace
+
+Options parse_options(std::span<const std::string> arguments) {
+    std::vector<std::string> files;
+    const po::variables_map given = parse_flags({arguments.begin(), arguments.end()}, files);
+    const auto text = [&](const char* flag, const std::string& otherwise) {
+        return given.contains(flag) ? given[flag].as<std::string>() : otherwise;
+    };
+    const auto list = [&](const char* flag) {
+        return given.contains(flag) ? given[flag].as<std::vector<std::string>>() : std::vector<std::string>{};
+    };
+
+    if (given.contains("help")) {
+        return {Options::Action::help};
+    }
+    if (files.empty() || files.front().empty()) {
+        refuse("a scenario file is required");
+    }
+    if (files.size() > 1) {
+        refuse(fmt::format("unexpected argument {}; values are separated by commas, as in --vary KEY=A,B",
+                           config::quote(files[1])));
+    }
+    if (given.contains("collect") && given.contains("print-commands")) {
+        refuse("give --print-commands first, and --collect once those commands have run");
+    }
+    Options options{.scenario = files.front(), .overrides = list("set")};
+    if (given.contains("collect") || given.contains("print-commands")) {
+        options.action =
+            given.contains("collect") ? Options::Action::collect : Options::Action::print_commands;
+    }
+    options.seeds = parse_count("seeds", text("seeds", "1"), max_runs);
+    options.jobs = parse_count("jobs", text("jobs", std::to_string(usable_cpus())), max_jobs);
+    options.out = text("out", "out" / options.scenario.stem());
+    if (options.out.empty()) {
+        refuse("--out: expected a folder, got \"\"");
+    }
+    add_axes(list("vary"), options);
+    if (options.seeds > 1 && !options.listed_seeds.empty()) {
+        refuse("give either --seeds or --vary seed");
+    }
+    return options;
+}
+
+std::string help() {
+    std::ostringstream text;
+    text << "Usage: spindrift compare SCENARIO --vary KEY=A,B,C [OPTION]...\n"
+            "Runs every combination and seed, and prints one table. A second call skips what is finished.\n\n"
+         << flags()
+         << "\nExample:\n"
+            "  spindrift compare incast.toml --vary rnic.congestion_control=dcqcn,none --seeds 3\n\n"
+            "Exit status: 0 for success, 1 if a run failed or is unfinished, 2 for bad usage or input.\n";
+    return text.str();
+}
+
+}  // namespace spindrift::apps::compare

@@ -1,0 +1,143 @@
+#include "apps/compare/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "apps/daemon/table.hpp"
+#include "common/config/text.hpp"
+
+namespace spindrift::apps::compare {
+namespace {
+
+/// What a spreadsheet would take for a formula gets an apostrophe before it.
+std::string csv_field(std::string_view raw) {
+    std::string text = config::printable(raw);
+    if (text.find_first_of("=+-@") == 0) {
+        text.insert(0, 1, '\'');
+    }
+    if (text.find_first_of(",;\"") == std::string::npos) {
+        return text;
+    }
+    std::string quoted = "\"";
+    for (const char letter : text) {
+        quoted.append(letter == '"' ? 2 : 1, letter);
+    }
+    return quoted + '"';
+}
+
+std::string csv_line(Row fields) {
+    std::ranges::transform(fields, fields.begin(), csv_field);
+    return fmt::format("{}\n", fmt::join(fields, ","));
+}
+
+/// As in "1.657 (1.602-1.713)", to four digits.
+std::string mean_and_range(const std::vector<double>& values) {
+    if (values.empty()) {
+        return "-";
+    }
+    const double mean =
+        std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+    const int decimals = mean > 0 ? std::clamp(3 - static_cast<int>(std::floor(std::log10(mean))), 0, 9) : 0;
+    const auto show = [&](double value) { return fmt::format("{:.{}f}", value, decimals); };
+    const auto [low, high] = std::ranges::minmax(values);
+    return values.size() == 1 ? show(mean) : fmt::format("{} ({}-{})", show(mean), show(low), show(high));
+}
+
+/// As in "2 ok, 1 failed".
+std::string tally(std::span<const Result> seeds) {
+    std::map<Result::Status, std::size_t> counts;
+    for (const Result& result : seeds) {
+        ++counts[result.status];
+    }
+    std::string text;
+    for (const auto& [status, count] : counts) {
+        text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, to_string(status));
+    }
+    return text;
+}
+
+/// Every seed of a combination has the same workloads, in the same order, unless it has none.
+std::vector<double> successes(std::span<const Result> seeds, std::size_t workload, std::size_t measure) {
+    std::vector<double> values;
+    for (const Result& result : seeds) {
+        if (result.status == Result::Status::ok && workload < result.workloads.size() &&
+            result.workloads[workload].values[measure]) {
+            values.push_back(*result.workloads[workload].values[measure]);
+        }
+    }
+    return values;
+}
+
+void add_combination(const Run& run, std::span<const Result> seeds, std::vector<Row>& rows) {
+    const std::vector<WorkloadResult>& workloads =
+        std::ranges::max_element(seeds, {}, [](const Result& result) {
+            return result.workloads.size();
+        })->workloads;
+    for (std::size_t workload = 0; workload < std::max<std::size_t>(workloads.size(), 1); ++workload) {
+        Row& row = rows.emplace_back(run.values);
+        row.push_back(workloads.empty() ? "-" : workloads[workload].name);
+        row.push_back(tally(seeds));
+        for (std::size_t measure = 0; measure < measures.size(); ++measure) {
+            if (!measures[measure].heading.empty()) {
+                row.push_back(mean_and_range(successes(seeds, workload, measure)));
+            }
+        }
+    }
+}
+
+}  // namespace
+
+std::string to_csv(const Options& options, std::span<const Run> runs, std::span<const Result> results) {
+    Row header;
+    for (const Axis& axis : options.axes) {
+        header.push_back(axis.key);
+    }
+    header.insert(header.end(), {"seed", "workload", "status"});
+    for (const Measure& measure : measures) {
+        header.emplace_back(measure.column);
+    }
+    header.emplace_back("folder");
+
+    std::string text = csv_line(header);
+    const std::vector<WorkloadResult> blank(1);
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+        for (const WorkloadResult& workload : results[i].workloads.empty() ? blank : results[i].workloads) {
+            Row row = runs[i].values;
+            row.insert(row.end(), {std::to_string(runs[i].seed), workload.name,
+                                   std::string{to_string(results[i].status)}});
+            for (const std::optional<double>& value : workload.values) {
+                row.push_back(value ? fmt::format("{}", *value) : "");
+            }
+            row.push_back(runs[i].folder);
+            text += csv_line(std::move(row));
+        }
+    }
+    return text;
+}
+
+std::string to_table(const Options& options, std::span<const Run> runs, std::span<const Result> results) {
+    std::vector<Row> rows(1);
+    for (const Axis& axis : options.axes) {
+        rows.front().push_back(axis.label);
+    }
+    rows.front().insert(rows.front().end(), {"workload", "runs"});
+    for (const Measure& measure : measures) {
+        if (!measure.heading.empty()) {
+            rows.front().emplace_back(measure.heading);
+        }
+    }
+    const std::size_t seeds = std::max(options.seeds, options.listed_seeds.size());
+    for (std::size_t first = 0; first < runs.size(); first += seeds) {
+        add_combination(runs[first], results.subspan(first, seeds), rows);
+    }
+    for (Row& row : rows) {
+        std::ranges::transform(row, row.begin(), config::printable);
+    }
+    return format_table(rows);
+}
+
+}  // namespace spindrift::apps::compare

@@ -1,0 +1,73 @@
+#include "apps/compare/result.hpp"
+
+#include <fstream>
+
+#include <nlohmann/json.hpp>
+
+namespace spindrift::apps::compare {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Not an object if the file is absent or damaged. `nodes` is most of a summary, and is not needed.
+Json read_json(const std::filesystem::path& file) {
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(file, absent)) {
+        return {};
+    }
+    const auto is_kept = [](int depth, Json::parse_event_t event, const Json& parsed) {
+        return depth != 1 || event != Json::parse_event_t::key || parsed != "nodes";
+    };
+    return Json::parse(std::ifstream{file}, is_kept, false);
+}
+
+std::optional<double> number_at(const Json& json, std::string_view path) {
+    const Json::json_pointer pointer{std::string{path}};
+    if (!json.contains(pointer)) {
+        return std::nullopt;
+    }
+    std::optional<double> sum;
+    // A scalar is a range of one.
+    for (const Json& part : json.at(pointer)) {
+        if (part.is_number()) {
+            sum = sum.value_or(0) + part.get<double>();
+        }
+    }
+    return sum;
+}
+
+}  // namespace
+
+std::string_view to_string(Result::Status status) {
+    constexpr std::array<std::string_view, 6> names{"ok", "failed", "partial", "crashed", "stale", "missing"};
+    return names[static_cast<std::size_t>(status)];
+}
+
+Result read_result(const Options& options, const Run& run) {
+    Json timing = read_json(options.out / run.folder / "timing.json");
+    if (!timing.is_object()) {
+        return {Result::Status::missing};
+    }
+    if (timing["fingerprint"] != run.fingerprint) {
+        return {Result::Status::stale};
+    }
+    Json summary = read_json(options.out / run.folder / "summary.json");
+    if (!summary.is_object() || !summary["workloads"].is_object()) {
+        return {Result::Status::missing};
+    }
+    const auto is_true = [&](const char* name) { return summary[name] == Json(true); };
+    Result result{is_true("ok") ? Result::Status::ok : Result::Status::failed};
+    if (is_true("partial")) {
+        result.status = Result::Status::partial;
+    }
+    for (const auto& entry : summary["workloads"].items()) {
+        WorkloadResult& workload = result.workloads.emplace_back(WorkloadResult{entry.key()});
+        for (std::size_t i = 0; i < measures.size(); ++i) {
+            const std::optional<double> own = number_at(entry.value(), measures[i].pointer);
+            workload.values[i] = own ? own : number_at(summary, measures[i].pointer);
+        }
+    }
+    return result;
+}
+
+}  // namespace spindrift::apps::compare

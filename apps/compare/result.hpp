@@ -1,0 +1,70 @@
+// What a run left in its folder.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "apps/compare/plan.hpp"
+
+namespace spindrift::apps::compare {
+
+struct Measure {
+    /// In compare.csv.
+    std::string_view column;
+    /// A JSON pointer into a workload's results, or else into the whole summary. An object counts as its sum.
+    std::string_view pointer;
+    /// In the table, which shows only those that have one.
+    std::string_view heading;
+};
+
+inline constexpr auto measures = std::to_array<Measure>({
+    {"messages", "/messages"},
+    {"completed", "/completed"},
+    {"failed", "/failed"},
+    {"bytes", "/bytes"},
+    {"corrupt_bytes", "/corrupt_bytes"},
+    {"completion_us", "/completion_us", "completion (us)"},
+    {"goodput_gbps", "/goodput_gbps", "goodput (Gb/s)"},
+    {"messages_per_s", "/messages_per_s"},
+    {"fct_mean_us", "/fct_us/mean"},
+    {"fct_p50_us", "/fct_us/p50"},
+    {"fct_p95_us", "/fct_us/p95"},
+    {"fct_p99_us", "/fct_us/p99"},
+    {"fct_p999_us", "/fct_us/p999"},
+    {"fct_max_us", "/fct_us/max"},
+    {"slowdown_mean", "/slowdown/mean", "mean slowdown"},
+    {"slowdown_p50", "/slowdown/p50"},
+    {"slowdown_p95", "/slowdown/p95"},
+    {"slowdown_p99", "/slowdown/p99", "p99 slowdown"},
+    {"slowdown_p999", "/slowdown/p999"},
+    {"slowdown_max", "/slowdown/max"},
+    {"run_retransmitted_packets", "/rnic/retransmitted_packets"},
+    {"run_naks_sent", "/rnic/naks_sent"},
+    {"run_timeouts", "/rnic/timeouts"},
+    {"run_cnps_sent", "/rnic/cnps_sent"},
+    {"run_ecn_marked_packets", "/switch/ecn_marked"},
+    {"run_pause_frames", "/switch/pause_frames"},
+    {"run_dropped_packets", "/switch/drops"},
+});
+
+struct WorkloadResult {
+    std::string name;
+    std::array<std::optional<double>, measures.size()> values;
+};
+
+struct Result {
+    /// `stale` results are of another config, input or build, and are not read.
+    enum class Status : std::uint8_t { ok, failed, partial, crashed, stale, missing };
+
+    Status status = Status::missing;
+    std::vector<WorkloadResult> workloads;
+
+    /// A failure is a result too: the same run would fail again.
+    bool is_finished() const { return status == Status::ok || status == Status::failed; }
+};
+
+std::string_view to_string(Result::Status status);
+
+Result read_result(const Options& options, const Run& run);
+
+}  // namespace spindrift::apps::compare
