@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <boost/algorithm/string/join.hpp>
+#include <fmt/core.h>
 #include <fnmatch.h>
 
 #include "common/config/text.hpp"
@@ -24,7 +25,7 @@ std::string list_tiers(const Topology& topology) {
             first = node + 1;
         }
     }
-    return fmt::format("{}", fmt::join(ranges, ", "));
+    return boost::join(ranges, ", ");
 }
 
 std::vector<bool> match_nodes(const Topology& topology, const std::string& pattern) {
@@ -53,17 +54,17 @@ std::string unknown_node(const Topology& topology, std::string_view key, const s
 
 std::string list_peers(const Topology& topology, NodeId node) {
     constexpr std::size_t most_shown = 12;
-    std::vector<std::string_view> names;
+    std::vector<std::string> names;
     for (const LinkId id : topology.nodes[node].links) {
         if (topology.links[id].index == 0) {
-            names.emplace_back(topology.nodes[topology.links[id].peer_of(node).node].name);
+            names.push_back(topology.nodes[topology.links[id].peer_of(node).node].name);
         }
     }
     if (names.size() > most_shown) {
         names.erase(names.begin() + most_shown / 2, names.end() - most_shown / 2);
         names.insert(names.begin() + most_shown / 2, "...");
     }
-    return fmt::format("{} is linked to {}", topology.nodes[node].name, fmt::join(names, ", "));
+    return fmt::format("{} is linked to {}", topology.nodes[node].name, boost::join(names, ", "));
 }
 
 }  // namespace
