@@ -1,5 +1,7 @@
 #include "rnic_emu/host.hpp"
 
+#include "rnic_emu/workload/flows.hpp"
+#include "rnic_emu/workload/ring.hpp"
 #include "rnic_emu/workload/server.hpp"
 #include "rnic_emu/workload/stream.hpp"
 
@@ -16,10 +18,17 @@ public:
     WorkloadHost(const HostSettings& settings, PacketPool& pool, const Environment& environment)
         : Host(1), device_(settings.rnic, settings.port, settings.classes, pool, environment) {
         for (const workload::Settings& workload : settings.workloads) {
-            workloads_.push_back(std::make_unique<workload::Stream>(
-                client_, workload.name, std::get<workload::StreamSettings>(workload.kind),
-                Time{} + workload.start, dscp_of(workload, settings.classes)));
+            const workload::Workload::Context context{client_,
+                                                      agenda_,
+                                                      static_cast<TimerQueue::Id>(workloads_.size()),
+                                                      workload.name,
+                                                      Time{} + workload.start,
+                                                      dscp_of(workload, settings.classes)};
+            workloads_.push_back(
+                std::visit([&](const auto& kind) { return make(context, kind); }, workload.kind));
         }
+        // The first call lets the streams connect.
+        deadline_ = workloads_.empty() ? Time::never() : Time{};
     }
 
     void receive(Time now, PortId port, std::span<Packet> burst) override {
@@ -54,41 +63,65 @@ public:
 
     bool is_finished() const override { return is_finished_; }
 
-    void stop(Time now) override {
-        device_.advance(now);
-        poll();
-        is_stopping_ = true;
-        server_.stop();
-        for (const auto& workload : workloads_) {
-            workload->stop();
-        }
+    bool have_workloads_ended() const override { return agenda_.unfinished == 0; }
+
+    void stop_workloads(Time now) override {
+        advance(now);
+        std::ranges::for_each(workloads_, &workload::Workload::stop);
         poll();
     }
 
-    HostSnapshot snapshot() const override {
+    void give_up(Time now) override {
+        advance(now);
+        client_.declare_stuck();
+        std::ranges::for_each(workloads_, &workload::Workload::give_up);
+        poll();
+    }
+
+    void stop(Time now) override {
+        advance(now);
+        is_stopping_ = true;
+        server_.stop();
+        std::ranges::for_each(workloads_, &workload::Workload::stop);
+        poll();
+    }
+
+    HostSnapshot snapshot(workload::Detail detail) const override {
         HostSnapshot snapshot{device_.counters(), device_.drops(), {}, server_.result()};
         for (const auto& workload : workloads_) {
-            snapshot.workloads.push_back(workload->result());
-            snapshot.workloads.back().is_partial |= !workload->is_finished();
+            snapshot.workloads.push_back(workload->result(detail));
         }
         return snapshot;
     }
 
+    workload::Progress progress(std::size_t workload) const override {
+        return workloads_[workload]->progress();
+    }
+
 private:
+    template <typename Kind>
+    std::unique_ptr<workload::Workload> make(const workload::Workload::Context& context, const Kind& kind) {
+        if constexpr (std::is_same_v<Kind, workload::StreamSettings>) {
+            return std::make_unique<workload::Stream>(context, kind);
+        } else if constexpr (std::is_same_v<Kind, workload::RingSettings>) {
+            return std::make_unique<workload::Ring>(context, kind, server_);
+        } else {
+            return std::make_unique<workload::Flows>(context, kind);
+        }
+    }
+
+    /// It runs after every burst, which under the virtual clock is one packet.
     void poll() {
         server_.poll();
         client_.poll();
-        deadline_ = server_.next_deadline();
-        bool is_idle = server_.is_idle() && (is_stopping_ || !workloads_.empty());
-        for (const auto& workload : workloads_) {
-            if (workload->next_deadline() <= device_.now()) {
-                workload->advance();
+        while (agenda_.deadlines.next_deadline() <= device_.now()) {
+            if (const auto due = agenda_.deadlines.pop_expired(device_.now())) {
+                workloads_[*due]->advance();
                 client_.poll();
             }
-            deadline_ = std::min(deadline_, workload->next_deadline());
-            is_idle = is_idle && workload->is_finished();
         }
-        linger(is_idle);
+        deadline_ = std::min(server_.next_deadline(), agenda_.deadlines.next_deadline());
+        linger(agenda_.unfinished == 0 && server_.is_idle() && (is_stopping_ || !workloads_.empty()));
         wake(0);
     }
 
@@ -97,7 +130,8 @@ private:
         if (!is_idle) {
             finish_at_ = Time::never();
         } else if (finish_at_ == Time::never()) {
-            finish_at_ = device_.now() + (is_stopping_ ? Duration{} : device_.cm().retry_interval() * 7 / 2);
+            const bool is_hasty = is_stopping_ || device_.environment().cm_carrier != nullptr;
+            finish_at_ = device_.now() + (is_hasty ? Duration{} : device_.cm().retry_interval() * 7 / 2);
         }
         is_finished_ = is_idle && (is_stopping_ || finish_at_ <= device_.now());
         deadline_ = std::min(deadline_, is_finished_ ? Time::never() : finish_at_);
@@ -107,8 +141,8 @@ private:
     workload::Buffers buffers_{device_};
     workload::Server server_{device_, buffers_};
     workload::Client client_{device_, buffers_};
+    workload::Agenda agenda_;
     std::vector<std::unique_ptr<workload::Workload>> workloads_;
-    /// At first the workloads' QPs wait to be connected.
     Time deadline_;
     Time finish_at_ = Time::never();
     bool is_stopping_ = false;

@@ -39,6 +39,16 @@ public:
     /// by itself.
     virtual bool is_finished() const = 0;
 
+    /// Its own workloads have ended, whatever its peers do. A host without any says so from the start.
+    virtual bool have_workloads_ended() const = 0;
+
+    /// Ends its workloads early, with partial results. It goes on serving, so a fabric whose hosts are all
+    /// told this, and driven on until their workloads have ended, gets every verdict and no error.
+    virtual void stop_workloads(Time now) = 0;
+
+    /// The same for when nothing can make progress: unfinished workloads fail, and name what is stuck.
+    virtual void give_up(Time now) = 0;
+
     /// Ends the workloads early and disconnects the peers. Drive it on until it is finished, or for as long
     /// as a silent peer is worth.
     virtual void stop(Time now) = 0;
@@ -48,7 +58,10 @@ public:
                             const wire::CmMessage& message) = 0;
 
     /// At any time. An unfinished workload's result is marked as partial.
-    virtual HostSnapshot snapshot() const = 0;
+    virtual HostSnapshot snapshot(workload::Detail detail = workload::Detail::messages) const = 0;
+
+    /// Of the workload with this index in the settings.
+    virtual workload::Progress progress(std::size_t workload) const = 0;
 
 protected:
     using Engine::Engine;

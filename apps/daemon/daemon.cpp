@@ -124,11 +124,17 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     const OutputFolder folder = open_output(options, *daemon.node().name);
     catch_signals();
     log::begin_run(*daemon.node().name);
-    const Summary summary = run_node(daemon, plan, options.duration);
+    Summary summary = run_node(daemon, plan, options.duration);
+    summary.workloads = daemon.workloads(summary.nodes.front());
 
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(daemon.report(summary.nodes.front()));
-    folder.write({{{"config.toml", daemon.effective_config()}, {"summary.json", to_json(summary)}}});
+    std::vector<OutputFolder::File> files{{"config.toml", daemon.effective_config()},
+                                          {"summary.json", to_json(summary)}};
+    if (summary.nodes.front().rnic_snapshot) {
+        files.push_back({"flows.csv", flows_csv(summary.workloads)});
+    }
+    folder.write(files);
     log::info(fmt::format("results are in {}", folder.path().string()));
     return status_of(is_printed && summary.nodes.front().ok());
 }

@@ -53,6 +53,8 @@ public:
     virtual void collect(NodeResult& result) = 0;
     virtual void destroy_engines() = 0;
 
+    virtual std::vector<WorkloadReport> workloads(const NodeResult& /*result*/) const { return {}; }
+
     /// For standard output.
     virtual std::string report(const NodeResult& result) const = 0;
 };

@@ -13,34 +13,6 @@ wire::MacAddress mac_for(const wire::IpAddress& address) {
     return mac;
 }
 
-const wire::IpAddress& destination_of(const rnic::workload::Settings& workload) {
-    return std::get<rnic::workload::StreamSettings>(workload.kind).to;
-}
-
-void check_destination(const rnic::workload::Settings& workload, const rnic::PortSettings& port,
-                       const config::Document& document) {
-    const wire::IpAddress& to = destination_of(workload);
-    const auto refuse = [&](std::string_view reason) {
-        document.error({"workload", workload.name, "to"}, fmt::format("{} {}", to_string(to), reason));
-    };
-    const auto is_broadcast = [&](const wire::IpPrefix& own) {
-        return to.is_v4() && own.length < 31 && own.contains(to) && (~to.v4().get() << own.length) == 0;
-    };
-    if (to.is_multicast() || to.is_unspecified() || std::ranges::any_of(port.addresses, is_broadcast)) {
-        refuse("is not the address of one host");
-    }
-    if (std::ranges::count(port.addresses, to, &wire::IpPrefix::address) > 0) {
-        refuse("is this RNIC's own address");
-    }
-    if (std::ranges::none_of(port.addresses,
-                             [&](const auto& own) { return own.address.is_v4() == to.is_v4(); })) {
-        refuse(to.is_v4() ? "needs an IPv4 address on the port" : "needs an IPv6 address on the port");
-    }
-    if (!port.next_hop(to)) {
-        refuse("is in none of the port's subnets, and the port has no gateway for it");
-    }
-}
-
 void check_unicast(config::Section& section, const wire::MacAddress& mac) {
     if (mac.is_group()) {
         section.error("mac", "expected a unicast address, whose first octet is even, got " + to_string(mac));
@@ -81,10 +53,12 @@ void describe(config::Section& root, RnicConfig& config) {
 
 std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings) {
     for (const rnic::workload::Settings& workload : settings.workloads) {
-        const std::uint32_t most = settings.port.max_path_mtu(destination_of(workload));
-        if (settings.rnic.path_mtu > most) {
-            return fmt::format("{} does not fit in the port's MTU of {}; the most is {}",
-                               settings.rnic.path_mtu, settings.port.mtu, most);
+        for (const wire::IpAddress& destination : destinations_of(workload)) {
+            const std::uint32_t most = settings.port.max_path_mtu(destination);
+            if (settings.rnic.path_mtu > most) {
+                return fmt::format("{} does not fit in the port's MTU of {}; the most is {}",
+                                   settings.rnic.path_mtu, settings.port.mtu, most);
+            }
         }
     }
     return std::nullopt;
@@ -96,7 +70,7 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
                        "an RNIC has one port, and that is " + config::quote(config.ports[0].name));
     }
     const RnicConfig::Port& port = config.ports.front();
-    rnic::HostSettings settings{config.rnic, port.settings, node.classes, config.workloads};
+    rnic::HostSettings settings{config.rnic, port.settings, node.classes};
     settings.port.mac = port.mac.value_or(mac_for(port.settings.addresses.front().address));
 
     for (const RnicConfig::Neighbour& neighbour : config.neighbours) {
@@ -106,12 +80,8 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
         }
         settings.port.neighbours.push_back({neighbour.address, neighbour.mac});
     }
-    for (const rnic::workload::Settings& workload : config.workloads) {
-        check_destination(workload, settings.port, document);
-        if (workload.traffic_class) {
-            find_named(*workload.traffic_class, names_of(node.classes), "class", document,
-                       {"workload", workload.name, "class"});
-        }
+    for (const RnicWorkload& workload : config.workloads) {
+        settings.workloads.push_back(resolve(workload, settings, node.seed, document));
     }
     if (const auto problem = path_mtu_problem(settings)) {
         document.error({"rnic", "path_mtu"}, *problem);

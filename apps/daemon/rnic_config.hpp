@@ -2,8 +2,7 @@
 #pragma once
 
 #include "apps/daemon/node_config.hpp"
-#include "apps/daemon/workload_keys.hpp"
-#include "rnic_emu/host.hpp"
+#include "apps/daemon/rnic_workloads.hpp"
 
 namespace spindrift::apps {
 
@@ -22,7 +21,7 @@ struct RnicConfig {
     rnic::Settings rnic;
     std::vector<Port> ports;
     std::vector<Neighbour> neighbours;
-    std::vector<rnic::workload::Settings> workloads;
+    std::vector<RnicWorkload> workloads;
 };
 
 void describe(config::Section& root, RnicConfig& config);

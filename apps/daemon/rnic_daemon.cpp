@@ -87,7 +87,7 @@ bool RnicDaemon::watch(dpdk::Runtime& runtime) {
         rnic::HostSnapshot snapshot;
         runtime.lcore(0).call([&](Time now) {
             taken = now;
-            snapshot = host_->snapshot();
+            snapshot = host_->snapshot(rnic::workload::Detail::totals);
         });
         for (const std::string& line : progress_.lines(taken, settings_, snapshot)) {
             log::info(line);
@@ -119,7 +119,7 @@ void RnicDaemon::collect(NodeResult& result) {
         // A script that bounds its run must not take one that never connected for a success.
         rnic::workload::Result& workload = snapshot.workloads[index];
         if (timed_out_at_ > Time{} + settings_.workloads[index].start && workload.is_partial &&
-            workload.ok() && !workload.first_post) {
+            workload.ok() && !workload.first_post && workload.acknowledged_bytes == 0) {
             workload.errors.emplace_back("the peer had not answered when --duration ended the run");
         }
     }

@@ -24,6 +24,9 @@ public:
     void wind_down(dpdk::Runtime& runtime, Ending ending) override;
     void collect(NodeResult& result) override;
     void destroy_engines() override { host_.reset(); }
+    std::vector<WorkloadReport> workloads(const NodeResult& result) const override {
+        return workload_reports(settings_, *result.rnic_snapshot);
+    }
     std::string report(const NodeResult& result) const override { return rnic_report(settings_, result); }
 
 private:

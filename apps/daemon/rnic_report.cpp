@@ -10,43 +10,22 @@ namespace {
 using rnic::workload::Result;
 using rnic::workload::StreamSettings;
 
-std::string decimal(std::optional<double> value, int places, double scale = 1) {
-    return value ? fmt::format("{:.{}f}", *value * scale, places) : "-";
+bool is_stream(const rnic::workload::Settings& workload) {
+    return std::holds_alternative<StreamSettings>(workload.kind);
 }
 
-std::string fct_us(const Result& result, double quantile) {
-    const Histogram& ticks = result.completion_times;
-    return ticks.count() == 0
-               ? "-"
-               : decimal(static_cast<double>(ticks.percentile(quantile)) / microseconds(1).ticks, 1);
-}
-
-std::string verdict(const Result& result) {
-    if (result.corrupt_bytes.value_or(0) > 0) {
-        return "CORRUPT";
-    }
-    if (!result.ok()) {
-        return "FAILED";
-    }
-    if (result.is_partial) {
-        return "partial";
-    }
-    return result.corrupt_bytes ? "verified" : "unverified";
-}
-
-std::string workload_table(const rnic::HostSettings& settings, const rnic::HostSnapshot& snapshot) {
+std::string stream_table(const rnic::HostSettings& settings, std::span<const WorkloadReport> streams) {
     std::vector<Row> rows{
         {"workload", "op", "size", "QPs", "messages", "Gb/s", "Mmsg/s", "p50 us", "p99 us", "result"}};
-    for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
+    for (std::size_t index = 0; index < streams.size(); ++index) {
         const auto& stream = std::get<StreamSettings>(settings.workloads[index].kind);
-        const Result& result = snapshot.workloads[index];
-        const std::string of_all =
-            result.completed < result.messages ? fmt::format("/{}", result.messages) : "";
+        const Result& result = streams[index].totals;
+        const std::optional<Spread>& fct = streams[index].fct_us;
         rows.push_back({result.name, std::string{enum_names(stream.op)[static_cast<std::size_t>(stream.op)]},
                         std::to_string(stream.size.count), std::to_string(stream.qps),
-                        std::to_string(result.completed) + of_all, decimal(result.goodput_gbps(), 3),
-                        decimal(result.messages_per_second(), 6, 1e-6), fct_us(result, 0.5),
-                        fct_us(result, 0.99), verdict(result)});
+                        completed_of_all(result), decimal(result.goodput_gbps(), 3),
+                        decimal(result.messages_per_second(), 6, 1e-6), fct ? decimal(fct->p50, 1) : "-",
+                        fct ? decimal(fct->p99, 1) : "-", verdict(result)});
     }
     return format_table(rows);
 }
@@ -63,19 +42,24 @@ std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings&
     for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
         const Result& result = snapshot.workloads[index];
         const rnic::workload::Settings& workload = settings.workloads[index];
-        const auto& stream = std::get<StreamSettings>(workload.kind);
+        const auto* stream = std::get_if<StreamSettings>(&workload.kind);
+        const bool is_list = std::holds_alternative<rnic::workload::FlowListSettings>(workload.kind);
+        const bool is_planned = is_list || (stream != nullptr && stream->count);
         // One that is under way is partial.
         if (!result.is_partial || now < Time{} + workload.start) {
             continue;
         }
         if (!result.first_post) {
-            lines.push_back(fmt::format("{}: connecting to {}", result.name, to_string(stream.to)));
+            lines.push_back(
+                stream != nullptr
+                    ? fmt::format("{}: connecting to {}", result.name, to_string(stream->to))
+                    : fmt::format("{}: connecting, or waiting for its first counted flow", result.name));
         } else {
             lines.push_back(fmt::format(
                 "{}: {:.2f} Gb/s, {}{} messages done", result.name,
                 gbps(result.acknowledged_bytes -
                      std::min(result.acknowledged_bytes, last_.workloads[index].acknowledged_bytes)),
-                result.completed, stream.count ? fmt::format(" of {}", *stream.count) : ""));
+                result.completed, is_planned ? fmt::format(" of {}", result.messages) : ""));
         }
     }
     const std::uint64_t received = snapshot.counters.received_bytes - last_.counters.received_bytes;
@@ -104,9 +88,28 @@ std::vector<std::string> RnicProgress::new_errors(const rnic::HostSnapshot& snap
     return fresh;
 }
 
+std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
+                                             const rnic::HostSnapshot& snapshot) {
+    std::vector<WorkloadReport> reports(snapshot.workloads.size());
+    for (std::size_t index = 0; index < reports.size(); ++index) {
+        WorkloadReport& report = reports[index];
+        report.kind = std::visit([](const auto& kind) { return kind.kind; }, settings.workloads[index].kind);
+        report.totals.name = snapshot.workloads[index].name;
+        for (const wire::IpPrefix& own : settings.port.addresses) {
+            report.own_addresses.push_back(own.address);
+        }
+        report.add(snapshot.workloads[index]);
+        report.finish();
+    }
+    return reports;
+}
+
 std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& result) {
     const rnic::HostSnapshot& snapshot = *result.rnic_snapshot;
-    std::string text = snapshot.workloads.empty() ? "" : workload_table(settings, snapshot);
+    const std::vector<WorkloadReport> workloads = workload_reports(settings, snapshot);
+    std::string text = !workloads.empty() && std::ranges::all_of(settings.workloads, is_stream)
+                           ? stream_table(settings, workloads)
+                           : workload_table(workloads);
     if (const auto& served = snapshot.served; served.flows > 0 || snapshot.workloads.empty()) {
         text += fmt::format(
             "served: {} flows, {} failed; {} bytes, {}\n", served.flows, served.failed_flows, served.bytes,

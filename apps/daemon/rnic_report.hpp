@@ -23,6 +23,9 @@ private:
     std::set<std::string> known_errors_;
 };
 
+std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
+                                             const rnic::HostSnapshot& snapshot);
+
 std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& result);
 
 }  // namespace spindrift::apps

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/daemon/options.hpp"
+#include "apps/daemon/workload_json.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -49,38 +50,6 @@ using RnicTotals = Totals<rnic::Counters, rnic::Drops>;
 template <typename T>
 Json or_null(const std::optional<T>& value) {
     return value ? Json(*value) : Json();
-}
-
-Json microseconds_json(const Histogram& ticks) {
-    Json json;
-    const auto add = [&](const char* name, auto measure) {
-        json[name] =
-            ticks.count() == 0 ? Json() : Json(static_cast<double>(measure()) / microseconds(1).ticks);
-    };
-    add("mean", [&] { return ticks.mean(); });
-    for (const auto& each : {std::pair{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}}) {
-        add(each.first, [&] { return ticks.percentile(each.second); });
-    }
-    add("max", [&] { return ticks.max(); });
-    return json;
-}
-
-Json workload_json(const rnic::workload::Result& result) {
-    const auto completion = result.completion_time();
-    return {{"messages", result.messages},
-            {"completed", result.completed},
-            {"failed", result.failed},
-            {"bytes", result.bytes},
-            {"corrupt_bytes", or_null(result.corrupt_bytes)},
-            {"completion_us", completion ? Json(completion->microseconds()) : Json()},
-            {"goodput_gbps", or_null(result.goodput_gbps())},
-            {"messages_per_s", or_null(result.messages_per_second())},
-            {"fct_us", microseconds_json(result.completion_times)},
-            // A daemon does not know the path, and so not the time that an idle one would take.
-            {"slowdown", nullptr},
-            {"slowdown_by_size", nullptr},
-            {"partial", result.is_partial},
-            {"errors", result.errors}};
 }
 
 Json port_json(const NodeResult& node, std::size_t index) {
@@ -140,11 +109,11 @@ std::string to_json(const Summary& summary) {
         }
         if (node.rnic_snapshot) {
             rnics.add(*node.rnic_snapshot, node);
-            for (const rnic::workload::Result& result : node.rnic_snapshot->workloads) {
-                workloads[result.name] = workload_json(result);
-                is_partial |= result.is_partial;
-            }
         }
+    }
+    for (const WorkloadReport& workload : summary.workloads) {
+        workloads[workload.totals.name] = workload_json(workload);
+        is_partial |= workload.totals.is_partial;
     }
     const Json json{{"format", format_number},
                     {"version", version},

@@ -1,8 +1,7 @@
 // The keys of `[workload.NAME]` that mean the same to a daemon and to a scenario.
 #pragma once
 
-#include <filesystem>
-
+#include "apps/daemon/traffic_files.hpp"
 #include "rnic_emu/workload/settings.hpp"
 
 namespace spindrift::apps {
@@ -26,9 +25,9 @@ struct PoissonKeys {
     static constexpr std::string_view kind = "poisson";
 
     std::filesystem::path cdf;
-    double host_load = 0.5;
+    double host_load = 0;
     Duration warmup;
-    Duration duration = milliseconds(1);
+    Duration duration;
 };
 
 void describe(config::Section& section, WorkloadKeys& workload);
@@ -37,5 +36,21 @@ void describe(config::Section& section, PoissonKeys& poisson);
 
 /// A stream's keys but `to` and `verify`.
 void describe_messages(config::Section& section, rnic::workload::StreamSettings& stream);
+
+// These throw `config::Error`.
+
+void check_class(const WorkloadKeys& workload, std::span<const TrafficClass> classes,
+                 const config::Document& document);
+void check_message_count(const WorkloadKeys& workload, double messages, const config::Document& document);
+
+/// Warns if the file's priorities are not those that its flows will get.
+FlowFile load_flows(const WorkloadKeys& workload, const FlowFileKeys& keys, const HostReader& host_in,
+                    std::span<const TrafficClass> classes, config::Document& document);
+
+/// What all hosts have in common: everything but the peers, the rate and the seed.
+rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys);
+
+/// The arrival rate whose payload is `host_load` of this link.
+double flows_per_second(const PoissonKeys& keys, double mean_bytes, Rate link);
 
 }  // namespace spindrift::apps

@@ -46,6 +46,10 @@ struct WorkloadReport {
     std::optional<Spread> slowdown;
     std::vector<SizeBand> slowdown_by_size;
 
+    // Over the hosts added so far.
+    std::uint64_t corrupt_bytes_seen = 0;
+    bool lacks_verdict = false;
+
     bool has_ideal_times() const { return own_addresses.empty(); }
 
     /// Adds one host's totals, and gives its new rows for the caller to complete.
@@ -60,5 +64,10 @@ std::string flows_csv(std::span<const WorkloadReport> workloads);
 
 /// A row for each workload; nothing if there is none. It leaves out their `totals.errors`.
 std::string workload_table(std::span<const WorkloadReport> workloads);
+
+// Cells of such a table.
+std::string decimal(std::optional<double> value, int places, double scale = 1);
+std::string completed_of_all(const rnic::workload::Result& result);
+std::string verdict(const rnic::workload::Result& result);
 
 }  // namespace spindrift::apps

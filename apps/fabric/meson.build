@@ -12,5 +12,8 @@ fabric = declare_dependency(
       'topology_keys.cpp',
       'topology_match.cpp',
       'virtual_network.cpp',
+      'workload_keys.cpp',
+      'workload_plan.cpp',
+      'workload_results.cpp',
     ),
     dependencies: daemon))

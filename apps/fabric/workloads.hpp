@@ -92,16 +92,14 @@ void add_progress(const WorkloadPlan::Host& planned, const rnic::Host& host,
                   std::span<rnic::workload::Progress> totals);
 
 /// The FCT of a message that `source` posts on the idle fabric; zero if there is no path.
-using IdealTime = std::function<Duration(std::uint32_t source, std::uint32_t destination, std::uint64_t bytes,
-                                         rnic::Operation operation)>;
+using IdealTimeOf = std::function<Duration(std::uint32_t source, std::uint32_t destination,
+                                           std::uint64_t bytes, rnic::Operation operation)>;
 
 /// A report for each workload, for `Summary::workloads`. `snapshots` has an element for each host, which may
 /// be null if it has no workload.
 std::vector<WorkloadReport> merge_results(std::span<const ScenarioWorkload> workloads,
                                           const WorkloadPlan& plan,
                                           std::span<const rnic::HostSnapshot* const> snapshots,
-                                          const IdealTime& ideal);
-
-// Of `rnic::Host`, a scenario also needs `have_workloads_ended()` and `give_up(now)`.
+                                          const IdealTimeOf& ideal);
 
 }  // namespace spindrift::apps

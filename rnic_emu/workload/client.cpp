@@ -14,18 +14,19 @@ Client::Client(Device& device, Buffers& buffers)
 Flow& Client::open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) {
     const std::uint32_t slot = *flows_.insert();
     Flow& flow = *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
+    slot_end_ = std::max(slot_end_, slot + 1);
     wait_for_turn(flow);
     return flow;
 }
 
-void Client::post(Flow& flow, std::uint64_t id) {
-    const std::uint32_t size = flow.settings.message_size;
+void Client::post(Flow& flow, std::uint64_t id, std::uint32_t size, std::optional<std::uint32_t> immediate) {
     const Sge sge{flow.buffer->address_at(flow.posted_bytes), size, flow.buffer->key};
     device_.post_send(flow.qpn, {.id = id,
                                  .operation = flow.settings.operation,
                                  .sges = {&sge, 1},
                                  .remote_address = flow.remote.address_at(flow.posted_bytes),
-                                 .rkey = flow.remote.key});
+                                 .rkey = flow.remote.key,
+                                 .immediate = immediate});
     flow.posted_bytes += size;
     ++flow.outstanding;
 }
@@ -38,7 +39,7 @@ std::uint32_t Client::withdraw(Flow& flow) {
 }
 
 std::uint64_t Client::acknowledged_bytes(const Flow& flow) const {
-    return device_.query_qp(flow.qpn)->acknowledged_bytes;
+    return flow.outstanding > 0 ? device_.query_qp(flow.qpn)->acknowledged_bytes : flow.completed_bytes;
 }
 
 void Client::close(Flow& flow) {
@@ -55,6 +56,14 @@ void Client::close(Flow& flow) {
         }
     } else if (flow.state == Flow::State::waiting) {
         flow.state = Flow::State::abandoned;
+    }
+}
+
+void Client::declare_stuck() {
+    for (std::uint32_t slot = 0; slot < slot_end_; ++slot) {
+        if (Flow* flow = flows_.find(slot); flow != nullptr && flow->outstanding > 0 && flow->error.empty()) {
+            flow->error = explain_stuck(flow->qpn, flow->settings.to, flow->outstanding);
+        }
     }
 }
 
@@ -88,7 +97,12 @@ void Client::take_turn(Peer& peer) {
     if (peer.waiting.empty() || peer.handshakes == max_handshakes) {
         return;
     }
-    if (Flow& flow = *flows_.find(peer.waiting.pop_front()); flow.state == Flow::State::waiting) {
+    Flow& flow = *flows_.find(peer.waiting.pop_front());
+    const bool is_hopeless = peer.hopeless > 0;
+    peer.hopeless -= is_hopeless ? 1 : 0;
+    if (flow.state == Flow::State::waiting && is_hopeless) {
+        finish(flow, explain_silence(flow.settings.to, device_.settings().connect_timeout));
+    } else if (flow.state == Flow::State::waiting) {
         connect(flow, peer);
     } else if (flow.state == Flow::State::waiting_to_close) {
         disconnect(flow, peer);
@@ -137,10 +151,12 @@ void Client::on_event(Flow& flow, const CmEvent& event) {
         return;
     }
     end_handshake(flow);
-    peers_[event.peer].is_silent = event.kind == timed_out;
+    Peer& peer = peers_[event.peer];
+    peer.is_silent = event.kind == timed_out;
     if (event.kind == established) {
         on_established(flow, event);
     } else if (flow.state == Flow::State::connecting) {
+        peer.hopeless = peer.is_silent ? peer.waiting.size() : peer.hopeless;
         finish(flow, event.kind == rejected
                          ? explain_rejection(event, device_.settings().path_mtu)
                          : explain_silence(event.peer, device_.settings().connect_timeout));
@@ -192,7 +208,8 @@ void Client::connect(Flow& flow, Peer& peer) {
         .verify = settings.verify ? std::uint8_t{1} : std::uint8_t{0},
         .message_size = wire::Be32{settings.message_size},
         .depth = wire::Be32{settings.depth},
-        .pattern_seed = wire::Be64{seed}};
+        .pattern_seed = wire::Be64{seed},
+        .channel = wire::Be32{settings.channel}};
     const std::errc error =
         device_.cm().connect(channel_,
                              {.path = {.destination = settings.to,
@@ -217,7 +234,8 @@ void Client::connect(Flow& flow, Peer& peer) {
 }
 
 void Client::disconnect(Flow& flow, Peer& peer) {
-    const Tally tally{.bytes = wire::Be64{flow.completed_bytes}};
+    const Tally tally{.bytes = wire::Be64{flow.completed_bytes},
+                      .is_interrupted = flow.is_interrupted ? std::uint8_t{1} : std::uint8_t{0}};
     device_.cm().disconnect(flow.connection, as_private_data(tally));
     if (peer.is_silent) {
         device_.cm().forget(flow.connection);

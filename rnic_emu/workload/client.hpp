@@ -16,11 +16,13 @@ struct FlowSettings {
     std::uint32_t depth = 1;
     bool verify = true;
     std::uint8_t dscp = default_roce_dscp;
+    /// See `Server::listen`.
+    std::uint32_t channel = 0;
 };
 
 class FlowOwner;
 
-/// One QP that carries messages of one size.
+/// One QP that carries messages of at most one size.
 struct Flow {
     enum class State : std::uint8_t {
         waiting,
@@ -37,6 +39,8 @@ struct Flow {
     std::uint32_t slot = 0;
     State state = State::waiting;
     bool is_unwanted = false;  ///< It was closed while it connected.
+    /// Set by its owner before `close`, to tell the receiver that the early end is no failure.
+    bool is_interrupted = false;
     Qpn qpn = 0;
     ConnectionId connection = 0;
     std::optional<Buffer> buffer;
@@ -72,16 +76,20 @@ public:
     Flow& open(const FlowSettings& settings, FlowOwner& owner, std::size_t index);
 
     /// The flow is open, and has fewer than `depth` messages outstanding.
-    void post(Flow& flow, std::uint64_t id);
+    void post(Flow& flow, std::uint64_t id) { post(flow, id, flow.settings.message_size, std::nullopt); }
+    void post(Flow& flow, std::uint64_t id, std::uint32_t size, std::optional<std::uint32_t> immediate);
 
     /// Takes back the messages that have not begun, and says how many. Nothing may be posted afterwards.
     std::uint32_t withdraw(Flow& flow);
 
-    /// Of an open flow, parts of messages included.
+    /// Parts of messages included.
     std::uint64_t acknowledged_bytes(const Flow& flow) const;
 
     /// Messages that are still outstanding are flushed.
     void close(Flow& flow);
+
+    /// Gives each flow that has messages outstanding an error that says so.
+    void declare_stuck();
 
     /// Handles what has happened. Cheap if nothing has.
     void poll();
@@ -96,6 +104,8 @@ private:
         std::size_t handshakes = 0;
         /// It did not answer a disconnect, so its other flows do not wait for an answer.
         bool is_silent = false;
+        /// How many of `waiting` were there when a request timed out. They fail without a timeout each.
+        std::uint32_t hopeless = 0;
     };
 
     void wait_for_turn(const Flow& flow);
@@ -116,6 +126,7 @@ private:
     CqId cq_;
     CmChannel channel_;
     SlotTable<Flow> flows_{0, UINT32_MAX};
+    std::uint32_t slot_end_ = 0;
     std::map<wire::IpAddress, Peer> peers_;
     /// An entry for each time that one of their flows may have got its turn.
     RingQueue<Peer*> due_;

@@ -31,4 +31,14 @@ std::string explain_silence(const wire::IpAddress& peer, Duration patience) {
         to_string(peer), patience.seconds());
 }
 
+std::string explain_stuck(Qpn qpn, const wire::IpAddress& peer, std::uint32_t outstanding) {
+    return fmt::format("QP {:#x} to {} is stuck with {} message{} outstanding", qpn, to_string(peer),
+                       outstanding, outstanding == 1 ? "" : "s");
+}
+
+std::string explain_missing_step(std::uint32_t step, std::uint32_t steps, const wire::IpAddress& peer,
+                                 std::string_view reason) {
+    return fmt::format("step {} of {} never came from {}: {}", step, steps, to_string(peer), reason);
+}
+
 }  // namespace spindrift::rnic::workload

@@ -22,6 +22,8 @@ struct Offer {
     wire::Be32 message_size;
     wire::Be32 depth;
     wire::Be64 pattern_seed;
+    /// If not 0, the WRITEs carry immediate data for the workload that listens on this channel.
+    wire::Be32 channel;
 };
 
 /// In the reply: where the messages go to, or come from.
@@ -35,6 +37,8 @@ struct Grant {
 struct Tally {
     wire::Be32 signed_as = signature;
     wire::Be64 bytes;
+    /// The sender was told to stop, and has not failed.
+    std::uint8_t is_interrupted;
 };
 
 /// In the disconnect reply: how many of those bytes were wrong or missing.

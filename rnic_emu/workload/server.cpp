@@ -54,6 +54,9 @@ void Server::poll_completions() {
             const bool is_current = flow != nullptr && flow->qpn == completion.qpn;
             if (is_current && completion.status == Status::success) {
                 post_receive(*flow);
+                if (flow->owner != nullptr) {
+                    flow->owner->on_immediate(completion.immediate);
+                }
             }
         }
     }
@@ -85,10 +88,22 @@ void Server::on_event(const CmEvent& event) {
         const Verdict verdict{.corrupt_bytes = wire::Be64{corrupt_bytes}};
         device_.cm().disconnect(event.id, as_private_data(verdict));
     }
+    // A carrier loses nothing, so no request will be repeated.
+    if (device_.environment().cm_carrier != nullptr) {
+        device_.cm().forget(event.id);
+    }
+    if (flow->owner != nullptr) {
+        flow->owner->on_peer_gone(tally && tally->is_interrupted != 0);
+    }
     finish(slot);
 }
 
 bool Server::accept(const CmEvent& request, const Offer& offer) {
+    const auto listener = channel_owners_.find(offer.channel.get());
+    ChannelOwner* const owner = listener != channel_owners_.end() ? listener->second : nullptr;
+    if (offer.channel.get() != 0 && owner == nullptr) {
+        return false;
+    }
     const Access access = access_for(offer.operation);
     const auto seed = offer.verify != 0 ? std::optional{offer.pattern_seed.get()} : std::nullopt;
     const auto buffer = buffers_.open(seed, offer.message_size.get(), access);
@@ -97,12 +112,14 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
     }
     const std::uint32_t slot = *flows_.insert();
     // Receives are posted again before their ACK leaves, so the sender's depth of them is enough.
-    const std::uint32_t receives = offer.operation == Operation::send ? offer.depth.get() : 0;
+    const std::uint32_t receives =
+        offer.operation == Operation::send || owner != nullptr ? offer.depth.get() : 0;
     Served& flow = *flows_.find(slot) = {
         .peer = request.peer,
         .connection = request.id,
         .qpn = device_.create_qp({buffer->pd, cq_, cq_, 1, receives, 1, slot}).value_or(0),
         .buffer = *buffer,
+        .owner = owner,
         .is_verified = seed && offer.operation != Operation::read,
         .message_size = offer.message_size.get()};
     ++open_flows_;
@@ -124,7 +141,13 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
     }
     ++result_.flows;
     flow.psn_at_last_probe = device_.query_qp(flow.qpn)->expected_psn;
-    probes_.set(slot, device_.now() + probe_interval);
+    // Over a carrier, a sender that fails always says so.
+    if (device_.environment().cm_carrier == nullptr) {
+        probes_.set(slot, device_.now() + probe_interval);
+    }
+    if (owner != nullptr) {
+        owner->on_peer_connected();
+    }
     return true;
 }
 

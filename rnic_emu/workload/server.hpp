@@ -1,6 +1,8 @@
 // The passive end of peers' workloads: gives each flow memory and receives, and judges its data.
 #pragma once
 
+#include <map>
+
 #include "rnic_emu/workload/buffers.hpp"
 #include "rnic_emu/workload/results.hpp"
 
@@ -8,9 +10,22 @@ namespace spindrift::rnic::workload {
 
 struct Offer;
 
+/// A workload that has to know when a peer's messages have arrived. It is called from `Server::poll` only.
+class ChannelOwner {
+public:
+    virtual ~ChannelOwner() = default;
+
+    virtual void on_peer_connected() = 0;
+    virtual void on_immediate(std::uint32_t immediate) = 0;
+    virtual void on_peer_gone(bool was_interrupted) = 0;
+};
+
 class Server {
 public:
     Server(Device& device, Buffers& buffers);
+
+    /// The owner hears of the flow whose settings name this channel.
+    void listen(std::uint32_t channel, ChannelOwner& owner) { channel_owners_[channel] = &owner; }
 
     /// Handles what has happened. Cheap if nothing has.
     void poll();
@@ -31,6 +46,7 @@ private:
         ConnectionId connection = 0;
         Qpn qpn = 0;
         Buffer buffer;
+        ChannelOwner* owner = nullptr;
         bool is_verified = false;  ///< Its data is compared here.
         bool is_closing = false;
         std::uint32_t message_size = 0;
@@ -50,6 +66,7 @@ private:
     Buffers& buffers_;
     CqId cq_;
     CmChannel channel_;
+    std::map<std::uint32_t, ChannelOwner*> channel_owners_;
     SlotTable<Served> flows_{0, UINT32_MAX};
     std::uint32_t slot_end_ = 0;
     std::size_t open_flows_ = 0;

@@ -1,11 +1,13 @@
-// The `[workload.NAME]` tables of an RNIC.
+// One host's part in each workload, with every file read and every peer's address known.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <variant>
 
 #include "rnic_emu/api/work_request.hpp"
 #include "rnic_emu/settings.hpp"
+#include "rnic_emu/workload/size_distribution.hpp"
 
 namespace spindrift::rnic::workload {
 
@@ -14,6 +16,9 @@ enum class Op : std::uint8_t { send, write, read };
 constexpr std::array<std::string_view, 3> enum_names(Op /*unused*/) {
     return {"send", "write", "read"};
 }
+
+static_assert(static_cast<Operation>(Op::read) == Operation::read &&
+              static_cast<Operation>(Op::send) == Operation::send);
 
 struct StreamSettings {
     static constexpr std::string_view kind = "stream";
@@ -29,15 +34,64 @@ struct StreamSettings {
     bool verify = true;
 };
 
+/// One WRITE on a QP of its own.
+struct PlannedFlow {
+    wire::IpAddress to{};
+    /// From the workload's start.
+    Duration due;
+    std::uint32_t bytes = 0;
+};
+
+struct FlowListSettings {
+    static constexpr std::string_view kind = "flows";
+
+    /// In the order of their times.
+    std::vector<PlannedFlow> flows;
+    bool verify = true;
+};
+
+struct PoissonSettings {
+    static constexpr std::string_view kind = "poisson";
+
+    /// Each is as likely as the others. All hosts can share one list, in which `own_index` is passed over.
+    std::shared_ptr<const std::vector<wire::IpAddress>> peers;
+    std::optional<std::size_t> own_index;
+    std::shared_ptr<const SizeDistribution> sizes;
+    double flows_per_second = 0;
+    Duration warmup;
+    Duration duration;
+    std::uint64_t seed = 0;
+    bool verify = true;
+};
+
+/// A member of a ring collective. In step `s` it sends chunk `rank - s` of its buffer.
+struct RingSettings {
+    static constexpr std::string_view kind = "ring";
+
+    wire::IpAddress predecessor{};
+    wire::IpAddress successor{};
+    /// Not 0, the same for all members, and different for each ring that a host is in.
+    std::uint32_t channel = 0;
+    std::uint32_t members = 0;
+    std::uint32_t rank = 0;
+    std::uint32_t steps = 0;
+    Bytes size;
+    bool verify = true;
+};
+
+/// The length of one of the `members` chunks of a buffer. They differ by a byte at most.
+constexpr std::uint64_t chunk_length(Bytes buffer, std::uint32_t members, std::uint32_t chunk) {
+    return buffer.count / members + (chunk < buffer.count % members ? 1 : 0);
+}
+
 struct Settings {
+    using Kind = std::variant<StreamSettings, FlowListSettings, PoissonSettings, RingSettings>;
+
     std::string name;
-    std::variant<StreamSettings> kind;
+    Kind kind;
     Duration start;
     /// The name of a `TrafficClass`.
     std::optional<std::string> traffic_class;
 };
-
-void describe(config::Section& section, StreamSettings& stream);
-void describe(config::Section& section, Settings& workload);
 
 }  // namespace spindrift::rnic::workload

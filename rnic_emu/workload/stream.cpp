@@ -2,29 +2,19 @@
 
 namespace spindrift::rnic::workload {
 
-static_assert(static_cast<Operation>(Op::read) == Operation::read &&
-              static_cast<Operation>(Op::send) == Operation::send);
-
-Stream::Stream(Client& client, const std::string& name, const StreamSettings& settings, Time start,
-               std::uint8_t dscp)
-    : client_(client),
-      settings_(settings),
-      start_(start),
-      result_{.name = name, .messages = settings.count.value_or(0)} {
-    settings_.verify &= !client.device().environment().elides_payloads;
+Stream::Stream(const Context& context, const StreamSettings& settings)
+    : Workload(context, settings.verify), settings_(settings), post_times_(settings.qps) {
+    totals_.messages = settings.count.value_or(0);
     const FlowSettings flow{.to = settings.to,
                             .operation = static_cast<Operation>(settings.op),
                             .message_size = static_cast<std::uint32_t>(settings.size.count),
-                            .depth = settings.depth,
-                            .verify = settings_.verify,
-                            .dscp = dscp};
+                            .depth = settings.depth};
     for (std::size_t index = 0; index < settings.qps; ++index) {
-        flows_.push_back(&client.open(flow, *this, index));
+        flows_.push_back(&open(flow, index));
     }
 }
 
 void Stream::advance() {
-    deadline_ = Time::never();
     if (phase_ == Phase::waiting) {
         begin();
     } else if (phase_ == Phase::sending) {
@@ -33,46 +23,78 @@ void Stream::advance() {
 }
 
 void Stream::stop() {
-    result_.is_partial |= phase_ < Phase::closing;
+    totals_.is_partial |= phase_ < Phase::closing;
     end_sending();
     close();
 }
 
-Result Stream::result() const {
-    Result result = result_;
-    result.acknowledged_bytes = acknowledged_bytes();
-    if (corrupt_bytes_ > 0 || (settings_.verify && is_finished() && !lacks_verdict_)) {
-        result.corrupt_bytes = corrupt_bytes_;
+Progress Stream::progress() const {
+    Progress progress{totals_.completed, settings_.count.value_or(0), closed_bytes()};
+    for (const Flow* flow : flows_) {
+        progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
     }
+    return progress;
+}
+
+void Stream::complete(Result& result, Detail detail) const {
     if (!settings_.count || result.window) {
         result.messages = result.is_partial && result.errors.empty() ? result.completed : posted_;
     }
-    if (is_finished() && !result.errors.empty()) {
+    const bool has_failed = is_finished() && !result.errors.empty();
+    if (has_failed) {
         result.failed = result.messages - result.completed;
     }
-    return result;
+    if (detail == Detail::totals) {
+        return;
+    }
+    std::vector<MessageRecord>& records = result.records;
+    for (const RingQueue<Time>& times : post_times_) {
+        for (std::uint32_t i = 0; i < times.size() && records.size() < max_stream_records; ++i) {
+            records.push_back(message_posted_at(times[i]));
+        }
+    }
+    if (has_failed) {
+        records.resize(std::min<std::uint64_t>(result.messages, max_stream_records),
+                       message_posted_at(Time::never()));
+    }
+    for (MessageRecord& message : records) {
+        if (has_failed && !has_given_up() && !message.is_completed()) {
+            message.outcome = Outcome::failed;
+        }
+    }
+    if (result.corrupt_bytes.value_or(0) > 0) {
+        mark_corrupt(records);
+    }
 }
 
-std::uint64_t Stream::acknowledged_bytes() const {
-    std::uint64_t bytes = closed_bytes_;
-    for (const Flow* flow : flows_) {
-        bytes += flow != nullptr && result_.first_post ? client_.acknowledged_bytes(*flow) : 0;
+MessageRecord Stream::message_posted_at(Time posted) const {
+    return {.to = settings_.to, .posted = posted, .bytes = static_cast<std::uint32_t>(settings_.size.count)};
+}
+
+void Stream::record(const Flow& flow, std::span<const Completion> completions) {
+    for (const Completion& completion :
+         completions.first(std::min(completions.size(), max_stream_records - records_.size()))) {
+        MessageRecord& message =
+            records_.emplace_back(message_posted_at(post_times_[flow.index].pop_front()));
+        if (completion.status == Status::success) {
+            message.completion_time = now() - message.posted;
+            message.outcome = Outcome::ok;
+        }
     }
-    return bytes;
 }
 
 void Stream::on_open(Flow& /*flow*/) {
     if (++open_flows_ == flows_.size() && phase_ == Phase::connecting) {
         phase_ = Phase::waiting;
-        deadline_ = std::max(start_, now());
+        set_deadline(std::max(start_, now()));
     }
 }
 
 void Stream::begin() {
     phase_ = Phase::sending;
-    result_.first_post = now();
+    totals_.first_post = now();
     if (settings_.duration) {
-        deadline_ = now() + *settings_.duration;
+        set_deadline(now() + *settings_.duration);
     }
     // One at a time, so that a small count is spread over all QPs.
     for (std::uint32_t round = 0; round < settings_.depth; ++round) {
@@ -87,6 +109,9 @@ bool Stream::post(Flow& flow) {
         return false;
     }
     client_.post(flow, now().ticks);
+    if (is_recording()) {
+        post_times_[flow.index].push_back(now());
+    }
     ++posted_;
     ++outstanding_;
     return true;
@@ -94,15 +119,16 @@ bool Stream::post(Flow& flow) {
 
 void Stream::on_completions(Flow& flow, std::span<const Completion> completions) {
     outstanding_ -= completions.size();
+    if (is_recording()) {
+        record(flow, completions);
+    }
     for (const Completion& completion : completions) {
         if (completion.status != Status::success) [[unlikely]] {
             end_sending();
             break;
         }
-        ++result_.completed;
-        result_.bytes += completion.length;
-        result_.last_completion = now();
-        result_.completion_times.add(now().ticks - completion.id);
+        count_completed(completion.length);
+        totals_.completion_times.add(now().ticks - completion.id);
         if (phase_ == Phase::sending && flow.state == Flow::State::open) {
             post(flow);
         }
@@ -118,15 +144,18 @@ void Stream::end_sending() {
     }
     const bool was_sending = phase_ == Phase::sending;
     if (was_sending && settings_.duration &&
-        (!settings_.count || now() >= *result_.first_post + *settings_.duration)) {
-        result_.window = {now() - *result_.first_post, acknowledged_bytes(), result_.completed};
+        (!settings_.count || now() >= *totals_.first_post + *settings_.duration)) {
+        totals_.window = {now() - *totals_.first_post, progress().acknowledged_bytes, totals_.completed};
     }
     phase_ = Phase::draining;
-    deadline_ = Time::never();
+    set_deadline(Time::never());
     for (Flow* flow : flows_) {
         const std::uint32_t withdrawn = was_sending && flow != nullptr ? client_.withdraw(*flow) : 0;
         outstanding_ -= withdrawn;
         posted_ -= withdrawn;
+        if (withdrawn > 0 && is_recording()) {
+            post_times_[flow->index].drop_back(withdrawn);
+        }
     }
     if (outstanding_ == 0) {
         close();
@@ -138,7 +167,7 @@ void Stream::close() {
     if (phase_ == Phase::closing) {
         return;
     }
-    deadline_ = Time::never();
+    set_deadline(Time::never());
     phase_ = Phase::closing;
     for (Flow* flow : flows_) {
         if (flow != nullptr) {
@@ -150,14 +179,13 @@ void Stream::close() {
 /// One QP that fails ends the stream: its figures would no longer be those of the configured traffic.
 void Stream::on_closed(Flow& flow) {
     flows_[flow.index] = nullptr;
-    ++closed_flows_;
-    closed_bytes_ += flow.completed_bytes;
-    corrupt_bytes_ += flow.corrupt_bytes;
-    lacks_verdict_ |= !flow.has_verdict;
+    count_closed(flow);
     if (!flow.error.empty()) {
-        add_error(result_.errors, flow.error);
         end_sending();
         close();
+    }
+    if (++closed_flows_ == flows_.size()) {
+        finish();
     }
 }
 

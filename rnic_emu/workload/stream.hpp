@@ -8,14 +8,11 @@ namespace spindrift::rnic::workload {
 
 class Stream final : public Workload {
 public:
-    Stream(Client& client, const std::string& name, const StreamSettings& settings, Time start,
-           std::uint8_t dscp);
+    Stream(const Context& context, const StreamSettings& settings);
 
     void advance() override;
-    Time next_deadline() const override { return deadline_; }
     void stop() override;
-    bool is_finished() const override { return closed_flows_ == flows_.size(); }
-    Result result() const override;
+    Progress progress() const override;
 
 private:
     enum class Phase : std::uint8_t { connecting, waiting, sending, draining, closing };
@@ -23,29 +20,26 @@ private:
     void on_open(Flow& flow) override;
     void on_completions(Flow& flow, std::span<const Completion> completions) override;
     void on_closed(Flow& flow) override;
+    void complete(Result& result, Detail detail) const override;
 
-    Time now() const { return client_.device().now(); }
     void begin();
     bool post(Flow& flow);
     void end_sending();
     void close();
-    std::uint64_t acknowledged_bytes() const;
+    bool is_recording() const { return records_.size() < max_stream_records; }
+    void record(const Flow& flow, std::span<const Completion> completions);
+    MessageRecord message_posted_at(Time posted) const;
 
-    Client& client_;
     StreamSettings settings_;
-    Time start_;
     Phase phase_ = Phase::connecting;
-    Time deadline_ = Time::never();
     /// Null once closed.
     std::vector<Flow*> flows_;
+    /// For each flow, when its outstanding messages were posted. Kept only while `is_recording`.
+    std::vector<RingQueue<Time>> post_times_;
     std::size_t open_flows_ = 0;
     std::size_t closed_flows_ = 0;
-    std::uint64_t closed_bytes_ = 0;
     std::uint64_t posted_ = 0;
     std::uint64_t outstanding_ = 0;
-    bool lacks_verdict_ = false;
-    std::uint64_t corrupt_bytes_ = 0;
-    Result result_;
 };
 
 }  // namespace spindrift::rnic::workload

@@ -6,18 +6,83 @@
 
 namespace spindrift::rnic::workload {
 
+/// What a host knows of its workloads without asking each.
+struct Agenda {
+    TimerQueue deadlines;
+    std::size_t unfinished = 0;
+};
+
 class Workload : public FlowOwner {
 public:
-    /// Called when `next_deadline` has come. The time is the device's.
+    struct Context {
+        Client& client;
+        Agenda& agenda;
+        TimerQueue::Id id;
+        std::string name;
+        Time start;
+        std::uint8_t dscp;
+    };
+
+    /// Called when its deadline has come. The time is the device's.
     virtual void advance() = 0;
-    virtual Time next_deadline() const = 0;
 
     /// Ends early: what has completed is verified, and the rest is given up.
     virtual void stop() = 0;
+    /// The same, but as a failure.
+    void give_up();
 
     /// All its flows are closed, and the result is final.
-    virtual bool is_finished() const = 0;
-    virtual Result result() const = 0;
+    bool is_finished() const { return is_finished_; }
+    Result result(Detail detail) const;
+    virtual Progress progress() const = 0;
+
+protected:
+    Workload(const Context& context, bool verify);
+
+    /// Completes a copy of `totals_` and, if they are wanted, of `records_`.
+    virtual void complete(Result& result, Detail detail) const = 0;
+
+    Time now() const { return client_.device().now(); }
+    void set_deadline(Time deadline) { agenda_.deadlines.set(id_, deadline); }
+    void finish();
+    bool has_given_up() const { return has_given_up_; }
+
+    /// How long before its first message a QP begins to connect.
+    Duration lead_time() const;
+    /// The start, unless that leaves no time to connect. Every host arrives at the same.
+    Time earliest_post() const { return std::max(start_, Time{} + lead_time()); }
+
+    Flow& open(FlowSettings settings, std::size_t index);
+    void count_completed(std::uint32_t bytes);
+    /// Takes a closed flow's verdict and its error.
+    void count_closed(const Flow& flow);
+    /// Of the closed flows.
+    std::uint64_t closed_bytes() const { return closed_bytes_; }
+
+    Client& client_;
+    Time start_;
+    Result totals_;
+    std::vector<MessageRecord> records_;
+
+private:
+    Agenda& agenda_;
+    TimerQueue::Id id_;
+    std::uint8_t dscp_;
+    bool verify_;
+    bool lacks_verdict_ = false;
+    bool has_given_up_ = false;
+    bool is_finished_ = false;
+    std::uint64_t closed_bytes_ = 0;
+    std::uint64_t corrupt_bytes_ = 0;
 };
+
+inline void Workload::count_completed(std::uint32_t bytes) {
+    ++totals_.completed;
+    totals_.bytes += bytes;
+    totals_.last_completion = now();
+}
+
+/// A verdict is on a whole QP, so it falls on every message that may have been on it.
+void mark_corrupt(std::span<MessageRecord> records);
 
 }  // namespace spindrift::rnic::workload

@@ -74,8 +74,10 @@ TEST(Docs, TheCounterTablesAreCurrent) {
 TEST(Docs, EveryFieldOfTheSummaryIsDescribed) {
     NodeResult both{.name = "NAME", .ports = {{.name = "NAME"}}};
     both.switch_snapshot.emplace().ports.resize(1);
-    both.rnic_snapshot.emplace().workloads.emplace_back().name = "NAME";
-    expect_every_field_in(read_page("results.md"), nlohmann::json::parse(to_json({.nodes = {both}})));
+    both.rnic_snapshot.emplace();
+    const WorkloadReport workload{.totals = {.name = "NAME"}, .slowdown_by_size = {{}}};
+    expect_every_field_in(read_page("results.md"),
+                          nlohmann::json::parse(to_json({.nodes = {both}, .workloads = {workload}})));
 }
 
 }  // namespace

@@ -1,0 +1,34 @@
+// The `[workload.NAME]` tables of spindrift-rnic, whose peers are addresses.
+#pragma once
+
+#include "apps/daemon/workload_keys.hpp"
+#include "rnic_emu/host.hpp"
+
+namespace spindrift::apps {
+
+struct RnicWorkload : WorkloadKeys {
+    struct Stream {
+        static constexpr std::string_view kind = "stream";
+
+        rnic::workload::StreamSettings settings;
+    };
+    struct Flows : FlowFileKeys {
+        std::vector<wire::IpAddress> hosts;
+    };
+    struct Poisson : PoissonKeys {
+        std::vector<wire::IpAddress> to;
+    };
+
+    std::variant<Stream, Flows, Poisson> kind;
+};
+
+void describe(config::Section& section, RnicWorkload& workload);
+
+/// Reads its files, and checks its peers against the port and the classes of `host`. Throws `config::Error`.
+rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostSettings& host,
+                                 std::uint64_t seed, config::Document& document);
+
+/// With repeats.
+std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& workload);
+
+}  // namespace spindrift::apps

@@ -1,0 +1,37 @@
+// Reads flow files and flow-size CDFs. Both throw `config::Error` with the file and the line.
+#pragma once
+
+#include <functional>
+
+#include "common/config/text_lines.hpp"
+#include "rnic_emu/workload/size_distribution.hpp"
+
+namespace spindrift::apps {
+
+/// In one workload, but for a stream. Each is remembered for flows.csv.
+inline constexpr std::uint64_t max_messages = 10'000'000;
+inline constexpr Bytes max_flow_file_size = mebibytes(512);
+inline constexpr Bytes max_cdf_file_size = mebibytes(16);
+
+struct FlowFile {
+    struct Flow {
+        std::uint32_t source = 0;
+        std::uint32_t destination = 0;
+        std::uint32_t bytes = 0;
+        /// From the file's first flow.
+        Duration due;
+    };
+
+    /// In the order of their times, and of their lines where those are equal.
+    std::vector<Flow> flows;
+    /// A bit for each value in the priority column.
+    std::uint8_t priorities = 0;
+};
+
+/// Gives the number of the host in a field of the current line, or refuses it.
+using HostReader = std::function<std::uint32_t(const config::TextLines&, std::size_t field, bool is_source)>;
+
+FlowFile read_flows(config::TextLines lines, const HostReader& host_in);
+rnic::workload::SizeDistribution read_cdf(config::TextLines lines);
+
+}  // namespace spindrift::apps

@@ -1,0 +1,251 @@
+// Shares a scenario's workloads out among its hosts.
+#include <map>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "apps/fabric/workloads.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+using rnic::workload::chunk_length;
+using Group = std::vector<std::uint32_t>;
+
+/// Everything that the planning of one workload needs.
+struct Inputs {
+    const ScenarioWorkload& workload;
+    std::uint32_t index;
+    std::span<const WorkloadHost> hosts;
+    std::span<const TrafficClass> classes;
+    /// The workload's own, so that adding another does not change it.
+    std::uint64_t seed;
+    config::Document& document;
+};
+
+class Planner : Inputs {
+public:
+    Planner(const Inputs& inputs, WorkloadPlan& plan) : Inputs(inputs), plan_(plan) {}
+
+    void run() {
+        check_class(workload, classes, document);
+        if (hosts.size() < 2 || std::ranges::all_of(hosts, &WorkloadHost::is_attached)) {
+            refuse("kind", "a workload needs two hosts, and one that is not attached");
+        }
+        std::visit([&](const auto& keys) { share_out(keys); }, workload.kind);
+        for (auto& [source, flows] : flows_) {
+            give(source, rnic::workload::FlowListSettings{std::move(flows), workload.verify});
+        }
+    }
+
+private:
+    std::uint32_t host_count() const { return static_cast<std::uint32_t>(hosts.size()); }
+
+    [[noreturn]] void refuse(std::string_view key, std::string_view message) const {
+        document.error({"workload", workload.name, key}, message);
+    }
+
+    /// Empty if there is none.
+    std::string host_problem(std::uint64_t host, bool is_source) const {
+        if (host >= hosts.size()) {
+            return fmt::format("there is no host {}; the hosts are 0 to {}", host, hosts.size() - 1);
+        }
+        return is_source && hosts[host].is_attached
+                   ? fmt::format("host {} is an attached device, which can only be a destination", host)
+                   : "";
+    }
+
+    void check_pair(std::uint32_t from, std::uint32_t to) const {
+        if (const std::string problem = host_problem(from, true); !problem.empty()) {
+            refuse("from", problem);
+        }
+        if (const std::string problem = host_problem(to, false); !problem.empty()) {
+            refuse("to", problem);
+        }
+        if (from == to) {
+            refuse("to", fmt::format("host {} is also in `from`, and cannot send to itself", to));
+        }
+    }
+
+    void give(std::uint32_t host, rnic::workload::Settings::Kind kind) {
+        plan_.hosts[host].settings.push_back(
+            {workload.name, std::move(kind), workload.start, workload.traffic_class});
+        plan_.hosts[host].workloads.push_back(index);
+    }
+
+    void add_flow(std::uint32_t from, std::uint32_t to, std::uint64_t bytes, Duration due = {}) {
+        flows_[from].push_back({hosts[to].address, due, static_cast<std::uint32_t>(bytes)});
+    }
+
+    Group sources() const {
+        Group all;
+        for (std::uint32_t host = 0; host < host_count(); ++host) {
+            if (!hosts[host].is_attached) {
+                all.push_back(host);
+            }
+        }
+        return all;
+    }
+
+    void share_out(const StreamKeys& keys) {
+        check_pair(keys.from, keys.to);
+        rnic::workload::StreamSettings stream = keys.messages;
+        stream.to = hosts[keys.to].address;
+        stream.verify = workload.verify;
+        give(keys.from, stream);
+    }
+
+    void share_out(const FlowFileKeys& keys) {
+        const auto host_in = [&](const config::TextLines& lines, std::size_t field, bool is_source) {
+            const std::uint64_t host = lines.integer(field, is_source ? "the source" : "the destination");
+            if (const std::string problem = host_problem(host, is_source); !problem.empty()) {
+                lines.error(problem);
+            }
+            return static_cast<std::uint32_t>(host);
+        };
+        const FlowFile file = load_flows(workload, keys, host_in, classes, document);
+        for (const FlowFile::Flow& flow : file.flows) {
+            add_flow(flow.source, flow.destination, flow.bytes, flow.due);
+        }
+    }
+
+    void share_out(const PoissonKeys& keys) {
+        rnic::workload::PoissonSettings poisson = load_poisson(workload, keys);
+        std::vector<wire::IpAddress> addresses(hosts.size());
+        std::ranges::transform(hosts, addresses.begin(), &WorkloadHost::address);
+        poisson.peers = std::make_shared<const std::vector<wire::IpAddress>>(std::move(addresses));
+        const double mean_bytes = poisson.sizes->mean();
+        double flows_each_second = 0;
+        for (const std::uint32_t host : sources()) {
+            poisson.own_index = host;
+            poisson.flows_per_second = flows_per_second(keys, mean_bytes, hosts[host].rate);
+            poisson.seed = derive_seed(seed, std::to_string(host));
+            flows_each_second += poisson.flows_per_second;
+            give(host, poisson);
+        }
+        check_message_count(workload, flows_each_second * (keys.warmup + keys.duration).seconds(), document);
+    }
+
+    void share_out(const IncastKeys& keys) {
+        Group senders = keys.from;
+        if (senders.empty()) {
+            senders = sources();
+            std::erase(senders, keys.to);
+        }
+        if (senders.empty()) {
+            refuse("to", "every other host is attached, so none can send");
+        }
+        for (const std::uint32_t sender : senders) {
+            check_pair(sender, keys.to);
+            add_flow(sender, keys.to, keys.size.count);
+        }
+    }
+
+    /// Shuffles until no host is its own partner, which takes three tries on average.
+    void share_out(const PermutationKeys& keys) {
+        Group identity(hosts.size());
+        std::iota(identity.begin(), identity.end(), 0);
+        Group partners = identity;
+        Random random{seed};
+        while (!std::ranges::equal(partners, identity, std::not_equal_to{})) {
+            for (std::size_t rest = partners.size(); rest > 1; --rest) {
+                std::swap(partners[rest - 1], partners[random.below(rest)]);
+            }
+        }
+        for (const std::uint32_t host : sources()) {
+            add_flow(host, partners[host], keys.size.count);
+        }
+    }
+
+    void share_out(const AllreduceKeys& keys) { share_rings(keys, 2); }
+    void share_out(const AllgatherKeys& keys) { share_rings(keys, 1); }
+    void share_out(const ReduceScatterKeys& keys) { share_rings(keys, 1); }
+
+    void share_out(const AlltoallKeys& keys) {
+        for (const Group& group : groups_of(keys, 1)) {
+            const auto members = static_cast<std::uint32_t>(group.size());
+            for (std::uint32_t rank = 0; rank < members; ++rank) {
+                // Each begins with its neighbour, so that they do not all begin with the same host.
+                for (std::uint32_t distance = 1; distance < members; ++distance) {
+                    const std::uint32_t peer = (rank + distance) % members;
+                    add_flow(group[rank], group[peer], chunk_length(keys.size, members, peer));
+                }
+            }
+        }
+    }
+
+    void share_rings(const CollectiveKeys& keys, std::uint32_t laps) {
+        for (const Group& group : groups_of(keys, laps)) {
+            const auto members = static_cast<std::uint32_t>(group.size());
+            for (std::uint32_t rank = 0; rank < members; ++rank) {
+                give(group[rank], rnic::workload::RingSettings{
+                                      .predecessor = hosts[group[(rank + members - 1) % members]].address,
+                                      .successor = hosts[group[(rank + 1) % members]].address,
+                                      .channel = index + 1,
+                                      .members = members,
+                                      .rank = rank,
+                                      .steps = laps * (members - 1),
+                                      .size = keys.size,
+                                      .verify = workload.verify});
+            }
+        }
+    }
+
+    /// In each lap, a member sends as many messages as there are other members.
+    std::vector<Group> groups_of(const CollectiveKeys& keys, std::uint32_t laps) const {
+        if (keys.groups > hosts.size() / 2) {
+            refuse("groups", fmt::format("a group needs two members, so {} hosts make at most {} groups",
+                                         hosts.size(), hosts.size() / 2));
+        }
+        std::vector<Group> groups(keys.groups);
+        const Group members = sources();
+        for (const std::uint32_t host : members) {
+            groups[host % keys.groups].push_back(host);
+        }
+        if (members.size() < hosts.size()) {
+            document.warning({"workload", workload.name}, "attached hosts are left out of its groups");
+        }
+        double messages = 0;
+        for (const Group& group : groups) {
+            check_group(keys, static_cast<std::uint32_t>(group.size()));
+            messages += static_cast<double>(laps * group.size() * (group.size() - 1));
+        }
+        check_message_count(workload, messages, document);
+        return groups;
+    }
+
+    void check_group(const CollectiveKeys& keys, std::uint32_t members) const {
+        if (members < 2) {
+            refuse("groups", "a group needs two members that are not attached");
+        }
+        if (keys.size.count < members || chunk_length(keys.size, members, 0) > rnic::max_message_length) {
+            refuse("size", fmt::format("it is cut into a chunk for each of {} members, and a chunk must have "
+                                       "from 1 byte to 2GiB",
+                                       members));
+        }
+    }
+
+    WorkloadPlan& plan_;
+    /// By source.
+    std::map<std::uint32_t, std::vector<rnic::workload::PlannedFlow>> flows_;
+};
+
+}  // namespace
+
+WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::span<const WorkloadHost> hosts,
+                            std::span<const TrafficClass> classes, std::uint64_t seed,
+                            config::Document& document) {
+    WorkloadPlan plan;
+    for (const WorkloadHost& host : hosts) {
+        plan.hosts.push_back({.address = host.address});
+    }
+    for (std::uint32_t index = 0; index < workloads.size(); ++index) {
+        const ScenarioWorkload& workload = workloads[index];
+        Planner{{workload, index, hosts, classes, derive_seed(seed, "workload." + workload.name), document},
+                plan}
+            .run();
+    }
+    return plan;
+}
+
+}  // namespace spindrift::apps
