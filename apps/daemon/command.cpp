@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "apps/daemon/log.hpp"
+#include "common/capture/reader.hpp"
 #include "common/config/document.hpp"
 #include "common/dpdk/settings.hpp"
 
@@ -31,6 +32,8 @@ int run_command(std::string_view program, const std::function<ExitStatus()>& bod
         log::name_program(std::string{program});
         return static_cast<int>(body());
     } catch (const config::Error& error) {
+        return fail(error, ExitStatus::bad_input);
+    } catch (const capture::BadCapture& error) {
         return fail(error, ExitStatus::bad_input);
     } catch (const dpdk::Error& error) {
         return fail(error, ExitStatus::bad_input);
@@ -73,9 +76,13 @@ std::string with_address_plan(std::string effective_config, std::span<const std:
     return effective_config;
 }
 
+std::filesystem::path output_path(const Options& options, const std::string& node) {
+    return options.out.value_or(std::filesystem::path{"out"} / node);
+}
+
 OutputFolder open_output(const Options& options, const std::string& node) {
     try {
-        return OutputFolder{options.out.value_or(std::filesystem::path{"out"} / node)};
+        return OutputFolder{output_path(options, node)};
     } catch (const std::runtime_error& error) {
         throw config::Error{error.what()};
     }

@@ -25,6 +25,8 @@ bool print(std::string_view text);
 /// What `--check` prints.
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines);
 
+std::filesystem::path output_path(const Options& options, const std::string& node);
+
 /// `--out`, or the default for a node or a scenario of this name. Throws `config::Error`.
 OutputFolder open_output(const Options& options, const std::string& node);
 

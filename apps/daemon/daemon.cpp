@@ -10,9 +10,6 @@
 namespace spindrift::apps {
 namespace {
 
-/// How often links and progress are looked at.
-constexpr Duration control_interval = milliseconds(10);
-
 std::string help(const Daemon::About& about) {
     return fmt::format(
         "Usage: {} --config FILE [OPTION]... [-- EAL ARGS]\n{}\n\n{}\nExamples:\n{}\n"
@@ -20,83 +17,60 @@ std::string help(const Daemon::About& about) {
         about.program, about.purpose, describe_options(), about.examples);
 }
 
-void log_runtime(dpdk::Severity severity, const std::string& text) {
-    (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
-}
-
-void log_start(const Placement& placement, const dpdk::Runtime& runtime) {
-    for (std::size_t index = 0; index < placement.devices.size(); ++index) {
-        const dpdk::DeviceSettings& device = placement.devices[index];
-        if (runtime.device(index).has_address_filter()) {
-            log::warning(fmt::format(
-                "port {}: {} refuses promiscuous mode, so it hears only its own MAC and broadcasts; "
-                "a VF needs `ip link set PF vf N trust on`",
-                device.name, device.spec.name()));
-        }
-        if (!device.mtu && runtime.device(index).mtu() < dpdk::default_mtu) {
-            log::info(fmt::format("port {}: the MTU is {}, which is the most that {} carries", device.name,
-                                  runtime.device(index).mtu(), device.spec.name()));
-        }
-    }
-    const std::vector<std::uint16_t>& cpus = placement.dpdk.lcores;
-    log::info(fmt::format("polling {} {}", fmt::join(names_of(placement.devices), ", "),
-                          cpus.empty() ? "on one lcore" : fmt::format("on CPU {}", fmt::join(cpus, ", "))));
-}
-
-Daemon::Ending supervise(Daemon& daemon, dpdk::Runtime& runtime, Time end) {
+Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, Time end) {
+    const std::function<bool()> is_idle = [&] { return daemon.is_idle(); };
     while (stop_signal() == 0) {
-        runtime.maintain();
-        if (daemon.watch(runtime)) {
+        if (daemon.watch(driver) || driver.has_drained(is_idle)) {
             return Daemon::Ending::finished;
         }
-        const Time now = runtime.now();
-        if (now >= end) {
+        if (driver.now() >= end) {
             return Daemon::Ending::duration;
         }
-        std::this_thread::sleep_for(
-            std::chrono::nanoseconds{(std::min(end, now + control_interval) - now).nanoseconds()});
+        driver.step(end);
     }
     log::info(stop_signal() == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
     return Daemon::Ending::signal;
 }
 
-/// The engines hold the runtime's packets and are called by its lcores, so they go between the two.
+/// The engines hold the driver's packets and are called by its lcores, so they go between the two.
 class EngineScope {
 public:
-    EngineScope(Daemon& daemon, dpdk::Runtime& runtime) : daemon_(daemon), runtime_(runtime) {}
+    EngineScope(Daemon& daemon, NodeDriver& driver) : daemon_(daemon), driver_(driver) {}
     EngineScope(const EngineScope&) = delete;
     EngineScope& operator=(const EngineScope&) = delete;
 
     ~EngineScope() {
-        runtime_.stop();
+        driver_.stop();
         daemon_.destroy_engines();
     }
 
 private:
     Daemon& daemon_;
-    dpdk::Runtime& runtime_;
+    NodeDriver& driver_;
 };
 
-Summary run_node(Daemon& daemon, const Daemon::Plan& plan, std::optional<Duration> duration) {
-    const Placement& placement = plan.placement;
-    dpdk::Runtime runtime{placement.dpdk, placement.devices, plan.packets, log_runtime};
-    Summary summary{.seed = daemon.node().seed, .nodes = {{.name = *daemon.node().name}}};
+Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options) {
+    const NodeConfig& node = daemon.node();
+    Summary summary{.clock = options.clock, .seed = node.seed, .nodes = {{.name = *node.name}}};
     NodeResult& result = summary.nodes.front();
     {
-        const EngineScope scope{daemon, runtime};
-        daemon.build(runtime);
-        runtime.start();
-        log_start(placement, runtime);
-        daemon.wind_down(runtime, supervise(daemon, runtime, duration ? Time{} + *duration : Time::never()));
-        runtime.stop();
-        summary.elapsed = runtime.now() - Time{};
-        for (std::size_t index = 0; index < placement.devices.size(); ++index) {
-            result.ports.push_back(
-                {placement.devices[index].name, runtime.device(index).mtu(), runtime.counters(index)});
+        const EngineScope scope{daemon, driver};
+        daemon.build(driver);
+        driver.start();
+        const Time end = options.duration ? Time{} + *options.duration : Time::never();
+        daemon.wind_down(driver, supervise(daemon, driver, end));
+        driver.stop();
+        summary.elapsed = driver.now() - Time{};
+        for (std::size_t index = 0; index < node.ports.size(); ++index) {
+            result.ports.push_back({node.ports[index].name, driver.port(index).mtu, driver.counters(index)});
         }
         daemon.collect(result);
     }
-    result.mbufs_leaked = runtime.close();
+    if (std::ranges::any_of(node.faults,
+                            [](const Fault& fault) { return std::holds_alternative<Down>(fault.effect); })) {
+        result.blame_faults_for_link_drops();
+    }
+    result.mbufs_leaked = driver.close();
     if (result.mbufs_leaked > 0) {
         log::error(fmt::format("{} mbufs were never returned", result.mbufs_leaked));
     }
@@ -112,7 +86,9 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     }
 
     config::Document document = config::Document::from_file(options.config, options.overrides);
-    Daemon::Plan plan = daemon.configure(document, options.config);
+    Daemon::Plan plan = daemon.configure(document, options.config, options.clock);
+    const std::filesystem::path out = output_path(options, *daemon.node().name);
+    check_capture_files(daemon.node(), out, document);
     plan.placement.dpdk.eal_arguments = options.eal_arguments;
     for (const std::string& warning : document.warnings()) {
         log::warning(warning);
@@ -124,8 +100,13 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     const OutputFolder folder = open_output(options, *daemon.node().name);
     catch_signals();
     log::begin_run(*daemon.node().name);
-    Summary summary = run_node(daemon, plan, options.duration);
+    const auto driver = options.clock == Clock::live
+                            ? make_live_driver(daemon.node(), plan.placement, plan.packets, out)
+                            : make_replay_driver(daemon.node(), plan.placement, out);
+    Summary summary = run_node(daemon, *driver, options);
     summary.workloads = daemon.workloads(summary.nodes.front());
+    const std::vector<std::string> capture_problems = driver->capture_problems();
+    std::ranges::for_each(capture_problems, log::error);
 
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(daemon.report(summary.nodes.front()));
@@ -136,7 +117,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     }
     folder.write(files);
     log::info(fmt::format("results are in {}", folder.path().string()));
-    return status_of(is_printed && summary.nodes.front().ok());
+    return status_of(is_printed && capture_problems.empty() && summary.nodes.front().ok());
 }
 
 }  // namespace

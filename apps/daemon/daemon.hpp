@@ -1,9 +1,8 @@
 // The frame that both daemons run in: from the command line to summary.json and the exit status.
 #pragma once
 
-#include "apps/daemon/node_config.hpp"
+#include "apps/daemon/node_driver.hpp"
 #include "apps/daemon/summary.hpp"
-#include "common/dpdk/runtime.hpp"
 
 namespace spindrift::apps {
 
@@ -32,7 +31,7 @@ public:
     virtual About about() const = 0;
 
     /// Reads and checks the config, and touches nothing. Throws `config::Error`.
-    virtual Plan configure(config::Document& document, const std::filesystem::path& file) = 0;
+    virtual Plan configure(config::Document& document, const std::filesystem::path& file, Clock clock) = 0;
 
     virtual const NodeConfig& node() const = 0;
     virtual std::string effective_config() const = 0;
@@ -41,13 +40,16 @@ public:
     virtual std::vector<std::string> address_plan() const = 0;
 
     /// Builds the engines and gives them their ports.
-    virtual void build(dpdk::Runtime& runtime) = 0;
+    virtual void build(NodeDriver& driver) = 0;
 
-    /// Called every few milliseconds, to show progress. It says whether the node is finished.
-    virtual bool watch(dpdk::Runtime& runtime) = 0;
+    /// Called after each of the driver's steps, to show progress. It says whether the node is finished.
+    virtual bool watch(NodeDriver& driver) = 0;
+
+    /// Whether a replay may end once its input has, and no frame is due: no timer is worth waiting for.
+    virtual bool is_idle() const = 0;
 
     /// Lets the engines take leave of their peers, while the lcores still run.
-    virtual void wind_down(dpdk::Runtime& runtime, Ending ending) = 0;
+    virtual void wind_down(NodeDriver& driver, Ending ending) = 0;
 
     /// Once the lcores have stopped.
     virtual void collect(NodeResult& result) = 0;

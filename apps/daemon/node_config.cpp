@@ -5,12 +5,15 @@
 
 #include <fmt/format.h>
 
+#include "apps/daemon/node_keys.hpp"
+#include "common/capture/reader.hpp"
 #include "common/config/text.hpp"
 #include "switch/validate.hpp"
 
 namespace spindrift::apps {
 namespace {
 
+namespace fs = std::filesystem;
 using config::quote;
 
 /// What two ports cannot share, other than the device itself.
@@ -23,19 +26,86 @@ std::vector<std::string> claims_of(const dpdk::DeviceSpec& device) {
                                      quote(socket->path),
                                      is_memif ? " with id=" + device.get("id").value_or("0") : ""));
     }
-    if (const auto capture = device.get("tx_pcap")) {
-        claims.push_back("the output file " + quote(*capture));
-    }
     return claims;
 }
 
-void check_ports(const std::vector<NodeConfig::Port>& ports, const config::Document& document) {
+void check_clock(const NodeConfig::Port& port, Clock clock, const config::Document& document) {
+    if (clock != Clock::live) {
+        if (port.device) {
+            document.error(
+                {"port", port.name, "device"},
+                "--clock virtual drives no device; give the port `replay` and `record` in its place");
+        }
+    } else if (port.replay || port.record) {
+        document.error({"port", port.name, port.replay ? "replay" : "record"},
+                       "needs --clock virtual; under the live clock a port has a `device`");
+    } else if (!port.device) {
+        document.error({"port", port.name, "device"},
+                       "missing; expected " + config::Format<dpdk::DeviceSpec>::expected());
+    }
+}
+
+/// One spelling for each file, whatever links lead to it.
+std::string identity(const fs::path& file) {
+    std::error_code error;
+    const fs::path resolved = fs::weakly_canonical(fs::absolute(file), error);
+    return error ? file : resolved;
+}
+
+std::optional<fs::path> input_of(const NodeConfig::Port& port) {
+    return port.device ? std::optional<fs::path>{port.device->get("rx_pcap")} : port.replay;
+}
+
+std::optional<fs::path> output_of(const NodeConfig::Port& port) {
+    return port.device ? std::optional<fs::path>{port.device->get("tx_pcap")} : port.record;
+}
+
+bool is_same_file(const std::optional<fs::path>& a, const std::optional<fs::path>& b) {
+    std::error_code ignored;
+    return a && b && (identity(*a) == identity(*b) || fs::equivalent(*a, *b, ignored));
+}
+
+void check_files(const NodeConfig::Port& port, const std::vector<NodeConfig::Port>& ports,
+                 const config::Document& document) {
+    for (const NodeConfig::Port& other : ports) {
+        if (const auto output = output_of(port); &other < &port && is_same_file(output, output_of(other))) {
+            document.error({"port", port.name, port.device ? "device" : "record"},
+                           fmt::format("port {} already has the output file {}", quote(other.name),
+                                       quote(output->string())));
+        }
+        if (const auto input = input_of(port); is_same_file(input, output_of(other))) {
+            document.error({"port", port.name, port.device ? "device" : "replay"},
+                           fmt::format("{} is also a {}, which would erase it", quote(input->string()),
+                                       port.device ? "tx_pcap" : "`record`"));
+        }
+    }
+}
+
+/// Reads it through, so that a bad file is refused before any output is replaced. A pipe can be read only
+/// once.
+void check_replay(const NodeConfig::Port& port, const config::Document& document) {
+    std::error_code ignored;
+    if (!port.replay || fs::is_fifo(*port.replay, ignored)) {
+        return;
+    }
+    try {
+        for (capture::Reader reader{*port.replay}; reader.front();) {
+            reader.advance();
+        }
+    } catch (const capture::BadCapture& bad) {
+        document.error({"port", port.name, "replay"}, config::printable(bad.what()));
+    }
+}
+
+void check_ports(const std::vector<NodeConfig::Port>& ports, Clock clock, const config::Document& document) {
     if (ports.empty()) {
-        document.error({"port"}, "missing; expected a table such as [port.eth0], with a device");
+        document.error({"port"}, fmt::format("missing; expected a table such as [port.eth0], with {}",
+                                             clock == Clock::live ? "a device" : "`replay` or `record`"));
     }
     std::map<std::string, std::string_view> owners;
     for (const NodeConfig::Port& port : ports) {
-        for (const std::string& claim : claims_of(port.device)) {
+        check_clock(port, clock, document);
+        for (const std::string& claim : port.device ? claims_of(*port.device) : std::vector<std::string>{}) {
             if (const auto [owner, is_new] = owners.emplace(claim, port.name); !is_new) {
                 document.error({"port", port.name, "device"},
                                fmt::format("port {} already has {}", quote(owner->second), claim));
@@ -43,11 +113,8 @@ void check_ports(const std::vector<NodeConfig::Port>& ports, const config::Docum
         }
     }
     for (const NodeConfig::Port& port : ports) {
-        const auto input = port.device.get("rx_pcap");
-        if (input && owners.contains("the output file " + quote(*input))) {
-            document.error({"port", port.name, "device"},
-                           quote(*input) + " is also a tx_pcap, which would erase it");
-        }
+        check_files(port, ports, document);
+        check_replay(port, document);
     }
 }
 
@@ -80,7 +147,7 @@ Placement place(const NodeConfig& node, config::Document& document) {
     used.clear();
     for (const NodeConfig::Port& port : node.ports) {
         dpdk::DeviceSettings& device =
-            placement.devices.emplace_back(dpdk::DeviceSettings{port.name, port.device});
+            placement.devices.emplace_back(dpdk::DeviceSettings{port.name, *port.device});
         if (cpus.empty()) {
             continue;
         }
@@ -100,17 +167,55 @@ Placement place(const NodeConfig& node, config::Document& document) {
     return placement;
 }
 
+Placement place_on_one_thread(const NodeConfig& node, config::Document& document) {
+    constexpr std::string_view reason = "under --clock virtual";
+    for (const char* key : {"lcores", "idle", "burst", "shaper_slack", "hugepages", "mbufs", "rx_descriptors",
+                            "tx_descriptors"}) {
+        document.no_effect({"dpdk", key}, reason);
+    }
+    Placement placement;
+    for (const NodeConfig::Port& port : node.ports) {
+        document.no_effect({"port", port.name, "lcore"}, reason);
+        placement.devices.push_back({.name = port.name});
+    }
+    return placement;
+}
+
 }  // namespace
 
-dpdk::PortFaults NodeConfig::faults_of(const Port& port) const {
-    dpdk::PortFaults chosen{.seed = derive_seed(derive_seed(seed, name.value_or("")), port.name)};
+dpdk::Wiring NodeConfig::wiring_of(const Port& port) const {
+    dpdk::Wiring wiring{.seed = derive_seed(derive_seed(seed, name.value_or("")), port.name)};
     for (const PortFault& fault : faults) {
-        if (fault.port == port.name) {
-            (fault.direction == Direction::in ? chosen.in : chosen.out)
-                .push_back(static_cast<const Fault&>(fault));
+        if (fault.port == port.name && (fault.direction == Direction::in || fault.is_link_wide())) {
+            wiring.in.faults.push_back(static_cast<const Fault&>(fault));
+        }
+        if (fault.port == port.name && (fault.direction == Direction::out || fault.is_link_wide())) {
+            wiring.out.faults.push_back(static_cast<const Fault&>(fault));
         }
     }
-    return chosen;
+    return wiring;
+}
+
+std::string capture_file_name(const std::string& name, const config::Document& document) {
+    if (name.find('/') != std::string::npos) {
+        document.error({"capture", name},
+                       "a capture is written to NAME.pcap, so its name cannot have a \"/\"");
+    }
+    return name + ".pcap";
+}
+
+void check_capture_files(const NodeConfig& node, const fs::path& folder, const config::Document& document) {
+    for (const NodeConfig::Capture& capture : node.captures) {
+        const fs::path file = folder / capture.file_name;
+        for (const NodeConfig::Port& port : node.ports) {
+            if (is_same_file(file, input_of(port)) || is_same_file(file, output_of(port))) {
+                document.error(
+                    {"capture", capture.name},
+                    fmt::format("it would replace {}, which port {} uses: rename it, or change --out",
+                                quote(file.string()), quote(port.name)));
+            }
+        }
+    }
 }
 
 std::size_t find_named(std::string_view name, std::span<const std::string_view> names, std::string_view table,
@@ -148,14 +253,19 @@ void check_classes(const std::vector<TrafficClass>& classes, const config::Docum
     }
 }
 
-Placement resolve(NodeConfig& node, const std::filesystem::path& file, config::Document& document) {
+Placement resolve(NodeConfig& node, const std::filesystem::path& file, Clock clock,
+                  config::Document& document) {
     node.name = checked_name(node.name, file, document);
-    check_ports(node.ports, document);
+    check_ports(node.ports, clock, document);
     check_classes(node.classes, document);
     for (const NodeConfig::PortFault& fault : node.faults) {
         find_named(fault.port, names_of(node.ports), "port", document, {"fault", fault.name, "port"});
     }
-    return place(node, document);
+    for (NodeConfig::Capture& capture : node.captures) {
+        capture.file_name = capture_file_name(capture.name, document);
+        find_named(capture.port, names_of(node.ports), "port", document, {"capture", capture.name, "port"});
+    }
+    return clock == Clock::live ? place(node, document) : place_on_one_thread(node, document);
 }
 
 }  // namespace spindrift::apps

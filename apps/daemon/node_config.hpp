@@ -1,6 +1,7 @@
 // The keys that both daemons share: all that concerns the driver rather than an engine.
 #pragma once
 
+#include "apps/daemon/options.hpp"
 #include "common/config/document.hpp"
 #include "common/core/traffic_class.hpp"
 #include "common/dpdk/port.hpp"
@@ -17,13 +18,21 @@ constexpr auto enum_names(Direction /*unused*/) {
 struct NodeConfig {
     struct Port {
         std::string name;
-        dpdk::DeviceSpec device;
+        std::optional<dpdk::DeviceSpec> device;
         std::optional<std::uint16_t> lcore;
+        std::optional<std::filesystem::path> replay;
+        std::optional<std::filesystem::path> record;
     };
 
     struct PortFault : Fault {
         std::string port;
         Direction direction = Direction::out;
+    };
+
+    struct Capture {
+        std::string name;
+        std::string port;
+        std::string file_name;  ///< Filled in by `resolve`.
     };
 
     std::optional<std::string> name;
@@ -32,8 +41,10 @@ struct NodeConfig {
     std::vector<Port> ports;
     std::vector<TrafficClass> classes;
     std::vector<PortFault> faults;
+    std::vector<Capture> captures;
 
-    dpdk::PortFaults faults_of(const Port& port) const;
+    /// With the port's faults, and nothing else yet.
+    dpdk::Wiring wiring_of(const Port& port) const;
 };
 
 void describe(config::Section& root, NodeConfig& node);
@@ -47,7 +58,15 @@ struct Placement {
 };
 
 /// Checks the keys against each other, fills in `name`, and spreads the ports over the lcores.
-Placement resolve(NodeConfig& node, const std::filesystem::path& file, config::Document& document);
+Placement resolve(NodeConfig& node, const std::filesystem::path& file, Clock clock,
+                  config::Document& document);
+
+/// The file of `[capture.NAME]`. It refuses a name that would lead out of the output folder.
+std::string capture_file_name(const std::string& name, const config::Document& document);
+
+/// Refuses a capture that would replace a file which a port reads or writes.
+void check_capture_files(const NodeConfig& node, const std::filesystem::path& folder,
+                         const config::Document& document);
 
 /// The key `name`, or the file's stem, if it can name a folder.
 std::string checked_name(const std::optional<std::string>& given, const std::filesystem::path& file,

@@ -99,8 +99,7 @@ static void describe(Section& section, Delay& delay) {
 static void describe(Section& /*section*/, Down& /*down*/) {}
 
 static void describe(Section& section, RateChange& change) {
-    section.key("rate", change.rate, "The link's rate while the fault lasts.",
-                {.required = true, .min = Rate{1000}, .max = gbps(6400)});
+    section.key("rate", change.rate, "The link's rate while the fault lasts.", {.required = true});
 }
 
 static void describe(Section& section, Drop& drop) {
@@ -131,8 +130,14 @@ void describe(Section& section, Fault& fault) {
 namespace apps {
 
 static void describe(Section& section, NodeConfig::Port& port) {
-    section.key("device", port.device, "A PCI address or a virtual device, with its driver's arguments.",
-                {.required = true});
+    section.key("device", port.device,
+                "A PCI address or a virtual device, with its driver's arguments. The live clock requires it.",
+                {.unset = "none"});
+    section.key("replay", port.replay,
+                "Under `--clock virtual`: a pcap or pcapng file whose frames arrive at their times.",
+                {.unset = "nothing arrives"});
+    section.key("record", port.record, "Under `--clock virtual`: a pcap file for the frames that leave.",
+                {.unset = "they are discarded"});
     section.key("lcore", port.lcore, "The CPU that polls the port: one of `dpdk.lcores`.",
                 {.min = 0, .max = CPU_SETSIZE - 1, .unset = "the lcore with the fewest ports"});
 }
@@ -142,6 +147,11 @@ static void describe(Section& section, NodeConfig::PortFault& fault) {
     section.key("port", fault.port, "The port that it acts on.", {.required = true});
     section.key("direction", fault.direction,
                 "Whether it acts on what the port sends or on what it receives. `down` takes both.");
+}
+
+static void describe(Section& section, NodeConfig::Capture& capture) {
+    section.key("port", capture.port, "The port whose frames it gets, in both directions.",
+                {.required = true});
 }
 
 void describe(Section& root, NodeConfig& node) {
@@ -154,6 +164,7 @@ void describe(Section& root, NodeConfig& node) {
     root.tables("class", node.classes,
                 "The traffic with one DSCP. Other RoCEv2 has priority 3, CNPs 6, and the rest 0.", 64);
     root.tables("fault", node.faults, "A fault between a port's device and the node.", 1024);
+    root.tables("capture", node.captures, "Writes NAME.pcap in the output folder.", 64);
 }
 
 }  // namespace apps

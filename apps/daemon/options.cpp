@@ -109,6 +109,9 @@ Options parse_options(std::span<const std::string> arguments, Command command) {
         refuse(fmt::format(R"(--clock: expected "live" or "virtual", got {})", config::quote(clock)));
     }
     options.clock = clock == "live" ? Clock::live : Clock::virtual_time;
+    if (options.clock != Clock::live && !options.eal_arguments.empty()) {
+        refuse("the virtual clock does not start DPDK, and so takes no EAL arguments");
+    }
     if (text("out") == "") {
         refuse("--out: expected a folder, got \"\"");
     }

@@ -1,15 +1,11 @@
 #include "apps/daemon/rnic_daemon.hpp"
 
-#include <random>
-
 #include <fmt/core.h>
 
 #include "apps/daemon/log.hpp"
 
 namespace spindrift::apps {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// An RNIC builds its packets as they leave, and queues only control frames.
 constexpr std::uint32_t engine_packets = 2048;
@@ -18,7 +14,7 @@ constexpr std::uint32_t engine_packets = 2048;
 constexpr Duration farewell_limit = seconds(2);
 
 /// A virtual link's last frames go with it when it is closed, so the peer gets a moment to read them.
-constexpr auto last_frames_time = 30ms;
+constexpr Duration last_frames_time = milliseconds(30);
 
 }  // namespace
 
@@ -35,9 +31,10 @@ Daemon::About RnicDaemon::about() const {
             "  spindrift-rnic --config configs/host0.toml --set workload.bulk.op=read\n"};
 }
 
-Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesystem::path& file) {
+Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesystem::path& file,
+                                   Clock clock) {
     document.read(config_);
-    Placement placement = resolve(config_.node, file, document);
+    Placement placement = resolve(config_.node, file, clock, document);
     settings_ = resolve(config_.engine, config_.node, document);
     placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
     return {std::move(placement), engine_packets};
@@ -59,33 +56,32 @@ std::vector<std::string> RnicDaemon::address_plan() const {
     return {config_.engine.ports.front().mac ? line : line + " unless the device has a MAC of its own"};
 }
 
-void RnicDaemon::build(dpdk::Runtime& runtime) {
-    const dpdk::Device& device = runtime.device(0);
-    settings_.port.mtu = device.mtu();
+void RnicDaemon::build(NodeDriver& driver) {
+    const NodeDriver::PortProperties device = driver.port(0);
+    settings_.port.mtu = device.mtu;
+    settings_.port.link = device.link;
     if (!config_.engine.ports.front().mac) {
-        settings_.port.mac = device.mac().value_or(settings_.port.mac);
+        settings_.port.mac = device.mac.value_or(settings_.port.mac);
     }
     if (const auto problem = path_mtu_problem(settings_)) {
         throw config::Error{"rnic.path_mtu: " + *problem};
     }
-    std::random_device entropy;
-    const rnic::Environment environment{.seed = std::uint64_t{entropy()} << 32 | entropy(),
-                                        .shaper_slack = node().dpdk.shaper_slack};
-    host_ = rnic::make_host(settings_, runtime.lcore(0).pool(), environment);
-    runtime.attach(0, *host_, 0, node().faults_of(node().ports.front()));
+    const rnic::Environment environment{.seed = driver.fresh_seed(), .shaper_slack = driver.shaper_slack()};
+    host_ = rnic::make_host(settings_, driver.pool(0), environment);
+    driver.attach(0, *host_, settings_.port.rate);
 }
 
-bool RnicDaemon::is_finished(dpdk::Runtime& runtime) const {
+bool RnicDaemon::is_finished(NodeDriver& driver) const {
     bool finished = false;
-    runtime.lcore(0).call([&](Time /*now*/) { finished = host_->is_finished(); });
+    driver.call([&](Time /*now*/) { finished = host_->is_finished(); });
     return finished;
 }
 
-bool RnicDaemon::watch(dpdk::Runtime& runtime) {
-    if (runtime.now() >= next_progress_) {
+bool RnicDaemon::watch(NodeDriver& driver) {
+    if (driver.now() >= next_progress_) {
         Time taken;
         rnic::HostSnapshot snapshot;
-        runtime.lcore(0).call([&](Time now) {
+        driver.call([&](Time now) {
             taken = now;
             snapshot = host_->snapshot(rnic::workload::Detail::totals);
         });
@@ -93,24 +89,29 @@ bool RnicDaemon::watch(dpdk::Runtime& runtime) {
             log::info(line);
         }
         log_new_errors(snapshot);
-        next_progress_ = Time{} + seconds((runtime.now() - Time{}) / seconds(1) + 1);
+        next_progress_ = Time{} + seconds((driver.now() - Time{}) / seconds(1) + 1);
     }
-    return !settings_.workloads.empty() && is_finished(runtime);
+    return !settings_.workloads.empty() && is_finished(driver);
 }
 
-void RnicDaemon::wind_down(dpdk::Runtime& runtime, Ending ending) {
+bool RnicDaemon::is_idle() const {
+    const bool may_hold_frames = settings_.rnic.host_rate && host_->next_deadline() != Time::never();
+    return settings_.workloads.empty() && !may_hold_frames;
+}
+
+void RnicDaemon::wind_down(NodeDriver& driver, Ending ending) {
     if (ending == Ending::finished) {
         return;
     }
     if (ending == Ending::duration) {
-        timed_out_at_ = runtime.now();
+        timed_out_at_ = driver.now();
     }
-    runtime.lcore(0).call([&](Time now) { host_->stop(now); });
-    const Time limit = runtime.now() + farewell_limit;
+    driver.call([&](Time now) { host_->stop(now); });
+    Duration waited;
     do {
-        std::this_thread::sleep_for(last_frames_time);
-        runtime.maintain();
-    } while (!is_finished(runtime) && runtime.now() < limit);
+        driver.linger(last_frames_time);
+        waited += last_frames_time;
+    } while (!is_finished(driver) && waited < farewell_limit);
 }
 
 void RnicDaemon::collect(NodeResult& result) {

@@ -15,13 +15,14 @@ public:
     };
 
     About about() const override;
-    Plan configure(config::Document& document, const std::filesystem::path& file) override;
+    Plan configure(config::Document& document, const std::filesystem::path& file, Clock clock) override;
     const NodeConfig& node() const override { return config_.node; }
     std::string effective_config() const override;
     std::vector<std::string> address_plan() const override;
-    void build(dpdk::Runtime& runtime) override;
-    bool watch(dpdk::Runtime& runtime) override;
-    void wind_down(dpdk::Runtime& runtime, Ending ending) override;
+    void build(NodeDriver& driver) override;
+    bool watch(NodeDriver& driver) override;
+    bool is_idle() const override;
+    void wind_down(NodeDriver& driver, Ending ending) override;
     void collect(NodeResult& result) override;
     void destroy_engines() override { host_.reset(); }
     std::vector<WorkloadReport> workloads(const NodeResult& result) const override {
@@ -30,7 +31,7 @@ public:
     std::string report(const NodeResult& result) const override { return rnic_report(settings_, result); }
 
 private:
-    bool is_finished(dpdk::Runtime& runtime) const;
+    bool is_finished(NodeDriver& driver) const;
     void log_new_errors(const rnic::HostSnapshot& snapshot);
 
     Config config_;

@@ -1,5 +1,7 @@
 #include "apps/daemon/summary.hpp"
 
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "apps/daemon/options.hpp"
@@ -88,8 +90,14 @@ Json node_json(const NodeResult& node) {
 
 }  // namespace
 
+void NodeResult::blame_faults_for_link_drops() {
+    if (switch_snapshot) {
+        outage_drops += std::exchange(switch_snapshot->drops.link_down, 0);
+    }
+}
+
 std::uint64_t NodeResult::fault_drops() const {
-    std::uint64_t lost = 0;
+    std::uint64_t lost = outage_drops;
     for (const PortResult& port : ports) {
         lost += port.device.fault_drops;
     }

@@ -24,6 +24,11 @@ struct NodeResult {
     std::optional<switching::Snapshot> switch_snapshot;
     std::optional<rnic::HostSnapshot> rnic_snapshot;
     std::uint64_t mbufs_leaked = 0;
+    /// The frames that a switch dropped for a link that a fault had cut.
+    std::uint64_t outage_drops = 0;
+
+    /// For a node whose links go down by faults: its `link_down` drops become `outage_drops`.
+    void blame_faults_for_link_drops();
 
     std::uint64_t fault_drops() const;
     bool ok() const { return mbufs_leaked == 0 && (!rnic_snapshot || rnic_snapshot->ok()); }

@@ -31,18 +31,25 @@ Daemon::About SwitchDaemon::about() const {
             "  spindrift-switch --config configs/tor0.toml --set port.host1.rate=10Gbps --duration 30s\n"};
 }
 
-Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::filesystem::path& file) {
+Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::filesystem::path& file,
+                                     Clock clock) {
     document.read(config_);
-    Placement placement = resolve(config_.node, file, document);
+    Placement placement = resolve(config_.node, file, clock, document);
     switching::Settings& settings = config_.engine.settings;
     settings.seed = derive_seed(config_.node.seed, config_.node.name.value_or(""));
     settings.classes = config_.node.classes;
     for (std::size_t port = 0; port < settings.ports.size(); ++port) {
         settings.ports[port].shard = static_cast<switching::ShardId>(placement.devices[port].lcore);
         placement.devices[port].mtu = demanded_mtu(settings.ports[port].mtu);
+        if (clock == Clock::live) {
+            // What still arrives after a pause needs mbufs, which are set aside before a device is opened.
+            settings.ports[port].link.frames_in_flight =
+                dpdk::frames_in_flight(placement.devices[port].spec, placement.dpdk);
+        }
     }
     settings_ = resolve(config_.engine, document);
-    if (std::ranges::none_of(settings_.ports, [](const auto& port) { return port.rate.has_value(); })) {
+    if (clock == Clock::live &&
+        std::ranges::none_of(settings_.ports, [](const auto& port) { return port.rate.has_value(); })) {
         document.no_effect({"dpdk", "shaper_slack"}, "unless a port has a rate");
     }
     return {std::move(placement), switching::BufferPlan{settings_}.packets_wanted()};
@@ -68,22 +75,24 @@ std::vector<std::string> SwitchDaemon::address_plan() const {
     return lines;
 }
 
-void SwitchDaemon::build(dpdk::Runtime& runtime) {
+void SwitchDaemon::build(NodeDriver& driver) {
     for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
-        settings_.ports[port].mtu = runtime.device(port).mtu();
+        const NodeDriver::PortProperties device = driver.port(port);
+        settings_.ports[port].mtu = device.mtu;
+        settings_.ports[port].link = device.link;
     }
     const auto count = static_cast<switching::ShardId>(settings_.shard_count());
-    const switching::DriverLimits limits{node().dpdk.shaper_slack, runtime.engine_packets() / count};
+    const switching::DriverLimits limits{driver.shaper_slack(), driver.engine_packets() / count};
     for (switching::ShardId shard = 0; shard < count; ++shard) {
-        shards_.push_back(switching::make_shard(settings_, shard, runtime.lcore(shard).pool(), limits));
+        shards_.push_back(switching::make_shard(settings_, shard, driver.pool(shard), limits));
     }
     for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
-        runtime.attach(port, *shards_[settings_.ports[port].shard], static_cast<PortId>(port),
-                       node().faults_of(node().ports[port]));
+        driver.attach(static_cast<PortId>(port), *shards_[settings_.ports[port].shard],
+                      settings_.ports[port].rate);
     }
     for (switching::ShardId a = 0; a < count; ++a) {
         for (switching::ShardId b = 0; b < a; ++b) {
-            runtime.join({a, *shards_[a], settings_.link_to(b)}, {b, *shards_[b], settings_.link_to(a)});
+            driver.join({a, *shards_[a], settings_.link_to(b)}, {b, *shards_[b], settings_.link_to(a)});
         }
     }
 }
@@ -104,7 +113,9 @@ std::string SwitchDaemon::report(const NodeResult& result) const {
                         std::to_string(counters.rx_bytes), std::to_string(counters.tx_packets),
                         std::to_string(counters.tx_bytes)});
     }
-    return format_table(rows) + list_drops(snapshot.drops, result.ports);
+    std::vector<PortResult> ports = result.ports;
+    ports.front().device.fault_drops += result.outage_drops;
+    return format_table(rows) + list_drops(snapshot.drops, ports);
 }
 
 }  // namespace spindrift::apps

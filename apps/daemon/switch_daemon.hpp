@@ -15,13 +15,14 @@ public:
     };
 
     About about() const override;
-    Plan configure(config::Document& document, const std::filesystem::path& file) override;
+    Plan configure(config::Document& document, const std::filesystem::path& file, Clock clock) override;
     const NodeConfig& node() const override { return config_.node; }
     std::string effective_config() const override;
     std::vector<std::string> address_plan() const override;
-    void build(dpdk::Runtime& runtime) override;
-    bool watch(dpdk::Runtime& /*runtime*/) override { return false; }
-    void wind_down(dpdk::Runtime& /*runtime*/, Ending /*ending*/) override {}
+    void build(NodeDriver& driver) override;
+    bool watch(NodeDriver& /*driver*/) override { return false; }
+    bool is_idle() const override { return shards_.front()->held_packets() == 0; }
+    void wind_down(NodeDriver& /*driver*/, Ending /*ending*/) override {}
     void collect(NodeResult& result) override;
     void destroy_engines() override { shards_.clear(); }
     std::string report(const NodeResult& result) const override;

@@ -20,7 +20,8 @@ struct LivePlan {
     dpdk::Settings dpdk;
     /// The longest frame on a cable.
     std::uint32_t packet_capacity = 0;
-    /// For each node, the packets that its engine would like to be able to hold.
+    /// For each node, the packets that its engine would like to be able to hold. The network adds what can be
+    /// in flight to its ports.
     std::vector<std::uint32_t> node_packets;
     /// Those that will be connected or attached.
     std::span<const Cable> cables;

@@ -4,6 +4,7 @@ fabric = declare_dependency(
     files(
       'addresses.cpp',
       'ideal_time.cpp',
+      'live_network.cpp',
       'routing.cpp',
       'routing_paths.cpp',
       'topology.cpp',

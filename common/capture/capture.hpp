@@ -18,6 +18,10 @@ namespace spindrift::capture {
 /// Since 1970.
 using Timestamp = std::chrono::nanoseconds;
 
+inline Timestamp wall_time() {
+    return std::chrono::system_clock::now().time_since_epoch();
+}
+
 /// What happens when frames come faster than they are flushed. A live lcore must not wait for the disk.
 enum class WhenFull : std::uint8_t { write, skip };
 

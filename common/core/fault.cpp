@@ -89,6 +89,18 @@ std::vector<Fault> with_link_wide(std::span<const Fault> faults, std::span<const
     return all;
 }
 
+std::uint32_t packets_delayed(std::span<const Fault> faults, Rate rate) {
+    constexpr std::uint64_t usual_length = 1024;
+    constexpr std::uint64_t most = 16384;
+    std::uint64_t packets = 0;
+    for (const Fault& fault : faults) {
+        if (const auto* delay = std::get_if<Delay>(&fault.effect)) {
+            packets += rate.bytes_in(delay->by).count / usual_length;
+        }
+    }
+    return static_cast<std::uint32_t>(std::min(packets, most));
+}
+
 std::vector<LinkState> link_changes(std::span<const Fault> faults, std::optional<Rate> rate) {
     std::vector<Time> times;
     for (const Fault& fault : faults) {

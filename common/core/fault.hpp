@@ -85,6 +85,9 @@ struct Fault {
 /// The faults of one direction, with those of the `opposite` one that act on both.
 std::vector<Fault> with_link_wide(std::span<const Fault> faults, std::span<const Fault> opposite);
 
+/// The packets that a live driver sets aside for what the `delay` faults hold back on a link of this rate.
+std::uint32_t packets_delayed(std::span<const Fault> faults, Rate rate);
+
 /// What a link is like from `at` on.
 struct LinkState {
     Time at;

@@ -35,13 +35,48 @@ std::uint32_t reported_mtu(const rte_eth_dev_info& info) {
                                    info.max_rx_pktlen - frame_length_for(0) - RTE_ETHER_CRC_LEN);
 }
 
+std::uint32_t ring_frames(const DeviceSpec& spec, const Settings& settings) {
+    constexpr std::uint32_t memif_default_log2 = 10;
+    constexpr std::uint32_t memif_max_log2 = 14;
+    constexpr std::uint32_t virtio_default = 256;
+    constexpr std::uint32_t virtio_max = 32768;
+    switch (spec.driver()) {
+        case Driver::pcap:
+            return 0;
+        case Driver::memif:
+            return 2U << std::min(spec.get_number("rsize").value_or(memif_default_log2), memif_max_log2);
+        case Driver::virtio_user:
+            return 2 * std::min(spec.get_number("queue_size").value_or(virtio_default), virtio_max);
+        default:
+            return settings.rx_descriptors + 2U * settings.tx_descriptors;
+    }
+}
+
+/// In Mb/s, as DPDK counts it.
+std::uint32_t highest_speed(std::uint16_t port) {
+    rte_eth_dev_info info{};
+    if (rte_eth_dev_info_get(port, &info) == 0) {
+        for (const std::uint32_t rate : {400, 200, 100, 56, 50, 40, 25, 20, 10, 5, 1}) {
+            if ((rte_eth_speed_bitflag(rate * 1000, RTE_ETH_LINK_FULL_DUPLEX) & info.speed_capa) != 0) {
+                return rate * 1000;
+            }
+        }
+    }
+    return RTE_ETH_SPEED_NUM_NONE;
+}
+
 }  // namespace
+
+std::uint32_t frames_in_flight(const DeviceSpec& spec, const Settings& settings) {
+    return ring_frames(spec, settings) + 4U * settings.burst;
+}
 
 Device::Device(DeviceSettings device, const Settings& settings)
     : settings_(std::move(device)),
       socket_(settings_.spec.control_socket()),
       rx_descriptors_(settings.rx_descriptors),
       tx_descriptors_(settings.tx_descriptors),
+      frames_in_flight_(frames_in_flight(settings_.spec, settings)),
       mtu_(settings_.mtu.value_or(default_mtu)) {
     DeviceSpec& spec = settings_.spec;
     try {
@@ -205,6 +240,21 @@ std::optional<DeviceQueues> Device::link() {
     }
     next_attempt_ = Clock::now() + retry_interval;
     return DeviceQueues{*port_, frame_length_for(mtu_), driver != Driver::tap && driver != Driver::pcap};
+}
+
+LinkProperties Device::link_properties() const {
+    LinkProperties link{.frames_in_flight = frames_in_flight_};
+    // A virtual device reports a speed too, which it does not keep to.
+    if (settings_.spec.driver() == Driver::pci && port_) {
+        rte_eth_link state{};
+        const bool is_known = rte_eth_link_get(*port_, &state) == 0 && state.link_status == RTE_ETH_LINK_UP &&
+                              state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
+        if (const std::uint32_t speed = is_known ? state.link_speed : highest_speed(*port_);
+            speed != RTE_ETH_SPEED_NUM_NONE) {
+            link.speed = mbps(speed);
+        }
+    }
+    return link;
 }
 
 void Device::reconnect() {

@@ -3,12 +3,17 @@
 
 #include <chrono>
 
+#include "common/core/link.hpp"
 #include "common/dpdk/counters.hpp"
 #include "common/dpdk/mempool.hpp"
 #include "common/dpdk/port.hpp"
 #include "common/dpdk/settings.hpp"
 
 namespace spindrift::dpdk {
+
+/// The frames that can still come out of a device after the decision to pause its peer: those in its rings
+/// and bursts, and as many again while the pause waits behind the frames that go the other way.
+std::uint32_t frames_in_flight(const DeviceSpec& spec, const Settings& settings);
 
 /// Used by the control thread only. An lcore polls a device only while its link is known to be up, so one
 /// that is down can be restarted or replaced freely.
@@ -39,6 +44,9 @@ public:
     /// The address that the link's other end expects of this port, if the device has one.
     std::optional<wire::MacAddress> mac() const { return mac_; }
 
+    /// Once open. It waits up to 9 s for a NIC's link, and without one takes the NIC's highest speed.
+    LinkProperties link_properties() const;
+
     /// It refused to pass frames for other addresses than its own.
     bool has_address_filter() const { return has_address_filter_; }
 
@@ -68,6 +76,7 @@ private:
     std::optional<ControlSocket> socket_;
     std::uint16_t rx_descriptors_;
     std::uint16_t tx_descriptors_;
+    std::uint32_t frames_in_flight_;
     std::uint32_t looped_frames_ = 0;
     std::uint32_t mtu_;
     std::optional<wire::MacAddress> mac_;

@@ -38,12 +38,12 @@ Lcore::~Lcore() {
     stop();
 }
 
-Port& Lcore::add_port(Engine& engine, PortId id, std::size_t burst, const PortFaults& faults) {
+Port& Lcore::add_port(Engine& engine, PortId id, std::size_t burst, const Wiring& wiring) {
     auto node = std::ranges::find(nodes_, &engine, &Node::engine);
     if (node == nodes_.end()) {
         node = nodes_.insert(node, Node{&engine});
     }
-    return *node->ports.emplace_back(std::make_unique<Port>(engine, id, *pool_, burst, faults));
+    return *node->ports.emplace_back(std::make_unique<Port>(engine, id, *pool_, burst, wiring));
 }
 
 void Lcore::poll(const TscClock& clock) {

@@ -21,7 +21,7 @@ public:
     PacketPool& pool() { return *pool_; }
 
     /// Before `start`. An lcore drives every engine that has a port on it.
-    Port& add_port(Engine& engine, PortId id, std::size_t burst, const PortFaults& faults = {});
+    Port& add_port(Engine& engine, PortId id, std::size_t burst, const Wiring& wiring = {});
 
     void start(const TscClock& clock);
 

@@ -4,13 +4,14 @@
 
 #include <rte_ethdev.h>
 
+#include "common/capture/capture.hpp"
 #include "common/dpdk/ring.hpp"
 
 namespace spindrift::dpdk {
 namespace {
 
-std::unique_ptr<FaultStage> make_stage(std::span<const Fault> faults, std::uint64_t seed, PacketPool& pool) {
-    return faults.empty() ? nullptr : std::make_unique<FaultStage>(faults, seed, pool);
+bool is_plain(const Wiring::Way& way) {
+    return way.faults.empty() && way.captures.empty() && way.delay == Duration{};
 }
 
 bool will_never_take(const DeviceQueues& device, Packet refused) {
@@ -20,13 +21,45 @@ bool will_never_take(const DeviceQueues& device, Packet refused) {
 
 }  // namespace
 
-Port::Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const PortFaults& faults)
+Port::Passage::Passage(const Wiring::Way& way, std::optional<Rate> rate, std::uint64_t seed, PacketPool& pool)
+    : stage_(way.faults, seed, pool), captures_(way.captures), delay_(way.delay) {
+    set_rate(rate);
+}
+
+void Port::Passage::set_rate(std::optional<Rate> rate) {
+    window_ = rate ? rate->bytes_in(delay_) : Bytes{};
+}
+
+std::size_t Port::Passage::pass(Time now, std::span<Packet> room, std::size_t count) {
+    if (count == 0 && stage_.next_departure() > now) {
+        return 0;
+    }
+    stage_.push(now, room.first(count), delay_);
+    const auto through = room.first(stage_.pull(now, room));
+    for (capture::Capture* capture : captures_) {
+        capture->record(now, through);
+    }
+    return through.size();
+}
+
+Port::Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const Wiring& wiring)
     : engine_(engine),
       pool_(pool),
-      faults_in_(make_stage(faults.in, derive_seed(faults.seed, "in"), pool)),
-      faults_out_(make_stage(faults.out, derive_seed(faults.seed, "out"), pool)),
+      changes_(link_changes(wiring.in.faults, wiring.rate)),
       id_(id),
-      burst_(burst) {}
+      burst_(burst) {
+    if (!is_plain(wiring.in)) {
+        in_ = std::make_unique<Passage>(wiring.in, wiring.rate, derive_seed(wiring.seed, "in"), pool);
+    }
+    if (!is_plain(wiring.out)) {
+        out_ = std::make_unique<Passage>(wiring.out, wiring.rate, derive_seed(wiring.seed, "out"), pool);
+    }
+    if (wiring.rate && wiring.slack) {
+        lag_ = std::make_unique<LagMeter>(*wiring.rate, *wiring.slack);
+    }
+    std::ranges::reverse(changes_);
+    next_change_ = changes_.empty() ? Time::never() : changes_.back().at;
+}
 
 void Port::set_link(Time now, const Link& link) {
     const bool is_up = !std::holds_alternative<std::monostate>(link);
@@ -36,20 +69,45 @@ void Port::set_link(Time now, const Link& link) {
     }
     link_ = link;
     has_been_up_ |= is_up;
+    tell_engine(now);
+}
+
+void Port::tell_engine(Time now) {
+    const bool is_up = !std::holds_alternative<std::monostate>(link_) && !is_cut_;
     if (is_up != engine_sees_link_) {
         engine_sees_link_ = is_up;
         engine_.set_link(now, id_, is_up);
     }
 }
 
+[[gnu::cold]] void Port::change_link(Time now) {
+    for (; !changes_.empty() && changes_.back().at <= now; changes_.pop_back()) {
+        const LinkState& state = changes_.back();
+        engine_.set_rate(id_, state.rate);
+        in_->set_rate(state.rate);
+        if (out_) {
+            out_->set_rate(state.rate);
+        }
+        if (lag_) {
+            lag_->set_rate(state.rate);
+        }
+        counters_.link_losses += !state.is_up && !is_cut_ ? 1 : 0;
+        is_cut_ = !state.is_up;
+        tell_engine(now);
+    }
+    next_change_ = changes_.empty() ? Time::never() : changes_.back().at;
+}
+
 bool Port::receive(Time now) {
     std::array<Packet, max_burst> packets;
     const std::span room{packets.data(), burst_};
-    const std::size_t arrived = read(room);
+    const std::size_t arrived = !in_ || in_->has_room() ? read(room) : 0;
     std::size_t count = arrived;
-    if (faults_in_) [[unlikely]] {
-        faults_in_->push(now, room.first(arrived));
-        count = faults_in_->pull(now, room);
+    if (in_) [[unlikely]] {
+        if (next_change_ <= now) {
+            change_link(now);
+        }
+        count = in_->pass(now, room, arrived);
     }
     if (count > 0) {
         engine_.receive(now, id_, room.first(count));
@@ -61,12 +119,11 @@ bool Port::transmit(Time now, std::size_t bursts) {
     const std::span room{outgoing_.data(), burst_};
     bool has_moved = !waiting_.empty() && write_waiting();
     for (; bursts > 0 && is_ready(); --bursts) {
-        const std::size_t departed = engine_.transmit(now, id_, room);
-        std::size_t count = departed;
-        if (faults_out_) [[unlikely]] {
-            faults_out_->push(now, room.first(departed));
-            count = faults_out_->pull(now, room);
+        const std::size_t departed = !out_ || out_->has_room() ? engine_.transmit(now, id_, room) : 0;
+        if (lag_) [[unlikely]] {
+            lag_->note(now, room.first(departed), engine_.next_departure(id_));
         }
+        const std::size_t count = out_ ? out_->pass(now, room, departed) : departed;
         has_moved |= departed + count > 0;
         if (count > 0) {
             waiting_ = room.first(count);
@@ -124,11 +181,10 @@ inline bool Port::write_waiting() {
     return taken > 0;
 }
 
-Time Port::next_event() const {
-    Time next = faults_in_ ? faults_in_->next_departure() : Time::never();
+Time Port::next_frame() const {
+    Time next = in_ ? in_->stage().next_departure() : Time::never();
     if (is_ready()) {
-        next =
-            std::min({next, engine_.next_departure(id_), faults_out_ ? faults_out_->next_departure() : next});
+        next = std::min({next, engine_.next_departure(id_), out_ ? out_->stage().next_departure() : next});
     }
     return next;
 }
@@ -141,7 +197,7 @@ void Port::discard_waiting() {
 
 PortCounters Port::counters() const {
     PortCounters counters = counters_;
-    counters.fault_drops = (faults_in_ ? faults_in_->lost() : 0) + (faults_out_ ? faults_out_->lost() : 0);
+    counters.fault_drops = (in_ ? in_->stage().lost() : 0) + (out_ ? out_->stage().lost() : 0);
     return counters;
 }
 

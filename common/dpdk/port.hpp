@@ -7,6 +7,11 @@
 #include "common/core/engine.hpp"
 #include "common/core/fault.hpp"
 #include "common/dpdk/counters.hpp"
+#include "common/dpdk/lag_meter.hpp"
+
+namespace spindrift::capture {
+class Capture;
+}
 
 namespace spindrift::dpdk {
 
@@ -30,16 +35,30 @@ struct RingPair {
 /// Nothing, while the link is down.
 using Link = std::variant<std::monostate, DeviceQueues, RingPair>;
 
-struct PortFaults {
-    std::vector<Fault> in;
-    std::vector<Fault> out;
+/// What lies between a port's engine and its link.
+struct Wiring {
+    struct Way {
+        /// A `down` or `rate` fault belongs in the way `in`, from where it reaches the engine.
+        std::vector<Fault> faults;
+        /// They get the frames that are through the faults.
+        std::vector<capture::Capture*> captures;
+        /// Needs a `rate`.
+        Duration delay;
+    };
+
+    Way in;
+    Way out;
     std::uint64_t seed = 0;
+    /// What the engine shapes the port to, while no fault changes it.
+    std::optional<Rate> rate;
+    /// Given the engine's shaper slack, and a `rate`, the port measures its lag.
+    std::optional<Duration> slack;
 };
 
 class Port {
 public:
     /// It starts with its link down, which it is for the caller to change or to tell the engine.
-    Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const PortFaults& faults = {});
+    Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const Wiring& wiring = {});
     Port(const Port&) = delete;
     Port& operator=(const Port&) = delete;
     ~Port() { discard_waiting(); }
@@ -54,14 +73,45 @@ public:
     bool transmit(Time now, std::size_t bursts);
 
     /// When there may next be something to do if no frame arrives and the link frees no room.
-    Time next_event() const;
+    Time next_event() const { return std::min(next_frame(), next_change_); }
+
+    /// The same, but for what faults will do to the link itself.
+    Time next_frame() const;
 
     /// Drops the frames that the link has not taken.
     void discard_waiting();
 
     PortCounters counters() const;
 
+    /// See `LagMeter`.
+    Duration lag() const { return lag_ ? lag_->lost() : Duration{}; }
+
 private:
+    /// A way that does anything to its frames.
+    class Passage {
+    public:
+        Passage(const Wiring::Way& way, std::optional<Rate> rate, std::uint64_t seed, PacketPool& pool);
+
+        void set_rate(std::optional<Rate> rate);
+
+        /// Like a cable it holds only so much, which bounds what can still arrive after a pause.
+        bool has_room() const { return stage_.bytes_on_time() <= window_.count; }
+
+        /// Takes the first `count` of `room`, fills it with the frames that are through, and says how many.
+        std::size_t pass(Time now, std::span<Packet> room, std::size_t count);
+
+        const FaultStage& stage() const { return stage_; }
+
+    private:
+        FaultStage stage_;
+        std::vector<capture::Capture*> captures_;
+        Duration delay_;
+        Bytes window_;
+    };
+
+    void change_link(Time now);
+    void tell_engine(Time now);
+
     /// Frames wait in the engine for a link's first coming up. When it goes down later they are lost, as on
     /// a cut cable, so that their senders' timers run.
     bool is_ready() const { return has_been_up_ && waiting_.empty(); }
@@ -73,11 +123,15 @@ private:
     Engine& engine_;
     PacketPool& pool_;
     Link link_;
-    std::unique_ptr<FaultStage> faults_in_;
-    std::unique_ptr<FaultStage> faults_out_;
+    std::unique_ptr<Passage> in_;
+    std::unique_ptr<Passage> out_;
+    std::unique_ptr<LagMeter> lag_;
+    std::vector<LinkState> changes_;  ///< The next is the last.
+    Time next_change_ = Time::never();
     PortId id_;
     bool engine_sees_link_ = true;
     bool has_been_up_ = false;
+    bool is_cut_ = false;
     std::size_t burst_;
     std::span<Packet> waiting_;  ///< The end of what is in `outgoing_`.
     std::array<Packet, max_burst> outgoing_;

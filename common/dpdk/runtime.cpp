@@ -13,7 +13,6 @@
 namespace spindrift::dpdk {
 namespace {
 
-constexpr unsigned link_slots = 512;
 constexpr std::uint32_t min_engine_packets = 256;
 
 /// For the EAL's and the drivers' own structures.
@@ -38,14 +37,14 @@ std::size_t Runtime::max_devices() {
     return RTE_MAX_ETHPORTS;
 }
 
-Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devices,
-                 std::uint32_t engine_packets, Log log)
+Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devices, const Demand& demand,
+                 Log log)
     : settings_(settings), log_(std::move(log)), has_hugepages_(uses_hugepages(settings, devices)) {
     std::ranges::for_each(settings.lcores, check_cpu);
     for (const DeviceSettings& device : devices) {
         devices_.emplace_back(device, settings);
     }
-    Mempool::Shape shape = plan_mempool(engine_packets);
+    Mempool::Shape shape = plan_mempool(demand);
     start_eal(settings, devices, {base_memory.count + shape.memory().count});
     fit_to_memory(shape);
     add_lcores(shape);
@@ -66,17 +65,19 @@ Runtime::~Runtime() {
     stop();
 }
 
-Mempool::Shape Runtime::plan_mempool(std::uint32_t engine_packets) {
+Mempool::Shape Runtime::plan_mempool(const Demand& demand) {
     const auto lcores = static_cast<std::uint32_t>(settings_.lcore_count());
-    Mempool::Shape shape{.capacity = RTE_MBUF_DEFAULT_DATAROOM, .has_one_lcore = lcores == 1};
+    Mempool::Shape shape{.capacity = std::max<std::uint32_t>(RTE_MBUF_DEFAULT_DATAROOM, demand.frame_length),
+                         .has_one_lcore = lcores == 1};
     constexpr auto in_port = static_cast<std::uint32_t>(2 * max_burst);
-    std::uint32_t reserved = lcores * (Mempool::idle_per_lcore + (lcores - 1) * (link_slots + in_port));
+    std::uint32_t reserved =
+        demand.link_packets + lcores * (Mempool::idle_per_lcore + (lcores - 1) * (link_slots + in_port));
     for (const Attachment& attachment : devices_) {
         shape.capacity = std::max(shape.capacity, attachment.device.mbuf_capacity());
         reserved += attachment.device.mbufs_held() + in_port;
     }
     const std::uint32_t least = reserved + lcores * min_engine_packets;
-    shape.count = settings_.mbufs.value_or(std::max(least, reserved + engine_packets));
+    shape.count = settings_.mbufs.value_or(std::max(least, reserved + demand.engine_packets));
     if (shape.count < least) {
         throw Error{
             fmt::format("dpdk.mbufs is {}, but these ports and lcores need at least {}: raise it, or "
@@ -135,18 +136,24 @@ void Runtime::add_lcores(const Mempool::Shape& shape) {
     }
 }
 
-void Runtime::attach(std::size_t device, Engine& engine, PortId port, const PortFaults& faults) {
+Port& Runtime::attach(std::size_t device, Engine& engine, PortId port, const Wiring& wiring) {
     Attachment& attachment = devices_[device];
     attachment.port =
-        &lcores_[attachment.device.settings().lcore].add_port(engine, port, settings_.burst, faults);
+        &lcores_[attachment.device.settings().lcore].add_port(engine, port, settings_.burst, wiring);
     attachment.port->set_link(Time{}, watch(attachment));
+    return *attachment.port;
 }
 
-void Runtime::join(const End& a, const End& b) {
-    Ring<Packet>* const forth = rings_.emplace_back(std::make_unique<Ring<Packet>>(link_slots)).get();
-    Ring<Packet>* const back = rings_.emplace_back(std::make_unique<Ring<Packet>>(link_slots)).get();
-    lcores_[a.lcore].add_port(a.engine, a.port, max_burst).set_link(Time{}, RingPair{back, forth});
-    lcores_[b.lcore].add_port(b.engine, b.port, max_burst).set_link(Time{}, RingPair{forth, back});
+std::array<Port*, 2> Runtime::join(const End& a, const End& b, unsigned slots) {
+    Ring<Packet>* const forth = rings_.emplace_back(std::make_unique<Ring<Packet>>(slots)).get();
+    Ring<Packet>* const back = rings_.emplace_back(std::make_unique<Ring<Packet>>(slots)).get();
+    const auto plug = [&](const End& end, RingPair rings) {
+        Port& port = lcores_[end.lcore].add_port(end.engine, end.port,
+                                                 std::min<std::size_t>(slots / 2, max_burst), end.wiring);
+        port.set_link(Time{}, rings);
+        return &port;
+    };
+    return {plug(a, {back, forth}), plug(b, {forth, back})};
 }
 
 void Runtime::start() {

@@ -17,10 +17,21 @@ public:
     /// The most devices that DPDK was built for.
     static std::size_t max_devices();
 
-    /// `engine_packets` is how many packets the engines would like to be able to hold, in all.
+    /// What the mempools are for, beside the devices.
+    struct Demand {
+        /// How many packets the engines would like to be able to hold, in all.
+        std::uint32_t engine_packets = 0;
+        /// Those on their way through faults and cables.
+        std::uint32_t link_packets = 0;
+        /// The longest frame that passes no device.
+        std::uint32_t frame_length = 0;
+    };
+
+    /// The size of a link's rings. The default suits the shards of a switch.
+    static constexpr unsigned link_slots = 512;
+
     /// Throws `Error`.
-    Runtime(const Settings& settings, std::span<const DeviceSettings> devices, std::uint32_t engine_packets,
-            Log log);
+    Runtime(const Settings& settings, std::span<const DeviceSettings> devices, const Demand& demand, Log log);
     ~Runtime();
 
     Lcore& lcore(std::size_t index) { return lcores_[index]; }
@@ -30,16 +41,17 @@ public:
     std::uint32_t engine_packets() const { return engine_packets_; }
 
     /// Makes a device the port of an engine, which that device's lcore then drives.
-    void attach(std::size_t device, Engine& engine, PortId port, const PortFaults& faults);
+    Port& attach(std::size_t device, Engine& engine, PortId port, const Wiring& wiring);
 
     struct End {
         std::size_t lcore;
         Engine& engine;
         PortId port;
+        Wiring wiring;
     };
 
-    /// Links two ports by a pair of rings.
-    void join(const End& a, const End& b);
+    /// Links two ports by a pair of rings. Each end moves at most half a ring at a time.
+    std::array<Port*, 2> join(const End& a, const End& b, unsigned slots = link_slots);
 
     /// Time zero.
     void start();
@@ -65,7 +77,7 @@ private:
         std::string last_error;
     };
 
-    Mempool::Shape plan_mempool(std::uint32_t engine_packets);
+    Mempool::Shape plan_mempool(const Demand& demand);
     void fit_to_memory(Mempool::Shape& shape);
     const Mempool& mempool_on(int socket, const Mempool::Shape& shape);
     void add_lcores(const Mempool::Shape& shape);

@@ -32,7 +32,7 @@ workload.bulk = {kind = "stream", to = "198.18.0.11", count = 1}
 template <typename SomeDaemon>
 Placement place(std::string_view text, const std::vector<std::string>& overrides = {}) {
     auto document = config::Document::from_text(text, "/etc/node.toml", overrides);
-    return SomeDaemon{}.configure(document, "/etc/node.toml").placement;
+    return SomeDaemon{}.configure(document, "/etc/node.toml", Clock::live).placement;
 }
 
 template <typename SomeDaemon>

@@ -9,8 +9,8 @@ suites += {'apps': {
 
 suites += {'fabric': {
   'sources': files(
+    'fabric/network_test.cpp',
     'fabric/topology_test.cpp',
-    'fabric/virtual_network_test.cpp',
   ),
   'dependencies': [fabric],
 }}

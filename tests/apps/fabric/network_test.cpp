@@ -1,9 +1,12 @@
+#include <deque>
+
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "apps/fabric/network.hpp"
+#include "apps/fabric/live_network.hpp"
 #include "apps/fabric/virtual_agenda.hpp"
 #include "common/capture/reader.hpp"
+#include "common/dpdk/lag_meter.hpp"
 #include "common/wire/icrc.hpp"
 #include "tests/support/frames.hpp"
 
@@ -32,6 +35,9 @@ public:
         pool_.release(burst);
     }
     std::size_t transmit(Time /*now*/, PortId /*port*/, std::span<Packet> room) override {
+        if (queue_.empty()) {
+            return 0;
+        }
         room[0] = queue_.pop_front();
         return 1;
     }
@@ -178,6 +184,80 @@ TEST_F(VirtualNetworkTest, AFullDiskIsReported) {
     send(0, 1);
     network->run_until(Time::never());
     EXPECT_THAT(network->capture_problems(), ElementsAre(HasSubstr("No space left")));
+}
+
+/// There can be one EAL in a process, and so one test.
+TEST(LiveNetwork, CarriesFramesOverMoreCablesThanThereCanBeDevices) {
+    constexpr NodeId nodes = 82;
+    constexpr NodeId attached = nodes - 2;
+    constexpr int frames = 40;
+    const std::string file = testing::TempDir() + "spindrift-live-" + std::to_string(getpid()) + ".pcap";
+    std::vector<Cable> cables;
+    for (NodeId node = 0; node < nodes; node += 2) {
+        cables.push_back({{node, 0}, {node + 1, 0}, mbps(10), milliseconds(2)});
+    }
+    cables[0].b_to_a = {{"cut", Down{}}};
+    cables.back().a_to_b = {{"twice", Duplicate{}}};
+    cables.back().captures = {file};
+    const auto network =
+        make_live_network({.packet_capacity = 1500,
+                           .node_packets = std::vector<std::uint32_t>(nodes, frames),
+                           .cables = cables,
+                           .attachments = {{{"outside", dpdk::DeviceSpec{"net_null0,no-rx=1"}}, attached}},
+                           .log = [](dpdk::Severity /*severity*/, const std::string& /*text*/) {}});
+    std::deque<Station> stations;
+    for (NodeId node = 0; node <= attached; ++node) {
+        network->add(node, stations.emplace_back(network->resources(node).pool));
+    }
+    for (const Cable& cable : std::span{cables}.first(cables.size() - 1)) {
+        network->connect(cable);
+    }
+    network->attach(0, cables.back());
+    network->start();
+
+    std::vector<Time> sent(nodes);
+    for (NodeId node = attached + 2; node > 0;) {
+        node -= 2;
+        network->call(node, [&](Time now) {
+            sent[node] = now;
+            for (int frame = 0; frame < frames; ++frame) {
+                stations[node].send(test::to_packet(network->resources(node).pool, test::pattern(64)));
+            }
+        });
+    }
+    // Node 2 was the last to send anything that arrives.
+    for (bool is_done = false; !is_done && network->now() < Time{} + seconds(60);) {
+        network->run_until(network->now() + milliseconds(5));
+        network->call(3, [&](Time /*now*/) { is_done = stations[3].arrivals.size() == frames; });
+        is_done &= network->counters({1, 0}).fault_drops == frames;
+    }
+    network->stop();
+
+    for (NodeId node = 3; node < attached; node += 2) {
+        ASSERT_EQ(stations[node].arrivals.size(), frames);
+        EXPECT_GE(stations[node].arrivals.front(), sent[node - 1] + milliseconds(2));
+    }
+    EXPECT_EQ(network->counters({1, 0}).fault_drops, frames);
+    EXPECT_THAT(stations[0].links, ElementsAre(testing::Pair(testing::_, false)));
+    EXPECT_THAT(network->capture_problems(), ElementsAre());
+    EXPECT_EQ(test::read_capture(file).size(), 2 * frames);
+    std::filesystem::remove(file);
+    stations.clear();
+    EXPECT_EQ(network->close(), 0);
+}
+
+TEST_F(VirtualNetworkTest, LagIsTheLinkTimeThatWaitingFramesLostBeyondTheSlack) {
+    const std::array frame{pool.allocate(976)};
+    dpdk::LagMeter meter{gbps(80), microseconds(1)};
+    meter.note(at_ns(5000), frame, Time{});
+    meter.note(at_ns(6100), frame, Time{});
+    EXPECT_EQ(meter.lost(), Duration{}) << "an idle link is owed nothing, and the slack is made up for";
+    meter.note(at_ns(9200), frame, at_ns(20'000));
+    EXPECT_EQ(meter.lost(), microseconds(3));
+    meter.note(at_ns(20'500), frame, Time::never());
+    meter.note(at_ns(90'000), frame, Time::never());
+    EXPECT_EQ(meter.lost(), microseconds(3)) << "nor is a paused one";
+    pool.release(frame[0]);
 }
 
 TEST(Agenda, GivesTimesInOrderHoweverFarApart) {

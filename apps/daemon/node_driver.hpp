@@ -1,0 +1,86 @@
+// What drives a daemon's engines: DPDK devices under the live clock, or pcap files under the virtual one.
+#pragma once
+
+#include "apps/daemon/node_config.hpp"
+#include "common/capture/capture.hpp"
+#include "common/dpdk/runtime.hpp"
+
+namespace spindrift::apps {
+
+/// Used in the order of its declarations, and the engines are destroyed before `close`.
+class NodeDriver {
+public:
+    struct PortProperties {
+        std::uint32_t mtu = 0;
+        std::optional<wire::MacAddress> mac;
+        LinkProperties link;
+    };
+
+    NodeDriver(const NodeDriver&) = delete;
+    NodeDriver& operator=(const NodeDriver&) = delete;
+    virtual ~NodeDriver() = default;
+
+    virtual PortProperties port(std::size_t index) const = 0;
+    virtual PacketPool& pool(std::size_t lcore) = 0;
+    virtual Duration shaper_slack() const = 0;
+
+    /// How many packets the engines may hold in all.
+    virtual std::uint32_t engine_packets() const = 0;
+
+    /// Another at each live start, and one that follows from the config under the virtual clock.
+    virtual std::uint64_t fresh_seed() const = 0;
+
+    /// Makes the config's port of this index the engine's, which shapes it to `rate`.
+    virtual void attach(PortId port, Engine& engine, std::optional<Rate> rate) = 0;
+
+    /// Links engines on two lcores.
+    virtual void join(const dpdk::Runtime::End& a, const dpdk::Runtime::End& b) = 0;
+
+    virtual void start() = 0;
+    virtual Time now() const = 0;
+
+    /// Lets a little time pass, but not past `end`.
+    virtual void step(Time end) = 0;
+
+    /// Runs `job` where the first lcore's engine runs.
+    virtual void call(const std::function<void(Time)>& job) = 0;
+
+    /// Nothing more will arrive or leave. `is_idle` says that the engines wait for no timer.
+    virtual bool has_drained(const std::function<bool()>& is_idle) const = 0;
+
+    /// Gives the peers this long to hear the engines out, if there are any that can.
+    virtual void linger(Duration span) = 0;
+
+    virtual void stop() = 0;
+    virtual dpdk::PortCounters counters(std::size_t port) = 0;
+
+    /// Says how many packets were never returned.
+    virtual std::uint64_t close() = 0;
+
+    /// A sentence for each file that lacks frames.
+    std::vector<std::string> capture_problems() { return captures_.finish(); }
+
+protected:
+    NodeDriver(const NodeConfig& node, std::filesystem::path folder, capture::WhenFull when_full)
+        : node_(node), folder_(std::move(folder)), captures_(when_full) {}
+
+    /// Creates the port's captures. Throws `config::Error` if it cannot.
+    dpdk::Wiring wire(PortId port, std::optional<Rate> rate);
+
+    const NodeConfig& node() const { return node_; }
+    capture::CaptureSet& captures() { return captures_; }
+
+private:
+    const NodeConfig& node_;
+    std::filesystem::path folder_;
+    capture::CaptureSet captures_;
+};
+
+/// `node` and `placement` must outlive the driver. Captures go to `folder`.
+std::unique_ptr<NodeDriver> make_live_driver(const NodeConfig& node, const Placement& placement,
+                                             std::uint32_t engine_packets,
+                                             const std::filesystem::path& folder);
+std::unique_ptr<NodeDriver> make_replay_driver(const NodeConfig& node, const Placement& placement,
+                                               const std::filesystem::path& folder);
+
+}  // namespace spindrift::apps
