@@ -50,8 +50,8 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
-        hosts.push_back(
-            {host_addresses_[host].address, topology_.host_link(host).rate, attachment_of(host).has_value()});
+        hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate,
+                         attachment_of(host).has_value(), topology_.host_numbers[host]});
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document);
 }

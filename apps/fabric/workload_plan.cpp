@@ -45,13 +45,27 @@ private:
         document.error({"workload", workload.name, key}, message);
     }
 
+    std::uint32_t number_of(std::uint32_t host) const { return plan_.hosts[host].number; }
+
+    /// A topology file may number its hosts with gaps. `host_count()` if there is no such host.
+    std::uint32_t host_numbered(std::uint64_t number) const {
+        const auto found = std::ranges::lower_bound(plan_.hosts, number, {}, &WorkloadPlan::Host::number);
+        const bool is_found = found != plan_.hosts.end() && found->number == number;
+        return is_found ? static_cast<std::uint32_t>(found - plan_.hosts.begin()) : host_count();
+    }
+
     /// Empty if there is none.
-    std::string host_problem(std::uint64_t host, bool is_source) const {
-        if (host >= hosts.size()) {
-            return fmt::format("there is no host {}; the hosts are 0 to {}", host, hosts.size() - 1);
+    std::string host_problem(std::uint64_t number, bool is_source) const {
+        const std::uint32_t host = host_numbered(number);
+        if (host == host_count()) {
+            const std::uint32_t last = number_of(host_count() - 1);
+            return number > number_of(0) && number < last
+                       ? fmt::format("there is no host {}; that node is a switch", number)
+                       : fmt::format("there is no host {}; the hosts are {} to {}", number, number_of(0),
+                                     last);
         }
         return is_source && hosts[host].is_attached
-                   ? fmt::format("host {} is an attached device, which can only be a destination", host)
+                   ? fmt::format("host {} is an attached device, which can only be a destination", number)
                    : "";
     }
 
@@ -90,9 +104,9 @@ private:
     void share_out(const StreamKeys& keys) {
         check_pair(keys.from, keys.to);
         rnic::workload::StreamSettings stream = keys.messages;
-        stream.to = hosts[keys.to].address;
+        stream.to = hosts[host_numbered(keys.to)].address;
         stream.verify = workload.verify;
-        give(keys.from, stream);
+        give(host_numbered(keys.from), stream);
     }
 
     void share_out(const FlowFileKeys& keys) {
@@ -101,7 +115,7 @@ private:
             if (const std::string problem = host_problem(host, is_source); !problem.empty()) {
                 lines.error(problem);
             }
-            return static_cast<std::uint32_t>(host);
+            return host_numbered(host);
         };
         const FlowFile file = load_flows(workload, keys, host_in, classes, document);
         for (const FlowFile::Flow& flow : file.flows) {
@@ -130,6 +144,9 @@ private:
         Group senders = keys.from;
         if (senders.empty()) {
             senders = sources();
+            for (std::uint32_t& sender : senders) {
+                sender = number_of(sender);
+            }
             std::erase(senders, keys.to);
         }
         if (senders.empty()) {
@@ -137,7 +154,7 @@ private:
         }
         for (const std::uint32_t sender : senders) {
             check_pair(sender, keys.to);
-            add_flow(sender, keys.to, keys.size.count);
+            add_flow(host_numbered(sender), host_numbered(keys.to), keys.size.count);
         }
     }
 
@@ -200,7 +217,7 @@ private:
         std::vector<Group> groups(keys.groups);
         const Group members = sources();
         for (const std::uint32_t host : members) {
-            groups[host % keys.groups].push_back(host);
+            groups[number_of(host) % keys.groups].push_back(host);
         }
         if (members.size() < hosts.size()) {
             document.warning({"workload", workload.name}, "attached hosts are left out of its groups");
@@ -237,7 +254,8 @@ WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::sp
                             config::Document& document) {
     WorkloadPlan plan;
     for (const WorkloadHost& host : hosts) {
-        plan.hosts.push_back({.address = host.address});
+        const auto index = static_cast<std::uint32_t>(plan.hosts.size());
+        plan.hosts.push_back({.address = host.address, .number = host.number.value_or(index)});
     }
     for (std::uint32_t index = 0; index < workloads.size(); ++index) {
         const ScenarioWorkload& workload = workloads[index];

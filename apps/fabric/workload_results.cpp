@@ -26,9 +26,9 @@ std::vector<WorkloadReport> merge_results(std::span<const ScenarioWorkload> work
             {.kind = std::string{std::visit([](const auto& keys) { return keys.kind; }, workload.kind)},
              .totals = {.name = workload.name}});
     }
-    std::map<wire::IpAddress, std::uint32_t> numbers;
+    std::map<wire::IpAddress, std::uint32_t> indexes;
     for (const WorkloadPlan::Host& host : plan.hosts) {
-        numbers.emplace(host.address, numbers.size());
+        indexes.emplace(host.address, indexes.size());
     }
     for (std::uint32_t source = 0; source < plan.hosts.size(); ++source) {
         const std::vector<std::uint32_t>& parts = plan.hosts[source].workloads;
@@ -37,9 +37,10 @@ std::vector<WorkloadReport> merge_results(std::span<const ScenarioWorkload> work
             const auto operation = stream != nullptr ? static_cast<rnic::Operation>(stream->messages.op)
                                                      : rnic::Operation::write;
             for (MessageRow& row : reports[parts[part]].add(snapshots[source]->workloads[part])) {
-                row.source_host = source;
-                row.destination_host = numbers.at(row.message.to);
-                row.ideal = ideal(source, row.destination_host, row.message.bytes, operation);
+                const std::uint32_t destination = indexes.at(row.message.to);
+                row.source_host = plan.hosts[source].number;
+                row.destination_host = plan.hosts[destination].number;
+                row.ideal = ideal(source, destination, row.message.bytes, operation);
             }
         }
     }

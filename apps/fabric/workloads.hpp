@@ -67,11 +67,14 @@ struct WorkloadHost {
     Rate rate;
     /// A real device, which can only be a destination.
     bool is_attached = false;
+    /// What users call it, ascending. By default its index.
+    std::optional<std::uint32_t> number;
 };
 
 struct WorkloadPlan {
     struct Host {
         wire::IpAddress address{};
+        std::uint32_t number = 0;
         /// For its `HostSettings`. Empty for a host that starts no traffic.
         std::vector<rnic::workload::Settings> settings;
         /// For each of those, which of the scenario's workloads it is a part of.
