@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "apps/daemon/log.hpp"
 #include "apps/daemon/table.hpp"
 #include "common/core/random.hpp"
 #include "switch/buffer/plan.hpp"
@@ -76,10 +77,16 @@ std::vector<std::string> SwitchDaemon::address_plan() const {
 }
 
 void SwitchDaemon::build(NodeDriver& driver) {
+    const bool has_warned = switching::BufferPlan{settings_}.warning().has_value();
     for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
         const NodeDriver::PortProperties device = driver.port(port);
         settings_.ports[port].mtu = device.mtu;
-        settings_.ports[port].link = device.link;
+        settings_.ports[port].link.speed = device.link.speed;
+        settings_.ports[port].link.frames_in_flight = device.link.frames_in_flight;
+    }
+    // A device's speed is known only now, and may need more headroom.
+    if (const auto warning = switching::BufferPlan{settings_}.warning(); warning && !has_warned) {
+        log::warning("switch.buffer: " + *warning);
     }
     const auto count = static_cast<switching::ShardId>(settings_.shard_count());
     const switching::DriverLimits limits{driver.shaper_slack(), driver.engine_packets() / count};
