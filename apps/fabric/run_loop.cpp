@@ -27,7 +27,7 @@ public:
             if (!only_serves && fabric_.have_workloads_ended()) {
                 return;
             }
-            if (!only_serves && is_stuck()) {
+            if (!only_serves && fabric_.has_drained()) {
                 fabric_.give_up();
                 wind_down();
                 return;
@@ -74,9 +74,6 @@ private:
                                   static_cast<double>(total.acknowledged_bytes) / 1e6));
         }
     }
-
-    /// A member of a collective waits for ever for one that has failed.
-    bool is_stuck() { return fabric_.has_drained() || fabric_.do_workloads_only_wait(); }
 
     /// Gives the flows time to close, which brings their verdicts.
     void wind_down() {

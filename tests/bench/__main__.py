@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from bench import rnic_bandwidth, rnic_message_rate, switch_routing
+from bench import rnic_bandwidth, rnic_message_rate, switch_routing, virtual_fabric
 from bench.benchmark import Result, WorkNotDone, run
 from harness import CPUS
 
@@ -14,10 +14,11 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     rnic_bandwidth.BENCHMARK,
     rnic_message_rate.BENCHMARK,
 )}
+TITLES = {name: benchmark.title for name, benchmark in BENCHMARKS.items()} | {virtual_fabric.NAME: virtual_fabric.TITLE}
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "".join(f"\n  {name:<20}{benchmark.title}" for name, benchmark in BENCHMARKS.items())
+    listing = "".join(f"\n  {name:<20}{title}" for name, title in TITLES.items())
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, epilog=f"benchmarks:{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
@@ -25,8 +26,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=int, default=2, help="length of one turn (default: 2)")
     arguments = parser.parse_args()
     for name in arguments.names:
-        if name not in BENCHMARKS:
-            parser.error(f"there is no benchmark named '{name}'; choose from {', '.join(BENCHMARKS)}")
+        if name not in TITLES:
+            parser.error(f"there is no benchmark named '{name}'; choose from {', '.join(TITLES)}")
     if arguments.rounds < 1 or arguments.seconds < 1:
         parser.error("--rounds and --seconds must be at least 1")
     if len(CPUS) < 2:
@@ -47,16 +48,27 @@ def report(result: Result) -> None:
     print(f"{row('ratio', result.ratios, '')}  target {benchmark.target_ratio}: {verdict}", flush=True)
 
 
+def report_figures(figures: list[virtual_fabric.Figure]) -> None:
+    if figures:
+        print(f"\n{virtual_fabric.NAME}: {virtual_fabric.TITLE}")
+    for figure in figures:
+        print(f"{row(figure.label, figure.values, figure.unit)}  target {'at least' if figure.is_floor else 'at most'}"
+              f" {figure.target}: {'met' if figure.meets_target else 'MISSED'}")
+
+
 def main() -> int:
     arguments = parse_arguments()
-    results = [run(BENCHMARKS[name], arguments.rounds, arguments.seconds) for name in arguments.names or BENCHMARKS]
+    names = arguments.names or list(TITLES)
+    results = [run(BENCHMARKS[name], arguments.rounds, arguments.seconds) for name in names if name in BENCHMARKS]
+    figures = virtual_fabric.measure(arguments.rounds) if virtual_fabric.NAME in names else []
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"Medians and ranges of {arguments.rounds} rounds of {arguments.seconds} s"
           f" on {model[1] if model else 'an unnamed processor'}, {len(CPUS)} CPUs")
     for result in results:
         report(result)
-    return 0 if all(result.meets_target for result in results) else 1
+    report_figures(figures)
+    return 0 if all(result.meets_target for result in results) and all(each.meets_target for each in figures) else 1
 
 
 if __name__ == "__main__":
