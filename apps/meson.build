@@ -43,3 +43,4 @@ subdir('fabric')
 foreach name : ['rnic', 'switch']
   executable('spindrift-' + name, name + '_main.cpp', dependencies: daemon, override_options: cold_code, install: true)
 endforeach
+executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, fabric], override_options: cold_code, install: true)

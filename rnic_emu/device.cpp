@@ -80,11 +80,17 @@ void Device::set_rate(PortId /*port*/, std::optional<Rate> rate) {
     egress_.set_rate(rate);
 }
 
+Duration Device::time_paused(Time now) const {
+    Duration total;
+    for (Priority priority = 0; priority < priority_count; ++priority) {
+        total += egress_.pauses().time_paused(now, priority);
+    }
+    return total;
+}
+
 Counters Device::counters() const {
     Counters counters = transport_.counters;
-    for (Priority priority = 0; priority < priority_count; ++priority) {
-        counters.paused_ns += egress_.pauses().time_paused(now(), priority).nanoseconds();
-    }
+    counters.paused_ns = time_paused(now()).nanoseconds();
     counters.watchdog_trips = egress_.pauses().watchdog_trips(now());
     return counters;
 }

@@ -64,6 +64,8 @@ public:
     const Environment& environment() const { return environment_; }
     const Port& port() const { return port_; }
     Counters counters() const;
+    /// Summed over the priorities.
+    Duration time_paused(Time now) const;
     const Drops& drops() const { return drops_; }
 
 private:

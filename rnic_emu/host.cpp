@@ -94,6 +94,8 @@ public:
         return snapshot;
     }
 
+    Duration time_paused(Time now) const override { return device_.time_paused(now); }
+
     workload::Progress progress(std::size_t workload) const override {
         return workloads_[workload]->progress();
     }

@@ -60,6 +60,9 @@ public:
     /// At any time. An unfinished workload's result is marked as partial.
     virtual HostSnapshot snapshot(workload::Detail detail = workload::Detail::messages) const = 0;
 
+    /// By its switch so far, summed over the priorities.
+    virtual Duration time_paused(Time now) const = 0;
+
     /// Of the workload with this index in the settings.
     virtual workload::Progress progress(std::size_t workload) const = 0;
 

@@ -8,7 +8,7 @@
 
 #include "apps/compare/jobs.hpp"
 #include "apps/compare/report.hpp"
-#include "apps/daemon/daemon.hpp"
+#include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/output_folder.hpp"
 #include "common/config/document.hpp"
@@ -138,17 +138,8 @@ int compare_main(std::span<const std::string> arguments) {
     // A reader that is gone, or a file that cannot grow, should give an error that we can report.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
-    log::name_program("spindrift compare");
-    try {
-        const bool is_success = compare::perform(compare::parse_options(arguments));
-        return static_cast<int>(is_success ? ExitStatus::success : ExitStatus::run_failed);
-    } catch (const config::Error& error) {
-        log::error(error.what());
-        return static_cast<int>(ExitStatus::bad_input);
-    } catch (const std::exception& error) {
-        log::error(error.what());
-        return static_cast<int>(ExitStatus::run_failed);
-    }
+    return run_command("spindrift compare",
+                       [&] { return status_of(compare::perform(compare::parse_options(arguments))); });
 }
 
 }  // namespace spindrift::apps

@@ -13,24 +13,8 @@
 namespace spindrift::apps::compare {
 namespace {
 
-/// What a spreadsheet would take for a formula gets an apostrophe before it.
-std::string csv_field(std::string_view raw) {
-    std::string text = config::printable(raw);
-    if (text.find_first_of("=+-@") == 0) {
-        text.insert(0, 1, '\'');
-    }
-    if (text.find_first_of(",;\"") == std::string::npos) {
-        return text;
-    }
-    std::string quoted = "\"";
-    for (const char letter : text) {
-        quoted.append(letter == '"' ? 2 : 1, letter);
-    }
-    return quoted + '"';
-}
-
 std::string csv_line(Row fields) {
-    std::ranges::transform(fields, fields.begin(), csv_field);
+    std::ranges::transform(fields, fields.begin(), csv_text);
     return fmt::format("{}\n", fmt::join(fields, ","));
 }
 

@@ -109,7 +109,6 @@ std::string to_json(const Summary& summary) {
     RnicTotals rnics;
     Json workloads = Json::object();
     Json nodes = Json::object();
-    bool is_partial = false;
     for (const NodeResult& node : summary.nodes) {
         nodes[node.name] = node_json(node);
         if (node.switch_snapshot) {
@@ -121,19 +120,18 @@ std::string to_json(const Summary& summary) {
     }
     for (const WorkloadReport& workload : summary.workloads) {
         workloads[workload.totals.name] = workload_json(workload);
-        is_partial |= workload.totals.is_partial;
     }
     const Json json{{"format", format_number},
                     {"version", version},
                     {"clock", summary.clock == Clock::live ? "live" : "virtual"},
                     {"seed", summary.seed},
-                    {"ok", std::ranges::all_of(summary.nodes, &NodeResult::ok)},
-                    {"partial", is_partial},
+                    {"ok", summary.ok()},
+                    {"partial", summary.is_partial()},
                     {"elapsed_us", summary.elapsed.microseconds()},
                     {"workloads", workloads},
                     {"rnic", rnics.json()},
                     {"switch", switches.json()},
-                    {"nodes", nodes}};
+                    {"nodes", std::move(nodes)}};
     return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -40,6 +40,12 @@ struct Summary {
     Duration elapsed;
     std::vector<NodeResult> nodes;
     std::vector<WorkloadReport> workloads;
+
+    bool ok() const { return std::ranges::all_of(nodes, &NodeResult::ok); }
+    bool is_partial() const {
+        return std::ranges::any_of(workloads,
+                                   [](const WorkloadReport& each) { return each.totals.is_partial; });
+    }
 };
 
 std::string to_json(const Summary& summary);

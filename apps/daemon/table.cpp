@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "common/config/text.hpp"
+
 namespace spindrift::apps {
 
 std::string format_table(const std::vector<Row>& rows) {
@@ -23,6 +25,16 @@ std::string format_table(const std::vector<Row>& rows) {
         text += '\n';
     }
     return text;
+}
+
+std::string csv_text(std::string_view raw) {
+    const std::string text = config::printable(raw);
+    const std::size_t first = text.find_first_not_of(' ');
+    std::string field = first != std::string::npos && text.find_first_of("=+-@") == first ? "'" : "";
+    for (const char letter : text) {
+        field.append(letter == '"' ? 2 : 1, letter);
+    }
+    return text.find_first_of(",;\"") == std::string::npos ? field : '"' + field + '"';
 }
 
 }  // namespace spindrift::apps

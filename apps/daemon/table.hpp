@@ -13,6 +13,10 @@ using Row = std::vector<std::string>;
 /// The first row is the header. The first column is aligned left, and the others, being numbers, right.
 std::string format_table(const std::vector<Row>& rows);
 
+/// A CSV field. A spreadsheet would take some texts for formulas, even in quotes, unless an apostrophe comes
+/// first.
+std::string csv_text(std::string_view raw);
+
 /// Adds "NAME COUNT" to a comma-separated list for each counter that is not zero.
 template <typename Counters>
 void list_nonzero(const Counters& counters, std::string& list) {

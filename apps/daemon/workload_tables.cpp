@@ -9,16 +9,6 @@ namespace {
 
 constexpr std::array<std::string_view, 5> outcome_names{"ok", "corrupt", "failed", "stuck", "unfinished"};
 
-/// A spreadsheet would take some names for formulas, even in quotes, unless an apostrophe comes first.
-std::string csv_text(std::string_view text) {
-    const bool is_formula = !text.empty() && text.find_first_of("=+-@") == text.find_first_not_of(' ');
-    std::string field = is_formula ? "'" : "";
-    for (const char letter : text) {
-        field.append(letter == '"' ? 2 : 1, letter);
-    }
-    return text.find_first_of(",;\" ") == std::string_view::npos ? field : '"' + field + '"';
-}
-
 /// A comma, and then microseconds to the tick if they are known.
 void append_time(std::string& text, Duration span, bool is_known) {
     constexpr std::int64_t ticks = microseconds(1).ticks;

@@ -2,6 +2,7 @@
 
 #include <random>
 #include <set>
+#include <utility>
 
 #include "apps/daemon/log.hpp"
 #include "apps/fabric/ideal_time.hpp"
@@ -238,8 +239,7 @@ NodeResult Fabric::collect(NodeId node) {
 Summary Fabric::finish() {
     const Scenario& scenario = plan_.scenario();
     network_->stop();
-    Summary summary{
-        .clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}, .is_fabric = true};
+    Summary summary{.clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}};
     summary.nodes.reserve(topology_.node_count());
     std::vector<const rnic::HostSnapshot*> snapshots(topology_.host_count());
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
@@ -250,11 +250,11 @@ Summary Fabric::finish() {
         }
     }
     const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
-    summary.workloads = merge_results(
-        scenario.workloads, plan_.workloads(), snapshots,
-        [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool immediate) {
-            return ideal.fct(from, to, {ideal_op(operation), bytes, immediate});
-        });
+    summary.workloads =
+        merge_results(scenario.workloads, plan_.workloads(), snapshots,
+                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation) {
+                          return ideal.fct(from, to, {ideal_op(operation), bytes});
+                      });
     hosts_.clear();
     switches_.clear();
     summary.nodes.back().mbufs_leaked = network_->close();

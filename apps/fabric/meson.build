@@ -3,10 +3,18 @@ fabric = declare_dependency(
   link_with: library('fabric',
     files(
       'addresses.cpp',
+      'fabric.cpp',
       'ideal_time.cpp',
       'live_network.cpp',
+      'plan.cpp',
+      'plan_nodes.cpp',
       'routing.cpp',
       'routing_paths.cpp',
+      'run_command.cpp',
+      'run_loop.cpp',
+      'run_report.cpp',
+      'scenario.cpp',
+      'series.cpp',
       'topology.cpp',
       'topology_config.cpp',
       'topology_file.cpp',
@@ -17,4 +25,4 @@ fabric = declare_dependency(
       'workload_plan.cpp',
       'workload_results.cpp',
     ),
-    dependencies: daemon))
+    dependencies: [daemon, isal, dependency('nlohmann_json')]))

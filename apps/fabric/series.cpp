@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "apps/daemon/csv.hpp"
+#include "apps/daemon/table.hpp"
 
 namespace spindrift::apps {
 namespace {
