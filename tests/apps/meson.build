@@ -11,6 +11,7 @@ suites += {'fabric': {
   'sources': files(
     'fabric/network_test.cpp',
     'fabric/topology_test.cpp',
+    'fabric/workloads_test.cpp',
   ),
-  'dependencies': [fabric],
+  'dependencies': [fabric, dependency('nlohmann_json')],
 }}
