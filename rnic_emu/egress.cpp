@@ -31,7 +31,8 @@ Egress::Egress(const Settings& settings, const Environment& environment, Priorit
       writer_(pool, Shaper{port.settings().rate, environment.shaper_slack}, environment.elides_payloads),
       pauses_(pause_rate(port), settings.pfc.enabled ? lossless : 0,
               Watchdog::of(settings.pfc.watchdog, pause_rate(port))),
-      arbiter_(settings.priority_weights) {}
+      arbiter_(settings.priority_weights),
+      ack_dscp_(settings.ack_dscp) {}
 
 void Egress::set_rate(std::optional<Rate> rate) {
     writer_.shaper().set_rate(rate);
@@ -45,8 +46,8 @@ void Egress::schedule(QueuePair& qp) {
     }
     if (!qp.is_in_ack_queue && can_send_ack(transport_, qp)) {
         qp.is_in_ack_queue = true;
-        lanes_[qp.priority].acks.push_back(qp.qpn);
-        busy_lanes_ |= 1U << qp.priority;
+        lanes_[ack_priority(qp)].acks.push_back(qp.qpn);
+        busy_lanes_ |= 1U << ack_priority(qp);
     }
     if (!qp.is_scheduled && !qp.waits_for_pacer && can_send_data(transport_, qp)) {
         qp.is_scheduled = true;
@@ -75,7 +76,7 @@ std::size_t Egress::transmit(std::span<Packet> room) {
         while (serve(priority) && writer_.has_room() && !arbiter_.is_weighted(priority)) {
         }
         if (arbiter_.is_weighted(priority) && writer_.count() > before) [[unlikely]] {
-            arbiter_.charge(priority, writer_.last_length());
+            arbiter_.charge(priority, writer_.last().length());
         }
     }
 
@@ -99,7 +100,7 @@ inline bool Egress::serve(Priority priority) {
     }
     Lane& lane = lanes_[priority];
     if (!lane.acks.empty()) {
-        serve_ack(lane, priority);
+        serve_ack(lane);
     } else if (!lane.scheduler.empty()) {
         serve_data(lane, priority);
     }
@@ -108,14 +109,20 @@ inline bool Egress::serve(Priority priority) {
     return is_busy;
 }
 
-inline void Egress::serve_ack(Lane& lane, Priority priority) {
+inline void Egress::serve_ack(Lane& lane) {
     QueuePair* qp = qps_.find(lane.acks.pop_front());
-    if (qp != nullptr && qp->priority == priority) {
-        qp->is_in_ack_queue = false;
-        if (can_send_ack(transport_, *qp) && has_next_hop(*qp)) {
-            send_ack(transport_, *qp, writer_);
-            schedule(*qp);
+    if (qp == nullptr) {
+        return;
+    }
+    qp->is_in_ack_queue = false;
+    if (can_send_ack(transport_, *qp) && has_next_hop(*qp)) {
+        const std::size_t before = writer_.count();
+        send_ack(transport_, *qp, writer_);
+        if (has_ack_class(*qp) && writer_.count() > before) {
+            qp->path.reclassify(writer_.last().data(), wire::traffic_class(*ack_dscp_, wire::Ecn::not_ect),
+                                ack_priority(*qp));
         }
+        schedule(*qp);
     }
 }
 
@@ -142,7 +149,7 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
         qp->responds_next = true;
     }
     if (qp->is_paced && writer_.count() > before) {
-        pacer_.charge(*qp, writer_.last_length());
+        pacer_.charge(*qp, writer_.last().length());
     }
     lane.scheduler.served(qp->is_scheduled = can_send_data(transport_, *qp));
 }
@@ -164,10 +171,7 @@ void Egress::send_cnp(QueuePair& qp) {
     const wire::Frame frame =
         qp.path.stamp(packet.data(), wire::Bth::make_cnp(qp.attributes.remote_qpn), body_length);
     const Priority priority = port_.priorities().of(wire::cnp_dscp, true);
-    frame.set_traffic_class(wire::traffic_class(wire::cnp_dscp, wire::Ecn::ect0));
-    if (frame.has_vlan()) {
-        frame.vlan_tag() = wire::VlanTag::make(frame.vlan_tag().vlan(), priority, frame.type());
-    }
+    qp.path.reclassify(frame.data, wire::traffic_class(wire::cnp_dscp, wire::Ecn::ect0), priority);
     std::memset(frame.data + frame.extension_offset(), 0, body_length);
     wire::write_icrc(frame);
     port_.enqueue(packet, priority);

@@ -48,10 +48,16 @@ private:
 
     /// Sends at most one frame. False if the priority has no more.
     bool serve(Priority priority);
-    void serve_ack(Lane& lane, Priority priority);
+    void serve_ack(Lane& lane);
     void serve_data(Lane& lane, Priority priority);
     void send_pause();
     bool has_next_hop(QueuePair& qp);
+
+    /// An ACK that overtook a READ response would tell the requester that the response was lost.
+    bool has_ack_class(const QueuePair& qp) const { return ack_dscp_ && !qp.responder.has_served_fetches; }
+    Priority ack_priority(const QueuePair& qp) const {
+        return has_ack_class(qp) ? port_.priorities().of(*ack_dscp_, true) : qp.priority;
+    }
 
     Transport& transport_;
     const QpTable& qps_;
@@ -63,6 +69,7 @@ private:
     BurstWriter writer_;
     PauseState pauses_;
     PriorityArbiter arbiter_;
+    std::optional<std::uint8_t> ack_dscp_;
     std::array<Lane, priority_count> lanes_;
     std::vector<Qpn> waiting_for_neighbour_;
     std::uint32_t neighbour_epoch_ = 0;

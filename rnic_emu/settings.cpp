@@ -82,6 +82,11 @@ void describe(config::Section& section, Settings& settings) {
         "ack_every", settings.ack_every,
         "The most packets that one ACK covers. An ACK also goes out after any burst that asks for one.",
         {.min = 1, .max = 65536});
+    section.key("ack_dscp", settings.ack_dscp,
+                "The DSCP of ACKs and NAKs; 48 lets them pass queued data, as CNPs do. A QP that has served "
+                "a READ or "
+                "an atomic keeps them in its own class, behind the responses.",
+                {.min = 0, .max = 63, .unset = "that of the QP"});
     section.key("window", settings.window,
                 "The most packets that a QP has unacknowledged; 0 for no limit. One READ may be longer.",
                 {.min = 0, .max = Psn::half_space});

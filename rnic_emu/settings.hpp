@@ -23,6 +23,7 @@ struct PfcSettings {
 /// The `[rnic]` table.
 struct Settings {
     std::uint32_t ack_every = 16;
+    std::optional<std::uint8_t> ack_dscp;
     /// In packets. 0 leaves only the limit of the PSN space.
     std::uint32_t window = 256;
 

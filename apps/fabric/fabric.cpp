@@ -226,7 +226,15 @@ NodeResult Fabric::collect(NodeId node) {
     NodeResult result{.name = topology_.nodes[node].name};
     for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
         const auto id = static_cast<PortId>(port);
-        result.ports.push_back({plan_.port_name(node, id), plan_.mtu(), network_->counters({node, id})});
+        dpdk::PortCounters counters = network_->counters({node, id});
+        // Every injected loss is to be in `switch.drops.fault`, so a leaf also answers for those at its
+        // hosts.
+        if (const NodeId peer = topology_.link_at(node, id).peer_of(node).node; topology_.is_host(node)) {
+            counters.fault_drops = 0;
+        } else if (topology_.is_host(peer) && hosts_[peer]) {
+            counters.fault_drops += network_->counters({peer, 0}).fault_drops;
+        }
+        result.ports.push_back({plan_.port_name(node, id), plan_.mtu(), counters});
     }
     if (topology_.is_host(node)) {
         result.rnic_snapshot = hosts_[node]->snapshot();

@@ -53,11 +53,13 @@ public:
         return first();
     }
 
+    /// What `next` will most likely give.
+    Slot first() const { return static_cast<Slot>(keys_[1] & (times_.size() - 1)); }
+
 private:
     static constexpr std::uint64_t unset = UINT64_MAX;
 
     bool is_near() const { return keys_[1] >> slot_bits_ < horizon_; }
-    Slot first() const { return static_cast<Slot>(keys_[1] & (times_.size() - 1)); }
 
     std::uint64_t key_of(Slot slot) const {
         const std::uint64_t key = std::min(times_[slot].ticks - origin_.ticks, horizon_) << slot_bits_ | slot;

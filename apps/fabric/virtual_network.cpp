@@ -213,8 +213,16 @@ inline void VirtualNetwork::arrive(ChannelId id) {
         agenda_.set(arrival_slot(id), channel.faults->next_departure());
     } else {
         frame[0] = channel.frames.pop_front().packet;
+        if (!channel.frames.empty()) {
+            HeapPool::prefetch(channel.frames.front().packet);
+        }
         agenda_.set(arrival_slot(id),
                     channel.frames.empty() ? Time::never() : channel.frames.front().arrival);
+    }
+    // A frame has left the cache while it was on its link, and the next event is mostly another's arrival.
+    if (const ChannelId next = agenda_.first() - arrival_slot(0);
+        next < channels_.size() && !channels_[next].frames.empty()) {
+        HeapPool::prefetch(channels_[next].frames.front().packet);
     }
     for (capture::Capture* capture : channel.captures) {
         capture->record(now_, frame);

@@ -22,6 +22,13 @@ public:
     /// The packets that were allocated and not released.
     std::size_t in_use();
 
+    /// Fetches a packet's mbuf and its headers together, since the one lies at a known distance from the
+    /// other.
+    static void prefetch(Packet packet) {
+        __builtin_prefetch(packet.mbuf(), 1);
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(packet.mbuf() + 1) + headroom, 1);
+    }
+
 private:
     struct alignas(RTE_CACHE_LINE_SIZE) Line {
         std::array<std::byte, RTE_CACHE_LINE_SIZE> bytes;

@@ -67,6 +67,15 @@ public:
         return frame;
     }
 
+    /// Moves a frame that was stamped to another class. The ICRC covers neither field.
+    void reclassify(std::byte* data, std::uint8_t traffic_class, std::uint8_t pcp) const {
+        const Frame frame{.data = data, .network_offset = network_offset_, .network = network_};
+        frame.set_traffic_class(traffic_class);
+        if (frame.has_vlan()) {
+            frame.vlan_tag() = VlanTag::make(frame.vlan_tag().vlan(), pcp, frame.type());
+        }
+    }
+
 private:
     static std::uint16_t udp_length(std::uint32_t body_length) {
         return static_cast<std::uint16_t>(sizeof(UdpHeader) + sizeof(Bth) + body_length + icrc_length);

@@ -33,7 +33,7 @@ public:
     bool has_room() const { return count_ < room_.size() && shaper_.is_free(now_); }
 
     std::size_t count() const { return count_; }
-    std::uint32_t last_length() const { return room_[count_ - 1].length(); }
+    Packet last() const { return room_[count_ - 1]; }
 
     /// Adds a frame that is complete.
     void add(Packet packet) {

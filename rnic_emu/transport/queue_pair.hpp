@@ -89,6 +89,7 @@ struct ResponderState {
     std::uint32_t unacknowledged = 0;
     bool owes_ack = false;
     bool owes_nak = false;
+    bool has_served_fetches = false;
     /// A NAK for `expected_psn` is on its way, and packets behind it get no other.
     bool has_naked = false;
     wire::Syndrome nak = wire::Syndrome::sequence_error;

@@ -236,6 +236,7 @@ private:
         state_.responses.push_back(response).msn = ++state_.msn;
         state_.unacknowledged = 0;
         state_.owes_ack = false;
+        state_.has_served_fetches = true;
         return advance(response.packets);
     }
 

@@ -98,6 +98,22 @@ TEST(Cnp, HalvesTheRateOfItsQpUnlessCongestionControlIsOff) {
     }
 }
 
+TEST(Acks, TakeTheirOwnClassUntilTheyCouldOvertakeAResponse) {
+    test::NodeOptions options{.vlan = 5};
+    options.rnic.ack_dscp = 48;
+    Script script{{}, options};
+    const auto class_of_ack = [&](std::uint32_t psn) {
+        script.inject({{.opcode = wire::Opcode::write_only, .psn = psn, .ack_request = true}});
+        test::FrameBytes bytes = script.sent_frames().back();
+        const wire::Frame ack = test::parsed(bytes);
+        EXPECT_TRUE(wire::icrc_is_valid(ack));
+        return std::pair<int, int>{ack.dscp(), ack.vlan_tag().pcp()};
+    };
+    EXPECT_EQ(class_of_ack(100), std::pair(48, 6));
+    script.inject({{.opcode = wire::Opcode::read_request, .psn = 101}});
+    EXPECT_EQ(class_of_ack(102), std::pair(26, 3));
+}
+
 test::FrameBytes pause(Priority priority, std::uint16_t quanta) {
     auto frame = wire::PfcFrame::from(test::mac_of(1));
     frame.pause(priority, quanta);
