@@ -239,6 +239,8 @@ NodeResult Fabric::collect(NodeId node) {
     if (topology_.is_host(node)) {
         result.rnic_snapshot = hosts_[node]->snapshot();
     } else {
+        // It counts its time paused up to the last time that it was told.
+        switches_[node - topology_.host_count()]->advance(now());
         result.switch_snapshot = switches_[node - topology_.host_count()]->snapshot();
     }
     return result;
@@ -258,11 +260,11 @@ Summary Fabric::finish() {
         }
     }
     const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
-    summary.workloads =
-        merge_results(scenario.workloads, plan_.workloads(), snapshots,
-                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation) {
-                          return ideal.fct(from, to, {ideal_op(operation), bytes});
-                      });
+    summary.workloads = merge_results(
+        scenario.workloads, plan_.workloads(), snapshots,
+        [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool has_immediate) {
+            return ideal.fct(from, to, {ideal_op(operation), bytes, has_immediate});
+        });
     hosts_.clear();
     switches_.clear();
     summary.nodes.back().mbufs_leaked = network_->close();

@@ -31,7 +31,7 @@ static void describe(Section& section, Scenario::Attachment& attachment) {
     }
 }
 
-void describe(Section& root, Scenario& scenario) {
+void describe_own_keys(Section& root, Scenario& scenario) {
     root.key("name", scenario.name, "The name of the run, and of its default output folder.",
              {.unset = "the file's stem"});
     root.key("seed", scenario.seed, "Seeds the workloads, the faults, ECN marking and the ECMP hashes.");
@@ -49,17 +49,21 @@ void describe(Section& root, Scenario& scenario) {
               .max = seconds(3600),
               .unset = "10us at 100Gbps; at least 10ms when live"});
     root.table("topology", scenario.topology, "The hosts, the switches and their links.");
+    root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
+    root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
+    root.tables("capture", scenario.captures, "Both directions of these links, written to NAME.pcap.", 256);
+    root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.",
+                32);
+}
+
+void describe(Section& root, Scenario& scenario) {
+    describe_own_keys(root, scenario);
     Section switches = root.table("switch", "Every switch.");
     describe_shared(switches, scenario.switches);
     root.table("rnic", scenario.rnic, "Every host's RNIC.");
     root.table("dpdk", scenario.dpdk, "How the live clock polls.");
     root.tables("class", scenario.classes, "The traffic with one DSCP.", 64);
     root.tables("class", scenario.class_options, "", 64);
-    root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
-    root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
-    root.tables("capture", scenario.captures, "Both directions of these links, written to NAME.pcap.", 256);
-    root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.",
-                32);
 }
 
 }  // namespace spindrift::apps

@@ -57,4 +57,7 @@ struct Scenario {
 
 void describe(config::Section& root, Scenario& scenario);
 
+/// Without `[switch]`, `[rnic]`, `[dpdk]` and `[class.*]`, which are as in a daemon's file.
+void describe_own_keys(config::Section& root, Scenario& scenario);
+
 }  // namespace spindrift::apps

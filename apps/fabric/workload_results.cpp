@@ -36,11 +36,13 @@ std::vector<WorkloadReport> merge_results(std::span<const ScenarioWorkload> work
             const auto* stream = std::get_if<StreamKeys>(&workloads[parts[part]].kind);
             const auto operation = stream != nullptr ? static_cast<rnic::Operation>(stream->messages.op)
                                                      : rnic::Operation::write;
+            const bool is_ring =
+                std::holds_alternative<rnic::workload::RingSettings>(plan.hosts[source].settings[part].kind);
             for (MessageRow& row : reports[parts[part]].add(snapshots[source]->workloads[part])) {
                 const std::uint32_t destination = indexes.at(row.message.to);
                 row.source_host = plan.hosts[source].number;
                 row.destination_host = plan.hosts[destination].number;
-                row.ideal = ideal(source, destination, row.message.bytes, operation);
+                row.ideal = ideal(source, destination, row.message.bytes, operation, is_ring);
             }
         }
     }

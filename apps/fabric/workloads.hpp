@@ -95,8 +95,9 @@ void add_progress(const WorkloadPlan::Host& planned, const rnic::Host& host,
                   std::span<rnic::workload::Progress> totals);
 
 /// The FCT of a message that `source` posts on the idle fabric; zero if there is no path.
-using IdealTimeOf = std::function<Duration(std::uint32_t source, std::uint32_t destination,
-                                           std::uint64_t bytes, rnic::Operation operation)>;
+using IdealTimeOf =
+    std::function<Duration(std::uint32_t source, std::uint32_t destination, std::uint64_t bytes,
+                           rnic::Operation operation, bool has_immediate)>;
 
 /// A report for each workload, for `Summary::workloads`. `snapshots` has an element for each host, which may
 /// be null if it has no workload.

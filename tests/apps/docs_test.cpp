@@ -8,6 +8,7 @@
 #include "apps/daemon/options.hpp"
 #include "apps/daemon/rnic_config.hpp"
 #include "apps/daemon/summary.hpp"
+#include "apps/fabric/scenario.hpp"
 #include "switch/config.hpp"
 
 namespace spindrift::apps {
@@ -59,6 +60,10 @@ TEST(Docs, TheConfigReferenceIsCurrent) {
     expect_generated("configuration.md", "shared keys", config::reference<NodeConfig>());
     expect_generated("configuration.md", "switch keys", config::reference<switching::Config>());
     expect_generated("configuration.md", "rnic keys", config::reference<RnicConfig>());
+    expect_generated("configuration.md", "scenario keys", config::write_reference([](config::Section& root) {
+                         Scenario blank;
+                         describe_own_keys(root, blank);
+                     }));
 }
 
 TEST(Docs, TheCounterTablesAreCurrent) {

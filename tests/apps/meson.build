@@ -1,7 +1,7 @@
 suites += {'apps': {
   'sources': files('daemon_test.cpp', 'docs_test.cpp'),
   'dependencies': [
-    daemon,
+    fabric,
     dependency('nlohmann_json'),
     declare_dependency(compile_args: '-DSPINDRIFT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')),
   ],
