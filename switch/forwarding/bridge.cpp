@@ -36,7 +36,9 @@ void Bridge::publish(MacTable::Learnt learnt, PortId port, const LinkAddress& st
 void Bridge::forward(Time now, Packet packet, std::uint16_t vlan, Note note) {
     const PortId port = find(now, {wire::view_as<wire::EthernetHeader>(packet.data()).destination, vlan});
     if (port == no_port) {
-        context_.drops.filtered += flood(packet, vlan, note) ? 0 : 1;
+        if (!flood(packet, vlan, note)) {
+            ++(has_other_member(vlan, note.ingress()) ? context_.drops.link_down : context_.drops.filtered);
+        }
     } else if (port == note.ingress()) {
         context_.drop(packet, &Drops::filtered);
     } else {
@@ -86,6 +88,13 @@ bool Bridge::flood(Packet packet, std::uint16_t vlan, Note note) {
     ++context_.counters.flooded;
     send(packet, vlan, note.leaving_by(*last));
     return true;
+}
+
+bool Bridge::has_other_member(std::uint16_t vlan, PortId port) const {
+    const auto is_other = [&](PortId member) { return member != port; };
+    const auto access = access_ports_.find(vlan);
+    return std::ranges::any_of(trunks_, is_other) ||
+           (access != access_ports_.end() && std::ranges::any_of(access->second, is_other));
 }
 
 void Bridge::flood_every_vlan(Packet packet, Note note) {

@@ -47,6 +47,7 @@ public:
     void flood_every_vlan(Packet packet, Note note);
 
 private:
+    bool has_other_member(std::uint16_t vlan, PortId port) const;
     void publish(MacTable::Learnt learnt, PortId port, const LinkAddress& station);
     Packet copy(Packet packet);
 
