@@ -47,7 +47,7 @@ void describe(Section& section, Settings& settings) {
     section.key("mbufs", settings.mbufs, "The packet buffers, on each NUMA node that has a port.",
                 {.min = 1024,
                  .max = 1U << 21,
-                 .unset = "what the ports need, and one for each KiB of `switch.buffer` up to 256 MiB"});
+                 .unset = "what the ports and PFC headroom need, and one for each KiB of `switch.buffer`"});
     section.key("rx_descriptors", settings.rx_descriptors,
                 "The size of each device's RX ring, within its limits.", {.min = 64, .max = 32768});
     section.key("tx_descriptors", settings.tx_descriptors,

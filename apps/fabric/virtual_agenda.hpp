@@ -21,8 +21,6 @@ public:
           slot_bits_(std::countr_zero(times_.size())),
           horizon_((unset >> slot_bits_) - 1) {}
 
-    Time time_of(Slot slot) const { return times_[slot]; }
-
     /// `time` is not before the last that `next` has given.
     void set(Slot slot, Time time) {
         if (times_[slot] == time) {
@@ -40,7 +38,7 @@ public:
 
     Time earliest() const {
         if (is_near()) [[likely]] {
-            return times_[first()];
+            return {origin_.ticks + (keys_[1] >> slot_bits_)};
         }
         return keys_[1] == unset ? Time::never() : std::ranges::min(times_);
     }

@@ -37,6 +37,7 @@ public:
     void advance(Time /*now*/) override { throw std::runtime_error{"the timer failed"}; }
     Time next_deadline() const override { return deadline; }
     void set_link(Time /*now*/, PortId /*port*/, bool up) override { link_changes.push_back(up); }
+    void set_rate(PortId /*port*/, std::optional<Rate> /*rate*/) override {}
 
     int sent = 0;
     std::vector<int> received;
@@ -109,7 +110,7 @@ TEST_F(LoopedPort, FramesWaitForTheLinksFirstComingUp) {
 
 TEST_F(LoopedPort, FaultsActInBothDirectionsAndAreCounted) {
     const Fault half{"half", Loss{0.5}};
-    Port port{engine, 0, pool, 8, {.in = {half}, .out = {half}}};
+    Port port{engine, 0, pool, 8, {.in = {.faults = {half}}, .out = {.faults = {half}}}};
     port.set_link({}, loop);
     while (port.transmit({}, 1)) {
         port.receive({});
