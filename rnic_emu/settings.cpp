@@ -98,6 +98,9 @@ void describe(config::Section& section, Settings& settings) {
                 {.min = 0, .max = 7});
     section.key("read_depth", settings.read_depth, "The READs and atomics that a QP has in flight at most.",
                 {.min = 1, .max = limits::reads});
+    section.key("first_psn", settings.first_psn,
+                "The PSN that its peers' packets start at, on each QP that CM connects.",
+                {.min = 0, .max = Psn::mask, .unset = "random"});
     section.key("connect_timeout", settings.connect_timeout,
                 "How long a workload waits for its peer to answer.",
                 {.min = microseconds(1), .max = seconds(24 * 3600)});

@@ -41,6 +41,7 @@ struct Settings {
     Duration ack_timeout = nanoseconds(4096 << 14);
     std::uint8_t retry_count = 7;
     std::uint8_t read_depth = 16;
+    std::optional<std::uint32_t> first_psn;
     Duration connect_timeout = seconds(10);
 };
 

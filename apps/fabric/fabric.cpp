@@ -242,6 +242,10 @@ NodeResult Fabric::collect(NodeId node) {
         // It counts its time paused up to the last time that it was told.
         switches_[node - topology_.host_count()]->advance(now());
         result.switch_snapshot = switches_[node - topology_.host_count()]->snapshot();
+        // Only a fault takes a link down, unless a real device is on it.
+        if (plan_.scenario().attachments.empty()) {
+            result.blame_faults_for_link_drops();
+        }
     }
     return result;
 }

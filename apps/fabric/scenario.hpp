@@ -44,8 +44,8 @@ struct Scenario {
     std::optional<Duration> series_interval;
     TopologySettings topology;
     switching::Settings switches;
-    /// A fabric is lossless, and an ACK costs it no CPU worth saving.
-    rnic::Settings rnic{.ack_every = 1, .window = 0};
+    /// A fabric is lossless, and an ACK costs it no CPU worth saving. Faults name PSNs.
+    rnic::Settings rnic{.ack_every = 1, .window = 0, .first_psn = 0};
     dpdk::Settings dpdk;
     std::vector<TrafficClass> classes;
     std::vector<switching::Config::ClassOptions> class_options;

@@ -90,8 +90,7 @@ std::errc ConnectionManager::accept(ConnectionId id, const Endpoint& endpoint) {
     }
     const Duration their_timeout =
         nanoseconds(wire::timeout_nanoseconds(std::min<std::uint8_t>(request.response_timeout_code, 20)));
-    send_until_answered(*connection, reply, State::reply_sent,
-                        std::max(retry_interval() * attempts, their_timeout * 4));
+    send_until_answered(*connection, reply, State::reply_sent, std::max(patience(), their_timeout * 4));
     return {};
 }
 
@@ -117,10 +116,9 @@ std::errc ConnectionManager::disconnect(ConnectionId id, std::span<const std::by
         private_data.size() > wire::private_data_length(CmKind::disconnect_request)) {
         return std::errc::invalid_argument;
     }
-    const Duration patience = retry_interval() * attempts;
     if (connection->state == State::disconnect_received) {
         send(*connection, compose(*connection, CmKind::disconnect_reply, private_data), State::time_wait);
-        connection->give_up_at = device_.now() + patience;
+        connection->give_up_at = device_.now() + patience();
         timers_.set(slot_of(id), connection->give_up_at);
         return {};
     }
@@ -131,7 +129,7 @@ std::errc ConnectionManager::disconnect(ConnectionId id, std::span<const std::by
     connection->transaction_id = random_.next();
     CmMessage message = compose(*connection, CmKind::disconnect_request, private_data);
     message.qpn = connection->remote_qpn;
-    send_until_answered(*connection, message, State::disconnect_sent, patience);
+    send_until_answered(*connection, message, State::disconnect_sent, patience());
     return {};
 }
 
@@ -157,7 +155,13 @@ void ConnectionManager::advance(Time now) {
 
 Duration ConnectionManager::retry_interval() const {
     // A short ACK timeout suits data, but would give up on a peer that is merely busy connecting.
-    return std::max(device_.settings().ack_timeout * 2, device_.environment().min_cm_interval);
+    // A long one would keep a host that has finished waiting for repeats.
+    const Duration least = device_.environment().min_cm_interval;
+    return std::clamp(device_.settings().ack_timeout * 2, least, milliseconds(250) + least);
+}
+
+Duration ConnectionManager::patience() const {
+    return std::max(retry_interval() * attempts, device_.settings().ack_timeout * 4);
 }
 
 ConnectionManager::Connection* ConnectionManager::create(CmChannel& channel, State state) {
@@ -219,7 +223,7 @@ CmMessage ConnectionManager::offer(Connection& connection, CmKind kind, const En
     connection.rnr_timer_code = endpoint.rnr_timer_code;
     CmMessage message = compose(connection, kind, endpoint.private_data);
     message.qpn = endpoint.qpn;
-    message.starting_psn = Psn{random_.next()};
+    message.starting_psn = Psn{device_.settings().first_psn.value_or(random_.next() & Psn::mask)};
     message.ca_guid = guid_of(device_.port().settings().mac);
     message.responder_resources = endpoint.responder_resources;
     message.initiator_depth = endpoint.initiator_depth;
@@ -245,10 +249,10 @@ void ConnectionManager::send(Connection& connection, const CmMessage& message, S
 }
 
 void ConnectionManager::send_until_answered(Connection& connection, const CmMessage& message, State next,
-                                            Duration patience) {
+                                            Duration limit) {
     send(connection, message, next);
-    connection.give_up_at = device_.now() + patience;
-    timers_.set(slot_of(connection.id), device_.now() + std::min(retry_interval(), patience));
+    connection.give_up_at = device_.now() + limit;
+    timers_.set(slot_of(connection.id), device_.now() + std::min(retry_interval(), limit));
 }
 
 void ConnectionManager::report(const Connection& connection, CmEvent::Kind kind, const CmMessage& message) {

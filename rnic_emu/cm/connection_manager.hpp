@@ -127,6 +127,8 @@ private:
     Connection* find(ConnectionId id) const;
     std::uint32_t slot_of(ConnectionId id) const { return (id ^ id_salt_) & ((1U << slot_bits) - 1); }
     void erase(const Connection& connection);
+    /// With a peer that was there.
+    Duration patience() const;
 
     void on_request(const Path& back, const wire::CmMessage& request);
     void on_reply(Connection& connection, const wire::CmMessage& reply);
@@ -143,7 +145,7 @@ private:
                                    std::span<const std::byte> private_data = {});
     void send(Connection& connection, const wire::CmMessage& message, State next);
     void send_until_answered(Connection& connection, const wire::CmMessage& message, State next,
-                             Duration patience);
+                             Duration limit);
     void refuse(const Path& back, const wire::CmMessage& message, wire::RejectReason reason);
     static void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
     void end(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});

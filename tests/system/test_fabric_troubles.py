@@ -58,7 +58,7 @@ def test_three_tiers_of_ecmp_use_every_core(lab):
 
 
 @pytest.mark.parametrize("faults", [
-    table("fault.f", kind="drop", from_="leaf0", to="host1", match="data", nth=10),
+    table("fault.f", kind="drop", from_="leaf0", to="host1", match="data", psn=9),
     table("fault.f", kind="drop", from_="host1", to="leaf0", match="ack", nth=10),
     table("fault.f", kind="drop", from_="leaf0", to="host1", match="data", nth=2)
     | table("fault.g", kind="drop", from_="host1", to="leaf0", match="nak", nth=1),
