@@ -1,5 +1,4 @@
 gtest = [dependency('gtest_main'), dependency('gmock')]
-rapidcheck = cpp.find_library('rapidcheck')
 
 # Test code gains nothing from -O3, and takes three times as long to compile with it.
 test_options = ['optimization=1']

@@ -206,6 +206,15 @@ std::vector<rnic::workload::Progress> Fabric::progress() {
     return totals;
 }
 
+void Fabric::visit_results(const std::function<void(const rnic::workload::Result&)>& visit) {
+    for (const NodeId host : senders_) {
+        rnic::HostSnapshot snapshot;
+        network_->call(host,
+                       [&](Time) { snapshot = hosts_[host]->snapshot(rnic::workload::Detail::totals); });
+        std::ranges::for_each(snapshot.workloads, visit);
+    }
+}
+
 void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
         if (!topology_.is_host(node)) {
@@ -269,6 +278,13 @@ Summary Fabric::finish() {
         [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool has_immediate) {
             return ideal.fct(from, to, {ideal_op(operation), bytes, has_immediate});
         });
+    // The virtual clock's run is judged at its samples, and so goes on a little past its last message.
+    if (plan_.clock() != Clock::live && summary.ok() && !summary.is_partial()) {
+        summary.elapsed = {};
+        for (const WorkloadReport& workload : summary.workloads) {
+            summary.elapsed = std::max(summary.elapsed, workload.totals.last_completion - Time{});
+        }
+    }
     hosts_.clear();
     switches_.clear();
     summary.nodes.back().mbufs_leaked = network_->close();

@@ -36,6 +36,9 @@ public:
     /// For each of the scenario's workloads.
     std::vector<rnic::workload::Progress> progress();
 
+    /// Calls `visit` with each host's totals so far of each of its workloads.
+    void visit_results(const std::function<void(const rnic::workload::Result&)>& visit);
+
     /// Calls `visit` for each port of each node but the attached ones, in the order of the nodes.
     void probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit);
 

@@ -202,16 +202,19 @@ dpdk::PortCounters RingNetwork::counters(CableEnd end) {
 
 Lag RingNetwork::lag() {
     Lag worst;
+    Duration busiest;
     for (std::size_t lcore = 0; lcore < lcore_count_; ++lcore) {
         runtime_.lcore(lcore).call([&](Time /*now*/) {
             for (const auto& [end, plug] : plugs_) {
-                if (lcore_of(end.first) == lcore && plug.port->lag() > worst.lost) {
-                    worst = {{end.first, end.second}, plug.port->lag()};
+                const dpdk::LagMeter* meter = lcore_of(end.first) == lcore ? plug.port->lag() : nullptr;
+                if (meter != nullptr && meter->behind() > worst.lost) {
+                    worst = {{end.first, end.second}, meter->behind()};
                 }
+                busiest = std::max(busiest, meter != nullptr ? meter->busy() : Duration{});
             }
         });
     }
-    worst.share = worst.lost > Duration{} ? worst.lost.seconds() / now().seconds() : 0;
+    worst.share = worst.lost > Duration{} ? worst.lost.seconds() / (worst.lost + busiest).seconds() : 0;
     return worst;
 }
 

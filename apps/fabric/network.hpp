@@ -54,7 +54,7 @@ struct NodeResources {
 struct Lag {
     CableEnd port;
     Duration lost;
-    /// Of the run so far.
+    /// Of that and the time for which the busiest port sent, so that an idle stretch does not dilute it.
     double share = 0;
 
     /// Enough to show in the results.

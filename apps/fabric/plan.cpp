@@ -45,7 +45,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     }
     place_on_links(document);
     check_switches(document);
-    derive_timeout(document);
+    derive_timeouts(document);
 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
@@ -64,7 +64,12 @@ void FabricPlan::check_clock(config::Document& document) const {
         if (scenario_.connect == Connect::out_of_band) {
             document.error({"connect"}, R"("out-of-band" is for the virtual clock)");
         }
-    } else if (!scenario_.attachments.empty()) {
+        return;
+    }
+    for (const std::string_view key : {"lcores", "idle", "burst", "shaper_slack", "hugepages", "mbufs"}) {
+        document.no_effect({"dpdk", key}, "under the virtual clock");
+    }
+    if (!scenario_.attachments.empty()) {
         document.error({"attach", scenario_.attachments.front().name}, "a device needs --clock live");
     } else if (scenario_.workloads.empty()) {
         document.error({"workload"},
@@ -158,29 +163,60 @@ void FabricPlan::check_switches(config::Document& document) const {
         document.warning({"rnic", "pfc", "enabled"},
                          "hosts that ignore pauses overrun the switches' headroom, so no class is lossless");
     }
+    for (const TrafficClass& each : scenario_.classes) {
+        if (!scenario_.switches.pfc.enabled && each.lossless &&
+            document.is_set({"class", each.name, "lossless"})) {
+            document.warning({"class", each.name, "lossless"},
+                             "has no effect while switch.pfc.enabled = false");
+        }
+    }
     if (!scenario_.switches.ecn.enabled && document.is_set({"rnic", "dcqcn"})) {
         document.warning({"rnic", "dcqcn"}, "has no effect while switch.ecn.enabled = false");
     }
 }
 
-/// An ACK can be as late as the queues on its way take to drain. A live node can also lose its CPU for far
-/// longer, so there a daemon's timeout is the least.
-void FabricPlan::derive_timeout(const config::Document& document) {
-    if (document.is_set({"rnic", "ack_timeout"})) {
-        return;
-    }
-    Bytes buffer;
+/// An ACK can be as late, and a pause as long, as the queues on the way take to drain. Under PFC every buffer
+/// can be waiting for the slowest link.
+void FabricPlan::derive_timeouts(const config::Document& document) {
+    std::uint64_t largest = 0;
+    std::uint64_t total = 0;
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const switching::Settings settings = switch_settings(node);
-        buffer = std::max(buffer, switching::BufferPlan{settings}.size());
+        const Bytes buffer = switching::BufferPlan{settings}.size();
+        largest = std::max(largest, buffer.count);
+        total += scenario_.switches.pfc.enabled ? buffer.count : 0;
     }
+    Rate slowest = scenario_.rnic.host_rate.value_or(Rate{UINT64_MAX});
+    for (const Cable& cable : cables_) {
+        slowest = std::min(slowest, rates_of(cable).first);
+    }
+    constexpr Duration longest = seconds(30);
+    const std::uint64_t backlog = std::min(std::max(largest * 4, total), slowest.bytes_in(longest).count);
     const Duration delay = std::ranges::max_element(topology_.links, {}, &Link::delay)->delay;
-    const Rate rate = std::min(slowest_rate(topology_), scenario_.rnic.host_rate.value_or(Rate{UINT64_MAX}));
-    const Duration wanted = std::min(rate.time_for(buffer.count) * 4 + delay * 24, seconds(30));
+    const Duration wanted = std::min(slowest.time_for(backlog) + delay * 24, longest);
     // CM carries a timeout as a power of two.
     const Duration rounded = nanoseconds(wire::timeout_nanoseconds(wire::timeout_code(wanted.nanoseconds())));
-    Duration& timeout = scenario_.rnic.ack_timeout;
-    timeout = clock_ == Clock::live ? std::max(timeout, rounded) : rounded;
+    if (Duration& timeout = scenario_.rnic.ack_timeout; !document.is_set({"rnic", "ack_timeout"})) {
+        // A live node can lose its CPU for far longer, so there a daemon's timeout is the least.
+        timeout = clock_ == Clock::live ? std::max(timeout, rounded) : rounded;
+    }
+    const Duration watchdog = std::max(rounded, milliseconds(100));
+    if (switching::PfcSettings& pfc = scenario_.switches.pfc; pfc.enabled && !pfc.watchdog) {
+        pfc.watchdog = watchdog;
+    }
+    if (rnic::PfcSettings& pfc = scenario_.rnic.pfc; pfc.enabled && !pfc.watchdog) {
+        pfc.watchdog = watchdog;
+    }
+}
+
+std::pair<Rate, Rate> FabricPlan::rates_of(const Cable& cable) {
+    std::pair range{cable.rate, cable.rate};
+    for (const Fault& fault : cable.faults_into_a()) {
+        if (const auto* change = std::get_if<RateChange>(&fault.effect)) {
+            range = {std::min(range.first, change->rate), std::max(range.second, change->rate)};
+        }
+    }
+    return range;
 }
 
 Duration FabricPlan::first_series_interval() const {

@@ -51,7 +51,10 @@ private:
 
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
-    void derive_timeout(const config::Document& document);
+    void derive_timeouts(const config::Document& document);
+    /// The least and the most that its faults let it have.
+    static std::pair<Rate, Rate> rates_of(const Cable& cable);
+    LinkProperties link_properties(LinkId link) const;
     void place_on_links(const config::Document& document);
     void check_switches(config::Document& document) const;
     bool is_bridged(NodeId leaf) const;

@@ -11,6 +11,15 @@ std::uint32_t FabricPlan::mtu() const {
     return attached_.empty() ? std::max(scenario_.rnic.path_mtu + headers, 576U) : dpdk::default_mtu;
 }
 
+/// An engine sizes headroom from its rate and this delay. A link that a fault speeds up holds as much more
+/// as a longer one would.
+LinkProperties FabricPlan::link_properties(LinkId link) const {
+    const Cable& cable = cables_[link];
+    const std::uint64_t fastest = rates_of(cable).second.bits_per_second;
+    const auto factor = static_cast<std::int64_t>((fastest - 1) / cable.rate.bits_per_second + 1);
+    return {.delay = cable.delay * factor};
+}
+
 /// A host sends everything to its gateway, so it never has to ask for a MAC.
 rnic::HostSettings FabricPlan::host_settings(NodeId host) const {
     const Link& link = topology_.host_link(host);
@@ -22,7 +31,7 @@ rnic::HostSettings FabricPlan::host_settings(NodeId host) const {
                      .rate = link.rate,
                      .mtu = mtu(),
                      .neighbours = {{gateway, AddressPlan::mac(link.b.node)}},
-                     .link = {.delay = link.delay}},
+                     .link = link_properties(topology_.nodes[host].links[0])},
             .classes = scenario_.classes,
             .workloads = workloads_.hosts[host].settings};
 }
@@ -52,7 +61,7 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
         port.role = topology_.is_host(peer) ? switching::PortRole::host : switching::PortRole::fabric;
         port.rate = link.rate;
         port.mtu = mtu();
-        port.link.delay = link.delay;
+        port.link = link_properties(topology_.nodes[node].links[id]);
         if (!bridges || !topology_.is_host(peer)) {
             port.peer_mac = AddressPlan::mac(peer);
         } else if (!attachment_of(peer)) {

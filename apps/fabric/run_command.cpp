@@ -32,19 +32,19 @@ double seconds_since(WallClock::time_point start) {
 void log_lag(const FabricPlan& plan, const Lag& lag) {
     if (lag.is_behind()) {
         log::warning(
-            fmt::format("the CPU could not keep the configured rates: {}:{} stood still for {:.0f}% of the "
-                        "run with frames to "
-                        "send, so these results show this machine and not the fabric; lower topology.rate, "
-                        "or add dpdk.lcores",
+            fmt::format("the CPU could not keep the configured rates: {}:{} was behind for {:.0f}% of the "
+                        "time that the fabric was busy, so these results show this machine and not the "
+                        "fabric; lower topology.rate, or add dpdk.lcores",
                         plan.topology().nodes[lag.port.node].name,
                         plan.port_name(lag.port.node, lag.port.port), lag.share * 100));
     }
 }
 
-void log_failures(const Summary& summary) {
+void log_failures(const Summary& summary, ErrorLog& errors) {
     for (const WorkloadReport& workload : summary.workloads) {
-        for (const std::string& error : workload.totals.errors) {
-            log::error(fmt::format("{}: {}", workload.totals.name, error));
+        errors.add(workload.totals);
+        if (workload.totals.messages == 0 && workload.totals.ok() && !workload.totals.is_partial) {
+            log::warning(fmt::format("{}: it had no message to send", workload.totals.name));
         }
     }
     if (const std::uint64_t leaked = summary.nodes.back().mbufs_leaked; leaked > 0) {
@@ -63,14 +63,15 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     Fabric fabric{plan, folder.path(), options.eal_arguments};
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
-    run_to_end(fabric, series, options.duration);
+    ErrorLog errors;
+    run_to_end(fabric, series, errors, options.duration);
 
     const Lag lag = fabric.network().lag();
     fabric.network().stop();
     const std::vector<std::string> capture_problems = fabric.network().capture_problems();
     const Summary summary = fabric.finish();
     log_lag(plan, lag);
-    log_failures(summary);
+    log_failures(summary, errors);
     std::ranges::for_each(capture_problems, log::error);
 
     // The table comes first, so that a full disk does not lose the result altogether.

@@ -15,8 +15,8 @@ using namespace std::chrono_literals;
 
 class RunLoop {
 public:
-    RunLoop(Fabric& fabric, Series& series)
-        : fabric_(fabric), series_(series), is_live_(fabric.plan().clock() == Clock::live) {}
+    RunLoop(Fabric& fabric, Series& series, ErrorLog& errors)
+        : fabric_(fabric), series_(series), errors_(errors), is_live_(fabric.plan().clock() == Clock::live) {}
 
     void run(Time end) {
         series_.sample(fabric_);
@@ -51,6 +51,7 @@ private:
             if (ended >= next_report_) {
                 next_report_ = ended + 1s;
                 report_progress();
+                fabric_.visit_results([&](const rnic::workload::Result& result) { errors_.add(result); });
             }
             if (is_live_ && !series_.progress().empty() && fabric_.have_workloads_ended()) {
                 return;
@@ -88,6 +89,7 @@ private:
 
     Fabric& fabric_;
     Series& series_;
+    ErrorLog& errors_;
     bool is_live_;
     Duration slice_ = microseconds(10);
     WallClock::time_point next_report_ = WallClock::now() + 1s;
@@ -95,8 +97,18 @@ private:
 
 }  // namespace
 
-void run_to_end(Fabric& fabric, Series& series, std::optional<Duration> duration) {
-    RunLoop{fabric, series}.run(duration ? Time{} + *duration : Time::never());
+void ErrorLog::add(const rnic::workload::Result& result) {
+    constexpr std::size_t most = 8;
+    for (const std::string& error : result.errors) {
+        if (std::set<std::string>& logged = logged_[result.name];
+            logged.size() < most && logged.insert(error).second) {
+            log::error(fmt::format("{}: {}", result.name, error));
+        }
+    }
+}
+
+void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration) {
+    RunLoop{fabric, series, errors}.run(duration ? Time{} + *duration : Time::never());
 }
 
 }  // namespace spindrift::apps

@@ -1,11 +1,22 @@
 // Drives a fabric until there is a verdict, with samples and progress on the way.
 #pragma once
 
+#include <set>
+
 #include "apps/fabric/series.hpp"
 
 namespace spindrift::apps {
 
+/// Logs each of the workloads' errors once, and only the first few of a workload.
+class ErrorLog {
+public:
+    void add(const rnic::workload::Result& result);
+
+private:
+    std::map<std::string, std::set<std::string>> logged_;
+};
+
 /// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come.
-void run_to_end(Fabric& fabric, Series& series, std::optional<Duration> duration);
+void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration);
 
 }  // namespace spindrift::apps

@@ -22,19 +22,30 @@ public:
             lost_ += late;
             start += late;
         }
-        for (const Packet packet : departed) {
-            link_.send(start, packet.length());
+        if (!departed.empty()) {
+            most_made_up_ = std::max(most_made_up_, now - start);
+            for (const Packet packet : departed) {
+                link_.send(start, packet.length());
+            }
+            busy_ += link_.free_at() - start;
         }
         due_ = departed.empty() ? std::max(next_departure, now) : next_departure;
     }
 
+    /// For good, beyond the slack.
     Duration lost() const { return lost_; }
+    /// With the most that it was behind and had to make up, which is what distorts a short run.
+    Duration behind() const { return lost_ + most_made_up_; }
+    /// The link time of all that it sent.
+    Duration busy() const { return busy_; }
 
 private:
     Shaper link_;
     Duration slack_;
     Time due_ = Time::never();
     Duration lost_;
+    Duration most_made_up_;
+    Duration busy_;
 };
 
 }  // namespace spindrift::dpdk

@@ -11,7 +11,10 @@ namespace spindrift::dpdk {
 Bytes Mempool::Shape::memory() const {
     // The mempool adds a header and a trailer, and pads objects to spread them over the memory channels.
     constexpr std::uint64_t overhead = sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + 512;
-    return {count * (capacity + overhead)};
+    // One that fits in a page is not laid across two, and there may be no huge ones.
+    constexpr std::uint64_t page = 4096;
+    const std::uint64_t size = capacity + overhead;
+    return {count * (size < page ? page / (page / size) : size)};
 }
 
 Mempool::Mempool(const Shape& shape, int socket) : capacity_(shape.capacity) {

@@ -83,8 +83,8 @@ public:
 
     PortCounters counters() const;
 
-    /// See `LagMeter`.
-    Duration lag() const { return lag_ ? lag_->lost() : Duration{}; }
+    /// Null if it measures none.
+    const LagMeter* lag() const { return lag_.get(); }
 
 private:
     /// A way that does anything to its frames.

@@ -21,13 +21,18 @@ def test_both_clocks_give_the_same_goodputs(lab, lcores):
 
 
 def test_a_live_incast_is_lossless(lab):
-    scenario = star(9, rate="200Mbps") | {"switch.ecn.enabled": False, "switch.buffer": "1MiB", "rnic.ack_timeout": "1s"}
+    scenario = star(9, rate="200Mbps") | {"switch.ecn.enabled": False, "switch.buffer": "1MiB"}
     summary = run(lab, scenario | workload("incast", from_=list(range(8)), to=8, size="1MB"), "--clock", "live").summary
     assert summary["switch"]["pause_frames"] > 0 and not any(summary["switch"]["drops"].values())
 
 
+def test_an_example_scenario_runs_live_as_it_is(lab):
+    summary = run(lab, ROOT / "configs/scenarios/incast.toml", "--clock", "live").summary
+    assert summary["workloads"]["incast"]["corrupt_bytes"] == 0
+
+
 def test_it_says_when_the_cpu_cannot_keep_the_rates(lab):
-    scenario = star(2, rate="400Gbps") | workload("stream", from_=0, to=1, size="1MiB", duration="200ms")
+    scenario = star(2, rate="400Gbps") | workload("stream", from_=0, to=1, size="1MiB", count=10, start="1s")
     assert "could not keep" in run(lab, scenario, "--clock", "live").process.stderr
 
 
@@ -38,7 +43,8 @@ def test_an_rnic_process_attached_to_a_live_fabric_completes_a_verified_transfer
     port = table("port.eth0", device=link.client, address="198.18.0.10/24", gateway="198.18.0.1")
     host = lab.rnic("host0", port | stream("198.18.1.10", "far", size="256KiB", count=20)
                     | stream("198.18.0.11", "near", size="256KiB", count=20, op="read"))
-    assert [(result["completed"], result["corrupt_bytes"]) for result in host.finish()["workloads"].values()] == [(20, 0)] * 2
+    results = host.finish()["workloads"].values()
+    assert [(result["completed"], result["corrupt_bytes"]) for result in results] == [(20, 0)] * 2
 
     fabric.process.stop()
     assert fabric.finish().summary["nodes"]["host2"]["served"]["bytes"] == 20 * 256 * 1024

@@ -16,7 +16,8 @@ def write_bytes(size):
 
 
 def dropped(summary):
-    return {reason: count for engine in ("switch", "rnic") for reason, count in summary[engine]["drops"].items() if count}
+    drops = [*summary["switch"]["drops"].items(), *summary["rnic"]["drops"].items()]
+    return {reason: count for reason, count in drops if count}
 
 
 @pytest.mark.parametrize("size, expected_us", [

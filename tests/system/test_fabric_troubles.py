@@ -85,6 +85,41 @@ def test_a_rate_fault_slows_its_link(lab):
     assert summary["workloads"]["w"]["goodput_gbps"] == pytest.approx(10 * 1024 / 1106, rel=0.01)
 
 
+@pytest.mark.parametrize("topology, fault", [
+    (star(9), {"from_": "host8", "rate": "100Mbps"}),
+    (star(9, rate="25Gbps", delay="5us"), {"from_": "host[0-7]", "rate": "400Gbps"})], ids=["slower", "faster"])
+def test_a_fabric_stays_lossless_when_a_fault_changes_a_rate(lab, topology, fault):
+    scenario = topology | table("fault.f", kind="rate", to="leaf0", **fault) | workload("incast", to=8, size="1MB")
+    summary = run(lab, scenario | {"switch.ecn.enabled": False, "payload": "elided"}).summary
+    assert summary["rnic"]["timeouts"] == summary["switch"]["watchdog_trips"] == 0
+    assert not any(summary["switch"]["drops"].values())
+
+
+def test_an_incast_that_fills_three_tiers_resends_nothing(lab):
+    scenario = table("topology", kind="fat-tree", k=12) | workload("incast", to=0, size="500KB")
+    summary = run(lab, scenario | {"switch.ecn.enabled": False, "payload": "elided", "rnic.path_mtu": 4096}).summary
+    assert summary["rnic"]["timeouts"] == summary["switch"]["watchdog_trips"] == 0
+
+
+@pytest.mark.parametrize("watchdog, status", [("0s", 1), ("300us", 0)], ids=["without", "with"])
+def test_only_the_watchdog_ends_a_pfc_deadlock(lab, watchdog, status):
+    # Each host sends two switches further round a ring, so every ring link waits for the next.
+    links = [f"{n} {5 + n} 100Gbps 1us 0\n{5 + n} {5 + (n + 1) % 5} 100Gbps 1us 0\n" for n in range(5)]
+    lab.write("ring.txt", "10 5 10\n5 6 7 8 9\n" + "".join(links))
+    scenario = table("topology", kind="file", file="ring.txt") | {
+        "switch.ecn.enabled": False, "payload": "elided", "switch.pfc.alpha": 0.004,
+        "switch.pfc.watchdog": watchdog, "rnic.ack_timeout": "2ms"}
+    for host in range(5):
+        scenario |= workload("stream", f"w{host}", from_=host, to=(host + 2) % 5, size="2MB", count=1)
+    assert (run(lab, scenario, status=status).summary["switch"]["watchdog_trips"] > 0) == (status == 0)
+
+
+def test_qps_can_be_connected_across_a_lossy_fabric(lab):
+    scenario = leaf_spine(2, 2, 2) | workload("permutation", size="100KB") | {"connect": "cm"}
+    summary = run(lab, scenario | table("fault.f", kind="loss", from_="*", to="*", probability=0.01)).summary
+    assert summary["workloads"]["w"]["completed"] == 4 and summary["workloads"]["w"]["corrupt_bytes"] == 0
+
+
 @pytest.mark.parametrize("traffic", [ONE_MESSAGE, workload("allreduce", size="1MB")], ids=["stream", "allreduce"])
 def test_a_link_that_stays_down_ends_the_run_and_names_the_qp(lab, traffic):
     result = run(lab, star(3) | traffic | table("fault.cut", kind="down", from_="leaf0", to="host1"), status=1)
@@ -154,6 +189,9 @@ def test_every_column_names_its_unit(lab):
     assert ",".join(series[0]) == "time_us,kind,name,goodput_gbps,load_gbps,queue_bytes,paused_us"
     for column in ("goodput_gbps", "load_gbps", "queue_bytes", "paused_us"):
         assert any(float(row[column] or 0) > 0 for row in series), column
+    loads = [float(row["load_gbps"]) for row in series if row["kind"] == "uplink" and row["name"].startswith("leaf0:")]
+    frame_bytes = 4 * (1_000_000 + 977 * 58 + 16)
+    assert sum(loads) * 10e-6 * 1e9 / 8 == pytest.approx(frame_bytes, rel=0.001)
 
 
 def test_a_full_disk_leaves_the_earlier_results(lab):
