@@ -147,6 +147,13 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
     } else {
         send_request(transport_, *qp, writer_);
         qp->responds_next = true;
+        // With nothing to choose between, a QP's next turns need no new decision.
+        if (!has_response && !qp->is_paced && lane.scheduler.has_no_rival() &&
+            !arbiter_.is_weighted(priority)) {
+            while (writer_.has_room() && can_send_request(transport_, *qp)) {
+                send_request(transport_, *qp, writer_);
+            }
+        }
     }
     if (qp->is_paced && writer_.count() > before) {
         pacer_.charge(*qp, writer_.last().length());

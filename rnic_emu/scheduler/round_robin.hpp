@@ -11,6 +11,9 @@ class RoundRobin {
 public:
     bool empty() const { return ready_.empty(); }
 
+    /// The QP whose turn it is will also have the next.
+    bool has_no_rival() const { return ready_.size() == 1; }
+
     /// The QP has become ready.
     void add(wire::Qpn qpn) { ready_.push_back(qpn); }
 

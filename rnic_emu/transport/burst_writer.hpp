@@ -49,7 +49,7 @@ public:
         const std::uint32_t after_headers = payload_length + bth.padding() + wire::icrc_length;
         const std::uint32_t body_length = extension_length + after_headers - wire::icrc_length;
         const std::uint32_t length = qp.path.frame_length(body_length);
-        const Packet packet = pool_.allocate(elides_ ? length - after_headers : length);
+        const Packet packet = allocate(elides_ ? length - after_headers : length);
         if (!packet) [[unlikely]] {
             room_ = room_.first(count_);
             return nullptr;
@@ -58,6 +58,7 @@ public:
         if (elides_) {
             packet.set_elided_length(length - after_headers, length);
         } else {
+            packet.set_length(length);
             cursor_ = frame.data + length - after_headers;
             drafts_.push_back({frame, &qp, static_cast<std::uint16_t>(length - after_headers),
                                static_cast<std::uint8_t>(count_), static_cast<std::uint8_t>(bth.padding())});
@@ -99,6 +100,17 @@ private:
         HostMemory* memory() const { return qp->pd->memory; }
         bool is_abandoned() const { return qp->memory_failed; }
     };
+
+    /// Every store to the frame waits for its address. With a branch and a fixed size, that does not in
+    /// turn wait for the length, which is at the end of a long chain of loads.
+    [[gnu::always_inline]] Packet allocate(std::uint32_t length) {
+        if (length <= PacketPool::small_capacity) [[unlikely]] {
+            return pool_.allocate(PacketPool::small_capacity);
+        }
+        return length <= pool_.capacity()
+                   ? pool_.allocate(std::max(pool_.capacity(), PacketPool::small_capacity + 1))
+                   : Packet{};
+    }
 
     void discard_from(const Owner& owner);
 
