@@ -4,8 +4,10 @@ from pathlib import Path
 
 from harness.lab import Lab
 
-# Left on, the RPC-over-RDMA dissector claims valid SENDs and then calls them malformed.
-TSHARK = ("tshark", "-n", "--disable-protocol", "rpcordma",
+# These guess from a payload's bytes that it is theirs, and then call it malformed. Workloads send random bytes.
+PAYLOAD_GUESSERS = ("rpcordma", "fcoib", "infiniband.eoib", "infiniband_sdp", "iser", "lnet", "nvme-rdma",
+                    "smb_direct", "smc")
+TSHARK = ("tshark", "-n", *(word for name in PAYLOAD_GUESSERS for word in ("--disable-protocol", name)),
           "-o", "ip.check_checksum:TRUE", "-o", "udp.ignore_ipv6_zero_checksum:TRUE")
 
 
