@@ -168,6 +168,10 @@ inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std
     queue.bytes -= taken.bytes;
     if (queue.packets.empty()) {
         out.occupied &= ~(1U << priority);
+        queue.packets.clear();
+    } else {
+        // A packet that has waited has left the cache.
+        __builtin_prefetch(queue.packets.front().mbuf());
     }
     if (is_protected(priority)) {
         discharge(priority, packets, !out.is_link);

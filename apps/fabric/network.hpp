@@ -91,8 +91,8 @@ public:
     /// Runs `job` where the node's engine runs, and waits for it. Not from inside an engine's call.
     virtual void call(NodeId node, const Job& job) = 0;
 
-    /// From inside an engine's call: runs `job` for another node right after it, at the same instant.
-    /// Only the virtual clock can.
+    /// From inside an engine's call: runs `job` for another node right after it, at a time that is within one
+    /// link's delay of the caller's. Only the virtual clock can.
     virtual void defer(NodeId node, Job job) = 0;
 
     /// No engine is driven after it. It may be called again.

@@ -1,4 +1,6 @@
-// The virtual clock: an event loop over engines and store-and-forward links.
+// The virtual clock: an event loop over engines and store-and-forward links. No frame crosses a link in less
+// than the shortest delay, so each node runs a window of that length by itself, while its state is in the
+// cache.
 #include <deque>
 #include <utility>
 
@@ -24,7 +26,7 @@ public:
     void start() override;
     void run_until(Time end) override;
     Time now() const override { return now_; }
-    Time next_event() const override { return agenda_.earliest(); }
+    Time next_event() const override { return std::min(agenda_.earliest(), next_change()); }
     void call(NodeId node, const Job& job) override;
     void defer(NodeId node, Job job) override { deferred_.emplace_back(node, std::move(job)); }
     void stop() override { is_running_ = false; }
@@ -40,6 +42,13 @@ private:
         Engine* engine = nullptr;
         ChannelId first_channel = 0;
         std::uint32_t ports = 0;
+        Time now;
+        Agenda agenda;
+
+        // At one instant frames arrive first, then timers run, and frames leave.
+        static Agenda::Slot arrival_slot(PortId port) { return port; }
+        Agenda::Slot timer_slot() const { return ports; }
+        Agenda::Slot departure_slot(std::uint32_t port) const { return ports + 1 + port; }
     };
 
     struct InFlight {
@@ -47,7 +56,7 @@ private:
         Packet packet;
     };
 
-    /// The way out of one port. Only the first of its frames is on the agenda.
+    /// The way out of one port. Only the first of its frames is on the far node's agenda.
     struct Channel {
         Shaper shaper;
         Duration delay;
@@ -56,6 +65,7 @@ private:
         std::unique_ptr<FaultStage> faults;
         CableEnd from;
         CableEnd to;
+        ChannelId reverse = 0;
         std::vector<capture::Capture*> captures;
         std::uint64_t link_losses = 0;
         bool is_connected = false;
@@ -67,20 +77,25 @@ private:
         ChannelId channel;
     };
 
-    // At one instant links change first, then frames arrive, timers run, and frames leave.
-    static constexpr Agenda::Slot change_slot = 0;
-    static Agenda::Slot arrival_slot(ChannelId channel) { return 1 + channel; }
-    Agenda::Slot timer_slot(NodeId node) const { return first_timer_slot_ + node; }
-    Agenda::Slot departure_slot(ChannelId channel) const { return first_departure_slot_ + channel; }
+    struct Sighting {
+        Time time;
+        ChannelId channel;
+        Packet copy;
+    };
 
     ChannelId channel_from(CableEnd end) const { return nodes_[end.node].first_channel + end.port; }
     void lay(const Cable& cable, CableEnd from, CableEnd to, std::span<const Fault> faults);
-    void run(Agenda::Slot slot);
+    Time next_change() const { return changes_.empty() ? Time::never() : changes_.front().state.at; }
     void change_links();
-    void arrive(ChannelId id);
-    void serve(Engine& engine, ChannelId id);
-    void launch(ChannelId id, Packet packet);
-    void settle(NodeId id);
+    void run_window(Time last);
+    void run_node(NodeId id, Time last);
+    void arrive(Node& node, PortId port);
+    void serve(Node& node, PortId port);
+    void launch(Time now, Channel& channel, Packet packet);
+    void expect_arrival(const Channel& channel, Time arrival);
+    void settle(Node& node);
+    void run_job(NodeId id, const Job& job);
+    void record_sightings();
     void run_deferred();
 
     std::uint64_t seed_;
@@ -91,9 +106,11 @@ private:
     std::vector<Channel> channels_;
     std::deque<Change> changes_;
     std::deque<std::pair<NodeId, Job>> deferred_;
+    /// The captured frames of this window, which nodes meet out of order.
+    std::vector<Sighting> sightings_;
+    /// By node: its next event.
     Agenda agenda_;
-    Agenda::Slot first_timer_slot_ = 0;
-    Agenda::Slot first_departure_slot_ = 0;
+    std::uint64_t window_ticks_ = seconds(1).ticks;
     Time now_;
     bool is_running_ = false;
 };
@@ -120,8 +137,10 @@ void VirtualNetwork::lay(const Cable& cable, CableEnd from, CableEnd to, std::sp
             faults.empty() ? nullptr : std::make_unique<FaultStage>(faults, fault_seed(seed_, to), pool_),
         .from = from,
         .to = to,
+        .reverse = channel_from(to),
         .captures = captures_.open(cable.captures),
         .is_connected = true};
+    window_ticks_ = std::clamp<std::uint64_t>(cable.delay.ticks, 1, window_ticks_);
     for (const LinkState& state : link_changes(faults, cable.rate)) {
         changes_.push_back({state, channel_from(from)});
     }
@@ -140,15 +159,16 @@ void VirtualNetwork::start() {
     }
     std::ranges::stable_sort(changes_, {}, [](const Change& change) { return change.state.at; });
 
-    first_timer_slot_ = arrival_slot(count);
-    first_departure_slot_ = timer_slot(static_cast<NodeId>(nodes_.size()));
-    agenda_ = Agenda{departure_slot(count)};
-    agenda_.set(change_slot, now_);
-    for (NodeId node = 0; node < nodes_.size(); ++node) {
-        agenda_.set(timer_slot(node), nodes_[node].engine != nullptr ? now_ : Time::never());
-    }
-    for (ChannelId id = 0; id < count; ++id) {
-        agenda_.set(departure_slot(id), channels_[id].is_connected ? now_ : Time::never());
+    agenda_ = Agenda{nodes_.size()};
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+        Node& node = nodes_[id];
+        node.agenda = Agenda{node.departure_slot(node.ports)};
+        node.agenda.set(node.timer_slot(), node.engine != nullptr ? now_ : Time::never());
+        for (std::uint32_t port = 0; port < node.ports; ++port) {
+            const bool is_connected = channels_[node.first_channel + port].is_connected;
+            node.agenda.set(node.departure_slot(port), is_connected ? now_ : Time::never());
+        }
+        agenda_.set(id, node.agenda.earliest());
     }
     is_running_ = true;
     change_links();
@@ -156,38 +176,54 @@ void VirtualNetwork::start() {
 }
 
 void VirtualNetwork::run_until(Time end) {
-    for (Time next; is_running_ && (next = agenda_.earliest()) <= end && next != Time::never();) {
+    for (Time next; is_running_ && (next = next_event()) <= end && next != Time::never();) {
         now_ = next;
-        run(agenda_.next());
-        if (!deferred_.empty()) [[unlikely]] {
-            run_deferred();
+        if (next == next_change()) {
+            change_links();
+            continue;
         }
+        // Windows lie on a fixed grid, so that they do not depend on who looks at the fabric and when.
+        const std::uint64_t grid = (next.ticks + window_ticks_ - 1) / window_ticks_ * window_ticks_;
+        run_window(std::min({Time{grid}, Time{next_change().ticks - 1}, end}));
     }
     if (is_running_ && end != Time::never()) {
         now_ = std::max(now_, end);
     }
 }
 
-inline void VirtualNetwork::run(Agenda::Slot slot) {
-    if (slot >= first_departure_slot_) {
-        const ChannelId id = slot - first_departure_slot_;
-        const NodeId node = channels_[id].from.node;
-        serve(*nodes_[node].engine, id);
-        settle(node);
-    } else if (slot >= first_timer_slot_) {
-        const NodeId node = slot - first_timer_slot_;
-        nodes_[node].engine->advance(now_);
-        settle(node);
-    } else if (slot != change_slot) {
-        arrive(slot - arrival_slot(0));
-    } else {
-        change_links();
+void VirtualNetwork::run_window(Time last) {
+    Time latest = now_;
+    while (is_running_ && agenda_.earliest() <= last) {
+        run_node(agenda_.next(), last);
+        latest = std::max(latest, now_);
     }
+    now_ = latest;
+    record_sightings();
+}
+
+inline void VirtualNetwork::run_node(NodeId id, Time last) {
+    Node& node = nodes_[id];
+    for (Time next; (next = node.agenda.earliest()) <= last;) {
+        now_ = node.now = next;
+        const Agenda::Slot slot = node.agenda.next();
+        if (slot < node.timer_slot()) {
+            arrive(node, static_cast<PortId>(slot));
+        } else if (slot == node.timer_slot()) {
+            node.engine->advance(next);
+        } else {
+            serve(node, static_cast<PortId>(slot - node.departure_slot(0)));
+        }
+        settle(node);
+        if (!deferred_.empty()) [[unlikely]] {
+            run_deferred();
+        }
+    }
+    agenda_.set(id, node.agenda.earliest());
 }
 
 void VirtualNetwork::change_links() {
     std::vector<NodeId> told;
-    for (; !changes_.empty() && changes_.front().state.at <= now_; changes_.pop_front()) {
+    for (; next_change() <= now_; changes_.pop_front()) {
         const auto& [state, id] = changes_.front();
         Channel& channel = channels_[id];
         Engine& engine = *nodes_[channel.from.node].engine;
@@ -199,86 +235,95 @@ void VirtualNetwork::change_links() {
         }
         told.push_back(channel.from.node);
     }
-    agenda_.set(change_slot, changes_.empty() ? Time::never() : changes_.front().state.at);
     for (const NodeId node : told) {
-        settle(node);
+        run_job(node, [](Time /*now*/) {});
     }
 }
 
-inline void VirtualNetwork::arrive(ChannelId id) {
+inline void VirtualNetwork::arrive(Node& node, PortId port) {
+    const ChannelId id = channels_[node.first_channel + port].reverse;
     Channel& channel = channels_[id];
     std::array<Packet, 1> frame{};
+    Time next = Time::never();
     if (channel.faults) [[unlikely]] {
-        channel.faults->pull(now_, frame);
-        agenda_.set(arrival_slot(id), channel.faults->next_departure());
+        channel.faults->pull(node.now, frame);
+        next = channel.faults->next_departure();
+    } else if (frame[0] = channel.frames.pop_front().packet; channel.frames.empty()) {
+        channel.frames.clear();
     } else {
-        frame[0] = channel.frames.pop_front().packet;
-        if (!channel.frames.empty()) {
-            HeapPool::prefetch(channel.frames.front().packet);
-        }
-        agenda_.set(arrival_slot(id),
-                    channel.frames.empty() ? Time::never() : channel.frames.front().arrival);
+        // A frame has left the cache while it was on its link.
+        HeapPool::prefetch(channel.frames.front().packet);
+        next = channel.frames.front().arrival;
     }
-    // A frame has left the cache while it was on its link, and the next event is mostly another's arrival.
-    if (const ChannelId next = agenda_.first() - arrival_slot(0);
-        next < channels_.size() && !channels_[next].frames.empty()) {
-        HeapPool::prefetch(channels_[next].frames.front().packet);
+    node.agenda.set(Node::arrival_slot(port), next);
+    if (!channel.captures.empty()) [[unlikely]] {
+        sightings_.push_back({node.now, id, pool_.copy(frame[0])});
     }
-    for (capture::Capture* capture : channel.captures) {
-        capture->record(now_, frame);
-    }
-    nodes_[channel.to.node].engine->receive(now_, channel.to.port, frame);
-    settle(channel.to.node);
+    node.engine->receive(node.now, port, frame);
 }
 
 /// Sends a frame if one may leave, so a port that is free needs no event, and nor does one with no more.
-inline void VirtualNetwork::serve(Engine& engine, ChannelId id) {
-    const Channel& channel = channels_[id];
-    const PortId port = channel.from.port;
+inline void VirtualNetwork::serve(Node& node, PortId port) {
+    Engine& engine = *node.engine;
+    Channel& channel = channels_[node.first_channel + port];
     Time due = std::max(engine.next_departure(port), channel.shaper.free_at());
-    if (due <= now_) {
+    if (due <= node.now) {
         std::array<Packet, 1> room{};
-        if (engine.transmit(now_, port, room) == 1) {
-            launch(id, room[0]);
+        if (engine.transmit(node.now, port, room) == 1) {
+            launch(node.now, channel, room[0]);
         }
         due = std::max(engine.next_departure(port), channel.shaper.free_at());
-        due = due > now_ ? due : now_ + retry_interval;
+        due = due > node.now ? due : node.now + retry_interval;
     }
-    agenda_.set(departure_slot(id), due);
+    node.agenda.set(node.departure_slot(port), due);
 }
 
-inline void VirtualNetwork::launch(ChannelId id, Packet packet) {
-    Channel& channel = channels_[id];
-    channel.shaper.send(now_, packet.length());
+inline void VirtualNetwork::launch(Time now, Channel& channel, Packet packet) {
+    channel.shaper.send(now, packet.length());
     const Time arrival = channel.shaper.free_at() + channel.delay;
     if (channel.faults) [[unlikely]] {
-        channel.faults->push(now_, {&packet, 1}, arrival - now_);
-        agenda_.set(arrival_slot(id), channel.faults->next_departure());
+        channel.faults->push(now, {&packet, 1}, arrival - now);
+        expect_arrival(channel, channel.faults->next_departure());
         return;
     }
     if (channel.frames.empty()) {
-        agenda_.set(arrival_slot(id), arrival);
+        expect_arrival(channel, arrival);
     }
     channel.frames.push_back({arrival, packet});
 }
 
+inline void VirtualNetwork::expect_arrival(const Channel& channel, Time arrival) {
+    Agenda& agenda = nodes_[channel.to.node].agenda;
+    agenda.set(Node::arrival_slot(channel.to.port), arrival);
+    agenda_.set(channel.to.node, agenda.earliest());
+}
+
 /// Follows every call into an engine.
-inline void VirtualNetwork::settle(NodeId id) {
-    const Node& node = nodes_[id];
+inline void VirtualNetwork::settle(Node& node) {
     node.engine->take_woken_ports([&](PortId port) {
-        const ChannelId channel = node.first_channel + port;
-        if (port < node.ports && channels_[channel].is_connected) {
-            serve(*node.engine, channel);
+        if (port < node.ports && channels_[node.first_channel + port].is_connected) {
+            serve(node, port);
         }
     });
-    agenda_.set(timer_slot(id), std::max(node.engine->next_deadline(), now_));
+    node.agenda.set(node.timer_slot(), std::max(node.engine->next_deadline(), node.now));
+}
+
+/// Within a window the node may be ahead of the caller or behind it, and gets the nearest time that it can.
+/// No frame that the caller sends afterwards arrives before that.
+void VirtualNetwork::run_job(NodeId id, const Job& job) {
+    Node& node = nodes_[id];
+    node.now = std::max(node.now, std::min(now_, node.agenda.earliest()));
+    job(node.now);
+    settle(node);
+    agenda_.set(id, node.agenda.earliest());
 }
 
 void VirtualNetwork::call(NodeId node, const Job& job) {
-    job(now_);
     if (is_running_ && nodes_[node].engine != nullptr) {
-        settle(node);
+        run_job(node, job);
         run_deferred();
+    } else {
+        job(now_);
     }
 }
 
@@ -286,9 +331,19 @@ void VirtualNetwork::run_deferred() {
     while (!deferred_.empty()) {
         const auto [node, job] = std::move(deferred_.front());
         deferred_.pop_front();
-        job(now_);
-        settle(node);
+        run_job(node, job);
     }
+}
+
+void VirtualNetwork::record_sightings() {
+    std::ranges::stable_sort(sightings_, {}, &Sighting::time);
+    for (Sighting& sighting : sightings_) {
+        for (capture::Capture* capture : channels_[sighting.channel].captures) {
+            capture->record(sighting.time, {&sighting.copy, 1});
+        }
+        pool_.release(sighting.copy);
+    }
+    sightings_.clear();
 }
 
 dpdk::PortCounters VirtualNetwork::counters(CableEnd end) {

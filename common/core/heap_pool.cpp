@@ -26,6 +26,7 @@ std::size_t HeapPool::take(Size size, std::span<Packet> room) {
     std::copy_n(free.end() - static_cast<std::ptrdiff_t>(count), count, room.begin());
     free.resize(free.size() - count);
     for (const Packet packet : room.first(count)) {
+        prefetch(packet);
         packet.mbuf()->data_off = headroom;
         packet.mbuf()->ol_flags = 0;
         ASAN_UNPOISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);

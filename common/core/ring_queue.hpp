@@ -36,7 +36,9 @@ public:
     T pop_front() { return slots_[head_++ & (capacity_ - 1)]; }
     void drop_front(std::uint32_t count = 1) { head_ += count; }
     void drop_back(std::uint32_t count = 1) { tail_ -= count; }
-    void clear() { head_ = tail_; }
+
+    /// Also starts over at the first slot, which keeps a queue that is often empty in one cache line.
+    void clear() { head_ = tail_ = 0; }
 
     [[gnu::noinline]] void reserve(std::uint32_t count) {
         if (count <= capacity_) {

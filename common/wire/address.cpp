@@ -70,7 +70,13 @@ IpAddress IpPrefix::network() const {
 }
 
 bool IpPrefix::contains(const IpAddress& other) const {
-    return other.is_v4() == address.is_v4() && IpPrefix{other, length}.network() == network();
+    if (other.is_v4() != address.is_v4()) {
+        return false;
+    }
+    const std::uint64_t high = swap_bytes(address.word(0) ^ other.word(0));
+    const std::uint64_t low = swap_bytes(address.word(1) ^ other.word(1));
+    const int common_bits = high != 0 ? std::countl_zero(high) : 64 + std::countl_zero(low);
+    return common_bits >= length + (address.is_v4() ? 96 : 0);
 }
 
 std::string to_string(const MacAddress& address) {

@@ -49,7 +49,10 @@ struct IpAddress {
     bool operator==(const IpAddress& other) const {
         return ((word(0) ^ other.word(0)) | (word(1) ^ other.word(1))) == 0;
     }
-    std::strong_ordering operator<=>(const IpAddress& other) const { return octets <=> other.octets; }
+    std::strong_ordering operator<=>(const IpAddress& other) const {
+        const std::size_t half = word(0) != other.word(0) ? 0 : 1;
+        return swap_bytes(word(half)) <=> swap_bytes(other.word(half));
+    }
 
 private:
     static constexpr std::uint32_t v4_marker = 0xffff0000;
