@@ -30,6 +30,18 @@ struct Counters {
     std::uint64_t icrc_errors = 0;
     std::uint64_t qp_errors = 0;
     std::uint64_t cq_overruns = 0;
+    std::uint64_t selective_naks_sent = 0;
+    std::uint64_t tail_probes = 0;
+    std::uint64_t recovery_declined = 0;
+    std::uint64_t recovery_pool_exhausted = 0;
+    std::uint64_t recovery_records_reclaimed = 0;
+    std::uint64_t recovery_gaps_open = 0;
+    std::uint64_t recovery_state_bytes = 0;
+    std::uint64_t recovery_state_peak_bytes = 0;
+    std::uint64_t recovery_host_bytes = 0;
+    std::uint64_t reorder_peak_bytes = 0;
+    std::uint64_t reorder_buffer_full = 0;
+    std::uint64_t pcie_misses = 0;
 
     static constexpr auto fields() {
         using C = Counters;
@@ -44,13 +56,13 @@ struct Counters {
             {"naks_received", &C::naks_received, "NAKs received, for a gap or for a fatal error"},
             {"rnr_naks_sent", &C::rnr_naks_sent, "RNR NAKs sent, because no receive was posted"},
             {"rnr_naks_received", &C::rnr_naks_received, "RNR NAKs received"},
-            {"timeouts", &C::timeouts, "Expiries of the ACK timeout"},
+            {"timeouts", &C::timeouts, "Expiries of the ACK timeout, or of one of `irn`'s"},
             {"duplicate_packets", &C::duplicate_packets,
              "Requests and READ responses that had arrived before"},
             {"out_of_sequence_packets", &C::out_of_sequence_packets,
              "Requests and READ responses that arrived behind a gap"},
             {"senseless_responses", &C::senseless_responses,
-             "Responses ignored for a PSN that was never sent, or a reserved syndrome"},
+             "Responses ignored for a PSN that was never sent, a reserved syndrome or a bad extension"},
             {"ecn_marked_packets", &C::ecn_marked_packets,
              "Data packets that arrived with a congestion mark"},
             {"cnps_sent", &C::cnps_sent, "Congestion notifications sent"},
@@ -62,6 +74,27 @@ struct Counters {
             {"icrc_errors", &C::icrc_errors, "Packets dropped for a wrong ICRC"},
             {"qp_errors", &C::qp_errors, "QPs that a failure put into the error state"},
             {"cq_overruns", &C::cq_overruns, "Completions that found their queue full"},
+            {"selective_naks_sent", &C::selective_naks_sent,
+             "NAKs sent that said which later packets had arrived"},
+            {"tail_probes", &C::tail_probes, "Packets that `fasr` repeated after a short silence"},
+            {"recovery_declined", &C::recovery_declined, "QPs whose peer did not have their recovery scheme"},
+            {"recovery_pool_exhausted", &C::recovery_pool_exhausted,
+             "Times that a QP found a pool empty, and fell back to go-back-N"},
+            {"recovery_records_reclaimed", &C::recovery_records_reclaimed,
+             "Recovery records taken from a QP that had kept them past their lease"},
+            {"recovery_gaps_open", &C::recovery_gaps_open,
+             "Gaps that QPs are recovering from; 0 once all have recovered or closed"},
+            {"recovery_state_bytes", &C::recovery_state_bytes,
+             "The on-chip loss-recovery state that it reserves for the most QPs that it has had", Merge::max},
+            {"recovery_state_peak_bytes", &C::recovery_state_peak_bytes, "The most of that which was in use",
+             Merge::max},
+            {"recovery_host_bytes", &C::recovery_host_bytes,
+             "The loss-recovery state that it reserves in host memory", Merge::max},
+            {"reorder_peak_bytes", &C::reorder_peak_bytes,
+             "The most early packets that waited in host memory, in bytes", Merge::max},
+            {"reorder_buffer_full", &C::reorder_buffer_full,
+             "Early packets dropped for want of room in `rnic.reorder_packets`"},
+            {"pcie_misses", &C::pcie_misses, "Reads across PCIe for state that was not on the chip"},
         });
     }
 };

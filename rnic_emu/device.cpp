@@ -13,12 +13,11 @@ Device::Device(const Settings& settings, const PortSettings& port, std::span<con
       environment_(environment),
       pool_(pool),
       port_(port, PriorityMap{classes}, pool, drops_),
+      transport_(settings, port.nominal_rate(), classes, environment.seed, pool),
       qps_(environment.seed),
       egress_(settings, environment, lossless_priorities(classes), transport_, qps_, port_, pool),
       cm_(*this) {
-    transport_.window = settings.window == 0 ? Psn::half_space : settings.window;
-    transport_.ack_every = settings.ack_every;
-    if (settings.host_rate) {
+    if (settings.host_rate || transport_.recovery.chip() != nullptr) {
         receive_buffer_ = std::make_unique<ReceiveBuffer>(settings, environment, lossless_priorities(classes),
                                                           port_, egress_.pause_sender(), pool, drops_);
     }
@@ -90,6 +89,7 @@ Duration Device::time_paused(Time now) const {
 
 Counters Device::counters() const {
     Counters counters = transport_.counters;
+    transport_.recovery.report(counters);
     counters.paused_ns = time_paused(now()).nanoseconds();
     counters.watchdog_trips = egress_.pauses().watchdog_trips(now());
     return counters;

@@ -90,7 +90,7 @@ private:
     SlotTable<CompletionQueue> cqs_{0, limits::completion_queues};
     QpTable qps_;
     Egress egress_;
-    /// Null unless the host is a limit.
+    /// Null unless the host or PCIe is a limit.
     std::unique_ptr<ReceiveBuffer> receive_buffer_;
 
     /// The QPs that the current burst has reached.

@@ -111,10 +111,11 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
 }
 
 std::errc Device::destroy_qp(Qpn qpn) {
-    const QueuePair* qp = qps_.find(qpn);
+    QueuePair* qp = qps_.find(qpn);
     if (qp == nullptr) {
         return std::errc::invalid_argument;
     }
+    transport_.recovery.detach(*qp);
     --qp->pd->users;
     --qp->send_cq->users;
     --qp->receive_cq->users;

@@ -28,8 +28,13 @@ void Device::receive(Time now, PortId /*port*/, std::span<Packet> burst) {
 
 void Device::drain_receive_buffer() {
     std::array<Packet, max_burst> room;
-    while (const std::size_t count = receive_buffer_->take(now(), room)) {
-        process(std::span{room}.first(count));
+    recovery::ChipMemory* chip = transport_.recovery.chip();
+    const std::span<Packet> part = std::span{room}.first(chip != nullptr ? 1 : max_burst);
+    while (const std::size_t count = receive_buffer_->take(now(), part)) {
+        process(part.first(count));
+        if (chip != nullptr) {
+            receive_buffer_->stall(now(), chip->take_stall(recovery::Pipeline::receive));
+        }
     }
 }
 
@@ -38,7 +43,7 @@ void Device::process(std::span<Packet> burst) {
         receive_frame(packet);
     }
     transport_.finish_placements();
-    pool_.release(burst);
+    transport_.recovery.reorder_buffer().release(burst);
 
     for (QueuePair* qp : touched_) {
         qp->is_touched = false;
@@ -113,15 +118,17 @@ inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
         qp->is_touched = true;
         touched_.push_back(qp);
     }
-    const Arrival arrival{frame, wire::traits(bth.opcode), bth.psn(), frame.payload_length(),
-                          packet.is_elided() ? nullptr : frame.payload()};
+    if (recovery::ChipMemory* chip = transport_.recovery.chip()) [[unlikely]] {
+        chip->touch(qp->slot(), recovery::Pipeline::receive);
+    }
+    const Arrival arrival = Arrival::of(packet, frame);
     if (frame.ecn() == wire::Ecn::ce) [[unlikely]] {
         notice_congestion(*qp, arrival);
     }
-    if (arrival.traits.is_response()) {
-        receive_response(transport_, *qp, arrival);
-    } else {
+    if (!arrival.traits.is_response()) {
         receive_request(transport_, *qp, arrival);
+    } else if (receive_response(transport_, *qp, arrival)) [[unlikely]] {
+        egress_.pacer().on_cnp(now(), *qp);
     }
 }
 

@@ -7,10 +7,7 @@
 namespace spindrift::rnic {
 namespace {
 
-/// Where congestion control starts from on a virtual port that is not shaped.
-constexpr Rate nominal_line_rate = gbps(100);
-
-bool can_send_data(const Transport& transport, const QueuePair& qp) {
+bool can_send_data(Transport& transport, const QueuePair& qp) {
     return can_send_request(transport, qp) || can_send_response(qp);
 }
 
@@ -27,7 +24,7 @@ Egress::Egress(const Settings& settings, const Environment& environment, Priorit
       port_(port),
       pool_(pool),
       pause_sender_(pause_rate(port)),
-      pacer_(settings, port.settings().line_rate().value_or(nominal_line_rate), environment.shaper_slack),
+      pacer_(settings, port.settings().nominal_rate(), environment.shaper_slack),
       writer_(pool, Shaper{port.settings().rate, environment.shaper_slack}, environment.elides_payloads),
       pauses_(pause_rate(port), settings.pfc.enabled ? lossless : 0,
               Watchdog::of(settings.pfc.watchdog, pause_rate(port))),
@@ -48,6 +45,11 @@ void Egress::schedule(QueuePair& qp) {
         qp.is_in_ack_queue = true;
         lanes_[ack_priority(qp)].acks.push_back(qp.qpn);
         busy_lanes_ |= 1U << ack_priority(qp);
+    }
+    if (!qp.recovery.repairs.empty() && !qp.is_in_repair_queue && !qp.waits_for_pacer) [[unlikely]] {
+        qp.is_in_repair_queue = true;
+        lanes_[qp.priority].repairs.push_back(qp.qpn);
+        busy_lanes_ |= 1U << qp.priority;
     }
     if (!qp.is_scheduled && !qp.waits_for_pacer && can_send_data(transport_, qp)) {
         qp.is_scheduled = true;
@@ -101,10 +103,12 @@ inline bool Egress::serve(Priority priority) {
     Lane& lane = lanes_[priority];
     if (!lane.acks.empty()) {
         serve_ack(lane);
+    } else if (!lane.repairs.empty()) [[unlikely]] {
+        serve_repair(lane);
     } else if (!lane.scheduler.empty()) {
         serve_data(lane, priority);
     }
-    const bool is_busy = !lane.acks.empty() || !lane.scheduler.empty();
+    const bool is_busy = !lane.acks.empty() || !lane.repairs.empty() || !lane.scheduler.empty();
     busy_lanes_ &= ~(is_busy ? 0U : 1U << priority);
     return is_busy;
 }
@@ -122,8 +126,28 @@ inline void Egress::serve_ack(Lane& lane) {
             qp->path.reclassify(writer_.last().data(), wire::traffic_class(*ack_dscp_, wire::Ecn::not_ect),
                                 ack_priority(*qp));
         }
+        pay_for_misses(*qp);
         schedule(*qp);
     }
+}
+
+void Egress::serve_repair(Lane& lane) {
+    QueuePair* qp = qps_.find(lane.repairs.pop_front());
+    if (qp == nullptr) {
+        return;
+    }
+    qp->is_in_repair_queue = false;
+    if (qp->recovery.repairs.empty() || !has_next_hop(*qp) ||
+        (qp->is_paced && !pacer_.admits(transport_.now, *qp))) {
+        return;
+    }
+    const std::size_t before = writer_.count();
+    recovery::send_repair(transport_, *qp, writer_);
+    if (qp->is_paced && writer_.count() > before) {
+        pacer_.charge(*qp, writer_.last().length());
+    }
+    pay_for_misses(*qp);
+    schedule(*qp);
 }
 
 inline void Egress::serve_data(Lane& lane, Priority priority) {
@@ -158,7 +182,15 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
     if (qp->is_paced && writer_.count() > before) {
         pacer_.charge(*qp, writer_.last().length());
     }
+    pay_for_misses(*qp);
     lane.scheduler.served(qp->is_scheduled = can_send_data(transport_, *qp));
+}
+
+inline void Egress::pay_for_misses(const QueuePair& qp) {
+    if (recovery::ChipMemory* chip = transport_.recovery.chip()) [[unlikely]] {
+        chip->touch(qp.slot(), recovery::Pipeline::transmit);
+        writer_.shaper().stall(transport_.now, chip->take_stall(recovery::Pipeline::transmit));
+    }
 }
 
 void Egress::send_pause() {

@@ -1,5 +1,5 @@
 // Decides what the port sends next. A pause frame goes before all else; then, in the priority whose turn it
-// is, control frames, ACKs, and the scheduler's choice of data.
+// is, control frames, ACKs, selective resends, and the scheduler's choice of data.
 #pragma once
 
 #include "common/core/priority_arbiter.hpp"
@@ -43,15 +43,20 @@ public:
 private:
     struct Lane {
         RingQueue<Qpn> acks;
+        /// A hole holds recovery state and the window until it is filled, so a resend does not wait its turn.
+        RingQueue<Qpn> repairs;
         RoundRobin scheduler;
     };
 
     /// Sends at most one frame. False if the priority has no more.
     bool serve(Priority priority);
     void serve_ack(Lane& lane);
+    void serve_repair(Lane& lane);
     void serve_data(Lane& lane, Priority priority);
     void send_pause();
     bool has_next_hop(QueuePair& qp);
+    /// The QP has had its turn, for which its state had to be on the chip.
+    void pay_for_misses(const QueuePair& qp);
 
     /// An ACK that overtook a READ response would tell the requester that the response was lost.
     bool has_ack_class(const QueuePair& qp) const { return ack_dscp_ && !qp.responder.has_served_fetches; }

@@ -11,9 +11,8 @@ ReceiveBuffer::ReceiveBuffer(const Settings& settings, const Environment& enviro
       host_(settings.host_rate, environment.shaper_slack),
       lossless_(settings.pfc.enabled ? lossless : 0),
       threshold_(settings.receive_buffer.count),
-      headroom_(port.settings()
-                    .link.headroom(port.settings().line_rate().value_or(gbps(100)), port.settings().mtu + 18)
-                    .count) {}
+      headroom_(
+          port.settings().link.headroom(port.settings().nominal_rate(), port.settings().mtu + 18).count) {}
 
 ReceiveBuffer::~ReceiveBuffer() {
     while (!waiting_.empty()) {

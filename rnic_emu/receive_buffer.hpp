@@ -1,4 +1,5 @@
-// Where packets wait for a host that is slower than its link. This is what makes an RNIC send pauses.
+// Where packets wait for a host that is slower than its link, or for PCIe. This is what makes an RNIC send
+// pauses.
 #pragma once
 
 #include "common/core/pause.hpp"
@@ -20,6 +21,7 @@ public:
 
     /// Fills the front of `room` with what the host takes by `now`, and says how many.
     std::size_t take(Time now, std::span<Packet> room);
+    void stall(Time now, Duration span) { host_.stall(now, span); }
     Time next_departure() const { return waiting_.empty() ? Time::never() : host_.free_at(); }
 
 private:

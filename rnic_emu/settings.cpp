@@ -48,6 +48,24 @@ void describe_scheme(config::Section& section, SchemeSettings& settings) {
 
 }  // namespace
 
+bool Settings::is_selective(std::span<const TrafficClass> classes) const {
+    return recovery != "gbn" || std::ranges::any_of(classes, [](const TrafficClass& each) {
+               return each.recovery.value_or("gbn") != "gbn";
+           });
+}
+
+bool Settings::may_stall() const {
+    using rnic::recovery::Irn;
+    return host_rate || on_chip_memory ||
+           std::get<Irn::Settings>(recovery_schemes).bitmaps == Irn::Place::host;
+}
+
+std::uint32_t Settings::packets_kept(std::span<const TrafficClass> classes) const {
+    constexpr std::uint64_t small_packet = 128;
+    return (may_stall() ? static_cast<std::uint32_t>(receive_buffer.count / small_packet) : 0) +
+           (is_selective(classes) ? reorder_packets : 0);
+}
+
 std::optional<wire::IpAddress> PortSettings::next_hop(const wire::IpAddress& destination) const {
     if (is_on_link(*this, destination)) {
         return destination;
@@ -70,6 +88,31 @@ static void describe(config::Section& section, PfcSettings& pfc) {
                     "turns it off.",
                     {.unset = "100 ms, and more below 100 Gb/s"});
     });
+}
+
+static void describe_recovery(config::Section& section, Settings& settings) {
+    section.key("recovery", settings.recovery, "How QPs recover from a loss. Both ends must choose the same.",
+                {.choices = {recovery::Schemes::names.begin(), recovery::Schemes::names.end()}});
+    section.key(
+        "round_trip", settings.round_trip,
+        "The longest round trip without queues. With the line rate it gives the BDP, which sizes "
+        "bitmaps and pools.",
+        {.min = nanoseconds(1), .max = seconds(1), .unset = "the topology's; 100us under the live clock"});
+    section.key(
+        "reorder_packets", settings.reorder_packets,
+        "The early packets that may wait in host memory until their place is known. One QP gets half.",
+        {.min = 0, .max = 1U << 20});
+    section.key("on_chip_memory", settings.on_chip_memory,
+                "The budget for QP contexts and recovery state. Touching a QP that does not fit costs "
+                "`pcie_round_trip`.",
+                {.min = kibibytes(1), .max = mebibytes(4096), .unset = "no limit"});
+    section.key("qp_context", settings.qp_context,
+                "What each QP takes of that budget beside its recovery state.",
+                {.min = Bytes{1}, .max = kibibytes(64)});
+    section.key("pcie_round_trip", settings.pcie_round_trip,
+                "How long a read from host memory stalls a pipeline.",
+                {.min = Duration{}, .max = milliseconds(1)});
+    std::apply([&](auto&... scheme) { (describe_scheme(section, scheme), ...); }, settings.recovery_schemes);
 }
 
 void describe(config::Section& section, Settings& settings) {
@@ -116,7 +159,8 @@ void describe(config::Section& section, Settings& settings) {
         "host_rate", settings.host_rate,
         "How fast the host takes packets. Below the line rate it is a slow receiver, which sends pauses.",
         {.unset = "no limit"});
-    section.when(settings.host_rate.has_value(), "host_rate", [&] {
+    describe_recovery(section, settings);
+    section.when(settings.may_stall(), "host_rate, on_chip_memory or bitmaps in the host", [&] {
         section.key(
             "receive_buffer", settings.receive_buffer,
             "What may wait for the host in each priority. Beyond it a lossless one is paused, and any other "

@@ -7,6 +7,7 @@
 #include "common/core/link.hpp"
 #include "common/core/traffic_class.hpp"
 #include "rnic_emu/congestion/schemes.hpp"
+#include "rnic_emu/recovery/schemes.hpp"
 
 namespace spindrift::wire {
 struct CmMessage;
@@ -22,6 +23,9 @@ struct PfcSettings {
 
 /// The `[rnic]` table.
 struct Settings {
+    /// Between two polling processes, with their queues.
+    static constexpr Duration software_round_trip = microseconds(100);
+
     std::uint32_t ack_every = 16;
     std::optional<std::uint8_t> ack_dscp;
     /// In packets. 0 leaves only the limit of the PSN space.
@@ -43,6 +47,21 @@ struct Settings {
     std::uint8_t read_depth = 16;
     std::optional<std::uint32_t> first_psn;
     Duration connect_timeout = seconds(10);
+
+    std::string recovery = "gbn";
+    rnic::recovery::Schemes::Settings recovery_schemes;
+    std::optional<Duration> round_trip;
+    std::uint32_t reorder_packets = 8192;
+    std::optional<Bytes> on_chip_memory;
+    Bytes qp_context{256};
+    Duration pcie_round_trip = nanoseconds(1100);
+
+    /// Whether any traffic recovers otherwise than by go-back-N.
+    bool is_selective(std::span<const TrafficClass> classes) const;
+    /// Whether arriving packets can have to wait for the host or for PCIe.
+    bool may_stall() const;
+    /// The most packets that an RNIC keeps, beside its control frames.
+    std::uint32_t packets_kept(std::span<const TrafficClass> classes) const;
 };
 
 struct StaticNeighbour {
@@ -65,6 +84,8 @@ struct PortSettings {
 
     /// Empty on a virtual port that is not shaped.
     std::optional<Rate> line_rate() const { return rate ? rate : link.speed; }
+    /// What congestion control starts from, and the BDP follows from.
+    Rate nominal_rate() const { return line_rate().value_or(gbps(100)); }
 
     /// The address itself if it is on the link, else the gateway for it, if there is one.
     std::optional<wire::IpAddress> next_hop(const wire::IpAddress& destination) const;

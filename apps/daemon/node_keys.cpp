@@ -6,6 +6,7 @@
 
 #include "apps/daemon/node_config.hpp"
 #include "common/dpdk/runtime.hpp"
+#include "rnic_emu/recovery/schemes.hpp"
 
 namespace spindrift {
 
@@ -73,6 +74,9 @@ void describe(Section& section, TrafficClass& traffic_class) {
     section.key("priority", traffic_class.priority, "The priority that they travel in.",
                 {.min = 0, .max = priority_count - 1});
     section.key("lossless", traffic_class.lossless, "Whether PFC protects that priority.");
+    const auto& schemes = rnic::recovery::Schemes::names;
+    section.key("recovery", traffic_class.recovery, "How RNICs recover from its losses.",
+                {.choices = {schemes.begin(), schemes.end()}, .unset = "`rnic.recovery`"});
 }
 
 constexpr std::string_view chance_help =

@@ -8,7 +8,7 @@ namespace spindrift::apps {
 namespace {
 
 /// An RNIC builds its packets as they leave, and queues only control frames.
-constexpr std::uint32_t engine_packets = 2048;
+constexpr std::uint32_t control_packets = 2048;
 
 /// How long a peer that does not answer can hold up a stop.
 constexpr Duration farewell_limit = seconds(2);
@@ -37,7 +37,7 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
     Placement placement = resolve(config_.node, file, clock, document);
     settings_ = resolve(config_.engine, config_.node, document);
     placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
-    return {std::move(placement), engine_packets};
+    return {std::move(placement), control_packets + settings_.rnic.packets_kept(settings_.classes)};
 }
 
 std::string RnicDaemon::effective_config() const {
@@ -95,7 +95,7 @@ bool RnicDaemon::watch(NodeDriver& driver) {
 }
 
 bool RnicDaemon::is_idle() const {
-    const bool may_hold_frames = settings_.rnic.host_rate && host_->next_deadline() != Time::never();
+    const bool may_hold_frames = settings_.rnic.may_stall() && host_->next_deadline() != Time::never();
     return settings_.workloads.empty() && !may_hold_frames;
 }
 

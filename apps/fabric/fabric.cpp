@@ -13,11 +13,8 @@
 namespace spindrift::apps {
 namespace {
 
-/// An RNIC builds its packets as they leave, and queues only control frames and what its host is slow to
-/// take.
-std::uint32_t packets_of_host(const rnic::Settings& settings) {
-    return 64 + (settings.host_rate ? static_cast<std::uint32_t>(settings.receive_buffer.count / 128) : 0);
-}
+/// An RNIC builds its packets as they leave, and queues only control frames.
+constexpr std::uint32_t control_packets = 64;
 
 IdealMessage::Op ideal_op(rnic::Operation operation) {
     if (operation == rnic::Operation::write) {
@@ -74,7 +71,8 @@ LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
     wanted.log = [](dpdk::Severity severity, const std::string& text) {
         (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
     };
-    wanted.node_packets.assign(topology_.host_count(), packets_of_host(scenario.rnic));
+    wanted.node_packets.assign(topology_.host_count(),
+                               control_packets + scenario.rnic.packets_kept(scenario.classes));
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const switching::Settings settings = plan_.switch_settings(node);
         wanted.node_packets.push_back(switching::BufferPlan{settings}.packets_wanted());

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "apps/daemon/node_config.hpp"
+#include "apps/fabric/ideal_time.hpp"
 #include "common/wire/cm.hpp"
 #include "switch/buffer/plan.hpp"
 
@@ -46,6 +47,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     place_on_links(document);
     check_switches(document);
     derive_timeouts(document);
+    derive_round_trip();
 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
@@ -207,6 +209,19 @@ void FabricPlan::derive_timeouts(const config::Document& document) {
     if (rnic::PfcSettings& pfc = scenario_.rnic.pfc; pfc.enabled && !pfc.watchdog) {
         pfc.watchdog = watchdog;
     }
+}
+
+void FabricPlan::derive_round_trip() {
+    rnic::Settings& settings = scenario_.rnic;
+    if (settings.round_trip || !settings.is_selective(scenario_.classes)) {
+        return;
+    }
+    const IdealTime ideal{topology_, {.path_mtu = settings.path_mtu}};
+    Duration longest = clock_ == Clock::live ? rnic::Settings::software_round_trip : nanoseconds(1);
+    for (NodeId host = 1; host < topology_.host_count(); ++host) {
+        longest = std::max(longest, ideal.fct(0, host, {.bytes = settings.path_mtu}));
+    }
+    settings.round_trip = nanoseconds(std::min(longest, seconds(1)).nanoseconds());
 }
 
 std::pair<Rate, Rate> FabricPlan::rates_of(const Cable& cable) {

@@ -52,6 +52,7 @@ private:
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
     void derive_timeouts(const config::Document& document);
+    void derive_round_trip();
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);
     LinkProperties link_properties(LinkId link) const;

@@ -39,6 +39,11 @@ public:
         fraction_ = scaled & ((1U << fraction_bits) - 1);
     }
 
+    /// Keeps the link idle for a while, after what it is sending.
+    void stall(Time now, Duration span) {
+        free_at_ = Time{std::max(free_at_.ticks + slack_, now.ticks) - slack_} + span;
+    }
+
 private:
     static constexpr unsigned fraction_bits = 16;
 

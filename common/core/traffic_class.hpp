@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -26,6 +27,8 @@ struct TrafficClass {
     Priority priority = default_roce_priority;
     /// PFC protects its priority.
     bool lossless = true;
+    /// How RNICs recover from its losses, if not as they do otherwise.
+    std::optional<std::string> recovery;
 };
 
 /// A bit for each priority.

@@ -44,6 +44,12 @@ public:
     void operator()(Field field, const IpAddress& gid) { store(body_ + field.byte, gid); }
     void mtu(Field field, std::uint32_t bytes) { (*this)(field, std::bit_width(bytes / 256)); }
     void constant(Field field, std::uint64_t value) { (*this)(field, value); }
+    void scattered(std::initializer_list<std::size_t> bytes, std::uint32_t value) {
+        std::size_t left = bytes.size();
+        for (const std::size_t byte : bytes) {
+            body_[byte] = static_cast<std::byte>(value >> 8 * --left);
+        }
+    }
 
 private:
     std::byte* body_;
@@ -63,6 +69,11 @@ public:
         bytes = code >= 1 && code <= 5 ? 128U << code : 0;
     }
     void constant(Field /*field*/, std::uint64_t /*value*/) const {}
+    void scattered(std::initializer_list<std::size_t> bytes, std::uint32_t& value) const {
+        for (const std::size_t byte : bytes) {
+            value = value << 8 | static_cast<std::uint32_t>(body_[byte]);
+        }
+    }
 
 private:
     std::uint64_t read(Field field) const {
@@ -77,6 +88,7 @@ private:
 };
 
 void lay_out_request(auto& field, auto& message) {
+    field({5, 0, 24}, message.vendor);
     field({8, 0, 64}, message.service_id);
     field({16, 0, 64}, message.ca_guid);
     field({32, 0, 24}, message.qpn);
@@ -124,6 +136,7 @@ void lay_out(auto field, auto& message) {
             break;
         case CmKind::reply:
             field({12, 0, 24}, message.qpn);
+            field.scattered({15, 19, 23}, message.vendor);
             field({20, 0, 24}, message.starting_psn);
             field({24, 0, 8}, message.responder_resources);
             field({25, 0, 8}, message.initiator_depth);
@@ -161,7 +174,8 @@ std::size_t private_data_length(CmKind kind) {
 
 void encode(const CmMessage& message, std::span<std::byte, mad_length> mad) {
     store(mad.data(), MadHeader{.transaction_id = Be64{message.transaction_id},
-                                .attribute = Be16{static_cast<std::uint16_t>(message.kind)}});
+                                .attribute = Be16{static_cast<std::uint16_t>(message.kind)},
+                                .attribute_modifier = Be32{message.vendor_options}});
     const auto body = mad.last<body_length>();
     std::ranges::fill(body, std::byte{0});
     lay_out(Encoder{body.data()}, message);
@@ -176,7 +190,8 @@ std::optional<CmMessage> decode_cm(std::span<const std::byte> mad) {
     constexpr MadHeader expected;
     const auto& header = view_as<MadHeader>(mad.data());
     CmMessage message{.kind = static_cast<CmKind>(header.attribute.get()),
-                      .transaction_id = header.transaction_id.get()};
+                      .transaction_id = header.transaction_id.get(),
+                      .vendor_options = header.attribute_modifier.get()};
     const std::size_t private_length = private_data_length(message.kind);
     if (std::memcmp(&header, &expected, offsetof(MadHeader, status)) != 0 || private_length == 0) {
         return std::nullopt;

@@ -88,6 +88,11 @@ struct CmMessage {
 
     std::array<std::byte, max_private_data> private_data{};
 
+    /// Enhanced connection establishment, in a request or a reply: what the sender's QP can do, in the terms
+    /// of this vendor.
+    std::uint32_t vendor = 0;
+    std::uint32_t vendor_options = 0;
+
     bool operator==(const CmMessage&) const = default;
 };
 

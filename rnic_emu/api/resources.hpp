@@ -108,6 +108,10 @@ struct QpChange {
     std::optional<std::uint8_t> retry_count;
     std::optional<std::uint8_t> rnr_retry_count;
     std::optional<std::uint8_t> initiator_depth;
+
+    /// Goes with `path`, whose traffic class decides the QP's loss recovery. CM finds out whether the peer's
+    /// is the same; without CM, the two configs must see to that.
+    bool peer_has_recovery = true;
 };
 
 /// Why a QP went to the error state. A responder gives the status that its NAK causes at the requester.

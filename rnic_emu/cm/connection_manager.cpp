@@ -193,14 +193,16 @@ void ConnectionManager::erase(const Connection& connection) {
 std::errc ConnectionManager::start_qp(const Connection& connection, const CmMessage& ours,
                                       const CmMessage& theirs) {
     const ConnectRequest& request = connection.request;
-    const std::errc error =
-        device_.modify_qp(connection.qpn, {.state = QpState::ready_to_receive,
-                                           .path = request.path,
-                                           .path_mtu = request.path_mtu,
-                                           .remote_qpn = theirs.qpn,
-                                           .receive_psn = ours.starting_psn,
-                                           .responder_resources = ours.responder_resources,
-                                           .rnr_timer_code = connection.rnr_timer_code});
+    const std::errc error = device_.modify_qp(
+        connection.qpn,
+        {.state = QpState::ready_to_receive,
+         .path = request.path,
+         .path_mtu = request.path_mtu,
+         .remote_qpn = theirs.qpn,
+         .receive_psn = ours.starting_psn,
+         .responder_resources = ours.responder_resources,
+         .rnr_timer_code = connection.rnr_timer_code,
+         .peer_has_recovery = theirs.vendor == ours.vendor && theirs.vendor_options == ours.vendor_options});
     if (error != std::errc{}) {
         return error;
     }
@@ -228,6 +230,8 @@ CmMessage ConnectionManager::offer(Connection& connection, CmKind kind, const En
     message.responder_resources = endpoint.responder_resources;
     message.initiator_depth = endpoint.initiator_depth;
     message.rnr_retry_count = endpoint.rnr_retry_count;
+    message.vendor_options = device_.transport_.recovery.code_for(connection.request.path.traffic_class);
+    message.vendor = message.vendor_options != 0 ? wire::spindrift_vendor : 0;
     return message;
 }
 

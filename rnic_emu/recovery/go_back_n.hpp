@@ -21,6 +21,7 @@ inline void rewind(Transport& transport, QueuePair& qp) {
     requester.cursor = 0;
     requester.fetches_in_flight = 0;
     requester.went_back = true;
+    transport.recovery.close_requester(qp);
     transport.restart_ack_timer(qp);
 }
 

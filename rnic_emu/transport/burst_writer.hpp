@@ -44,8 +44,10 @@ public:
     /// Adds a packet of the QP, and gives the place for its extension headers. Null if no buffer is left,
     /// which also ends the burst. The payload follows through `gather`.
     [[gnu::always_inline]] std::byte* add(QueuePair& qp, const wire::Bth& bth,
-                                          std::uint32_t payload_length = 0) {
-        const std::uint32_t extension_length = wire::traits(bth.opcode).extension_length;
+                                          std::uint32_t payload_length = 0,
+                                          std::uint32_t own_extension_length = 0) {
+        const std::uint32_t extension_length =
+            wire::traits(bth.opcode).extension_length + own_extension_length;
         const std::uint32_t after_headers = payload_length + bth.padding() + wire::icrc_length;
         const std::uint32_t body_length = extension_length + after_headers - wire::icrc_length;
         const std::uint32_t length = qp.path.frame_length(body_length);

@@ -2,11 +2,14 @@
 
 #include <utility>
 
+#include "rnic_emu/recovery/early_responses.hpp"
 #include "rnic_emu/recovery/go_back_n.hpp"
+#include "rnic_emu/recovery/repairs.hpp"
 
 namespace spindrift::rnic {
 namespace {
 
+using recovery::Gap;
 using wire::PacketKind;
 using wire::Syndrome;
 
@@ -14,27 +17,34 @@ class Completer {
 public:
     Completer(Transport& transport, QueuePair& qp) : transport_(transport), qp_(qp), state_(qp.requester) {}
 
-    void receive(const Arrival& response) {
+    bool receive(const Arrival& response) {
         const std::int32_t distance = response.psn - Psn{state_.acknowledged};
         if (distance < 0) {
             transport_.counters.duplicate_packets +=
                 response.traits.kind == PacketKind::read_response ? 1 : 0;
-            return;
+            return false;
         }
         const Sequence sequence = state_.acknowledged + static_cast<Sequence>(distance);
         const Syndrome syndrome =
             response.traits.aeth ? response.frame.extension<wire::Aeth>().syndrome() : Syndrome::ack;
-        if (sequence >= state_.sent || !is_known(syndrome)) [[unlikely]] {
+        if (sequence >= state_.sent || !is_known(syndrome) ||
+            (syndrome == Syndrome::sequence_error && !is_sensible_report(response))) [[unlikely]] {
             ++transport_.counters.senseless_responses;
-        } else if (!wire::is_ack(syndrome)) [[unlikely]] {
-            on_nak(sequence, syndrome);
+            return false;
+        }
+        if (!wire::is_ack(syndrome)) [[unlikely]] {
+            on_nak(sequence, syndrome, response);
         } else if (response.traits.kind == PacketKind::acknowledge) {
             acknowledge_before(sequence + 1);
         } else if (acknowledge_before(sequence)) {
             on_fetched(response);
         } else {
-            ++transport_.counters.out_of_sequence_packets;
+            on_early_response(sequence, response);
         }
+        if (!qp_.recovery.gaps.empty()) [[unlikely]] {
+            catch_up();
+        }
+        return syndrome == Syndrome::sequence_error && qp_.attributes.slows_down_on_nak;
     }
 
     /// A QP that has asked for nothing, because it waits for its turn, has no reason to resend.
@@ -42,6 +52,8 @@ public:
         const bool was_waiting = std::exchange(state_.waiting_for_rnr, false);
         if (was_waiting || qp_.send_queue.empty() || (state_.awaited <= state_.acknowledged && !is_cut_off)) {
             transport_.restart_ack_timer(qp_);
+        } else if (state_.is_timer_early) {
+            recovery::on_early_timeout(transport_, qp_);
         } else {
             ++transport_.counters.timeouts;
             retry();
@@ -52,6 +64,24 @@ private:
     static bool is_known(Syndrome syndrome) {
         return wire::is_ack(syndrome) || wire::is_rnr_nak(syndrome) ||
                (syndrome >= Syndrome::sequence_error && syndrome <= Syndrome::remote_operational_error);
+    }
+
+    static const wire::SackEth& sack_of(const Arrival& nak) {
+        return wire::view_as<wire::SackEth>(nak.frame.payload());
+    }
+
+    /// A plain NAK is. An extended one must have been agreed on, and must tell of a packet that was sent.
+    bool is_sensible_report(const Arrival& nak) const {
+        if (nak.length == 0) {
+            return true;
+        }
+        if (!qp_.attributes.takes_reports || nak.traits.kind != PacketKind::acknowledge ||
+            nak.length != sizeof(wire::SackEth) || nak.packet.stored().size() < nak.frame.icrc_offset()) {
+            return false;
+        }
+        const wire::SackEth& sack = sack_of(nak);
+        return sack.newest() - nak.psn > 0 && qp_.sequence_of(sack.newest()) < state_.sent &&
+               (sack.arrived.get() & 1) != 0;
     }
 
     /// Any response confirms the SENDs and WRITEs before it. False if it also skips a READ or an atomic,
@@ -68,7 +98,8 @@ private:
             note_progress();
         }
         // Everything that was in flight behind the lost response tells of the same gap.
-        if (state_.acknowledged < end && !state_.went_back) {
+        if (state_.acknowledged < end && !state_.went_back &&
+            !(qp_.attributes.resends_selectively && recovery::note_answered(transport_, qp_, end))) {
             retry();
         }
         return state_.acknowledged == end;
@@ -97,6 +128,7 @@ private:
     void note_progress() {
         state_.retries = state_.rnr_retries = 0;
         state_.went_back = state_.heard_rnr = state_.waiting_for_rnr = false;
+        qp_.recovery.repairs.take(recovery::Repair::expected);
         transport_.restart_ack_timer(qp_);
     }
 
@@ -108,9 +140,11 @@ private:
         bool fits = false;
         if (response.traits.kind == PacketKind::read_response) {
             // Whether it is a FIRST says nothing: Linux answers a resumed READ with a MIDDLE, others do not.
+            // A part that was asked for again has a LAST of its own.
             fits = entry.operation == Operation::read &&
                    length == std::min(entry.length - offset, qp_.mtu()) &&
-                   response.traits.last == (state_.acknowledged + 1 == entry.end);
+                   (response.traits.last == (state_.acknowledged + 1 == entry.end) ||
+                    qp_.attributes.resends_selectively);
         } else {
             fits = entry.fetches() && entry.operation != Operation::read;
             // The value goes to memory in host order, straight from the frame.
@@ -135,18 +169,75 @@ private:
         }
     }
 
-    void on_nak(Sequence sequence, Syndrome syndrome) {
+    void on_early_response(Sequence sequence, const Arrival& response) {
+        ++transport_.counters.out_of_sequence_packets;
+        if (qp_.recovery.gaps.has(Gap::responses) &&
+            !recovery::keep_early_response(transport_, qp_, sequence, response)) {
+            retry();
+        }
+    }
+
+    /// Completes what no longer has a missing response before it.
+    void catch_up() {
+        for (Sequence until = 0;
+             qp_.recovery.gaps.has(Gap::responses) &&
+             (until = recovery::first_missing_response(transport_, qp_)) > state_.acknowledged;) {
+            while (state_.acknowledged < until && !has_failed()) {
+                pass_arrived(until);
+            }
+            if (!has_failed()) {
+                note_progress();
+            }
+        }
+        if (qp_.recovery.gaps.has(Gap::reported)) {
+            recovery::follow_responder(transport_, qp_);
+        }
+    }
+
+    void pass_arrived(Sequence until) {
+        const SendEntry& entry = qp_.send_queue.front();
+        if (!entry.fetches()) {
+            advance_to(std::min(until, entry.end));
+        } else if (const Packet packet = transport_.recovery.reorder_buffer().take(
+                       qp_.slot(), Gap::responses, Psn{state_.acknowledged})) {
+            wire::Frame frame;
+            packet.parse(frame);
+            on_fetched(Arrival::of(packet, frame));
+        } else {
+            transport_.counters.received_bytes += qp_.mtu();  // It was placed when it came.
+            advance_to(state_.acknowledged + 1);
+        }
+    }
+
+    void on_nak(Sequence sequence, Syndrome syndrome, const Arrival& nak) {
         const bool is_rnr = wire::is_rnr_nak(syndrome);
         ++(is_rnr ? transport_.counters.rnr_naks_received : transport_.counters.naks_received);
-        if (!acknowledge_before(sequence)) {
+        const bool is_oldest = acknowledge_before(sequence);
+        if (syndrome == Syndrome::sequence_error) {
+            // Linux follows an RNR NAK with a sequence NAK for the same PSN, which reports no loss.
+            if (!state_.heard_rnr && !has_failed() && (is_oldest || !state_.went_back)) {
+                on_gap(sequence, nak);
+            }
+        } else if (is_oldest && is_rnr) {
+            wait_for_receiver(static_cast<std::uint8_t>(syndrome));
+        } else if (is_oldest) {
+            transport_.fail_requester(qp_, status_of(syndrome));
+        }
+    }
+
+    void on_gap(Sequence sequence, const Arrival& nak) {
+        // Where reports are agreed on, a plain NAK means that the responder has kept nothing.
+        if (!qp_.attributes.resends_selectively || (qp_.attributes.takes_reports && nak.length == 0)) {
+            retry();
             return;
         }
-        if (is_rnr) {
-            wait_for_receiver(static_cast<std::uint8_t>(syndrome));
-        } else if (syndrome != Syndrome::sequence_error) {
-            transport_.fail_requester(qp_, status_of(syndrome));
-        } else if (!state_.heard_rnr) {
-            // Linux follows an RNR NAK with a sequence NAK for the same PSN, which reports no loss.
+        if (sequence != recovery::answered(transport_, qp_)) {
+            return;
+        }
+        const bool is_going_back = state_.went_back || state_.next < state_.sent;
+        if (nak.length == 0) {
+            qp_.recovery.repairs.add(recovery::Repair::expected);
+        } else if (!is_going_back && !recovery::take_report(transport_, qp_, nak.psn, sack_of(nak))) {
             retry();
         }
     }
@@ -184,8 +275,8 @@ private:
 
 }  // namespace
 
-void receive_response(Transport& transport, QueuePair& qp, const Arrival& response) {
-    Completer{transport, qp}.receive(response);
+bool receive_response(Transport& transport, QueuePair& qp, const Arrival& response) {
+    return Completer{transport, qp}.receive(response);
 }
 
 void expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off) {

@@ -28,6 +28,7 @@ bool has_valid_values(const QpChange& change) {
 
 void forget_connection(Transport& transport, QueuePair& qp) {
     transport.timers.cancel(qp.slot());
+    transport.recovery.detach(qp);
     qp.send_queue.clear();
     qp.receive_queue.clear();
     qp.attributes = {};
@@ -36,7 +37,7 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.failure.reset();
     qp.neighbour_epoch = 0;
     // Its next connection may be in another priority's queues.
-    qp.is_scheduled = qp.is_in_ack_queue = qp.is_paced = qp.waits_for_pacer = false;
+    qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = qp.is_paced = qp.waits_for_pacer = false;
 }
 
 }  // namespace
@@ -78,6 +79,7 @@ void apply_change(Transport& transport, QueuePair& qp, const QpChange& change) {
         attributes.remote_qpn = *change.remote_qpn;
         attributes.responder_resources = *change.responder_resources;
         qp.responder.expected_psn = *change.receive_psn;
+        transport.recovery.attach(qp, change.path->traffic_class, change.peer_has_recovery);
     }
     if (change.send_psn) {
         attributes.ack_timeout = *change.ack_timeout;

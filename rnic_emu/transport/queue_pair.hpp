@@ -3,6 +3,7 @@
 
 #include "common/core/traffic_class.hpp"
 #include "common/wire/roce_path.hpp"
+#include "rnic_emu/recovery/scheme.hpp"
 #include "rnic_emu/transport/completion_queue.hpp"
 #include "rnic_emu/transport/work_queue.hpp"
 
@@ -55,9 +56,12 @@ struct RequesterState {
     // Since the last progress:
     std::uint8_t retries = 0;
     std::uint8_t rnr_retries = 0;
+    std::uint8_t silences = 0;
     bool went_back = false;
     bool heard_rnr = false;
     bool waiting_for_rnr = false;
+    /// The timer that runs is the recovery scheme's, and not the ACK timeout.
+    bool is_timer_early = false;
 };
 
 /// The answer to a READ or an atomic, or what is left of it.
@@ -109,8 +113,17 @@ struct QpAttributes {
     std::uint8_t retry_count = 0;
     std::uint8_t rnr_retry_count = 0;
     std::uint8_t rnr_timer_code = 0;
+    rnic::recovery::SchemeId recovery = rnic::recovery::SchemeId::go_back_n;
+    /// The peer is known to keep what follows a hole; and it says what it has kept.
+    bool resends_selectively = false;
+    bool takes_reports = false;
+    bool slows_down_on_nak = false;
     Qpn remote_qpn = 0;
+    /// The most packets that it has unacknowledged; 0 until it is connected.
+    std::uint32_t window = 0;
     Duration ack_timeout;
+    /// Zero if the recovery scheme has no timer.
+    Duration early_timeout;
     wire::IpAddress peer{};
 };
 
@@ -124,6 +137,7 @@ struct QueuePair {
     QpState state = QpState::reset;
     bool is_scheduled = false;
     bool is_in_ack_queue = false;
+    bool is_in_repair_queue = false;
     bool is_touched = false;
     bool waits_for_neighbour = false;
     /// Congestion control limits its rate; and its next packet is not yet due.
@@ -134,6 +148,7 @@ struct QueuePair {
     bool responds_next = false;
     /// A transfer of this burst failed, so the later ones are skipped.
     bool memory_failed = false;
+    rnic::recovery::Flags recovery;
     /// The port's neighbour epoch when `path` got its destination MAC; 0 if it has none.
     std::uint32_t neighbour_epoch = 0;
     ProtectionDomain* pd = nullptr;
@@ -158,6 +173,20 @@ struct QueuePair {
     /// An empty message still takes one.
     std::uint32_t packets_for(std::uint32_t length) const {
         return length == 0 ? 1 : ((length - 1) >> attributes.mtu_shift) + 1;
+    }
+
+    /// For a PSN of the requester's that is not yet acknowledged.
+    Sequence sequence_of(Psn psn) const {
+        return requester.acknowledged + ((psn.value() - requester.acknowledged) & Psn::mask);
+    }
+
+    /// The request that holds a packet which is posted and not yet acknowledged.
+    SendEntry& request_at(Sequence packet) {
+        std::uint32_t first = 0;
+        for (std::uint32_t count = send_queue.size(); count > 1; count -= count / 2) {
+            first += send_queue[first + count / 2].first <= packet ? count / 2 : 0;
+        }
+        return send_queue[first];
     }
 
     /// Where a packet of a request begins in its message.

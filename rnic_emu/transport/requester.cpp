@@ -1,5 +1,7 @@
 #include "rnic_emu/transport/requester.hpp"
 
+#include <utility>
+
 namespace spindrift::rnic {
 namespace {
 
@@ -34,13 +36,21 @@ void fail_locally(Transport& transport, QueuePair& qp, SendEntry& entry) {
 
 /// Some responders acknowledge only when asked, so a long message asks now and then, and so does the
 /// packet that fills the window.
-bool asks_for_ack(const Transport& transport, const RequesterState& requester) {
+bool asks_for_ack(const QueuePair& qp) {
     constexpr Sequence interval = 64;
+    const RequesterState& requester = qp.requester;
+    const std::uint32_t window = qp.attributes.window;
     const Sequence after = requester.next + 1;
     const Sequence unasked = after - std::max(requester.awaited, requester.acknowledged);
-    return unasked >= std::min<Sequence>(interval, transport.window / 2) ||
-           (after - requester.acknowledged >= transport.window &&
-            requester.awaited <= requester.acknowledged);
+    return unasked >= std::min<Sequence>(interval, window / 2) ||
+           (after - requester.acknowledged >= window && requester.awaited <= requester.acknowledged);
+}
+
+void await(Transport& transport, QueuePair& qp, Sequence end) {
+    RequesterState& requester = qp.requester;
+    if (std::exchange(requester.awaited, std::max(requester.awaited, end)) <= requester.acknowledged) {
+        transport.restart_ack_timer(qp);
+    }
 }
 
 void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_awaited) {
@@ -48,50 +58,49 @@ void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_aw
     ++transport.counters.data_packets;
     transport.counters.retransmitted_packets += requester.next < requester.sent ? 1 : 0;
     if (is_awaited) {
-        if (requester.awaited <= requester.acknowledged) {
-            transport.restart_ack_timer(qp);
-        }
-        requester.awaited = end;
+        await(transport, qp, end);
     }
     requester.next = end;
     requester.sent = std::max(requester.sent, end);
 }
 
-wire::Reth reth_of(const SendEntry& entry, std::uint32_t offset) {
-    return {wire::Be64{entry.remote_address + offset}, wire::Be32{entry.rkey},
-            wire::Be32{entry.length - offset}};
+void count_as_resent(Transport& transport, QueuePair& qp, Sequence end) {
+    ++transport.counters.data_packets;
+    ++transport.counters.retransmitted_packets;
+    await(transport, qp, end);
 }
 
-/// A READ that lost a response asks for the rest.
-void send_fetch(Transport& transport, QueuePair& qp, const SendEntry& entry, BurstWriter& writer) {
-    RequesterState& requester = qp.requester;
+wire::Reth reth_of(const SendEntry& entry, std::uint32_t offset, std::uint32_t end) {
+    return {wire::Be64{entry.remote_address + offset}, wire::Be32{entry.rkey}, wire::Be32{end - offset}};
+}
+
+bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end, BurstWriter& writer) {
     const Opcode atomic = entry.operation == Operation::fetch_add ? Opcode::fetch_add : Opcode::compare_swap;
     const Opcode opcode = entry.operation == Operation::read ? Opcode::read_request : atomic;
     std::byte* extension =
-        writer.add(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{requester.next}, 0, true));
+        writer.add(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{first}, 0, true));
     if (extension == nullptr) {
-        return;
+        return false;
     }
     if (opcode == Opcode::read_request) {
-        wire::store(extension, reth_of(entry, qp.offset_of(entry, requester.next)));
+        wire::store(extension, reth_of(entry, qp.offset_of(entry, first),
+                                       end < entry.end ? qp.offset_of(entry, end) : entry.length));
     } else {
         wire::store(extension, wire::AtomicEth{wire::Be64{entry.remote_address}, wire::Be32{entry.rkey},
                                                wire::Be64{entry.swap_or_add}, wire::Be64{entry.compare}});
     }
-    count_as_sent(transport, qp, entry.end, true);
-    ++requester.fetches_in_flight;
-    ++requester.cursor;
+    return true;
 }
 
-void send_data(Transport& transport, QueuePair& qp, SendEntry& entry, BurstWriter& writer) {
+[[gnu::always_inline]] inline bool write_data(Transport& transport, QueuePair& qp, SendEntry& entry,
+                                              Sequence sequence, bool asks, BurstWriter& writer) {
     struct Piece {
         const Region* region;
         std::uint64_t address;
         std::uint32_t length;
     };
 
-    RequesterState& requester = qp.requester;
-    const std::uint32_t offset = qp.offset_of(entry, requester.next);
+    const std::uint32_t offset = qp.offset_of(entry, sequence);
     const std::uint32_t length = std::min(entry.length - offset, qp.mtu());
     std::array<Piece, limits::sges> pieces;
     std::size_t piece_count = 0;
@@ -102,25 +111,24 @@ void send_data(Transport& transport, QueuePair& qp, SendEntry& entry, BurstWrite
     };
     if (!qp.send_queue.for_each_piece(entry, offset, length, find_piece)) [[unlikely]] {
         fail_locally(transport, qp, entry);
-        return;
+        return false;
     }
 
     const bool is_write = entry.operation == Operation::write;
-    const bool first = requester.next == entry.first;
-    const bool last = requester.next + 1 == entry.end;
-    const bool asks = last || asks_for_ack(transport, requester);
+    const bool first = sequence == entry.first;
+    const bool last = sequence + 1 == entry.end;
     const bool solicits = last && entry.solicited && (!is_write || entry.has_immediate);
     const Opcode opcode = wire::segment_opcode(is_write ? Opcode::write_first : Opcode::send_first, first,
                                                last, entry.has_immediate);
     std::byte* extension = writer.add(qp,
-                                      wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{requester.next},
+                                      wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence},
                                                       wire::padding_for(length), asks, solicits),
                                       length);
     if (extension == nullptr) [[unlikely]] {
-        return;
+        return false;
     }
     if (is_write && first) {
-        wire::view_as<wire::Reth>(extension) = reth_of(entry, 0);
+        wire::view_as<wire::Reth>(extension) = reth_of(entry, 0, entry.length);
         extension += sizeof(wire::Reth);
     }
     if (last && entry.has_immediate) {
@@ -129,8 +137,7 @@ void send_data(Transport& transport, QueuePair& qp, SendEntry& entry, BurstWrite
     for (const Piece& piece : std::span{pieces}.first(piece_count)) {
         writer.gather(*piece.region, piece.address, piece.length);
     }
-    count_as_sent(transport, qp, requester.next + 1, asks);
-    requester.cursor += last ? 1 : 0;
+    return true;
 }
 
 }  // namespace
@@ -177,11 +184,34 @@ std::uint32_t withdraw_unsent(QueuePair& qp) {
 }
 
 void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
-    SendEntry& entry = qp.send_queue[qp.requester.cursor];
-    if (entry.fetches()) {
-        send_fetch(transport, qp, entry, writer);
-    } else {
-        send_data(transport, qp, entry, writer);
+    RequesterState& requester = qp.requester;
+    SendEntry& entry = qp.send_queue[requester.cursor];
+    if (!entry.fetches()) {
+        const bool last = requester.next + 1 == entry.end;
+        const bool asks = last || asks_for_ack(qp);
+        if (write_data(transport, qp, entry, requester.next, asks, writer)) [[likely]] {
+            count_as_sent(transport, qp, requester.next + 1, asks);
+            requester.cursor += last ? 1 : 0;
+        }
+    } else if (write_fetch(qp, entry, requester.next, entry.end, writer)) {
+        // A READ that has gone back asks for the rest.
+        count_as_sent(transport, qp, entry.end, true);
+        ++requester.fetches_in_flight;
+        ++requester.cursor;
+    }
+}
+
+void resend_data(Transport& transport, QueuePair& qp, SendEntry& entry, Sequence sequence,
+                 BurstWriter& writer) {
+    if (write_data(transport, qp, entry, sequence, true, writer)) {
+        count_as_resent(transport, qp, sequence + 1);
+    }
+}
+
+void resend_fetch(Transport& transport, QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end,
+                  BurstWriter& writer) {
+    if (write_fetch(qp, entry, first, end, writer)) {
+        count_as_resent(transport, qp, end);
     }
 }
 

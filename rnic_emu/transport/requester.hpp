@@ -3,6 +3,7 @@
 
 #include <system_error>
 
+#include "rnic_emu/recovery/repairs.hpp"
 #include "rnic_emu/transport/burst_writer.hpp"
 #include "rnic_emu/transport/transport.hpp"
 
@@ -13,10 +14,13 @@ std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& requ
 /// Takes back the requests of which no packet has been sent, and says how many.
 std::uint32_t withdraw_unsent(QueuePair& qp);
 
-inline bool can_send_request(const Transport& transport, const QueuePair& qp) {
+inline bool can_send_request(Transport& transport, const QueuePair& qp) {
     const RequesterState& requester = qp.requester;
-    if (requester.cursor >= qp.send_queue.size() || requester.waiting_for_rnr ||
-        requester.next - requester.acknowledged >= transport.window) {
+    if (requester.cursor >= qp.send_queue.size() || requester.waiting_for_rnr) {
+        return false;
+    }
+    if (requester.next - requester.acknowledged >= qp.attributes.window &&
+        (qp.recovery.gaps.empty() || !recovery::has_window_beyond_holes(transport, qp))) {
         return false;
     }
     const SendEntry& entry = qp.send_queue[requester.cursor];
@@ -29,6 +33,12 @@ inline bool can_send_request(const Transport& transport, const QueuePair& qp) {
 
 /// Sends one packet. `can_send_request` must hold.
 void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer);
+
+/// These send one packet out of turn. A READ asks for the responses from `first` up to `end`.
+void resend_data(Transport& transport, QueuePair& qp, SendEntry& entry, Sequence sequence,
+                 BurstWriter& writer);
+void resend_fetch(Transport& transport, QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end,
+                  BurstWriter& writer);
 
 /// The payload of a packet that counts as sent could not be read.
 void fail_request(Transport& transport, QueuePair& qp, Psn psn);

@@ -1,6 +1,7 @@
 #include "rnic_emu/transport/responder.hpp"
 
-#include "rnic_emu/recovery/go_back_n.hpp"
+#include "rnic_emu/recovery/early_requests.hpp"
+#include "rnic_emu/transport/response_queue.hpp"
 
 namespace spindrift::rnic {
 namespace {
@@ -8,22 +9,32 @@ namespace {
 using wire::PacketKind;
 using wire::Syndrome;
 
+void advance(ResponderState& state, std::uint32_t packets) {
+    state.expected_psn += packets;
+    state.has_naked = state.owes_nak = false;
+}
+
+void accept_data(Transport& transport, ResponderState& state, PacketKind kind, std::uint32_t length,
+                 bool last) {
+    transport.counters.received_bytes += length;
+    state.placed = last ? 0 : state.placed + length;
+    state.message = last ? PacketKind::unknown : kind;
+    state.message_ends = state.message_ends << 1 | (last ? 1 : 0);
+    state.msn += last ? 1 : 0;
+    ++state.unacknowledged;
+    advance(state, 1);
+}
+
 class Responder {
 public:
     Responder(Transport& transport, QueuePair& qp, const Arrival& request)
         : transport_(transport), qp_(qp), state_(qp.responder), request_(request) {}
 
     void receive() {
-        const std::int32_t distance = request_.psn - state_.expected_psn;
-        if (distance > 0) [[unlikely]] {
-            ++transport_.counters.out_of_sequence_packets;
-            go_back_n::on_request_gap(qp_);
-        } else if (distance < 0) [[unlikely]] {
-            ++transport_.counters.duplicate_packets;
-            answer_duplicate(static_cast<std::uint32_t>(-distance));
-        } else if (const Syndrome verdict = execute(); verdict == Syndrome::rnr_nak) [[unlikely]] {
+        if (const Syndrome verdict = execute(); verdict == Syndrome::rnr_nak) [[unlikely]] {
             state_.has_naked = state_.owes_nak = true;
             state_.nak = wire::rnr_nak(qp_.attributes.rnr_timer_code);
+            transport_.recovery.close(qp_, recovery::Gap::requests);
         } else if (verdict != Syndrome::ack) [[unlikely]] {
             if (state_.message == PacketKind::send && !qp_.receive_queue.empty()) {
                 transport_.fail_receive(qp_, status_of(verdict));
@@ -104,7 +115,7 @@ private:
         if (request_.traits.immediate) {
             complete_receive(Operation::receive_write_immediate);
         }
-        return accept_data();
+        return accept();
     }
 
     Syndrome execute_send() {
@@ -122,7 +133,7 @@ private:
         if (request_.traits.last) {
             complete_receive(Operation::receive);
         }
-        return accept_data();
+        return accept();
     }
 
     Syndrome refuse_send(Status status, Syndrome nak) {
@@ -140,37 +151,15 @@ private:
         qp_.receive_queue.drop_front();
     }
 
-    Syndrome accept_data() {
-        const bool last = request_.traits.last;
-        transport_.counters.received_bytes += request_.length;
-        state_.placed = last ? 0 : state_.placed + request_.length;
-        state_.message = last ? PacketKind::unknown : request_.traits.kind;
-        state_.message_ends = state_.message_ends << 1 | (last ? 1 : 0);
-        state_.msn += last ? 1 : 0;
+    Syndrome accept() {
         state_.owes_ack |= request_.frame.bth().ack_request();
-        ++state_.unacknowledged;
-        return advance(1);
-    }
-
-    Syndrome advance(std::uint32_t packets) {
-        state_.expected_psn += packets;
-        state_.has_naked = state_.owes_nak = false;
+        accept_data(transport_, state_, request_.traits.kind, request_.length, request_.traits.last);
         return Syndrome::ack;
     }
 
-    Response read_response() const {
-        const auto& reth = request_.frame.extension<wire::Reth>();
-        return {.psn = request_.psn,
-                .packets = qp_.packets_for(reth.length.get()),
-                .msn = state_.msn,
-                .length = reth.length.get(),
-                .address_or_original = reth.address.get(),
-                .rkey = reth.rkey.get()};
-    }
-
     Syndrome execute_read() {
-        const Response read = read_response();
-        if (request_.length != 0 || read.length > max_message_length || !make_room_for_response()) {
+        const Response read = read_response(qp_, request_);
+        if (request_.length != 0 || read.length > max_message_length || !make_room_for_response(qp_)) {
             return Syndrome::invalid_request;
         }
         if (!allows(qp_.attributes.access, Access::remote_read) ||
@@ -184,7 +173,7 @@ private:
     Syndrome execute_atomic() {
         const auto& header = request_.frame.extension<wire::AtomicEth>();
         const std::uint64_t address = header.address.get();
-        if (request_.length != 0 || address % sizeof(std::uint64_t) != 0 || !make_room_for_response()) {
+        if (request_.length != 0 || address % sizeof(std::uint64_t) != 0 || !make_room_for_response(qp_)) {
             return Syndrome::invalid_request;
         }
         const Region* region =
@@ -220,54 +209,14 @@ private:
         return Syndrome::ack;
     }
 
-    /// A requester within its limit sends one more only when it has the oldest answer, so a repeat of that
-    /// answer is no longer needed.
-    bool make_room_for_response() {
-        auto& responses = state_.responses;
-        const std::uint32_t limit = qp_.attributes.responder_resources;
-        if (responses.size() == limit && limit > 0 && responses.front().is_duplicate) {
-            responses.drop_front();
-        }
-        return responses.size() < limit;
-    }
-
     /// The response acknowledges everything before it.
     Syndrome accept_fetch(const Response& response) {
         state_.responses.push_back(response).msn = ++state_.msn;
         state_.unacknowledged = 0;
         state_.owes_ack = false;
         state_.has_served_fetches = true;
-        return advance(response.packets);
-    }
-
-    void answer_duplicate(std::uint32_t age) {
-        if (request_.traits.kind == PacketKind::read_request) {
-            const Response read = read_response();
-            if (read.packets <= age && allows(qp_.attributes.access, Access::remote_read)) {
-                respond_again(read);
-            }
-        } else if (request_.traits.kind == PacketKind::atomic) {
-            for (std::uint32_t i = state_.atomics.size(); i-- > 0;) {
-                if (state_.atomics[i].psn == request_.psn) {
-                    respond_again(state_.atomics[i]);
-                    break;
-                }
-            }
-        } else {
-            state_.owes_ack = true;
-        }
-    }
-
-    /// The requester went back, so it discards what we have not yet sent from there on, and will ask again.
-    void respond_again(const Response& response) {
-        auto& responses = state_.responses;
-        while (!responses.empty() &&
-               responses.back().psn + (responses.back().packets - 1) - response.psn >= 0) {
-            responses.drop_back();
-        }
-        if (make_room_for_response()) {
-            responses.push_back(response).is_duplicate = true;
-        }
+        advance(state_, response.packets);
+        return Syndrome::ack;
     }
 
     Transport& transport_;
@@ -295,8 +244,28 @@ std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest
     return {};
 }
 
-void receive_request(Transport& transport, QueuePair& qp, const Arrival& request) {
+void execute_request(Transport& transport, QueuePair& qp, const Arrival& request) {
     Responder{transport, qp, request}.receive();
+}
+
+void pass_placed_packet(Transport& transport, QueuePair& qp) {
+    const std::uint32_t left = qp.responder.write_length - qp.responder.placed;
+    accept_data(transport, qp.responder, PacketKind::write, std::min(left, qp.mtu()), left <= qp.mtu());
+}
+
+void receive_request(Transport& transport, QueuePair& qp, const Arrival& request) {
+    const std::int32_t distance = request.psn - qp.responder.expected_psn;
+    if (distance > 0) [[unlikely]] {
+        recovery::receive_early_request(transport, qp, request);
+    } else if (distance < 0) [[unlikely]] {
+        ++transport.counters.duplicate_packets;
+        answer_duplicate(qp, request);
+    } else {
+        execute_request(transport, qp, request);
+        if (qp.recovery.gaps.has(recovery::Gap::requests)) [[unlikely]] {
+            recovery::catch_up_requests(transport, qp);
+        }
+    }
 }
 
 }  // namespace spindrift::rnic

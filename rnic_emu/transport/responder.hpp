@@ -11,4 +11,10 @@ std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest
 
 void receive_request(Transport& transport, QueuePair& qp, const Arrival& request);
 
+/// For a request with the expected PSN.
+void execute_request(Transport& transport, QueuePair& qp, const Arrival& request);
+
+/// Steps over the expected packet of the WRITE in progress, whose payload was placed when it came early.
+void pass_placed_packet(Transport& transport, QueuePair& qp);
+
 }  // namespace spindrift::rnic

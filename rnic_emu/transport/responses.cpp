@@ -1,5 +1,7 @@
 #include "rnic_emu/transport/responses.hpp"
 
+#include "rnic_emu/recovery/early_requests.hpp"
+
 namespace spindrift::rnic {
 namespace {
 
@@ -92,6 +94,10 @@ void send_ack(Transport& transport, QueuePair& qp, BurstWriter& writer) {
             responder.owes_nak = responder.owes_ack = false;
             responder.unacknowledged = 0;
         }
+        return;
+    }
+    if (qp.recovery.gaps.has(recovery::Gap::requests) && recovery::send_report(transport, qp, writer))
+        [[unlikely]] {
         return;
     }
     // A backlog beyond one burst means that the port was blocked, and then one ACK serves for all of it.

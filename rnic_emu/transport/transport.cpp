@@ -11,6 +11,7 @@ void Transport::fail_receive(QueuePair& qp, Status status) {
 void Transport::flush_queues(QueuePair& qp) {
     qp.state = QpState::error;
     timers.cancel(qp.slot());
+    recovery.close_all(qp);
     while (!qp.send_queue.empty()) {
         complete_send(qp, Status::flushed);
     }

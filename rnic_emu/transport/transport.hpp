@@ -2,25 +2,43 @@
 #pragma once
 
 #include "common/core/timer_queue.hpp"
+#include "rnic_emu/recovery/recovery.hpp"
 #include "rnic_emu/transport/delivery.hpp"
 
 namespace spindrift::rnic {
 
 struct Transport {
+    Transport(const Settings& settings, Rate line_rate, std::span<const TrafficClass> classes,
+              std::uint64_t seed, PacketPool& pool)
+        : ack_every(settings.ack_every), recovery(settings, line_rate, classes, seed, pool, counters) {}
+
     Time now;
-    /// The most packets that a QP has unacknowledged.
-    std::uint32_t window = Psn::half_space;
     /// The most packets that one ACK covers.
-    std::uint32_t ack_every = 1;
+    std::uint32_t ack_every;
     Counters counters;
     RegionTable regions;
-    /// By QP slot: the ACK timeout or the RNR wait.
+    /// By QP slot: the ACK timeout, the recovery scheme's or the RNR wait.
     TimerQueue timers;
     Delivery delivery{counters};
+    rnic::recovery::Recovery recovery;
+
+    /// The recovery scheme's timer runs first, while the peer owes an answer.
+    void restart_ack_timer(QueuePair& qp) {
+        const Duration early = qp.attributes.early_timeout;
+        if (early > Duration{} && early < qp.attributes.ack_timeout &&
+            qp.requester.awaited > qp.requester.acknowledged) {
+            qp.requester.is_timer_early = true;
+            qp.requester.silences = 0;
+            timers.set(qp.slot(), now + early);
+        } else {
+            start_full_timeout(qp);
+        }
+    }
 
     /// It runs while the send queue holds anything, and doubles with each retry up to four times its value,
     /// as the standard allows.
-    void restart_ack_timer(const QueuePair& qp) {
+    void start_full_timeout(QueuePair& qp) {
+        qp.requester.is_timer_early = false;
         if (const Duration timeout = qp.attributes.ack_timeout;
             timeout == Duration{} || qp.send_queue.empty()) {
             timers.cancel(qp.slot());
@@ -85,6 +103,17 @@ struct Arrival {
     Psn psn;
     std::uint32_t length;
     std::byte* payload;  ///< Null if it is elided.
+    Packet packet;
+
+    static Arrival of(Packet packet, const wire::Frame& frame) {
+        const wire::Bth& bth = frame.bth();
+        return {frame,
+                wire::traits(bth.opcode),
+                bth.psn(),
+                frame.payload_length(),
+                packet.is_elided() ? nullptr : frame.payload(),
+                packet};
+    }
 };
 
 /// The status that a fatal NAK gives the request that caused it.

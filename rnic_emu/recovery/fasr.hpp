@@ -1,0 +1,45 @@
+// FaSR, reconstructed from its abstract: a QP has recovery state only while it has a hole, from shared pools.
+#pragma once
+
+#include "rnic_emu/recovery/shared_pools.hpp"
+
+namespace spindrift::rnic::recovery {
+
+class Fasr : public SchemeDefaults {
+public:
+    struct Settings {
+        static constexpr std::string_view name = "fasr";
+        static constexpr std::string_view help = "FaSR's pools, which all QPs of an RNIC share.";
+
+        std::optional<std::uint32_t> records;
+        std::optional<std::uint32_t> blocks;
+        std::optional<Duration> probe_timeout;
+        Duration lease = milliseconds(10);
+    };
+
+    static constexpr std::uint32_t code = 3;
+    static constexpr bool window_skips_holes = true;
+
+    Fasr(const Settings& settings, const Sizing& sizing);
+
+    SharedPools& store() { return pools_; }
+    Footprint footprint() const { return pools_.footprint(); }
+    std::optional<Squatter> find_squatter(Time now) { return pools_.find_squatter(now); }
+
+    void on_early_request(QueuePair& qp, Psn old_end, Psn psn, std::uint32_t count);
+    std::optional<wire::SackEth> report(QueuePair& qp);
+
+    Room on_report(QueuePair& qp, Psn expected, const wire::SackEth& sack);
+    std::optional<Psn> next_resend(QueuePair& qp, Psn expected);
+    void on_refetched(QueuePair& qp, Psn psn);
+    Duration early_timeout() const { return probe_timeout_; }
+    Reaction on_silence(QueuePair& qp, const Silence& silence);
+
+private:
+    SharedPools pools_;
+    Duration probe_timeout_;
+};
+
+void describe(config::Section& section, Fasr::Settings& settings);
+
+}  // namespace spindrift::rnic::recovery

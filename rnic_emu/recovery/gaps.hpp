@@ -1,0 +1,83 @@
+// The three places where a QP can have holes, and the two bytes by which its fast path knows that it has
+// none.
+#pragma once
+
+#include <concepts>
+
+#include "common/wire/psn.hpp"
+
+namespace spindrift::rnic::recovery {
+
+using wire::Psn;
+
+enum class Gap : std::uint8_t {
+    requests,   ///< The responder has packets beyond the expected one.
+    responses,  ///< The requester has answers beyond a missing READ response or atomic result.
+    reported,   ///< The requester has been told of the peer's `requests` gap.
+};
+inline constexpr std::size_t gap_count = 3;
+
+/// What a requester has to send again.
+enum class Repair : std::uint8_t {
+    oldest,    ///< The first packet that is not complete.
+    expected,  ///< The one that the responder waits for.
+    newest,    ///< The last that was sent.
+    holes,     ///< Whatever its gaps hold from their cursors on.
+};
+
+template <typename Member>
+class SmallSet {
+public:
+    bool empty() const { return bits_ == 0; }
+    bool has(Member member) const { return (bits_ & bit(member)) != 0; }
+    void add(Member member) { bits_ |= bit(member); }
+
+    /// Says whether it was there.
+    bool take(Member member) {
+        const bool had = has(member);
+        bits_ &= static_cast<std::uint8_t>(~bit(member));
+        return had;
+    }
+
+private:
+    static std::uint8_t bit(Member member) {
+        return static_cast<std::uint8_t>(1U << static_cast<int>(member));
+    }
+
+    std::uint8_t bits_ = 0;
+};
+
+struct Flags {
+    SmallSet<Gap> gaps;
+    SmallSet<Repair> repairs;
+};
+
+enum class Room : std::uint8_t {
+    enough,
+    out_of_reach,  ///< Beyond a bitmap's end. What is known stays true.
+    exhausted,     ///< A pool is empty, and the gap must be given up.
+};
+
+/// A view of one open gap: which PSNs are missing, from a base that only its user knows up to `end`.
+template <typename T>
+concept Holes = requires(T holes, Psn base, Psn psn, std::uint32_t count) {
+    { holes.end() } -> std::same_as<Psn>;
+    /// The holes before it have been asked for again.
+    { holes.cursor() } -> std::same_as<Psn&>;
+    /// Everything from `end` up to `psn` is missing, and `count` packets from there are not.
+    { holes.extend(base, psn, count) } -> std::same_as<Room>;
+    { holes.fill(psn) } -> std::same_as<Room>;
+    /// `end` if there is none.
+    { holes.next_missing(psn) } -> std::same_as<Psn>;
+    holes.drop_before(base);
+};
+
+constexpr Psn later_of(Psn one, Psn other) {
+    return one - other > 0 ? one : other;
+}
+
+constexpr Psn earlier_of(Psn one, Psn other) {
+    return one - other < 0 ? one : other;
+}
+
+}  // namespace spindrift::rnic::recovery

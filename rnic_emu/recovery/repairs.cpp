@@ -1,0 +1,177 @@
+#include "rnic_emu/recovery/repairs.hpp"
+
+#include "rnic_emu/recovery/early_responses.hpp"
+#include "rnic_emu/transport/requester.hpp"
+
+namespace spindrift::rnic::recovery {
+namespace {
+
+template <Scheme S>
+class Repairer {
+public:
+    Repairer(S& scheme, Transport& transport, QueuePair& qp, BurstWriter& writer)
+        : scheme_(scheme),
+          transport_(transport),
+          qp_(qp),
+          writer_(writer),
+          answered_(answered(transport, qp)) {}
+
+    void send_one() {
+        SmallSet<Repair>& repairs = qp_.recovery.repairs;
+        if (repairs.take(Repair::oldest)) {
+            resend(qp_.requester.acknowledged);
+        } else if (repairs.take(Repair::expected)) {
+            resend(answered_);
+        } else if (repairs.take(Repair::newest)) {
+            resend_newest();
+        } else if (!refetch_next_hole() && !resend_next_hole()) {
+            repairs.take(Repair::holes);
+        }
+    }
+
+private:
+    void resend_newest() {
+        if (const Sequence end = qp_.requester.next; end > qp_.requester.acknowledged) {
+            const SendEntry& entry = qp_.request_at(end - 1);
+            resend(entry.fetches() ? std::max(entry.first, answered_) : end - 1);
+        }
+    }
+
+    bool refetch_next_hole() {
+        if (!qp_.recovery.gaps.has(Gap::responses)) {
+            return false;
+        }
+        const auto holes = scheme_.store().holes(qp_, Gap::responses);
+        const Psn psn = holes.cursor() = holes.next_missing(holes.cursor());
+        if (psn == holes.end()) {
+            return false;
+        }
+        transport_.recovery.note_lookup(scheme_, Pipeline::transmit);
+        holes.cursor() = Psn{end_of_missing(qp_.sequence_of(psn))};
+        resend(qp_.sequence_of(psn));
+        return true;
+    }
+
+    bool resend_next_hole() {
+        if constexpr (S::extends_wire) {
+            if (const auto psn = qp_.recovery.gaps.has(Gap::reported)
+                                     ? scheme_.next_resend(qp_, Psn{answered_})
+                                     : std::nullopt) {
+                transport_.recovery.note_lookup(scheme_, Pipeline::transmit);
+                // A READ request is one packet, however many PSNs it has.
+                if (const SendEntry& entry = qp_.request_at(qp_.sequence_of(*psn)); entry.fetches()) {
+                    const auto holes = scheme_.store().holes(qp_, Gap::reported);
+                    holes.cursor() = later_of(holes.cursor(), earlier_of(Psn{entry.end}, holes.end()));
+                }
+                resend(qp_.sequence_of(*psn));
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /// Where the run of missing responses from `first` ends, within its request.
+    Sequence end_of_missing(Sequence first) {
+        Sequence end = qp_.request_at(first).end;
+        if (first < answered_) {
+            const auto holes = scheme_.store().holes(qp_, Gap::responses);
+            const Sequence limit = std::min(end, answered_);
+            for (end = first + 1; end < limit && holes.next_missing(Psn{end}) == Psn{end};) {
+                ++end;
+            }
+        }
+        return end;
+    }
+
+    /// What lies ahead of `next` is about to be sent anyway.
+    void resend(Sequence sequence) {
+        if (sequence >= qp_.requester.next) {
+            return;
+        }
+        SendEntry& entry = qp_.request_at(sequence);
+        if (entry.status != Status::success) {
+            return;
+        }
+        if (!entry.fetches()) {
+            resend_data(transport_, qp_, entry, sequence, writer_);
+        } else if (entry.first < answered_ || sequence == entry.first) {
+            // A part of a READ can be asked for only once the whole has been executed.
+            resend_fetch(transport_, qp_, entry, sequence, end_of_missing(sequence), writer_);
+        }
+    }
+
+    S& scheme_;
+    Transport& transport_;
+    QueuePair& qp_;
+    BurstWriter& writer_;
+    Sequence answered_;
+};
+
+}  // namespace
+
+bool take_report(Transport& transport, QueuePair& qp, Psn expected, const wire::SackEth& sack) {
+    if (qp.recovery.gaps.has(Gap::reported)) {
+        follow_responder(transport, qp);
+    }
+    Room room = Room::exhausted;
+    transport.recovery.visit(qp, [&]<typename S>(S& scheme) {
+        if constexpr (S::extends_wire) {
+            if (transport.recovery.open(scheme, transport.now, qp, Gap::reported, expected)) {
+                room = scheme.on_report(qp, expected, sack);
+            }
+        }
+    });
+    if (room == Room::exhausted) {
+        transport.recovery.on_exhausted(transport.now, qp, Gap::reported);
+    }
+    return room != Room::exhausted;
+}
+
+void follow_responder(Transport& transport, QueuePair& qp) {
+    const Psn expected{answered(transport, qp)};
+    transport.recovery.visit(qp, [&](auto& scheme) {
+        if (const auto holes = scheme.store().holes(qp, Gap::reported); holes.end() - expected > 0) {
+            holes.drop_before(expected);
+        } else {
+            transport.recovery.close(qp, Gap::reported);
+        }
+    });
+}
+
+bool has_window_beyond_holes(Transport& transport, const QueuePair& qp) {
+    const RequesterState& requester = qp.requester;
+    Sequence delivered = requester.acknowledged;
+    transport.recovery.visit(qp, [&]<typename S>(S& scheme) {
+        if constexpr (S::window_skips_holes) {
+            delivered = qp.recovery.gaps.has(Gap::reported)
+                            ? qp.sequence_of(scheme.store().holes(qp, Gap::reported).end())
+                            : answered(transport, qp);
+        }
+    });
+    return requester.next < delivered + qp.attributes.window &&
+           requester.next - requester.acknowledged < Psn::half_space / 2;
+}
+
+void send_repair(Transport& transport, QueuePair& qp, BurstWriter& writer) {
+    transport.recovery.visit(
+        qp, [&]<typename S>(S& scheme) { Repairer<S>{scheme, transport, qp, writer}.send_one(); });
+}
+
+void on_early_timeout(Transport& transport, QueuePair& qp) {
+    RequesterState& requester = qp.requester;
+    Counters& counters = transport.counters;
+    const Silence silence{requester.silences++, requester.next - requester.acknowledged,
+                          can_send_request(transport, qp),
+                          counters.naks_received + counters.timeouts + counters.out_of_sequence_packets > 0};
+    Reaction reaction;
+    transport.recovery.visit(qp, [&](auto& scheme) { reaction = scheme.on_silence(qp, silence); });
+    counters.timeouts += reaction.kind == Reaction::Kind::timeout ? 1 : 0;
+    counters.tail_probes += reaction.kind == Reaction::Kind::probe ? 1 : 0;
+    if (reaction.wait) {
+        transport.timers.set(qp.slot(), transport.now + *reaction.wait);
+    } else {
+        transport.start_full_timeout(qp);
+    }
+}
+
+}  // namespace spindrift::rnic::recovery
