@@ -173,7 +173,7 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
         qp->responds_next = true;
         // With nothing to choose between, a QP's next turns need no new decision.
         if (!has_response && !qp->is_paced && lane.scheduler.has_no_rival() &&
-            !arbiter_.is_weighted(priority)) {
+            !arbiter_.is_weighted(priority) && transport_.recovery.chip() == nullptr) {
             while (writer_.has_room() && can_send_request(transport_, *qp)) {
                 send_request(transport_, *qp, writer_);
             }

@@ -13,7 +13,10 @@ constexpr std::uint64_t service = wire::ip_service_id(7471);
 constexpr std::array<std::byte, 2> greeting{std::byte{'h'}, std::byte{'i'}};
 
 struct Cm : test::Pair {
-    Cm() { b.device.cm().listen(service, passive); }
+    explicit Cm(const test::NodeOptions& options = {}, const std::optional<test::NodeOptions>& other = {})
+        : Pair(options, 1, other) {
+        b.device.cm().listen(service, passive);
+    }
 
     void request(std::uint64_t service_id = service) {
         ASSERT_EQ(a.device.cm().connect(
@@ -46,6 +49,32 @@ struct Cm : test::Pair {
     ConnectionId id = 0;
     ConnectionId passive_id = 0;
 };
+
+/// The sender's resends and the receiver's counters, for a WRITE whose second packet is lost once.
+std::pair<std::uint64_t, Counters> resends_between(const std::string& first, const std::string& second) {
+    Cm cm{{.rnic = {.recovery = first}}, test::NodeOptions{.rnic = {.recovery = second}}};
+    cm.establish();
+    int packets = 0;
+    cm.link.filter = [&](int side, const wire::Frame&) { return side == 1 || ++packets != 2; };
+    cm.a.post({.operation = Operation::write, .rkey = cm.b.key}, {cm.a.sge(0, 8 * 1024)});
+    cm.settle();
+    EXPECT_EQ(cm.a.poll_statuses(), std::vector{Status::success});
+    return {cm.a.device.counters().retransmitted_packets, cm.b.device.counters()};
+}
+
+TEST(Cm, AgreesOnARecoverySchemeOrFallsBackToGoBackN) {
+    const std::array<std::string, 4> schemes{"gbn", "nic-sr", "irn", "fasr"};
+    for (const std::string& first : schemes) {
+        for (const std::string& second : schemes) {
+            SCOPED_TRACE(testing::Message{} << first << " to " << second);
+            const auto [resends, receiver] = resends_between(first, second);
+            EXPECT_EQ(resends, first == second && first != "gbn" ? 1 : 7);
+            EXPECT_EQ(receiver.selective_naks_sent > 0,
+                      first == second && (first == "irn" || first == "fasr"));
+            EXPECT_EQ(receiver.recovery_declined, first != second && second != "gbn" ? 1 : 0);
+        }
+    }
+}
 
 class CmWithOneLoss : public testing::TestWithParam<CmKind> {};
 

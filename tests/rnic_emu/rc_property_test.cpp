@@ -11,13 +11,18 @@ namespace {
 constexpr std::uint64_t counter_address = 0;
 constexpr std::size_t messages_each_way = 40;
 
+struct Sizes {
+    std::uint32_t mtu;
+    std::uint32_t most_packets;  ///< Of one message.
+};
+
 /// One direction's messages, and what they must do. Each has memory of its own on both nodes.
 class Traffic {
 public:
-    Traffic(test::Node& from, test::Node& to, Random& random, std::uint32_t mtu, std::uint64_t& free_address)
+    Traffic(test::Node& from, test::Node& to, Random& random, Sizes sizes, std::uint64_t& free_address)
         : from_(from), to_(to), counter_(wire::load<std::uint64_t>(&to.memory.bytes[counter_address])) {
         for (std::uint64_t id = 0; id < messages_each_way; ++id) {
-            messages_.push_back(draw(id, random, mtu, free_address));
+            messages_.push_back(draw(id, random, sizes, free_address));
         }
     }
 
@@ -58,6 +63,16 @@ public:
         check_data(message);
     }
 
+    /// A program may poll a message's last byte instead of a completion.
+    void check_last_bytes() {
+        for (Message& message : std::span{messages_}.first(next_send_)) {
+            if (message.last_byte != nullptr && *message.last_byte == message.data.back()) {
+                message.last_byte = nullptr;
+                check_data(message);
+            }
+        }
+    }
+
     bool is_done() const { return sent_ == messages_.size() && received_ == messages_.size(); }
 
     /// Makes `from` and `to`, copies of the memories from before, what the memories must now be.
@@ -78,6 +93,8 @@ private:
         std::vector<Sge> local;
         std::vector<Sge> remote;
         std::vector<std::byte> data;
+        /// Until it has changed, unless it was right from the start.
+        const std::byte* last_byte = nullptr;
 
         bool fetches() const { return request.operation >= Operation::read; }
         bool takes_receive() const { return request.operation == Operation::send || request.immediate; }
@@ -103,13 +120,14 @@ private:
         return data;
     }
 
-    Message draw(std::uint64_t id, Random& random, std::uint32_t mtu, std::uint64_t& free_address) {
+    Message draw(std::uint64_t id, Random& random, Sizes sizes, std::uint64_t& free_address) {
         // The last is a signalled SEND, so that both sides can tell when all is done.
         const bool is_last = id + 1 == messages_each_way;
         const auto operation = is_last ? Operation::send : static_cast<Operation>(random.below(5));
         const bool is_atomic = operation > Operation::read;
-        const std::array<std::uint64_t, 4> lengths{0, random.below(64), mtu * random.below(4),
-                                                   random.below(mtu * 6ULL)};
+        const std::array<std::uint64_t, 4> lengths{
+            0, random.below(64), sizes.mtu * random.below(4),
+            random.below(std::uint64_t{sizes.mtu} * sizes.most_packets)};
         const auto length = static_cast<std::uint32_t>(is_atomic ? 8 : lengths[random.below(4)]);
 
         Message message{.request = {.id = id,
@@ -135,6 +153,12 @@ private:
             } else if (message.request.compare == counter_) {
                 counter_ = message.request.swap_or_add;
             }
+        }
+        const Sge& last = (message.fetches() ? message.local : message.remote).back();
+        if (last.length > 0) {
+            const std::byte& byte =
+                (message.fetches() ? from_ : to_).memory.bytes[last.address + last.length - 1];
+            message.last_byte = byte != message.data.back() ? &byte : nullptr;
         }
         return message;
     }
@@ -166,16 +190,32 @@ T pick(Random& random, std::initializer_list<T> choices) {
     return std::data(choices)[random.below(choices.size())];
 }
 
-void run(std::uint64_t seed, Counters& total) {
+Settings draw_settings(Random& random, const std::string& recovery) {
+    using namespace recovery;
+    Settings settings{.ack_every = pick<std::uint32_t>(random, {1, 3, 16, 1000}),
+                      .window = pick<std::uint32_t>(random, {0, 0, 1, 5, 32}),
+                      .ack_timeout = microseconds(50),
+                      .recovery = recovery,
+                      .round_trip = microseconds(2),
+                      .reorder_packets = pick<std::uint32_t>(random, {0, 4, 8192, 8192, 8192})};
+    const auto pool = [&] { return pick<std::optional<std::uint32_t>>(random, {0, 1, 3, {}, {}}); };
+    settings.recovery_schemes = {
+        NicSr::Settings{pick<std::uint32_t>(random, {64, 4096})},
+        Irn::Settings{
+            pick(random, {Irn::Place::chip, Irn::Place::host}), {}, microseconds(15), microseconds(30)},
+        Fasr::Settings{pool(), pool(), {}, pick(random, {microseconds(1), milliseconds(10)})}};
+    return settings;
+}
+
+void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
     Random random{seed};
     const auto mtu = pick<std::uint32_t>(random, {256, 256, 512, 1024, 2048, 4096});
-    test::Pair pair{{.rnic = {.ack_every = pick<std::uint32_t>(random, {1, 3, 16, 1000}),
-                              .window = pick<std::uint32_t>(random, {0, 0, 1, 5, 32}),
-                              .ack_timeout = microseconds(50)},
+    const Sizes sizes{mtu, mtu == 256 && random.chance(0.4) ? 150U : 6U};
+    test::Pair pair{{.rnic = draw_settings(random, recovery),
                      .ipv6 = random.chance(0.3),
                      .vlan = random.chance(0.3) ? std::optional<std::uint16_t>{7} : std::nullopt,
                      .rate = random.chance(0.5) ? std::optional{gbps(25)} : std::nullopt,
-                     .memory_size = messages_each_way * 4 * (mtu * 3 + 64)},
+                     .memory_size = messages_each_way * 2 * (mtu * sizes.most_packets + 128)},
                     seed};
     const auto near_wrap = [&] {
         return Psn{random.chance(0.5) ? 0xffffff - random.below(60) : random.next()};
@@ -185,20 +225,27 @@ void run(std::uint64_t seed, Counters& total) {
                   .mtu = mtu,
                   .reads = pick<std::uint8_t>(random, {1, 2, 16})});
     const auto rate = [&] { return pick(random, {0.0, 0.01, 0.05}); };
-    const test::Impairments impairments{
-        .loss = rate(), .duplication = rate(), .reordering = rate(), .corruption = rate()};
+    const test::Impairments impairments{.loss = rate(),
+                                        .duplication = rate(),
+                                        .reordering = rate(),
+                                        .corruption = rate(),
+                                        .burst_loss = rate() / 10};
 
     auto expected_a = pair.a.memory.bytes;
     auto expected_b = pair.b.memory.bytes;
     std::uint64_t free_address = 8;
-    Traffic forward{pair.a, pair.b, random, mtu, free_address};
-    Traffic backward{pair.b, pair.a, random, mtu, free_address};
+    Traffic forward{pair.a, pair.b, random, sizes, free_address};
+    Traffic backward{pair.b, pair.a, random, sizes, free_address};
     const auto check_completions = [&] {
         for (const Completion& done : pair.a.poll()) {
             done.operation >= Operation::receive ? backward.on_received(done) : forward.on_sent(done);
         }
         for (const Completion& done : pair.b.poll()) {
             done.operation >= Operation::receive ? forward.on_received(done) : backward.on_sent(done);
+        }
+        if (recovery != "nic-sr") {
+            forward.check_last_bytes();
+            backward.check_last_bytes();
         }
         return testing::Test::HasFailure() || (forward.is_done() && backward.is_done());
     };
@@ -225,17 +272,20 @@ void run(std::uint64_t seed, Counters& total) {
     ASSERT_TRUE(pair.a.memory.bytes == expected_a && pair.b.memory.bytes == expected_b);
     ASSERT_TRUE(pair.a.poll().empty() && pair.b.poll().empty());
     ASSERT_EQ(pair.a.device.counters().qp_errors + pair.b.device.counters().qp_errors, 0);
+    ASSERT_EQ(pair.a.device.counters().recovery_gaps_open + pair.b.device.counters().recovery_gaps_open, 0);
     ASSERT_EQ(pair.pool.in_use(), 0);
     merge_counters(total, pair.a.device.counters());
 }
 
-TEST(RcProperty, EveryMessageArrivesOnceInOrderAndIntact) {
+class RcProperty : public testing::TestWithParam<std::string> {};
+
+TEST_P(RcProperty, EveryMessageArrivesOnceInOrderAndIntact) {
     const char* wanted = std::getenv("SPINDRIFT_SEEDS");
     const std::uint64_t seeds = wanted != nullptr ? std::stoull(wanted) : 500;
     Counters total;
     for (std::uint64_t seed = 1; seed <= seeds && !HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
-        run(seed, total);
+        run(seed, GetParam(), total);
     }
     // The runs are worth something only if they met every kind of trouble.
     for (const std::uint64_t count :
@@ -243,7 +293,11 @@ TEST(RcProperty, EveryMessageArrivesOnceInOrderAndIntact) {
           total.out_of_sequence_packets, total.icrc_errors}) {
         EXPECT_GT(count, seeds / 2);
     }
+    EXPECT_EQ(total.reorder_peak_bytes > 0, GetParam() != "gbn");
+    EXPECT_EQ(total.recovery_pool_exhausted > seeds / 2, GetParam() == "fasr");
 }
+
+INSTANTIATE_TEST_SUITE_P(EveryScheme, RcProperty, testing::Values("gbn", "nic-sr", "irn", "fasr"));
 
 }  // namespace
 }  // namespace spindrift::rnic

@@ -47,7 +47,7 @@ void Link::transmit(int side) {
         }
         wire::Frame frame{};
         packet.parse(frame);
-        if ((filter && !filter(side, frame)) || random_.chance(impairments.loss)) {
+        if ((filter && !filter(side, frame)) || random_.chance(impairments.loss) || is_in_burst(side)) {
             pool_.release(packet);
             continue;
         }
@@ -61,6 +61,18 @@ void Link::transmit(int side) {
         }
         carry(side, packet);
     }
+}
+
+bool Link::is_in_burst(int side) {
+    std::uint64_t& left = burst_left_[side];
+    if (impairments.burst_loss == 0) {
+        left = 0;
+    } else if (left > 0) {
+        --left;
+    } else if (random_.chance(impairments.burst_loss)) {
+        left = 1 + random_.below(1 + random_.below(100));
+    }
+    return left > 0;
 }
 
 void Link::carry(int side, Packet packet) {

@@ -16,6 +16,8 @@ struct Impairments {
     double duplication = 0;
     double reordering = 0;
     double corruption = 0;
+    /// The chance that a frame begins a burst in which up to 100 of its direction are lost.
+    double burst_loss = 0;
 };
 
 class Link {
@@ -46,6 +48,7 @@ private:
     };
 
     void transmit(int side);
+    bool is_in_burst(int side);
     void carry(int side, Packet packet);
     void deliver();
 
@@ -53,6 +56,7 @@ private:
     PacketPool& pool_;
     Random random_;
     Time now_;
+    std::array<std::uint64_t, 2> burst_left_{};
     std::multimap<Time, InFlight> in_flight_;
 };
 

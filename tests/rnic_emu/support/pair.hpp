@@ -8,8 +8,11 @@
 namespace spindrift::test {
 
 struct Pair {
-    explicit Pair(const NodeOptions& options = {}, std::uint64_t seed = 1)
-        : a(0, pool, options), b(1, pool, options), link(a.device, b.device, pool, seed) {}
+    explicit Pair(const NodeOptions& options = {}, std::uint64_t seed = 1,
+                  const std::optional<NodeOptions>& options_of_b = {})
+        : a(0, pool, options),
+          b(1, pool, options_of_b.value_or(options)),
+          link(a.device, b.device, pool, seed) {}
 
     /// `connection` is as `a` sees it.
     void connect(Connection connection = {}) {

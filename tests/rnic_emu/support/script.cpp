@@ -39,6 +39,11 @@ std::string summary(const wire::Frame& frame) {
     }
     const Opcode opcode = frame.bth().opcode;
     const std::uint32_t psn = frame.bth().psn().value();
+    if (opcode == Opcode::acknowledge && frame.payload_length() == sizeof(wire::SackEth)) {
+        const auto& sack = wire::view_as<wire::SackEth>(frame.payload());
+        return fmt::format("sack {} newest {} arrived {:b} missing {:b}", psn, sack.newest().value(),
+                           sack.arrived.get(), sack.missing.get());
+    }
     if (opcode == Opcode::acknowledge && !wire::is_ack(frame.extension<wire::Aeth>().syndrome())) {
         return fmt::format("nak {:#x} {}", static_cast<int>(frame.extension<wire::Aeth>().syndrome()), psn);
     }
@@ -64,7 +69,8 @@ FrameBytes Script::build(const Injected& packet) const {
                                .destination = address_of(0, node.options.ipv6)}};
     const wire::OpcodeTraits traits = wire::traits(packet.opcode);
     const std::uint32_t padding = wire::padding_for(packet.length);
-    const std::uint32_t body_length = traits.extension_length + packet.length + padding;
+    const std::uint32_t length = packet.sack ? sizeof(wire::SackEth) : packet.length;
+    const std::uint32_t body_length = traits.extension_length + length + padding;
     FrameBytes bytes(wire::RocePath::max_header_length + path.frame_length(body_length));
     const wire::Frame frame = path.stamp(
         bytes.data(),
@@ -83,6 +89,9 @@ FrameBytes Script::build(const Injected& packet) const {
         frame.extension<wire::Reth>() = {Be64{packet.address}, rkey, Be32{packet.dma_length}};
     }
     std::fill_n(frame.payload(), packet.length, fill);
+    if (packet.sack) {
+        wire::store(frame.payload(), *packet.sack);
+    }
     wire::write_icrc(frame);
     bytes.resize(frame.datagram_end);
     return bytes;

@@ -17,8 +17,9 @@ struct Injected {
     wire::Syndrome syndrome = wire::Syndrome::ack;
     std::uint64_t address = 0;
     std::uint32_t dma_length = 0;
-    std::optional<rnic::Key> rkey;  ///< By default the node's.
-    std::uint64_t operand = 0;      ///< To add or swap; in an atomic's ACK, the original.
+    std::optional<rnic::Key> rkey;      ///< By default the node's.
+    std::uint64_t operand = 0;          ///< To add or swap; in an atomic's ACK, the original.
+    std::optional<wire::SackEth> sack;  ///< In place of a payload.
 };
 
 class Script {
