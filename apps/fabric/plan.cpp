@@ -235,7 +235,15 @@ std::pair<Rate, Rate> FabricPlan::rates_of(const Cable& cable) {
 }
 
 Duration FabricPlan::first_series_interval() const {
-    const Duration usual = slowest_rate(topology_).time_for(125'000);
+    // A sample asks each of a stream's QPs for its progress, which must not cost more than their traffic.
+    constexpr std::uint64_t bytes_per_qp = 250;
+    std::uint64_t bytes = 125'000;
+    for (const ScenarioWorkload& workload : scenario_.workloads) {
+        if (const auto* stream = std::get_if<StreamKeys>(&workload.kind)) {
+            bytes = std::max(bytes, stream->messages.qps * bytes_per_qp);
+        }
+    }
+    const Duration usual = slowest_rate(topology_).time_for(bytes);
     return scenario_.series_interval.value_or(clock_ == Clock::live ? std::max(usual, milliseconds(10))
                                                                     : usual);
 }

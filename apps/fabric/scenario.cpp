@@ -47,7 +47,7 @@ void describe_own_keys(Section& root, Scenario& scenario) {
              "The time between samples. It doubles as often as a long run needs.",
              {.min = nanoseconds(100),
               .max = seconds(3600),
-              .unset = "10us at 100Gbps; at least 10ms when live"});
+              .unset = "10us at 100Gbps, and more for a stream of over 500 QPs; at least 10ms when live"});
     root.table("topology", scenario.topology, "The hosts, the switches and their links.");
     root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
     root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
