@@ -84,7 +84,9 @@ std::string to_csv(const Options& options, std::span<const Run> runs, std::span<
     for (const Measure& measure : measures) {
         header.emplace_back(measure.column);
     }
-    header.emplace_back("folder");
+    const auto folder_column =
+        static_cast<std::ptrdiff_t>(header.size() - measures.size() + measures_before_folder);
+    header.emplace(header.begin() + folder_column, "folder");
 
     std::string text = csv_line(header);
     const std::vector<WorkloadResult> blank(1);
@@ -96,7 +98,7 @@ std::string to_csv(const Options& options, std::span<const Run> runs, std::span<
             for (const std::optional<double>& value : workload.values) {
                 row.push_back(value ? fmt::format("{}", *value) : "");
             }
-            row.push_back(runs[i].folder);
+            row.insert(row.begin() + folder_column, runs[i].folder);
             text += csv_line(std::move(row));
         }
     }

@@ -45,7 +45,15 @@ inline constexpr auto measures = std::to_array<Measure>({
     {"run_ecn_marked_packets", "/switch/ecn_marked"},
     {"run_pause_frames", "/switch/pause_frames"},
     {"run_dropped_packets", "/switch/drops"},
+    {"run_data_packets", "/rnic/data_packets"},
+    {"run_recovery_state_bytes", "/rnic/recovery_state_bytes"},
+    {"run_recovery_pool_exhausted", "/rnic/recovery_pool_exhausted"},
+    {"run_pcie_misses", "/rnic/pcie_misses"},
 });
+
+/// The others follow the `folder` column, so that no column ever changes its place.
+inline constexpr std::size_t measures_before_folder = 27;
+static_assert(measures[measures_before_folder - 1].column == "run_dropped_packets");
 
 struct WorkloadResult {
     std::string name;
