@@ -7,7 +7,7 @@ from typing import Callable
 
 import layers
 import tidy
-from sources import ROOT, is_cpp, is_shell, project_files
+from sources import ROOT, changed_since, is_cpp, is_shell, project_files
 
 Check = Callable[[list[Path]], bool]
 
@@ -38,6 +38,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
     parser.add_argument("paths", nargs="*", help="files or folders, relative to the project's root")
     parser.add_argument("--reformat", action="store_true", help="rewrite the C++ files with clang-format instead")
+    parser.add_argument("--since", metavar="COMMIT", help="give clang-tidy only the files that differ from this commit")
     arguments = parser.parse_args()
     for path in arguments.paths:
         if not (ROOT / path).exists():
@@ -50,7 +51,10 @@ def main() -> int:
 
     results = []
     for name, applies_to, check in CHECKS:
-        if subjects := list(filter(applies_to, files)):
+        subjects = list(filter(applies_to, files))
+        if check is tidy.check and arguments.since:
+            subjects = changed_since(arguments.since, subjects)
+        if subjects:
             results.append(check(subjects))
             print(f"{name}: {'ok' if results[-1] else 'FAILED'} ({len(subjects)} files)", flush=True)
     print(f"{results.count(True)} passed, {results.count(False)} failed")

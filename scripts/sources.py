@@ -16,6 +16,18 @@ def project_files(paths: list[str]) -> list[Path]:
     return sorted({Path(name) for name in listing.split("\0") if (ROOT / name).is_file()})
 
 
+def changed_since(revision: str, files: list[Path]) -> list[Path]:
+    """Those of `files` that differ from `revision`. All of them if it is unknown, or the checks have changed."""
+    diff = subprocess.run(["git", "diff", "-z", "--name-only", "--no-renames", revision, "--"],
+                          cwd=ROOT, capture_output=True, text=True)
+    changed = {Path(name) for name in diff.stdout.split("\0")}
+    if diff.returncode != 0 or any(file.name == ".clang-tidy" for file in changed):
+        return files
+    tracked = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
+    unchanged = {Path(name) for name in tracked.stdout.split("\0")} - changed
+    return [file for file in files if file not in unchanged]
+
+
 def is_cpp(file: Path) -> bool:
     return file.suffix in (".cpp", ".hpp")
 

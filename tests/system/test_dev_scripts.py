@@ -44,3 +44,20 @@ def test_include_against_the_layers_is_found(project):
                         "import layers, pathlib; exit(not layers.check([pathlib.Path('switch/a.cpp')]))", status=1)
 
     assert found.stdout == "switch/a.cpp:2: switch may not include common/dpdk/port.hpp\n"
+
+
+@pytest.mark.parametrize("revision, expected",
+                         [("HEAD", "edited.cpp new.cpp"), ("0" * 40, "edited.cpp new.cpp old.cpp")])
+def test_only_changed_files_are_new_code_unless_the_commit_is_unknown(project, revision, expected):
+    for name in ("old.cpp", "edited.cpp"):
+        project.write(name, "")
+    project.run("git", "init", "-q")
+    project.run("git", "add", "old.cpp", "edited.cpp")
+    project.run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Start")
+    for name in ("new.cpp", "edited.cpp"):
+        project.write(name, "int x;")
+
+    found = project.run("env", "PYTHONPATH=scripts", sys.executable, "-c",
+                        f"from sources import *; print(*changed_since('{revision}', project_files(['*.cpp'])))")
+
+    assert found.stdout.strip() == expected
