@@ -17,6 +17,7 @@ rnic = declare_dependency(
       'port.cpp',
       'receive_buffer.cpp',
       'recovery/bitmaps.cpp',
+      'recovery/budget.cpp',
       'recovery/chip_memory.cpp',
       'recovery/early_requests.cpp',
       'recovery/early_responses.cpp',

@@ -48,6 +48,18 @@ void describe_scheme(config::Section& section, SchemeSettings& settings) {
 
 }  // namespace
 
+std::uint32_t Settings::packets_per_round_trip(Rate line_rate) const {
+    const std::uint64_t packets =
+        line_rate.bytes_in(round_trip.value_or(software_round_trip)).count / path_mtu + 1;
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(packets, max_reorder_packets));
+}
+
+/// One QP gets half, and a lost resend keeps a hole open for three round trips.
+std::uint32_t Settings::reorder_capacity(Rate line_rate) const {
+    return reorder_packets.value_or(
+        std::clamp(packets_per_round_trip(line_rate) * 8, 8192U, max_reorder_packets));
+}
+
 bool Settings::is_selective(std::span<const TrafficClass> classes) const {
     return recovery != "gbn" || std::ranges::any_of(classes, [](const TrafficClass& each) {
                return each.recovery.value_or("gbn") != "gbn";
@@ -60,10 +72,10 @@ bool Settings::may_stall() const {
            std::get<Irn::Settings>(recovery_schemes).bitmaps == Irn::Place::host;
 }
 
-std::uint32_t Settings::packets_kept(std::span<const TrafficClass> classes) const {
+std::uint32_t Settings::packets_kept(std::span<const TrafficClass> classes, Rate line_rate) const {
     constexpr std::uint64_t small_packet = 128;
     return (may_stall() ? static_cast<std::uint32_t>(receive_buffer.count / small_packet) : 0) +
-           (is_selective(classes) ? reorder_packets : 0);
+           (is_selective(classes) ? reorder_capacity(line_rate) : 0);
 }
 
 std::optional<wire::IpAddress> PortSettings::next_hop(const wire::IpAddress& destination) const {
@@ -101,7 +113,9 @@ static void describe_recovery(config::Section& section, Settings& settings) {
     section.key(
         "reorder_packets", settings.reorder_packets,
         "The early packets that may wait in host memory until their place is known. One QP gets half.",
-        {.min = 0, .max = 1U << 20});
+        {.min = 0,
+         .max = Settings::max_reorder_packets,
+         .unset = "eight BDPs, and at least 8192; 65536 in a scenario under the virtual clock"});
     section.key("on_chip_memory", settings.on_chip_memory,
                 "The budget for QP contexts and recovery state. Touching a QP that does not fit costs "
                 "`pcie_round_trip`.",

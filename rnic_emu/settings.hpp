@@ -25,6 +25,7 @@ struct PfcSettings {
 struct Settings {
     /// Between two polling processes, with their queues.
     static constexpr Duration software_round_trip = microseconds(100);
+    static constexpr std::uint32_t max_reorder_packets = 1U << 20;
 
     std::uint32_t ack_every = 16;
     std::optional<std::uint8_t> ack_dscp;
@@ -51,17 +52,20 @@ struct Settings {
     std::string recovery = "gbn";
     rnic::recovery::Schemes::Settings recovery_schemes;
     std::optional<Duration> round_trip;
-    std::uint32_t reorder_packets = 8192;
+    std::optional<std::uint32_t> reorder_packets;
     std::optional<Bytes> on_chip_memory;
     Bytes qp_context{256};
     Duration pcie_round_trip = nanoseconds(1100);
 
+    /// The BDP.
+    std::uint32_t packets_per_round_trip(Rate line_rate) const;
+    std::uint32_t reorder_capacity(Rate line_rate) const;
     /// Whether any traffic recovers otherwise than by go-back-N.
     bool is_selective(std::span<const TrafficClass> classes) const;
     /// Whether arriving packets can have to wait for the host or for PCIe.
     bool may_stall() const;
     /// The most packets that an RNIC keeps, beside its control frames.
-    std::uint32_t packets_kept(std::span<const TrafficClass> classes) const;
+    std::uint32_t packets_kept(std::span<const TrafficClass> classes, Rate line_rate) const;
 };
 
 struct StaticNeighbour {
@@ -99,6 +103,9 @@ struct PortSettings {
 class CmCarrier {
 public:
     virtual ~CmCarrier() = default;
+
+    /// The longest that a handshake takes. One that begins at time zero takes none.
+    virtual Duration handshake_time() const { return {}; }
 
     /// It must not call back into the sender.
     virtual void carry(const wire::IpAddress& source, const wire::IpAddress& destination,

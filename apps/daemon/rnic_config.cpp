@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "rnic_emu/recovery/budget.hpp"
+
 namespace spindrift::apps {
 namespace {
 
@@ -85,6 +87,10 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
     }
     if (const auto problem = path_mtu_problem(settings)) {
         document.error({"rnic", "path_mtu"}, *problem);
+    }
+    if (const auto problem =
+            rnic::recovery::budget_problem(settings.rnic, settings.port.nominal_rate(), settings.classes)) {
+        document.error({"rnic", "on_chip_memory"}, *problem);
     }
     if (!settings.port.rate) {
         document.no_effect({"dpdk", "shaper_slack"}, "unless the port has a rate");

@@ -37,7 +37,8 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
     Placement placement = resolve(config_.node, file, clock, document);
     settings_ = resolve(config_.engine, config_.node, document);
     placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
-    return {std::move(placement), control_packets + settings_.rnic.packets_kept(settings_.classes)};
+    return {std::move(placement),
+            control_packets + settings_.rnic.packets_kept(settings_.classes, settings_.port.nominal_rate())};
 }
 
 std::string RnicDaemon::effective_config() const {

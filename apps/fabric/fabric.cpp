@@ -71,8 +71,9 @@ LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
     wanted.log = [](dpdk::Severity severity, const std::string& text) {
         (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
     };
-    wanted.node_packets.assign(topology_.host_count(),
-                               control_packets + scenario.rnic.packets_kept(scenario.classes));
+    wanted.node_packets.assign(
+        topology_.host_count(),
+        control_packets + scenario.rnic.packets_kept(scenario.classes, plan_.fastest_host()));
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const switching::Settings settings = plan_.switch_settings(node);
         wanted.node_packets.push_back(switching::BufferPlan{settings}.packets_wanted());

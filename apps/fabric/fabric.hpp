@@ -46,6 +46,7 @@ public:
     Summary finish();
 
 private:
+    Duration handshake_time() const override { return Network::max_deferral; }
     void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                const wire::CmMessage& message) override;
 

@@ -65,6 +65,8 @@ struct Lag {
 /// `run_until` and `call` at will, `stop`, read the results, destroy the engines, and `close`.
 class Network {
 public:
+    static constexpr Duration max_deferral = microseconds(1);
+
     using Job = std::function<void(Time)>;
 
     Network() = default;
@@ -91,8 +93,8 @@ public:
     /// Runs `job` where the node's engine runs, and waits for it. Not from inside an engine's call.
     virtual void call(NodeId node, const Job& job) = 0;
 
-    /// From inside an engine's call: runs `job` for another node right after it, at a time that is within one
-    /// link's delay of the caller's. Only the virtual clock can.
+    /// From inside an engine's call: runs `job` for another node within `max_deferral`, and what that defers
+    /// in turn at the same instant. Only the virtual clock can.
     virtual void defer(NodeId node, Job job) = 0;
 
     /// No engine is driven after it. It may be called again.

@@ -6,6 +6,7 @@
 #include "apps/daemon/node_config.hpp"
 #include "apps/fabric/ideal_time.hpp"
 #include "common/wire/cm.hpp"
+#include "rnic_emu/recovery/budget.hpp"
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
@@ -47,7 +48,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     place_on_links(document);
     check_switches(document);
     derive_timeouts(document);
-    derive_round_trip();
+    size_recovery(document);
 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
@@ -211,17 +212,31 @@ void FabricPlan::derive_timeouts(const config::Document& document) {
     }
 }
 
-void FabricPlan::derive_round_trip() {
+void FabricPlan::size_recovery(const config::Document& document) {
     rnic::Settings& settings = scenario_.rnic;
-    if (settings.round_trip || !settings.is_selective(scenario_.classes)) {
-        return;
+    if (!settings.round_trip && settings.is_selective(scenario_.classes)) {
+        const IdealTime ideal{topology_, {.path_mtu = settings.path_mtu}};
+        Duration longest = clock_ == Clock::live ? rnic::Settings::software_round_trip : nanoseconds(1);
+        for (NodeId host = 1; host < topology_.host_count(); ++host) {
+            longest = std::max(longest, ideal.fct(0, host, {.bytes = settings.path_mtu}));
+        }
+        settings.round_trip = nanoseconds(std::min(longest, seconds(1)).nanoseconds());
     }
-    const IdealTime ideal{topology_, {.path_mtu = settings.path_mtu}};
-    Duration longest = clock_ == Clock::live ? rnic::Settings::software_round_trip : nanoseconds(1);
-    for (NodeId host = 1; host < topology_.host_count(); ++host) {
-        longest = std::max(longest, ideal.fct(0, host, {.bytes = settings.path_mtu}));
+    // Under the virtual clock it costs only what it holds.
+    if (!settings.reorder_packets && settings.is_selective(scenario_.classes) && clock_ != Clock::live) {
+        settings.reorder_packets = std::max(settings.reorder_capacity(fastest_host()), 65536U);
     }
-    settings.round_trip = nanoseconds(std::min(longest, seconds(1)).nanoseconds());
+    if (const auto problem = rnic::recovery::budget_problem(settings, fastest_host(), scenario_.classes)) {
+        document.error({"rnic", "on_chip_memory"}, *problem);
+    }
+}
+
+Rate FabricPlan::fastest_host() const {
+    Rate fastest;
+    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+        fastest = std::max(fastest, topology_.host_link(host).rate);
+    }
+    return fastest;
 }
 
 std::pair<Rate, Rate> FabricPlan::rates_of(const Cable& cable) {

@@ -26,6 +26,7 @@ public:
 
     /// Of every port.
     std::uint32_t mtu() const;
+    Rate fastest_host() const;
     Duration first_series_interval() const;
 
     /// By `LinkId`.
@@ -52,7 +53,7 @@ private:
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
     void derive_timeouts(const config::Document& document);
-    void derive_round_trip();
+    void size_recovery(const config::Document& document);
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);
     LinkProperties link_properties(LinkId link) const;

@@ -26,9 +26,11 @@ public:
     void start() override;
     void run_until(Time end) override;
     Time now() const override { return now_; }
-    Time next_event() const override { return std::min(agenda_.earliest(), next_change()); }
+    Time next_event() const override {
+        return std::min({agenda_.earliest(), next_change(), next_delivery()});
+    }
     void call(NodeId node, const Job& job) override;
-    void defer(NodeId node, Job job) override { deferred_.emplace_back(node, std::move(job)); }
+    void defer(NodeId node, Job job) override { deferred_.push_back({now_, caller_, node, std::move(job)}); }
     void stop() override { is_running_ = false; }
     dpdk::PortCounters counters(CableEnd end) override;
     Lag lag() override { return {}; }
@@ -77,6 +79,13 @@ private:
         ChannelId channel;
     };
 
+    struct Deferred {
+        Time time;
+        NodeId caller;
+        NodeId node;
+        Job job;
+    };
+
     struct Sighting {
         Time time;
         ChannelId channel;
@@ -86,6 +95,13 @@ private:
     ChannelId channel_from(CableEnd end) const { return nodes_[end.node].first_channel + end.port; }
     void lay(const Cable& cable, CableEnd from, CableEnd to, std::span<const Fault> faults);
     Time next_change() const { return changes_.empty() ? Time::never() : changes_.front().state.at; }
+    /// Windows lie on a fixed grid, so that nothing depends on who looks at the fabric and when.
+    Time end_of_window(Time time) const {
+        return {(time.ticks + window_ticks_ - 1) / window_ticks_ * window_ticks_};
+    }
+    Time next_delivery() const {
+        return deferred_.empty() ? Time::never() : end_of_window(deferred_.front().time);
+    }
     void change_links();
     void run_window(Time last);
     void run_node(NodeId id, Time last);
@@ -105,12 +121,14 @@ private:
     std::vector<Node> nodes_;
     std::vector<Channel> channels_;
     std::deque<Change> changes_;
-    std::deque<std::pair<NodeId, Job>> deferred_;
+    std::deque<Deferred> deferred_;
     /// The captured frames of this window, which nodes meet out of order.
     std::vector<Sighting> sightings_;
     /// By node: its next event.
     Agenda agenda_;
-    std::uint64_t window_ticks_ = seconds(1).ticks;
+    std::uint64_t window_ticks_ = max_deferral.ticks;
+    /// The node that is being run.
+    NodeId caller_ = 0;
     Time now_;
     bool is_running_ = false;
 };
@@ -172,7 +190,6 @@ void VirtualNetwork::start() {
     }
     is_running_ = true;
     change_links();
-    run_deferred();
 }
 
 void VirtualNetwork::run_until(Time end) {
@@ -180,11 +197,11 @@ void VirtualNetwork::run_until(Time end) {
         now_ = next;
         if (next == next_change()) {
             change_links();
-            continue;
+        } else if (next == agenda_.earliest()) {
+            run_window(std::min({end_of_window(next), Time{next_change().ticks - 1}, end}));
+        } else {
+            run_deferred();
         }
-        // Windows lie on a fixed grid, so that they do not depend on who looks at the fabric and when.
-        const std::uint64_t grid = (next.ticks + window_ticks_ - 1) / window_ticks_ * window_ticks_;
-        run_window(std::min({Time{grid}, Time{next_change().ticks - 1}, end}));
     }
     if (is_running_ && end != Time::never()) {
         now_ = std::max(now_, end);
@@ -203,6 +220,7 @@ void VirtualNetwork::run_window(Time last) {
 
 inline void VirtualNetwork::run_node(NodeId id, Time last) {
     Node& node = nodes_[id];
+    caller_ = id;
     for (Time next; (next = node.agenda.earliest()) <= last;) {
         now_ = node.now = next;
         const Agenda::Slot slot = node.agenda.next();
@@ -214,9 +232,6 @@ inline void VirtualNetwork::run_node(NodeId id, Time last) {
             serve(node, static_cast<PortId>(slot - node.departure_slot(0)));
         }
         settle(node);
-        if (!deferred_.empty()) [[unlikely]] {
-            run_deferred();
-        }
     }
     agenda_.set(id, node.agenda.earliest());
 }
@@ -308,11 +323,11 @@ inline void VirtualNetwork::settle(Node& node) {
     node.agenda.set(node.timer_slot(), std::max(node.engine->next_deadline(), node.now));
 }
 
-/// Within a window the node may be ahead of the caller or behind it, and gets the nearest time that it can.
-/// No frame that the caller sends afterwards arrives before that.
+/// Between windows, when no node has anything left to do before now.
 void VirtualNetwork::run_job(NodeId id, const Job& job) {
     Node& node = nodes_[id];
-    node.now = std::max(node.now, std::min(now_, node.agenda.earliest()));
+    caller_ = id;
+    node.now = now_;
     job(node.now);
     settle(node);
     agenda_.set(id, node.agenda.earliest());
@@ -321,22 +336,24 @@ void VirtualNetwork::run_job(NodeId id, const Job& job) {
 void VirtualNetwork::call(NodeId node, const Job& job) {
     if (is_running_ && nodes_[node].engine != nullptr) {
         run_job(node, job);
-        run_deferred();
     } else {
         job(now_);
     }
 }
 
 void VirtualNetwork::run_deferred() {
+    std::ranges::stable_sort(deferred_, {},
+                             [](const Deferred& each) { return std::pair{each.time, each.caller}; });
     while (!deferred_.empty()) {
-        const auto [node, job] = std::move(deferred_.front());
+        const Deferred next = std::move(deferred_.front());
         deferred_.pop_front();
-        run_job(node, job);
+        run_job(next.node, next.job);
     }
 }
 
 void VirtualNetwork::record_sightings() {
-    std::ranges::stable_sort(sightings_, {}, &Sighting::time);
+    std::ranges::stable_sort(sightings_, {},
+                             [](const Sighting& each) { return std::pair{each.time, each.channel}; });
     for (Sighting& sighting : sightings_) {
         for (capture::Capture* capture : channels_[sighting.channel].captures) {
             capture->record(sighting.time, {&sighting.copy, 1});

@@ -49,6 +49,9 @@ bool keep(S& scheme, Transport& transport, QueuePair& qp, const Arrival& request
         early_transfer(transport, qp, request, S::places_last_packet_early);
     if (!transfer && !recovery.reorder_buffer().has_room(qp.slot(), Gap::requests)) {
         ++transport.counters.reorder_buffer_full;
+        if (S::goes_back_when_full) {
+            recovery.close(qp, Gap::requests);
+        }
         return qp.recovery.gaps.has(Gap::requests);
     }
     if (!recovery.open(scheme, transport.now, qp, Gap::requests, expected)) {

@@ -43,6 +43,9 @@ Room keep(S& scheme, Transport& transport, QueuePair& qp, Sequence sequence, con
     const bool places = can_place(qp, sequence, response);
     if (!places && !buffer.has_room(qp.slot(), Gap::responses)) {
         ++transport.counters.reorder_buffer_full;
+        if (S::goes_back_when_full) {
+            transport.recovery.close(qp, Gap::responses);
+        }
         return Room::out_of_reach;
     }
     const Room room =
@@ -91,7 +94,8 @@ bool keep_early_response(Transport& transport, QueuePair& qp, Sequence sequence,
     Room room = Room::enough;
     transport.recovery.visit(qp,
                              [&](auto& scheme) { room = keep(scheme, transport, qp, sequence, response); });
-    return can_go_on(transport, qp, room);
+    return can_go_on(transport, qp, room) &&
+           (qp.recovery.gaps.has(Gap::responses) || qp.state == QpState::error);
 }
 
 Sequence first_missing_response(Transport& transport, QueuePair& qp) {

@@ -143,10 +143,9 @@ void Fasr::on_refetched(QueuePair& qp, Psn psn) {
     }
 }
 
-/// Nothing follows a tail to reveal its loss. On a fabric that has lost nothing, silence is more likely a
-/// queue.
+/// Nothing follows a tail to reveal its loss.
 Reaction Fasr::on_silence(QueuePair& qp, const Silence& silence) {
-    if (!silence.has_device_seen_loss) {
+    if (!silence.suspects_loss) {
         return {};
     }
     Reaction reaction;
@@ -154,10 +153,11 @@ Reaction Fasr::on_silence(QueuePair& qp, const Silence& silence) {
         reaction.wait = probe_timeout_ * (2 << silence.earlier_ones);
     }
     const bool lacks_responses = qp.recovery.gaps.has(Gap::responses);
-    if (silence.has_more_to_send && !lacks_responses) {
+    const bool has_holes = qp.recovery.gaps.has(Gap::reported);
+    // New data will reveal a loss. A known hole does not wait for it, because it holds a record at each end.
+    if (silence.has_more_to_send && !lacks_responses && !has_holes) {
         return reaction;
     }
-    const bool has_holes = qp.recovery.gaps.has(Gap::reported);
     if (has_holes) {
         const View holes = pools_.holes(qp, Gap::reported);
         holes.notes().overdue_below = holes.cursor();
@@ -181,8 +181,8 @@ void describe(config::Section& section, Fasr::Settings& settings) {
         {.min = 0, .max = SharedPools::max_entries, .unset = "a quarter of the BDP's packets, at least 256"});
     section.key(
         "probe_timeout", settings.probe_timeout,
-        "How long a QP with nothing more to send waits before it repeats one packet, once the RNIC has "
-        "seen a loss. \"0s\" turns it off.",
+        "How long a QP with nothing more to send waits before it repeats one packet, in a lossy class "
+        "or once the RNIC has seen a loss. \"0s\" turns it off.",
         {.min = Duration{}, .max = seconds(60), .unset = "eight times `rnic.round_trip`"});
     section.key("lease", settings.lease,
                 "While a pool is empty, a QP that has had its record for one to two times this loses it.",

@@ -18,6 +18,7 @@ public:
     };
 
     static constexpr std::uint32_t code = 3;
+    static constexpr bool goes_back_when_full = true;
     static constexpr bool window_skips_holes = true;
 
     Fasr(const Settings& settings, const Sizing& sizing);

@@ -93,9 +93,13 @@ Reaction Irn::on_silence(QueuePair& qp, const Silence& silence) {
     const bool lacks_responses = qp.recovery.gaps.has(Gap::responses);
     const bool has_holes = lacks_responses || qp.recovery.gaps.has(Gap::reported);
     if (has_holes) {
-        bitmaps_.holes(qp, lacks_responses ? Gap::responses : Gap::reported).cursor() = oldest;
+        const Bitmaps::View holes = bitmaps_.holes(qp, lacks_responses ? Gap::responses : Gap::reported);
+        holes.cursor() = lacks_responses ? oldest : oldest + 1;
+        qp.recovery.repairs.add(Repair::holes);
     }
-    qp.recovery.repairs.add(has_holes ? Repair::holes : Repair::oldest);
+    if (!lacks_responses) {
+        qp.recovery.repairs.add(Repair::oldest);
+    }
     if (silence.earlier_ones >= max_timeouts) {
         return {Reaction::Kind::timeout};
     }

@@ -3,40 +3,44 @@
 #include "rnic_emu/recovery/go_back_n.hpp"
 
 namespace spindrift::rnic::recovery {
-namespace {
-
-Sizing sizing_for(const Settings& settings, Rate line_rate) {
-    const Duration round_trip = settings.round_trip.value_or(Settings::software_round_trip);
-    const std::uint64_t packets = line_rate.bytes_in(round_trip).count / settings.path_mtu + 1;
-    return {round_trip, static_cast<std::uint32_t>(std::min<std::uint64_t>(packets, Psn::half_space))};
-}
-
-}  // namespace
 
 Recovery::Recovery(const Settings& settings, Rate line_rate, std::span<const TrafficClass> classes,
                    std::uint64_t seed, PacketPool& pool, Counters& counters)
     : window_(settings.window == 0 ? Psn::half_space : settings.window),
+      reach_(
+          std::max(settings.reorder_capacity(line_rate) / 2, settings.packets_per_round_trip(line_rate) * 4)),
+      lossless_(settings.pfc.enabled ? lossless_priorities(classes) : 0),
       qp_context_(static_cast<std::uint32_t>(settings.qp_context.count)),
-      reorder_buffer_(settings.reorder_packets, pool),
+      reorder_buffer_(settings.reorder_capacity(line_rate), pool),
       counters_(counters) {
-    const Sizing sizing = sizing_for(settings, line_rate);
+    const Sizing sizing{settings.round_trip.value_or(Settings::software_round_trip),
+                        settings.packets_per_round_trip(line_rate)};
     scheme_of_dscp_.fill(make(settings.recovery, settings, sizing));
     for (const TrafficClass& each : classes) {
         scheme_of_dscp_[each.dscp] = make(each.recovery.value_or(settings.recovery), settings, sizing);
     }
 
-    std::uint64_t pinned = 0;
-    bool reads_host = settings.on_chip_memory.has_value();
+    if (const Footprint needed = on_chip(); settings.on_chip_memory || needed.per_qp_in_host > 0) {
+        const std::uint64_t budget = settings.on_chip_memory.value_or(Bytes{UINT64_MAX}).count;
+        chip_ = std::make_unique<ChipMemory>(budget - std::min(budget, needed.shared),
+                                             settings.pcie_round_trip, derive_seed(seed, "chip"));
+    }
+}
+
+Footprint Recovery::on_chip() const {
+    Footprint total;
     for (std::size_t index = 0; index < scheme_count; ++index) {
         const Footprint footprint = footprint_of(static_cast<SchemeId>(index));
-        pinned += footprint.shared;
-        reads_host |= footprint.per_qp_in_host > 0;
+        total.shared += footprint.shared;
+        total.per_qp = std::max(total.per_qp, footprint.per_qp);
+        total.per_qp_in_host = std::max(total.per_qp_in_host, footprint.per_qp_in_host);
     }
-    if (reads_host) {
-        const std::uint64_t budget = settings.on_chip_memory.value_or(Bytes{UINT64_MAX}).count;
-        chip_ = std::make_unique<ChipMemory>(budget - std::min(budget, pinned), settings.pcie_round_trip,
-                                             derive_seed(seed, "chip"));
-    }
+    return total;
+}
+
+bool Recovery::suspects_loss(const QueuePair& qp) const {
+    return (lossless_ >> qp.priority & 1) == 0 ||
+           counters_.naks_received + counters_.timeouts + counters_.out_of_sequence_packets > 0;
 }
 
 SchemeId Recovery::make(std::string_view name, const Settings& settings, const Sizing& sizing) {

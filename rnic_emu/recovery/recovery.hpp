@@ -62,6 +62,13 @@ public:
     /// Null if nothing is ever read across PCIe.
     ChipMemory* chip() { return chip_.get(); }
 
+    /// The pools of all schemes in use, and the most that one QP takes.
+    Footprint on_chip() const;
+    /// How far a requester may run ahead of a hole, so that a peer like itself can keep what follows.
+    std::uint32_t reach() const { return reach_; }
+    /// Whether a QP's silence is likely to be a loss, and not a queue.
+    bool suspects_loss(const QueuePair& qp) const;
+
     /// Fills in the counters that measure memory.
     void report(Counters& counters) const;
 
@@ -87,6 +94,8 @@ private:
     std::array<std::uint32_t, scheme_count> qps_{};
     std::array<std::uint32_t, scheme_count> peak_qps_{};
     std::uint32_t window_;
+    std::uint32_t reach_;
+    PrioritySet lossless_;
     std::uint32_t qp_context_;
     std::uint64_t open_gaps_ = 0;
     ReorderBuffer reorder_buffer_;

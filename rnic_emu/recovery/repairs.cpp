@@ -138,18 +138,20 @@ void follow_responder(Transport& transport, QueuePair& qp) {
     });
 }
 
-bool has_window_beyond_holes(Transport& transport, const QueuePair& qp) {
+bool has_window_despite_holes(Transport& transport, const QueuePair& qp) {
     const RequesterState& requester = qp.requester;
     Sequence delivered = requester.acknowledged;
+    std::uint32_t reach = Psn::half_space;
     transport.recovery.visit(qp, [&]<typename S>(S& scheme) {
         if constexpr (S::window_skips_holes) {
+            reach = transport.recovery.reach();
             delivered = qp.recovery.gaps.has(Gap::reported)
                             ? qp.sequence_of(scheme.store().holes(qp, Gap::reported).end())
                             : answered(transport, qp);
         }
     });
     return requester.next < delivered + qp.attributes.window &&
-           requester.next - requester.acknowledged < Psn::half_space / 2;
+           requester.next - requester.acknowledged < reach;
 }
 
 void send_repair(Transport& transport, QueuePair& qp, BurstWriter& writer) {
@@ -161,8 +163,7 @@ void on_early_timeout(Transport& transport, QueuePair& qp) {
     RequesterState& requester = qp.requester;
     Counters& counters = transport.counters;
     const Silence silence{requester.silences++, requester.next - requester.acknowledged,
-                          can_send_request(transport, qp),
-                          counters.naks_received + counters.timeouts + counters.out_of_sequence_packets > 0};
+                          can_send_request(transport, qp), transport.recovery.suspects_loss(qp)};
     Reaction reaction;
     transport.recovery.visit(qp, [&](auto& scheme) { reaction = scheme.on_silence(qp, silence); });
     counters.timeouts += reaction.kind == Reaction::Kind::timeout ? 1 : 0;

@@ -12,8 +12,8 @@ bool take_report(Transport& transport, QueuePair& qp, Psn expected, const wire::
 /// Drops from the open `reported` gap what the responder has passed since.
 void follow_responder(Transport& transport, QueuePair& qp);
 
-/// Whether a full window has room after all, for packets that are known to have left the network.
-bool has_window_beyond_holes(Transport& transport, const QueuePair& qp);
+/// The window rule for a requester that has a gap.
+bool has_window_despite_holes(Transport& transport, const QueuePair& qp);
 
 /// Sends at most one packet of the QP's repairs.
 void send_repair(Transport& transport, QueuePair& qp, BurstWriter& writer);

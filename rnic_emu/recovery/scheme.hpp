@@ -41,7 +41,7 @@ struct Silence {
     std::uint32_t earlier_ones;  ///< Since the last progress.
     std::uint64_t packets_in_flight;
     bool has_more_to_send;
-    bool has_device_seen_loss;
+    bool suspects_loss;
 };
 
 struct Reaction {
@@ -65,6 +65,8 @@ struct SchemeDefaults {
     static constexpr bool extends_wire = true;
     static constexpr bool places_last_packet_early = false;
     static constexpr bool slows_down_on_nak = false;
+    /// A full reorder buffer ends a gap as an empty pool does. Otherwise the packet counts as lost.
+    static constexpr bool goes_back_when_full = false;
     /// Packets behind a hole do not count against the window.
     static constexpr bool window_skips_holes = false;
 

@@ -111,7 +111,8 @@ void SharedPools::View::drop_before(Psn base) const {
     record_.run_end = later_of(record_.run_end, base);
     while (record_.head != none) {
         Block& head = block(record_.head);
-        if ((head.missing &= bits_between(head.first, base, end())) != 0) {
+        head.missing &= bits_between(head.first, base, end());
+        if (head.missing != 0) {
             break;
         }
         pools_.free_head(record_);

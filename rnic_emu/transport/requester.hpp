@@ -19,8 +19,8 @@ inline bool can_send_request(Transport& transport, const QueuePair& qp) {
     if (requester.cursor >= qp.send_queue.size() || requester.waiting_for_rnr) {
         return false;
     }
-    if (requester.next - requester.acknowledged >= qp.attributes.window &&
-        (qp.recovery.gaps.empty() || !recovery::has_window_beyond_holes(transport, qp))) {
+    if (qp.recovery.gaps.empty() ? requester.next - requester.acknowledged >= qp.attributes.window
+                                 : !recovery::has_window_despite_holes(transport, qp)) {
         return false;
     }
     const SendEntry& entry = qp.send_queue[requester.cursor];

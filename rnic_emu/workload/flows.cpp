@@ -188,7 +188,7 @@ void Flows::plan_ahead() {
     Time deadline = Time::never();
     const auto wake_at = [&](Duration elapsed) { deadline = std::min(deadline, origin_ + elapsed); };
     if (next_) {
-        wake_at(next_->due - lead_time());
+        deadline = lead(origin_ + next_->due);
     }
     if (next_due_ < opened_count()) {
         wake_at(opened(next_due_).due);

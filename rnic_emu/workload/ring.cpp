@@ -15,7 +15,7 @@ Ring::Ring(const Context& context, const RingSettings& settings, Server& server)
              .bytes = static_cast<std::uint32_t>(chunk_length(settings.size, settings.members, chunk))});
     }
     server.listen(settings.channel, *this);
-    set_deadline(earliest_post() + (Duration{} - lead_time()));
+    set_deadline(lead(earliest_post()));
 }
 
 void Ring::advance() {

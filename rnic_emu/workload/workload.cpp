@@ -53,7 +53,17 @@ void Workload::finish() {
 
 Duration Workload::lead_time() const {
     // On the wire it has to cover ARP, the handshake, and a peer's process that waits for a CPU.
-    return client_.device().environment().cm_carrier != nullptr ? Duration{} : milliseconds(20);
+    const CmCarrier* carrier = client_.device().environment().cm_carrier;
+    return carrier != nullptr ? carrier->handshake_time() : milliseconds(20);
+}
+
+Time Workload::earliest_post() const {
+    return client_.device().environment().cm_carrier != nullptr ? start_
+                                                                : std::max(start_, Time{} + lead_time());
+}
+
+Time Workload::lead(Time post) const {
+    return Time{} + std::max(post - Time{} - lead_time(), Duration{});
 }
 
 Flow& Workload::open(FlowSettings settings, std::size_t index) {

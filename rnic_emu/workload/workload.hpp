@@ -50,7 +50,9 @@ protected:
     /// How long before its first message a QP begins to connect.
     Duration lead_time() const;
     /// The start, unless that leaves no time to connect. Every host arrives at the same.
-    Time earliest_post() const { return std::max(start_, Time{} + lead_time()); }
+    Time earliest_post() const;
+    /// When to connect for a message that is due then.
+    Time lead(Time post) const;
 
     Flow& open(FlowSettings settings, std::size_t index);
     void count_completed(std::uint32_t bytes);

@@ -153,6 +153,14 @@ TEST(Fasr, GoesBackNWithoutARecordOrABlock) {
               (Lines{"write_middle 101", "write_middle 102", "write_last 103"}));
 }
 
+TEST(Fasr, GoesBackNWhenTheReorderBufferIsFull) {
+    Settings settings = with("fasr");
+    settings.reorder_packets = 4;
+    Script script{settings};
+    EXPECT_EQ(script.answer({write(101), write(102), write(103)}), Lines{"nak 0x60 100"});
+    EXPECT_EQ(script.pool.in_use(), 0);
+}
+
 TEST(Fasr, TakesARecordFromAQpWhosePeerHasGoneSilent) {
     Settings settings = with("fasr");
     std::get<Fasr::Settings>(settings.recovery_schemes).records = 1;
@@ -203,11 +211,11 @@ TEST(Recovery, AReadThatIsAskedForAgainGoesFirstAndNothingQueuedIsSentTwice) {
 }
 
 TEST(Recovery, EarlyPacketsOfOneQpGetHalfOfTheReorderBufferAndLeaveWithIt) {
-    Settings settings = with("fasr");
+    Settings settings = with("irn");
     settings.reorder_packets = 4;
     Script script{settings};
     EXPECT_EQ(script.answer({write(101), write(102), write(103)}),
-              Lines{"sack 100 newest 102 arrived 11 missing 1"});
+              Lines{"sack 100 newest 102 arrived 11 missing 0"});
     EXPECT_EQ(script.counters().reorder_buffer_full, 1);
     EXPECT_EQ(script.pool.in_use(), 2);
     script.node.device.destroy_qp(script.node.qpn);

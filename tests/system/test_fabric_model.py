@@ -1,6 +1,7 @@
 """The fabric against arithmetic and against ns-3. The virtual clock makes every figure here exact and repeatable."""
 import pytest
 
+from harness import ROOT
 from harness.scenario import leaf_spine, ns3_reference, run, star, table, workload
 
 FRAMING = 14 + 20 + 8 + 12 + 4 + 4 + 8 + 12  # Ethernet, IPv4, UDP, BTH, ICRC, FCS, preamble and gap
@@ -84,3 +85,13 @@ def test_priorities_share_a_port_as_they_are_set(lab, weights, share):
     scenario |= workload("stream", "plain", from_=1, to=2, size="1MiB", duration="2ms")
     rates = {name: result["goodput_gbps"] for name, result in run(lab, scenario).summary["workloads"].items()}
     assert rates["gold"] / sum(rates.values()) == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize("delay", ["0.7us", "50us"])
+def test_results_do_not_depend_on_when_the_fabric_is_looked_at(lab, delay):
+    scenario = {"payload": "elided", **leaf_spine(2, 2, 4, delay=delay),
+                **workload("poisson", cdf=str(ROOT / "configs/cdf/storage.txt"), host_load=0.6, duration="300us")}
+    runs = [run(lab, scenario | {"series.interval": interval}, name=interval) for interval in ("10us", "3.3us")]
+
+    assert runs[0].rows("flows.csv") == runs[1].rows("flows.csv")
+    assert runs[0].summary["workloads"]["w"]["late"] == 0

@@ -165,3 +165,19 @@ def test_nic_sr_sends_one_standard_nak(lab):
     capture = capture_one_loss(lab, "nic-sr")
 
     assert dissect(lab, capture, SEQUENCE_NAK, "infiniband.bth.psn", "frame.len") == [["102", "62"]]
+
+
+@pytest.mark.parametrize("rate, delay", [("100Gbps", "50us"), ("400Gbps", "10us")])
+def test_fasr_keeps_its_goodput_on_a_long_fat_link(lab, rate, delay):
+    link = table("topology", rate=rate, delay=delay) | table("workload.bulk", qps=1, size="1MiB", depth=64,
+                                                             duration="5ms")
+    summary = run_shipped(lab, "long", link)
+
+    assert summary["workloads"]["bulk"]["goodput_gbps"] > 0.7 * int(rate.removesuffix("Gbps"))
+    assert summary["rnic"]["reorder_buffer_full"] == 0
+
+
+def test_a_budget_that_cannot_hold_the_pools_is_refused(lab):
+    refused = run(lab, SCENARIO, "--set", "rnic.on_chip_memory=1KiB", status=2)
+
+    assert "8704 for the shared pools, and 260 for one QP" in refused.process.transcript()

@@ -133,12 +133,13 @@ TEST_F(VirtualNetworkTest, ARateFaultSlowsBothEnds) {
     EXPECT_EQ(a.rate, gbps(80));
 }
 
-TEST_F(VirtualNetworkTest, ADeferredJobRunsAtTheSameInstant) {
+TEST_F(VirtualNetworkTest, ADeferredJobRunsAtTheEndOfItsWindowWhereverTheRunIsCut) {
     a.alarm = at_ns(500);
     a.on_alarm = [&] { network->defer(1, [&](Time /*now*/) { b.send(pool.allocate(976)); }); };
     start();
+    network->run_until(at_ns(700));
     network->run_until(Time::never());
-    EXPECT_THAT(a.arrivals, ElementsAre(at_ns(1600)));
+    EXPECT_THAT(a.arrivals, ElementsAre(at_ns(2100)));
 }
 
 TEST_F(VirtualNetworkTest, ACaptureHasBothDirectionsInTimeOrder) {
