@@ -146,6 +146,11 @@ void describe_shared(Section& section, Settings& settings) {
                 {.min = 1, .max = 1U << 24});
     describe_pfc(section.table("pfc", "Priority flow control for the lossless priorities."), settings.pfc);
     describe_ecn(section.table("ecn", "Marking by the depth of the egress queue."), settings.ecn);
+    Balancer::for_each_kind([&]<typename S>() {
+        if constexpr (requires { typename S::Settings; }) {
+            section.table(S::name, settings.schemes.of<typename S::Settings>(), S::Settings::help);
+        }
+    });
     if (!settings.priority_weights.empty() && settings.priority_weights.size() != priority_count) {
         section.error("priority_weights", "expected eight weights, one for each priority");
     }
@@ -186,6 +191,10 @@ void describe(Section& section, Config::NamedNeighbour& neighbour) {
 void describe(Section& section, Config::ClassOptions& options) {
     section.key("load_balancer", options.load_balancer, "The load balancer of this class.",
                 {.choices = scheme_names(), .unset = "the switch's"});
+}
+
+bool sprays(std::string_view load_balancer) {
+    return Balancer::sprays(load_balancer);
 }
 
 Settings resolve(const Config& config, config::Document& document) {

@@ -48,6 +48,9 @@ void describe(config::Section& section, Config::NamedRoute& route);
 void describe(config::Section& section, Config::NamedNeighbour& neighbour);
 void describe(config::Section& section, Config::ClassOptions& options);
 
+/// Whether this load balancer sends the packets of one QP over several paths at once.
+bool sprays(std::string_view load_balancer);
+
 /// Settings that `make_shard` accepts. Throws `config::Error` at the key that is at fault.
 Settings resolve(const Config& config, config::Document& document);
 

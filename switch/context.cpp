@@ -17,6 +17,7 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
                      .shard = port.shard,
                      .outlet = port.shard == shard ? static_cast<PortId>(id) : link_to(port.shard),
                      .is_routed = port.is_routed(),
+                     .is_host = port.role == PortRole::host,
                      .peer = port.peer.value_or(wire::IpAddress{})};
     }
 }

@@ -26,6 +26,7 @@ struct alignas(64) Port {
     /// Where this shard queues for it: the port itself, or the link to its shard.
     PortId outlet = 0;
     bool is_routed = false;
+    bool is_host = false;
     bool is_up = true;
     wire::IpAddress peer{};
 

@@ -1,6 +1,13 @@
 #include "switch/egress.hpp"
 
 namespace spindrift::switching {
+namespace {
+
+std::uint64_t ticks_per_kibibyte(std::optional<Rate> rate) {
+    return rate.value_or(gbps(100)).time_for(1024).ticks;
+}
+
+}  // namespace
 
 Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
                Shard& engine)
@@ -16,12 +23,15 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
       congestion_(outlets_.size()),
       marker_(settings, context.shard),
       credit_(context),
-      messages_(context.shard_count) {
+      messages_(context.shard_count),
+      depths_(settings.ports.size()) {
+    landing_.reserve(max_burst);
     flow_control_.reserve(settings.ports.size());
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         const PortSettings& port = settings.ports[id];
         outlets_[id].is_shaped = port.rate.has_value();
         outlets_[id].shaper = Shaper{port.rate, limits.shaper_slack};
+        outlets_[id].ticks_per_kibibyte = ticks_per_kibibyte(port.line_rate());
         flow_control_.emplace_back(port, lossless_, settings.pfc);
         for (Queue& queue : queues_[id]) {
             queue.kmin = marker_.kmin(static_cast<PortId>(id));
@@ -98,7 +108,7 @@ void Egress::take_over(Packet packet, Note note) {
     if (!is_lossless(note)) {
         send(packet, note);
     } else if (context_.ports[note.egress()].is_up) [[likely]] {
-        push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
+        push_or_divert(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
     } else {
         discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
         context_.drop(packet, &Drops::link_down);
@@ -201,7 +211,30 @@ std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
         }
         filled += serve(now, outlet, priority, part);
     }
+    if (shares_depths_ && !out.is_link && !context_.ports[outlet].is_host) [[unlikely]] {
+        publish_depth(outlet);
+    }
     return filled;
+}
+
+std::uint64_t Egress::queued_bytes(PortId port) const {
+    if (context_.ports[port].shard != context_.shard) {
+        return depths_[port];
+    }
+    std::uint64_t bytes = 0;
+    for (PrioritySet rest = outlets_[port].occupied; rest != 0; rest &= rest - 1) {
+        bytes += queues_[port][std::countr_zero(rest)].bytes;
+    }
+    return bytes;
+}
+
+void Egress::publish_depth(PortId port) {
+    const std::uint64_t bytes = queued_bytes(port);
+    std::uint64_t& published = depths_[port];
+    if (std::max(bytes, published) - std::min(bytes, published) > published / 4) {
+        published = bytes;
+        tell_others({.kind = ShardMessage::Kind::queue_depth, .port = port, .bytes = bytes});
+    }
 }
 
 std::size_t Egress::transmit_messages(PortId link, std::span<Packet> room) {
@@ -280,6 +313,7 @@ void Egress::purge(PortId outlet) {
 void Egress::set_rate(PortId port, std::optional<Rate> rate) {
     outlets_[port].is_shaped = rate.has_value();
     outlets_[port].shaper.set_rate(rate);
+    outlets_[port].ticks_per_kibibyte = ticks_per_kibibyte(rate);
     flow_control_[port].set_rate(rate);
 }
 

@@ -46,8 +46,33 @@ public:
             refuse(outlet, packet, note);
             return;
         }
-        push(outlet, queue, packet, length, note);
+        push_or_divert(outlet, queue, packet, length, note);
     }
+
+    /// From now on, frames from the fabric for a host of this shard stop in `landing` before their queue.
+    void watch_last_hop() { watches_last_hop_ = true; }
+    /// The caller passes each to `land`, and empties it.
+    std::vector<Packet>& landing() { return landing_; }
+    [[gnu::always_inline]] void land(Packet packet) {
+        const auto note = packet.note<Note>();
+        push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
+    }
+
+    /// From now on, it tells the other shards what waits at its fabric ports.
+    void share_queue_depths() { shares_depths_ = context_.shard_count > 1; }
+    void note_queue_depth(PortId port, std::uint64_t bytes) { depths_[port] = bytes; }
+    /// In all priorities of any port. For another shard's it is a moment old, and right within a quarter.
+    std::uint64_t queued_bytes(PortId port) const;
+    /// How long a frame would wait at any port, behind `more_bytes` that are not queued yet.
+    Duration wait_at(Time now, PortId port, std::uint64_t more_bytes) const {
+        const Time free_at = outlets_[port].shaper.free_at();
+        return time_for(port, queued_bytes(port) + more_bytes) + (free_at > now ? free_at - now : Duration{});
+    }
+    /// The same within one queue of this shard, if it has the port to itself.
+    Duration wait_in_queue(PortId port, Priority priority) const {
+        return time_for(port, queues_[port][priority].bytes);
+    }
+    bool is_pausing_us(Time now, PortId port) { return flow_control_[port].paused(now) != 0; }
 
     /// Takes a frame that another shard has sent for one of this shard's ports.
     void take_over(Packet packet, Note note);
@@ -101,6 +126,8 @@ private:
         /// A port may be paused or pausing, or a link has messages or credit to send.
         bool has_control = false;
         Shaper shaper;
+        /// At its line rate, or at a nominal one.
+        std::uint64_t ticks_per_kibibyte = 0;
     };
 
     Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
@@ -129,6 +156,22 @@ private:
         }
     }
 
+    [[gnu::always_inline]] void push_or_divert(PortId outlet, Queue& queue, Packet packet,
+                                               std::uint32_t length, Note note) {
+        if (watches_last_hop_ && outlet == note.egress() && context_.ports[outlet].is_host &&
+            note.ingress() != gateway_port && !context_.ports[note.ingress()].is_host) {
+            packet.set_note(note);
+            landing_.push_back(packet);
+        } else {
+            push(outlet, queue, packet, length, note);
+        }
+    }
+
+    Duration time_for(PortId port, std::uint64_t bytes) const {
+        return {static_cast<std::int64_t>(bytes * outlets_[port].ticks_per_kibibyte >> 10)};
+    }
+    [[gnu::noinline]] void publish_depth(PortId port);
+
     void wake_for_control(PortId outlet) {
         outlets_[outlet].has_control = true;
         engine_.wake(outlet);
@@ -152,6 +195,8 @@ private:
     Context& context_;
     Shard& engine_;
     PrioritySet lossless_;
+    bool watches_last_hop_ = false;
+    bool shares_depths_ = false;
     SharedBuffer buffer_;
     IngressAccounts accounts_;
     std::vector<Outlet> outlets_;
@@ -164,6 +209,9 @@ private:
     CreditReturn credit_;
     /// By shard.
     std::vector<RingQueue<ShardMessage>> messages_;
+    std::vector<Packet> landing_;
+    /// By port: what its shard last published.
+    std::vector<std::uint64_t> depths_;
 };
 
 }  // namespace spindrift::switching

@@ -1,7 +1,10 @@
 switching = declare_dependency(
-  dependencies: [core],
+  dependencies: [core, boost_headers],
   link_with: library('switch',
     files(
+      'balance/themis/nak_filter.cpp',
+      'balance/themis/qp_table.cpp',
+      'balance/themis/receiver_view.cpp',
       'buffer/ecn_marker.cpp',
       'buffer/flow_control.cpp',
       'buffer/ingress_accounts.cpp',
@@ -25,6 +28,6 @@ switching = declare_dependency(
 
 switch_config = declare_dependency(
   dependencies: [switching, config],
-  link_with: library('switch_config', files('config.cpp'),
+  link_with: library('switch_config', files('balance/themis/settings.cpp', 'config.cpp'),
     dependencies: [switching, config],
     override_options: cold_code))

@@ -25,6 +25,19 @@ bool ends_at_port(const EthernetHeader& ethernet) {
                Ipv4Header::without_options;
 }
 
+/// For a frame that has passed every check, and been rewritten since. False unless it is RoCEv2.
+[[gnu::always_inline]] inline bool parse_again(Packet packet, Frame& frame) {
+    if (!is_plain_ipv4(packet)) [[unlikely]] {
+        return packet.parse(frame) == ParseError::none && frame.is_roce;
+    }
+    constexpr std::uint16_t udp_offset = sizeof(EthernetHeader) + sizeof(Ipv4Header);
+    const auto& ip = view_as<Ipv4Header>(packet.data() + sizeof(EthernetHeader));
+    const auto end = static_cast<std::uint16_t>(sizeof(EthernetHeader) + ip.total_length.get());
+    frame = {packet.data(), sizeof(EthernetHeader), udp_offset, end, Network::ipv4, true};
+    return ip.protocol == ip_protocol::udp && !ip.is_fragment() && end >= udp_offset + sizeof(UdpHeader) &&
+           view_as<UdpHeader>(packet.data() + udp_offset).destination_port == roce_port;
+}
+
 bool may_concern_gateway(const Frame& frame) {
     return frame.type() == ethertype::arp ||
            (frame.network == Network::ipv6 && frame.protocol() == ip_protocol::icmpv6);
@@ -49,7 +62,7 @@ Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, co
       interfaces_(settings, context_, egress_, bridge_,
                   [this](Time now, const ShardMessage& message) { obey(now, message); }),
       router_(settings, context_, egress_, bridge_, interfaces_),
-      balancer_({settings, context_, egress_}),
+      balancer_({settings, context_, egress_, &router_}),
       priorities_(settings.classes),
       mac_(settings.mac),
       is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
@@ -60,6 +73,7 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     now_ = now;
     if (port >= received_.size()) {
         receive_from_shard(now, burst);
+        land(now);
         return;
     }
     std::uint64_t bytes = 0;
@@ -73,8 +87,29 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     std::array<Transit, max_burst> transits;
     const std::span arrived = classify_burst(now, port, burst, transits.data());
     const std::span routed = router_.look_up(now, port, arrived);
-    balancer_.choose(now, port, routed);
-    router_.forward(now, port, routed);
+    router_.forward(now, port, balancer_.choose(now, port, routed));
+    land(now);
+}
+
+void Pipeline::land_all(Time now) {
+    std::vector<Packet>& landing = egress_.landing();
+    for (std::size_t next = 0; next < landing.size();) {
+        std::array<Transit, max_burst> transits;
+        std::size_t count = 0;
+        for (; next < landing.size() && count < max_burst; ++next) {
+            Transit& transit = transits[count];
+            transit.packet = landing[next];
+            transit.egress = transit.packet.note<Note>().egress();
+            transit.priority = transit.packet.note<Note>().priority();
+            if (parse_again(transit.packet, transit.frame)) [[likely]] {
+                ++count;
+            } else {
+                egress_.land(transit.packet);
+            }
+        }
+        balancer_.land(now, std::span{transits}.first(count));
+    }
+    landing.clear();
 }
 
 [[gnu::always_inline]] inline bool Pipeline::is_for_switch(const Port& port,
@@ -215,6 +250,9 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
         case ShardMessage::Kind::neighbour_unreachable:
             router_.update_neighbour(now, message);
             break;
+        case ShardMessage::Kind::queue_depth:
+            egress_.note_queue_depth(message.port, message.bytes);
+            break;
     }
 }
 
@@ -232,11 +270,13 @@ void Pipeline::advance(Time now) {
     if (next_deadline() <= now) {
         interfaces_.advance(now);
         router_.advance(now);
+        balancer_.advance(now);
+        land(now);
     }
 }
 
 Time Pipeline::next_deadline() const {
-    return std::min(interfaces_.next_deadline(), router_.next_deadline());
+    return std::min({interfaces_.next_deadline(), router_.next_deadline(), balancer_.next_deadline()});
 }
 
 void Pipeline::set_link(Time now, PortId port, bool up) {

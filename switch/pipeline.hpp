@@ -54,6 +54,13 @@ private:
 
     bool is_for_switch(const Port& port, const wire::MacAddress& destination) const;
     void receive_from_shard(Time now, std::span<const Packet> burst);
+    /// Ends every call that can have queued a frame.
+    void land(Time now) {
+        if (!egress_.landing().empty()) {
+            land_all(now);
+        }
+    }
+    void land_all(Time now);
     void obey(Time now, const ShardMessage& message);
 
     Context context_;

@@ -10,6 +10,7 @@
 #include "common/core/link.hpp"
 #include "common/core/traffic_class.hpp"
 #include "common/core/units.hpp"
+#include "switch/balance/scheme_settings.hpp"
 
 namespace spindrift::switching {
 
@@ -122,6 +123,17 @@ struct Settings {
     std::vector<StaticNeighbour> neighbours;
     std::vector<TrafficClass> classes;
     std::vector<ClassBalancer> class_balancers;
+    SchemeSettings schemes;
+
+    /// A bit for each DSCP whose traffic this load balancer has.
+    std::uint64_t dscps_of(std::string_view scheme) const {
+        std::uint64_t dscps = load_balancer == scheme ? UINT64_MAX : 0;
+        for (const ClassBalancer& each : class_balancers) {
+            const std::uint64_t bit = std::uint64_t{1} << each.dscp;
+            dscps = each.load_balancer == scheme ? dscps | bit : dscps & ~bit;
+        }
+        return dscps;
+    }
 
     std::size_t shard_count() const {
         std::size_t count = 1;

@@ -14,12 +14,14 @@ struct ShardMessage {
         resolve,                ///< To the owner of the interface `port`: where is `address`?
         neighbour_resolved,     ///< From the owner of the interface `port`: `address` is at `link`.
         neighbour_unreachable,  ///< From the owner of the interface `port`.
+        queue_depth,            ///< From the owner of `port`: `bytes` wait there.
     };
 
     Kind kind = Kind::link_up;
     PortId port = 0;
     LinkAddress link;
     wire::IpAddress address{};
+    std::uint64_t bytes = 0;
 
     /// Traffic causes the others again, so a shard that has fallen far behind can do without them.
     bool must_arrive() const { return kind == Kind::link_up || kind == Kind::link_down; }

@@ -7,6 +7,7 @@ fabric = declare_dependency(
       'ideal_time.cpp',
       'live_network.cpp',
       'plan.cpp',
+      'plan_balancers.cpp',
       'plan_nodes.cpp',
       'routing.cpp',
       'routing_paths.cpp',

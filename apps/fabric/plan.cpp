@@ -57,6 +57,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
                          attachment_of(host).has_value(), topology_.host_numbers[host]});
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document);
+    plan_balancers(document);
 }
 
 void FabricPlan::check_clock(config::Document& document) const {

@@ -53,6 +53,10 @@ private:
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
     void derive_timeouts(const config::Document& document);
+    void plan_balancers(config::Document& document);
+    /// An index past the classes stands for all other traffic.
+    const std::string& balancer_of(std::size_t traffic_class) const;
+    bool uses_balancer(std::string_view name) const;
     void size_recovery(const config::Document& document);
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);

@@ -14,19 +14,30 @@ public:
 
     void choose(Time /*now*/, PortId /*ingress*/, std::span<Transit> transits) const {
         for (Transit& transit : transits) {
-            const Paths& paths = *transit.paths;
-            if (paths.live.size() == 1) {
-                transit.egress = paths.live.front();
-                continue;
-            }
-            const std::uint32_t hash = flow_hash(transit.frame, salt_);
-            transit.egress = paths.all[scale_hash(hash, paths.all.size())];
-            // Only the flows of a port that is down move, so that the others are not reordered.
-            if (!ports_[transit.egress].is_up) [[unlikely]] {
-                transit.egress =
-                    paths.live[scale_hash(static_cast<std::uint32_t>(mix(hash)), paths.live.size())];
-            }
+            transit.egress = path_of(transit);
         }
+    }
+
+    /// Other schemes use it for the packets that they leave alone.
+    [[gnu::always_inline]] PortId path_of(const Transit& transit) const {
+        const Paths& paths = *transit.paths;
+        if (paths.live.size() == 1) {
+            return paths.live.front();
+        }
+        const std::uint32_t hash = hash_of(transit.frame);
+        return or_stand_in(paths, paths.all[scale_hash(hash, paths.all.size())], hash);
+    }
+
+    [[gnu::always_inline]] std::uint32_t hash_of(const wire::Frame& frame) const {
+        return flow_hash(frame, salt_);
+    }
+
+    /// Only the flows of a port that is down move, so that the others are not reordered.
+    [[gnu::always_inline]] PortId or_stand_in(const Paths& paths, PortId port, std::uint32_t hash) const {
+        if (ports_[port].is_up) [[likely]] {
+            return port;
+        }
+        return paths.live[scale_hash(static_cast<std::uint32_t>(mix(hash)), paths.live.size())];
     }
 
 private:

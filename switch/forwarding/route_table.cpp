@@ -76,6 +76,12 @@ void RouteTable::update_paths(PortId port) {
     }
 }
 
+std::uint32_t RouteTable::count_paths(const wire::IpAddress& destination) {
+    const Entry& entry =
+        entries_[destination.is_v4() ? ipv4_.find(destination.v4().get()) : ipv6_.find(key_of(destination))];
+    return entry.has_paths() ? static_cast<std::uint32_t>(entry.paths->all.size()) : 0;
+}
+
 void RouteTable::find_live(Paths& paths) const {
     paths.live = paths.all;
     std::erase_if(paths.live, [&](PortId port) { return port != gateway_port && !ports_[port].is_up; });

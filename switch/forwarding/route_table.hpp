@@ -46,6 +46,9 @@ public:
         return *entry;
     }
 
+    /// Live or not.
+    std::uint32_t count_paths(const wire::IpAddress& destination);
+
 private:
     struct Implied {
         Route route;

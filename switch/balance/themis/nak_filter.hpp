@@ -1,0 +1,48 @@
+// Themis at the destination ToR: blocks the NAKs that spraying causes, and sends those that a loss needs.
+#pragma once
+
+#include "switch/balance/ecmp.hpp"
+#include "switch/balance/themis/qp_table.hpp"
+
+namespace spindrift::switching::themis {
+
+/// Both directions of a QP cross its host's port, so all of its state is on that port's shard.
+class NakFilter {
+public:
+    NakFilter(const SchemeSetup& setup, const Settings& settings, std::uint64_t sprayed_dscps);
+
+    /// Takes packets from the fabric for a host.
+    void land(Time now, std::span<Transit> transits);
+    /// Takes packets from a host, and gives back those that go on.
+    std::span<Transit> screen(Time now, PortId ingress, std::span<Transit> transits);
+
+    void advance(Time now);
+    Time next_deadline() const { return std::min(timers_.next_deadline(), table_.next_ageing()); }
+
+private:
+    using Id = QpTable::Id;
+
+    void on_request(Time now, const Transit& transit);
+    [[gnu::noinline]] Id start(Time now, Id id, const wire::Frame& frame);
+    /// False if the packet is to be dropped.
+    bool on_response(Time now, PortId ingress, const Transit& transit);
+    Id find_or_pair(Time now, const Transit& transit, Psn expected);
+    bool judge(Time now, Id id, const Transit& nak);
+    [[gnu::noinline]] void on_other(Time now, const Transit& transit, bool is_from_host);
+
+    void set_timer(Id id);
+    [[gnu::noinline]] void ask_sender(Time now, Id id);
+    bool is_sprayed(const wire::Frame& frame) const { return (sprayed_dscps_ >> frame.dscp() & 1) != 0; }
+
+    Context& context_;
+    Egress& egress_;
+    Router& router_;
+    Ecmp ecmp_;
+    Settings settings_;
+    Duration tail_timeout_;
+    std::uint64_t sprayed_dscps_;
+    QpTable table_;
+    TimerQueue timers_;
+};
+
+}  // namespace spindrift::switching::themis

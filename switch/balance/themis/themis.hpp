@@ -1,0 +1,42 @@
+// Themis (Liu, Li and Chen, APNet 2025): packet spraying for RNICs that NAK whatever arrives out of order.
+// A switch is a source ToR for what its hosts send, a destination ToR for what they receive, and otherwise a
+// spine.
+#pragma once
+
+#include "switch/balance/themis/nak_filter.hpp"
+#include "switch/balance/themis/sprayer.hpp"
+
+namespace spindrift::switching {
+
+class Themis {
+public:
+    using Settings = themis::Settings;
+
+    static constexpr std::string_view name = "themis";
+    static constexpr bool sprays = true;
+
+    explicit Themis(const SchemeSetup& setup)
+        : ports_(setup.context.ports),
+          sprayer_(setup, setup.settings.schemes.get<Settings>()),
+          filter_(setup, setup.settings.schemes.get<Settings>(), setup.settings.dscps_of(name)) {}
+
+    /// Feedback can travel in a class of its own.
+    std::span<Transit> screen(Time now, PortId ingress, std::span<Transit> transits) {
+        return ports_[ingress].is_host ? filter_.screen(now, ingress, transits) : transits;
+    }
+
+    void choose(Time /*now*/, PortId ingress, std::span<Transit> transits) const {
+        ports_[ingress].is_host ? sprayer_.at_source(transits) : sprayer_.at_spine(transits);
+    }
+
+    void land(Time now, std::span<Transit> transits) { filter_.land(now, transits); }
+    void advance(Time now) { filter_.advance(now); }
+    Time next_deadline() const { return filter_.next_deadline(); }
+
+private:
+    const std::vector<Port>& ports_;
+    themis::Sprayer sprayer_;
+    themis::NakFilter filter_;
+};
+
+}  // namespace spindrift::switching
