@@ -9,8 +9,9 @@ suites += {'switch': {
     'queueing_test.cpp',
     'rig.cpp',
     'routing_test.cpp',
+    'spraying_test.cpp',
   ),
-  'dependencies': [switching, switch_config],
+  'dependencies': [switching, switch_config, fmt],
 }}
 
 executable('switch_bench', '../bench/switch_bench.cpp',
