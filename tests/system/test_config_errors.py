@@ -135,4 +135,5 @@ def test_check_shows_what_set_changed_and_runs_nothing(lab, program):
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda path: path.name)
 def test_every_example_is_valid(lab, config):
     program = SWITCH if "switch" in tomllib.loads(config.read_text()) else RNIC
-    assert lab.run(program, "--config", config, "--check").stderr == ""
+    clock = "virtual" if config.stem.endswith("-replay") else "live"
+    assert lab.run(program, "--config", config, "--clock", clock, "--check").stderr == ""
