@@ -1,5 +1,6 @@
 #!/bin/bash
 # Runs configs/host0.toml against host1.toml through tor0.toml: once on clean links, and once under 1% loss.
+# Then compares three load balancers on configs/scenarios/spraying.toml.
 set -euo pipefail
 root=$(dirname "$(readlink -f "$0")")/..
 apps=$root/${SPINDRIFT_BUILD:-build}/apps
@@ -55,3 +56,8 @@ transfer
 echo
 echo "== The same again, while tor0 drops 1% of the frames to host1"
 transfer --set fault.flaky.kind=loss --set fault.flaky.port=host1 --set fault.flaky.probability=0.01
+echo
+echo "== Allreduce on 16 commodity NICs, in virtual time: ECMP, plain spraying (random) and Themis"
+setpriv --pdeathsig=TERM "$apps/spindrift" compare "$root/configs/scenarios/spraying.toml" --out "$work/compare" \
+    --vary switch.load_balancer=ecmp,random,themis 2>"$work/compare.log" &
+wait $! || fail "the comparison failed"

@@ -1,4 +1,4 @@
-"""The demo verifies its transfers, shares a machine, and leaves nothing behind."""
+"""The demo verifies its transfers, compares load balancers, shares a machine, and leaves nothing behind."""
 import re
 import signal
 from pathlib import Path
@@ -22,6 +22,9 @@ def test_two_demos_at_once(lab, scratch):
         assert demo.wait() == 0
         clean, lossy = re.findall(r"Verified all 524,288,000 bytes .* Gb/s \(([\d,]+) frames lost", demo.stdout)
         assert clean == "0" and lossy != "0"
+        times = {name: float(time) for name, time in re.findall(r"^(\w+) +ring +1 ok +([\d.]+)", demo.stdout, re.M)}
+        assert list(times) == ["ecmp", "random", "themis"]
+        assert times["themis"] < min(times["ecmp"], times["random"])
     assert list(scratch.iterdir()) == []
 
 
