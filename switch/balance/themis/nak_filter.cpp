@@ -46,11 +46,10 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
       sprayed_dscps_(sprayed_dscps),
       table_(settings, setup.context.counters) {}
 
-[[gnu::always_inline]] inline void NakFilter::on_request(Time now, const Transit& transit) {
+[[gnu::always_inline]] inline void NakFilter::on_request(Time now, const Transit& transit, Id id) {
     const wire::Bth& bth = transit.frame.bth();
-    Id id = table_.find(QpTable::request_key(hosts_of(transit.frame, false), bth.destination_qpn()));
     if (id == QpTable::none || !table_[id].view.has_started()) [[unlikely]] {
-        id = start(now, id, transit.frame);
+        id = start(now, transit.frame);
         if (id == QpTable::none) {
             return;
         }
@@ -64,18 +63,49 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
     }
 }
 
-void NakFilter::land(Time now, std::span<Transit> transits) {
-    for (const Transit& transit : transits) {
-        if (is_rc_request(transit.frame)) [[likely]] {
-            on_request(now, transit);
-        } else if (transit.frame.is_roce) {
-            on_other(now, transit, false);
+/// A request's state is three dependent loads away. Taking each step for a whole run overlaps their misses.
+[[gnu::always_inline]] inline std::size_t NakFilter::land_requests(Time now,
+                                                                   std::span<const Transit> transits) {
+    std::array<Id, max_burst> ids;
+    std::size_t count = 0;
+    for (; count < transits.size() && is_rc_request(transits[count].frame); ++count) {
+        ids[count] = find_receiver(transits[count].frame);
+        if (ids[count] != QpTable::none) [[likely]] {
+            table_.prefetch(ids[count]);
         }
-        egress_.land(transit.packet);
+    }
+    for (std::size_t index = 0; index < count; ++index) {
+        if (ids[index] != QpTable::none) [[likely]] {
+            table_[ids[index]].view.prefetch(transits[index].frame.bth().psn());
+        }
+    }
+    for (std::size_t index = 0; index < count; ++index) {
+        on_request(now, transits[index], ids[index]);
+        egress_.land(transits[index].packet);
+    }
+    return count;
+}
+
+void NakFilter::land(Time now, std::span<Transit> transits) {
+    while (!transits.empty()) {
+        transits = transits.subspan(land_requests(now, transits));
+        if (!transits.empty()) {
+            // It ends the run, since CM can remove a QP.
+            if (transits.front().frame.is_roce) {
+                on_other(now, transits.front(), false);
+            }
+            egress_.land(transits.front().packet);
+            transits = transits.subspan(1);
+        }
     }
 }
 
-NakFilter::Id NakFilter::start(Time now, Id id, const wire::Frame& frame) {
+NakFilter::Id NakFilter::start(Time now, const wire::Frame& frame) {
+    // An earlier packet of the burst may have added it.
+    Id id = find_receiver(frame);
+    if (id != QpTable::none && table_[id].view.has_started()) {
+        return id;
+    }
     id = id != QpTable::none ? id : table_.add(now, hosts_of(frame, false), frame.bth().destination_qpn());
     if (id == QpTable::none) {
         ++context_.counters.themis_untracked_packets;

@@ -22,8 +22,13 @@ public:
 private:
     using Id = QpTable::Id;
 
-    void on_request(Time now, const Transit& transit);
-    [[gnu::noinline]] Id start(Time now, Id id, const wire::Frame& frame);
+    /// Takes the requests at the front, and says how many.
+    std::size_t land_requests(Time now, std::span<const Transit> transits);
+    [[gnu::always_inline]] Id find_receiver(const wire::Frame& request) const {
+        return table_.find(QpTable::request_key(hosts_of(request, false), request.bth().destination_qpn()));
+    }
+    void on_request(Time now, const Transit& transit, Id id);
+    [[gnu::noinline]] Id start(Time now, const wire::Frame& frame);
     /// False if the packet is to be dropped.
     bool on_response(Time now, PortId ingress, const Transit& transit);
     Id find_or_pair(Time now, const Transit& transit, Psn expected);

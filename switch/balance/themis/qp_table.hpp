@@ -80,6 +80,12 @@ public:
     /// Adding a QP moves the others.
     Qp& operator[](Id id) { return qps_[id]; }
 
+    /// The two cache lines that a request touches.
+    [[gnu::always_inline]] void prefetch(Id id) const {
+        __builtin_prefetch(&qps_[id], 1);
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(&qps_[id]) + alignof(Qp), 1);
+    }
+
     /// `none` if the table is full.
     Id add(Time now, Hosts hosts, wire::Qpn receiver);
     /// Offers a QP that has seen its first request for pairing, unless CM has done that.

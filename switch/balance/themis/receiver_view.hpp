@@ -6,6 +6,7 @@
 
 #include "common/core/engine.hpp"
 #include "common/wire/transport.hpp"
+#include "switch/balance/themis/lane.hpp"
 
 namespace spindrift::switching::themis {
 
@@ -21,6 +22,14 @@ public:
     void start(Psn first, std::uint32_t lanes, std::uint32_t window);
     /// Forgets all but its memory.
     void reset();
+
+    /// What `on_request` will touch for this PSN.
+    [[gnu::always_inline]] void prefetch(Psn psn) {
+        if (has_started()) [[likely]] {
+            __builtin_prefetch(&word_of(psn), 1);
+            __builtin_prefetch(&lane_of(psn), 1);
+        }
+    }
 
     /// A request is queued for the last hop, which it takes at `time`. True if the sender must be asked now
     /// for the expected packet.
@@ -90,7 +99,7 @@ private:
     std::uint64_t& word_of(Psn psn) { return seen_[psn.value() / word_bits & word_mask_]; }
     std::int32_t reach() const { return static_cast<std::int32_t>(word_mask_ * word_bits); }
     bool has_seen(Psn psn) const;
-    Lane& lane_of(Psn psn) { return lanes_[psn.value() % lane_count_]; }
+    Lane& lane_of(Psn psn) { return lanes_[lane_number(psn, lane_count_)]; }
 
     [[gnu::always_inline]] void note_newest(Time time, const wire::Bth& bth) {
         spacing_ = is_within_message_ && !was_repair_last_ ? time - last_request_ : spacing_;

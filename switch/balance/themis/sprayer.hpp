@@ -4,6 +4,7 @@
 #include "common/wire/icrc_patch.hpp"
 #include "switch/balance/ecmp.hpp"
 #include "switch/balance/spraying.hpp"
+#include "switch/balance/themis/lane.hpp"
 #include "switch/balance/themis/settings.hpp"
 
 namespace spindrift::switching::themis {
@@ -36,7 +37,7 @@ public:
             }
             const std::uint32_t lanes = lanes_ != 0 ? lanes_ : static_cast<std::uint32_t>(paths.all.size());
             const std::uint32_t psn = transit.frame.bth().psn().value();
-            const std::uint32_t lane = psn % lanes;
+            const std::uint32_t lane = lane_number(wire::Psn{psn}, lanes);
             const std::uint32_t hash = ecmp_.hash_of(transit.frame);
             std::uint32_t turn = lane + static_cast<std::uint32_t>(scale_hash(hash, lanes));
             turn -= turn >= lanes ? lanes : 0;
