@@ -58,11 +58,17 @@ class Fabric:
 
     def transfer(self, count, size, **workload):
         """Checks every byte, and gives the summaries by node."""
-        nodes = {name: self._lab.switch(name, settings) for name, settings in self.settings.items()}
+        def start(*names):
+            started = {name: self._lab.switch(name, self.settings[name]) for name in names}
+            return {name: switch.wait_until_polling() for name, switch in started.items()}
+
+        # A link that is up from the start is not logged, so the spines come first and see theirs come up.
+        spines = start("spine0", "spine1")
+        nodes = spines | start("tor0", "tor1")
         nodes["host1"] = self._lab.rnic("host1", host(self._host_links[1].client, SUBNET[1], 11) | NIC)
-        for name, settings in self.settings.items():
-            for port in set(ports_of(settings)) - {"host0"}:
-                nodes[name].wait_for_output(f"port {port}: link up")
+        for name, spine in spines.items():
+            for port in ports_of(self.settings[name]):
+                spine.wait_for_output(f"port {port}: link up")
         sender = self._lab.rnic("host0", host(self._host_links[0].client, SUBNET[0], 10) | NIC | PATIENT
                                 | stream(SUBNET[1].host(11), count=count, size=size, **workload))
         assert_delivered(sender, count, size)
