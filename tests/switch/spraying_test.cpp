@@ -122,7 +122,7 @@ TEST_P(Spraying, ThemisTakesTheUplinksInTheOrderOfThePsnsAndTheLiveOnesEvenly) {
     }
 }
 
-TEST_P(Spraying, EverySchemeSpreadsRequestsAndKeepsFeedbackOnOnePath) {
+TEST_P(Spraying, EverySchemeSpreadsRequestsAndKeepsUnknownFeedbackOnOnePath) {
     for (const char* scheme : {"themis", "random", "adaptive"}) {
         start(scheme);
         const std::vector<PortId> ports = ports_of(100);
@@ -133,6 +133,22 @@ TEST_P(Spraying, EverySchemeSpreadsRequestsAndKeepsFeedbackOnOnePath) {
         }
         EXPECT_EQ(used.size(), 1) << scheme;
     }
+}
+
+TEST_P(Spraying, AcksAreSpreadUntilTheirQpHasResponsesToOvertake) {
+    start();
+    arrive({0, 1, 2, 3, 4, 5, 6, 7});
+    const auto ports_of_acks = [&](std::uint32_t first) {
+        std::set<PortId> used;
+        for (std::uint32_t psn = first; psn < first + 4; ++psn) {
+            used.insert(rig->inject(0, feedback({}, Syndrome::ack, psn)).at(0).port);
+        }
+        return used.size();
+    };
+    EXPECT_EQ(ports_of_acks(0), 4);
+    rig->inject(
+        2, roce_frame(downward({}), Bth::make(Opcode::read_request, 0x11, Psn{8}), pattern(sizeof(Reth))));
+    EXPECT_EQ(ports_of_acks(4), 1);
 }
 
 TEST_P(Spraying, AdaptiveAvoidsAQueueOnAnyShard) {

@@ -55,6 +55,9 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
         }
     }
     Qp& qp = table_[id];
+    if (wire::traits(bth.opcode).kind >= PacketKind::read_request) [[unlikely]] {
+        qp.has_fetches = true;
+    }
     const Time leaves_at = now + egress_.wait_in_queue(transit.egress, transit.priority);
     if (qp.view.on_request(leaves_at, transit.packet.note<Note>().ingress(), bth)) [[unlikely]] {
         ask_sender(now, id);
@@ -66,15 +69,20 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
 /// A request's state is three dependent loads away. Taking each step for a whole run overlaps their misses.
 [[gnu::always_inline]] inline std::size_t NakFilter::land_requests(Time now,
                                                                    std::span<const Transit> transits) {
+    std::array<Qp::Key, max_burst> keys;
     std::array<Id, max_burst> ids;
+    const bool can_guess = table_.has_ever_held_one();
     std::size_t count = 0;
     for (; count < transits.size() && is_rc_request(transits[count].frame); ++count) {
-        ids[count] = find_receiver(transits[count].frame);
-        if (ids[count] != QpTable::none) [[likely]] {
+        const wire::Frame& frame = transits[count].frame;
+        keys[count] = QpTable::request_key(hosts_of(frame, false), frame.bth().destination_qpn());
+        ids[count] = can_guess ? table_.guess(keys[count]) : QpTable::none;
+        if (can_guess) [[likely]] {
             table_.prefetch(ids[count]);
         }
     }
-    for (std::size_t index = 0; index < count; ++index) {
+    for (std::size_t index = 0; can_guess && index < count; ++index) {
+        ids[index] = table_.confirm(keys[index], ids[index]);
         if (ids[index] != QpTable::none) [[likely]] {
             table_[ids[index]].view.prefetch(transits[index].frame.bth().psn());
         }
@@ -138,6 +146,7 @@ std::span<Transit> NakFilter::screen(Time now, PortId ingress, std::span<Transit
         const bool is_of_interest = transit.frame.is_roce && !is_rc_request(transit.frame) &&
                                     !transit.is_last_hop &&
                                     !context_.ports[transit.paths->live.front()].is_host;
+        transit.egress = no_port;
         if (is_of_interest && !wire::traits(transit.frame.bth().opcode).is_response()) {
             on_other(now, transit, true);
         } else if (is_of_interest && !on_response(now, ingress, transit)) {
@@ -178,7 +187,7 @@ NakFilter::Id NakFilter::find_or_pair(Time now, const Transit& transit, Psn expe
     return QpTable::none;
 }
 
-bool NakFilter::on_response(Time now, PortId ingress, const Transit& transit) {
+bool NakFilter::on_response(Time now, PortId ingress, Transit& transit) {
     const wire::Frame& frame = transit.frame;
     const wire::OpcodeTraits traits = wire::traits(frame.bth().opcode);
     const Syndrome syndrome = traits.aeth ? frame.extension<Aeth>().syndrome() : Syndrome::ack;
@@ -196,8 +205,12 @@ bool NakFilter::on_response(Time now, PortId ingress, const Transit& transit) {
     if (is_plain) {
         take_sample(qp.sample, ingress, transit);
     }
+    const bool goes_on = !is_nak || judge(now, id, transit);
+    if (goes_on && is_plain && !qp.has_fetches && wire::is_ack(frame.extension<Aeth>().syndrome())) {
+        transit.egress = qp.ack_turn++ % no_port;
+    }
     if (is_nak) {
-        return judge(now, id, transit);
+        return goes_on;
     }
     if (!wire::is_ack(syndrome)) {
         qp.view.keep_out(now, expected);

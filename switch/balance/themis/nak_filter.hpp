@@ -13,7 +13,8 @@ public:
 
     /// Takes packets from the fabric for a host.
     void land(Time now, std::span<Transit> transits);
-    /// Takes packets from a host, and gives back those that go on.
+    /// Takes packets from a host, and gives back those that go on. The `egress` of each is `no_port`, or for
+    /// an ACK that may take any path, a count of its QP's.
     std::span<Transit> screen(Time now, PortId ingress, std::span<Transit> transits);
 
     void advance(Time now);
@@ -30,7 +31,7 @@ private:
     void on_request(Time now, const Transit& transit, Id id);
     [[gnu::noinline]] Id start(Time now, const wire::Frame& frame);
     /// False if the packet is to be dropped.
-    bool on_response(Time now, PortId ingress, const Transit& transit);
+    bool on_response(Time now, PortId ingress, Transit& transit);
     Id find_or_pair(Time now, const Transit& transit, Psn expected);
     bool judge(Time now, Id id, const Transit& nak);
     [[gnu::noinline]] void on_other(Time now, const Transit& transit, bool is_from_host);

@@ -27,15 +27,25 @@ QpTable::Id QpTable::add(Time now, Hosts hosts, wire::Qpn receiver) {
         free_.push_back(static_cast<Id>(qps_.size()));
         qps_.emplace_back();
         ageing_timers_.resize(qps_.size());
+        guesses_.resize(std::max(guesses_.size(), std::bit_ceil(qps_.size()) * 8));
     }
     const Id id = free_.back();
     free_.pop_back();
     Qp& qp = qps_[id];
     qp.hosts = hosts;
+    qp.has_fetches = false;
     qp.request_key = request_key(hosts, receiver);
     ids_.emplace(qp.request_key, id);
     ageing_timers_.set(id, now + ageing_);
     counters_.themis_qps_peak = std::max(counters_.themis_qps_peak, ++counters_.themis_qps);
+    return id;
+}
+
+QpTable::Id QpTable::correct_guess(Qp::Key key) {
+    const Id id = find(key);
+    if (id != none) {
+        guesses_[key & (guesses_.size() - 1)] = id;
+    }
     return id;
 }
 

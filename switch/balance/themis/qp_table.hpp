@@ -46,6 +46,9 @@ struct alignas(64) Qp {
 
     Key request_key = 0;
     bool is_timer_set = false;
+    /// It has READ responses or atomic results, which no ACK may overtake.
+    bool has_fetches = false;
+    std::uint16_t ack_turn = 0;
     ReceiverView view;
 
     std::optional<Key> feedback_key;
@@ -77,6 +80,17 @@ public:
         const auto found = ids_.find(key);
         return found != ids_.end() ? found->second : none;
     }
+    /// The QP that probably has this request key, and always one that exists. The map costs two more cache
+    /// lines.
+    [[gnu::always_inline]] Id guess(Qp::Key key) const { return guesses_[key & (guesses_.size() - 1)]; }
+    [[gnu::always_inline]] Id confirm(Qp::Key key, Id guessed) {
+        if (qps_[guessed].request_key == key) [[likely]] {
+            return guessed;
+        }
+        return correct_guess(key);
+    }
+    bool has_ever_held_one() const { return !qps_.empty(); }
+
     /// Adding a QP moves the others.
     Qp& operator[](Id id) { return qps_[id]; }
 
@@ -115,6 +129,7 @@ private:
         return mix(static_cast<std::uint64_t>(hosts) * 0x9e3779b97f4a7c15 + rest);
     }
 
+    Id correct_guess(Qp::Key key);
     void connect(Time now, Hosts hosts, wire::Qpn receiver, wire::Qpn sender, std::uint32_t connection);
     void set_feedback(Id id, Qp::Key key);
     void withdraw(Id id);
@@ -124,6 +139,7 @@ private:
 
     boost::unordered_flat_map<Qp::Key, Id, Unhashed> ids_;
     std::vector<Qp> qps_;
+    std::vector<Id> guesses_ = std::vector<Id>(64);
     std::vector<Id> free_;
     Chains by_source_port_;
     Chains by_hosts_;

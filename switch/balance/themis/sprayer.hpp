@@ -32,7 +32,7 @@ public:
         for (Transit& transit : transits) {
             const Paths& paths = *transit.paths;
             if (!is_rc_request(transit.frame) || transit.is_last_hop || ports_[paths.live.front()].is_host) {
-                transit.egress = ecmp_.path_of(transit);
+                transit.egress = transit.egress == no_port ? ecmp_.path_of(transit) : path_of_ack(transit);
                 continue;
             }
             const std::uint32_t lanes = lanes_ != 0 ? lanes_ : static_cast<std::uint32_t>(paths.all.size());
@@ -68,6 +68,12 @@ public:
     }
 
 private:
+    /// Sprayed data cannot give way, so at full load a link with more than its share of ACKs would fill up.
+    PortId path_of_ack(const Transit& ack) const {
+        const std::vector<PortId>& live = ack.paths->live;
+        return live[(ack.egress + ecmp_.hash_of(ack.frame) / 2) % live.size()];
+    }
+
     static std::size_t port_index(const Paths& paths, std::uint32_t lanes, std::uint32_t turn,
                                   std::uint32_t psn, std::uint32_t hash) {
         const auto ports = static_cast<std::uint32_t>(paths.live.size());
