@@ -72,6 +72,10 @@ public:
     Duration wait_in_queue(PortId port, Priority priority) const {
         return time_for(port, queues_[port][priority].bytes);
     }
+    /// At the line rate of any port, or at a nominal one.
+    Duration time_for(PortId port, std::uint64_t bytes) const {
+        return {static_cast<std::int64_t>(bytes * outlets_[port].ticks_per_kibibyte >> 10)};
+    }
     bool is_pausing_us(Time now, PortId port) { return flow_control_[port].paused(now) != 0; }
 
     /// Takes a frame that another shard has sent for one of this shard's ports.
@@ -167,9 +171,6 @@ private:
         }
     }
 
-    Duration time_for(PortId port, std::uint64_t bytes) const {
-        return {static_cast<std::int64_t>(bytes * outlets_[port].ticks_per_kibibyte >> 10)};
-    }
     [[gnu::noinline]] void publish_depth(PortId port);
 
     void wake_for_control(PortId outlet) {

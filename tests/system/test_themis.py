@@ -128,3 +128,19 @@ def test_the_papers_allreduce_in_small(lab):
 
     assert host_link_us < themis < 1.1 * host_link_us
     assert themis < completion_us("ecmp") and themis < (1 - 0.156) * completion_us("adaptive")
+
+
+def test_a_sender_that_serves_many_qps_in_turn_is_not_taken_for_silent(lab):
+    traffic = workload("stream", from_=0, to=1, size="8KiB", qps=1180, count=1180)
+    summary = run(lab, THEMIS | leaf_spine(2, 4, 1, rate="10Gbps") | traffic | {"payload": "elided"}).summary
+
+    assert (summary["switch"]["naks_generated"], summary["rnic"]["retransmitted_packets"]) == (0, 0)
+
+
+def test_source_ports_above_a_dead_link_cause_no_resend(lab):
+    scenario = THEMIS | table("topology", kind="fat-tree", k=6) | {"switch.themis.mode": "source-port"}
+    scenario |= table("fault.cut", kind="down", from_="leaf0", to="agg0")
+    scenario |= table("fault.slow", kind="delay", from_="agg1", by="20us")
+    scenario |= workload("stream", from_=0, to=53, size="1MiB", count=4, start="1ms")
+
+    assert_undisturbed(run(lab, scenario).summary)

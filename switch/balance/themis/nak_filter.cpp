@@ -236,9 +236,15 @@ bool NakFilter::judge(Time now, Id id, const Transit& nak) {
     return passes || is_news;
 }
 
+Time NakFilter::deadline_of(const Qp& qp) const {
+    constexpr std::uint64_t largest_packet = 4200;
+    return qp.view.deadline(tail_timeout_,
+                            egress_.time_for(qp.sample.port, context_.counters.themis_qps * largest_packet));
+}
+
 void NakFilter::set_timer(Id id) {
     Qp& qp = table_[id];
-    const Time deadline = tail_timeout_ > Duration{} ? qp.view.deadline(tail_timeout_) : Time::never();
+    const Time deadline = tail_timeout_ > Duration{} ? deadline_of(qp) : Time::never();
     qp.is_timer_set = deadline != Time::never() || tail_timeout_ == Duration{};
     timers_.set(id, deadline);
 }
@@ -268,7 +274,7 @@ void NakFilter::advance(Time now) {
     table_.age(now);
     while (const auto id = timers_.pop_expired(now)) {
         Qp& qp = table_[*id];
-        if (qp.view.deadline(tail_timeout_) > now) {
+        if (deadline_of(qp) > now) {
             set_timer(*id);
         } else if (qp.sample.length > 0 && egress_.is_pausing_us(now, qp.sample.port)) {
             qp.view.on_activity(now);

@@ -36,6 +36,7 @@ private:
     bool judge(Time now, Id id, const Transit& nak);
     [[gnu::noinline]] void on_other(Time now, const Transit& transit, bool is_from_host);
 
+    Time deadline_of(const Qp& qp) const;
     void set_timer(Id id);
     [[gnu::noinline]] void ask_sender(Time now, Id id);
     bool is_sprayed(const wire::Frame& frame) const { return (sprayed_dscps_ >> frame.dscp() & 1) != 0; }

@@ -10,6 +10,7 @@ namespace {
 
 /// After so many for one PSN, it is left to the sender's own timeout.
 constexpr std::uint8_t max_tries = 6;
+constexpr std::int32_t packets_to_forget_a_loss = 4096;
 
 }  // namespace
 
@@ -94,6 +95,7 @@ bool ReceiverView::follow_up(Time time, Psn psn) {
         longest_wait_ = std::max(time - since_, longest_wait_ - Duration{longest_wait_.ticks / 64});
         was_repair_last_ = stage_ == Stage::asked;
         has_lost_ |= stage_ == Stage::asked;
+        last_lost_ = stage_ == Stage::asked ? psn : last_lost_;
         stage_ = Stage::passed;
         since_ = time;
     }
@@ -110,6 +112,7 @@ bool ReceiverView::advance(Time now, Psn expected) {
     since_ = now;
     tries_ = 0;
     has_naked_ = false;
+    has_lost_ &= expected - last_lost_ < packets_to_forget_a_loss;
     // PSNs can be compared only while they are near each other.
     const Psn before = expected - 1;
     awaited_ = awaited_ - before < 0 ? before : awaited_;
@@ -161,8 +164,8 @@ bool ReceiverView::is_plausible(Psn expected) const {
     return has_started() && age >= -1 && age < reach();
 }
 
-/// Until a QP has really lost a packet, a wait must be very long before it counts as a loss.
-Time ReceiverView::deadline(Duration timeout) const {
+/// Unless a QP has lately lost a packet, a wait must be very long before it counts as a loss.
+Time ReceiverView::deadline(Duration timeout, Duration longest_turn) const {
     if (!has_expected_ || stage_ == Stage::kept_out || tries_ >= max_tries) {
         return Time::never();
     }
@@ -175,8 +178,10 @@ Time ReceiverView::deadline(Duration timeout) const {
         return last_heard() + patience;
     }
     // The rest of the message may be lost, or its sender may be slow.
-    return is_within_message_ ? last_heard() + std::max(patience, std::min(spacing_ * 4, timeout * 8))
-                              : Time::never();
+    return is_within_message_
+               ? last_heard() +
+                     std::max(patience, spacing_ > Duration{} ? spacing_ * 4 : timeout + longest_turn)
+               : Time::never();
 }
 
 }  // namespace spindrift::switching::themis

@@ -71,7 +71,8 @@ public:
     Psn expected() const { return expected_; }
 
     /// When to ask for the expected packet if nothing more is heard: possibly never.
-    Time deadline(Duration timeout) const;
+    /// `longest_turn` is how long a sender that serves many QPs in turn may take to come back to this one.
+    Time deadline(Duration timeout, Duration longest_turn) const;
     void on_asked(Time now);
 
     Time last_heard() const { return std::max(since_, last_request_); }
@@ -147,6 +148,7 @@ private:
     Time since_;
     /// About the longest that a packet has taken to come, once it was missed or asked for.
     Duration longest_wait_;
+    Psn last_lost_;
     std::uint8_t tries_ = 0;
     bool has_naked_ = false;
     bool has_lost_ = false;

@@ -32,6 +32,9 @@ void describe(config::Section& section, Settings& settings) {
         {.min = Duration{},
          .max = seconds(60),
          .unset = "8ms; in a scenario, an eighth of `rnic.ack_timeout`"});
+    if (std::uint64_t{settings.max_qps} * settings.window / 8 > std::uint64_t{8} << 30) {
+        section.error("window", "expected `max_qps` times `window` to come to at most 8 GiB of bits");
+    }
     if (!std::has_single_bit(settings.window)) {
         section.error("window", "expected a power of two");
     }

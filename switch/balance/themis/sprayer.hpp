@@ -74,11 +74,13 @@ private:
         return live[(ack.egress + ecmp_.hash_of(ack.frame) / 2) % live.size()];
     }
 
-    static std::size_t port_index(const Paths& paths, std::uint32_t lanes, std::uint32_t turn,
-                                  std::uint32_t psn, std::uint32_t hash) {
+    std::size_t port_index(const Paths& paths, std::uint32_t lanes, std::uint32_t turn, std::uint32_t psn,
+                           std::uint32_t hash) const {
         const auto ports = static_cast<std::uint32_t>(paths.live.size());
         const std::uint32_t each = lanes / ports;
-        if (each == 0) {
+        // A lane that moves is judged by the fixed lanes of every path, and hashing spines can leave a path
+        // without one.
+        if (each == 0 || (mode_ == Mode::source_port && turn >= each * ports)) {
             return (turn + hash % ports) % ports;
         }
         return turn < each * ports ? turn / each : (turn + psn / lanes) % ports;
