@@ -4,6 +4,7 @@
 
 #include "common/config/text.hpp"
 #include "common/core/priority_arbiter.hpp"
+#include "common/wire/path_tag.hpp"
 #include "switch/balance/schemes.hpp"
 #include "switch/buffer/plan.hpp"
 #include "switch/validate.hpp"
@@ -107,6 +108,39 @@ void describe_ecn(Section section, EcnSettings& ecn) {
     }
 }
 
+void describe_fabric(Section section, FabricSettings& fabric) {
+    section.key("round_trip", fabric.round_trip,
+                "From one ToR to another and back, without queues. Timers that are \"scaled to the fabric\" "
+                "grow with it beyond 10us, and as the fastest port falls below 100Gbps.",
+                {.min = nanoseconds(1), .max = seconds(1), .unset = "500us"});
+    section.key("fan_out", fabric.fan_out,
+                "The uplinks of a switch in the tier above the ToRs; 1 if that tier is the top.",
+                {.min = 1, .max = 4096});
+    section.key("tors", fabric.tors, "The number of ToRs.", {.min = 1, .max = 65536});
+    section.key("max_flows", fabric.max_flows, "The most flows that one lcore remembers. Others go by ECMP.",
+                {.min = 0, .max = 1U << 24});
+}
+
+/// The largest RoCEv2 packet that a host can send must fit every fabric port with a tag.
+void check_room_for_tags(const Settings& settings, const config::Document& document) {
+    constexpr std::uint32_t headers = 84;
+    std::uint32_t largest = 0;
+    for (const PortSettings& port : settings.ports) {
+        if (port.role == PortRole::host && port.mtu >= 256 + headers) {
+            largest = std::max(largest,
+                               std::min(std::min(std::bit_floor(port.mtu - 80), 4096U) + headers, port.mtu));
+        }
+    }
+    for (const PortSettings& port : settings.ports) {
+        if (const std::uint32_t needed = largest + sizeof(wire::PathTag);
+            port.role == PortRole::fabric && port.mtu < needed) {
+            document.error({"port", port.name, "mtu"},
+                           "expected at least " + std::to_string(needed) +
+                               ": the load balancer adds a tag of 12 bytes to the hosts' RoCEv2 packets");
+        }
+    }
+}
+
 }  // namespace
 
 void describe(Section& root, Config& config) {
@@ -146,6 +180,10 @@ void describe_shared(Section& section, Settings& settings) {
                 {.min = 1, .max = 1U << 24});
     describe_pfc(section.table("pfc", "Priority flow control for the lossless priorities."), settings.pfc);
     describe_ecn(section.table("ecn", "Marking by the depth of the egress queue."), settings.ecn);
+    describe_fabric(section.table("fabric",
+                                  "The fabric around the switch, for the load balancers that move flows. A "
+                                  "scenario takes all but `max_flows` from its topology."),
+                    settings.fabric);
     Balancer::for_each_kind([&]<typename S>() {
         if constexpr (requires { typename S::Settings; }) {
             section.table(S::name, settings.schemes.of<typename S::Settings>(), S::Settings::help);
@@ -172,6 +210,9 @@ void describe(Section& section, PortSettings& port) {
     section.key("address", port.addresses, "A routed port's own addresses, IPv4 or IPv6.", {.unset = "none"});
     section.key("peer", port.peer, "The next hop, resolved by ARP or neighbour discovery.",
                 {.unset = "none"});
+    section.key("uplink", port.is_uplink,
+                "Whether a fabric port leads away from the hosts. The middle tier of a fat-tree needs it.",
+                {.unset = "true on a switch that has host ports"});
     section.key("peer_mac", port.peer_mac, "The next hop's MAC, in place of `peer`.", {.unset = "none"});
 }
 
@@ -195,6 +236,11 @@ void describe(Section& section, Config::ClassOptions& options) {
 
 bool sprays(std::string_view load_balancer) {
     return Balancer::sprays(load_balancer);
+}
+
+bool uses_tags(const Settings& settings) {
+    return Balancer::tags(settings.load_balancer) ||
+           std::ranges::any_of(settings.class_balancers, &Balancer::tags, &ClassBalancer::load_balancer);
 }
 
 Settings resolve(const Config& config, config::Document& document) {
@@ -221,6 +267,9 @@ Settings resolve(const Config& config, config::Document& document) {
     }
     if (const std::optional<Problem> problem = check_settings(settings)) {
         refuse(*problem, config, document);
+    }
+    if (uses_tags(settings)) {
+        check_room_for_tags(settings, document);
     }
     warn(settings, document);
     return settings;

@@ -51,6 +51,9 @@ void describe(config::Section& section, Config::ClassOptions& options);
 /// Whether this load balancer sends the packets of one QP over several paths at once.
 bool sprays(std::string_view load_balancer);
 
+/// Whether any of its load balancers adds a `PathTag` to frames.
+bool uses_tags(const Settings& settings);
+
 /// Settings that `make_shard` accepts. Throws `config::Error` at the key that is at fault.
 Settings resolve(const Config& config, config::Document& document);
 

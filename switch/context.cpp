@@ -7,6 +7,7 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
       pool(packet_pool),
       shard(own_shard),
       shard_count(static_cast<ShardId>(settings.shard_count())) {
+    const bool has_hosts = std::ranges::count(settings.ports, PortRole::host, &PortSettings::role) > 0;
     for (std::size_t id = 0; id < ports.size(); ++id) {
         const PortSettings& port = settings.ports[id];
         ports[id] = {.peer_mac = port.peer_mac.value_or(wire::MacAddress{}),
@@ -18,6 +19,7 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
                      .outlet = port.shard == shard ? static_cast<PortId>(id) : link_to(port.shard),
                      .is_routed = port.is_routed(),
                      .is_host = port.role == PortRole::host,
+                     .is_uplink = port.role == PortRole::fabric && port.is_uplink.value_or(has_hosts),
                      .peer = port.peer.value_or(wire::IpAddress{})};
     }
 }

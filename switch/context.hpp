@@ -27,6 +27,8 @@ struct alignas(64) Port {
     PortId outlet = 0;
     bool is_routed = false;
     bool is_host = false;
+    /// It leads away from the hosts.
+    bool is_uplink = false;
     bool is_up = true;
     wire::IpAddress peer{};
 
@@ -53,11 +55,22 @@ public:
     constexpr PortId ingress() const { return static_cast<PortId>(word_); }
     constexpr PortId egress() const { return static_cast<PortId>(word_ >> 16); }
     constexpr Priority priority() const { return static_cast<Priority>(word_ >> 32); }
-    constexpr Kind kind() const { return static_cast<Kind>(word_ >> 40); }
+    constexpr Kind kind() const { return static_cast<Kind>(word_ >> 40 & 0xff); }
+    /// The packet came with a path tag, or was given one.
+    constexpr bool has_tag() const { return (word_ & tag_bit) != 0; }
 
-    constexpr Note leaving_by(PortId port) const { return {ingress(), port, priority()}; }
+    constexpr Note leaving_by(PortId port) const {
+        return Note{ingress(), port, priority()}.with_tag(has_tag());
+    }
+    constexpr Note with_tag(bool has_one) const {
+        Note note = *this;
+        note.word_ |= has_one ? tag_bit : 0;
+        return note;
+    }
 
 private:
+    static constexpr std::uint64_t tag_bit = std::uint64_t{1} << 48;
+
     std::uint64_t word_;
 };
 

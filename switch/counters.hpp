@@ -40,6 +40,16 @@ struct Counters {
     std::uint64_t themis_paired_by_cm = 0;
     std::uint64_t themis_paired_by_traffic = 0;
     std::uint64_t themis_untracked_packets = 0;
+    std::uint64_t reroutes = 0;
+    std::uint64_t unanswered_moves = 0;
+    std::uint64_t held_packets = 0;
+    std::uint64_t hold_queues_in_use = 0;
+    std::uint64_t hold_queues_peak = 0;
+    std::uint64_t hold_timeouts = 0;
+    std::uint64_t hold_queue_shortages = 0;
+    std::uint64_t control_frames = 0;
+    std::uint64_t control_bytes = 0;
+    std::uint64_t tag_bytes = 0;
 
     static constexpr auto fields() {
         using C = Counters;
@@ -86,6 +96,19 @@ struct Counters {
              "QPs whose two numbers it paired by their addresses, ports and PSNs"},
             {"themis_untracked_packets", &C::themis_untracked_packets,
              "Requests of QPs that did not fit the table"},
+            {"reroutes", &C::reroutes, "Times that a load balancer moved a flow to another path"},
+            {"unanswered_moves", &C::unanswered_moves, "Moves whose source gave up waiting for the answer"},
+            {"held_packets", &C::held_packets, "Packets that waited for the tail of their flow's old path"},
+            {"hold_queues_in_use", &C::hold_queues_in_use, "Queues that hold packets now"},
+            {"hold_queues_peak", &C::hold_queues_peak, "The most of them at one port", Merge::max},
+            {"hold_timeouts", &C::hold_timeouts, "Queues that a timer released, and not the tail"},
+            {"hold_queue_shortages", &C::hold_queue_shortages,
+             "Moves that found no queue, and so may have reordered their flow"},
+            {"control_frames", &C::control_frames,
+             "Frames that its load balancer made: reports, answers and notifications"},
+            {"control_bytes", &C::control_bytes, "Their bytes"},
+            {"tag_bytes", &C::tag_bytes, "The bytes of the path tags that it sent"},
+
         });
     }
 };
@@ -107,6 +130,7 @@ struct Drops {
     std::uint64_t bad_ip_header = 0;
     std::uint64_t bad_ip_checksum = 0;
     std::uint64_t bad_roce_header = 0;
+    std::uint64_t bad_path_tag = 0;
 
     static constexpr auto fields() {
         using C = Drops;
@@ -133,6 +157,8 @@ struct Drops {
             {"bad_ip_checksum", &C::bad_ip_checksum, "A wrong IPv4 header checksum"},
             {"bad_roce_header", &C::bad_roce_header,
              "To UDP port 4791, but too short for its opcode or with a wrong UDP length"},
+            {"bad_path_tag", &C::bad_path_tag,
+             "A load balancer's tag or control frame that came from a host, or makes no sense"},
         });
     }
 };

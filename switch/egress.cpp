@@ -24,7 +24,7 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
       marker_(settings, context.shard),
       credit_(context),
       messages_(context.shard_count),
-      depths_(settings.ports.size()) {
+      published_(settings.ports.size()) {
     landing_.reserve(max_burst);
     flow_control_.reserve(settings.ports.size());
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
@@ -212,28 +212,45 @@ std::size_t Egress::transmit(Time now, PortId outlet, std::span<Packet> room) {
         filled += serve(now, outlet, priority, part);
     }
     if (shares_depths_ && !out.is_link && !context_.ports[outlet].is_host) [[unlikely]] {
-        publish_depth(outlet);
+        publish_depth(now, outlet);
     }
     return filled;
 }
 
-std::uint64_t Egress::queued_bytes(PortId port) const {
-    if (context_.ports[port].shard != context_.shard) {
-        return depths_[port];
+void Egress::publish_depth(Time now, PortId port) {
+    const Depth depth{queued_bytes(port), flow_control_[port].paused(now)};
+    Depth& published = published_[port];
+    const std::uint64_t change =
+        std::max(depth.bytes, published.bytes) - std::min(depth.bytes, published.bytes);
+    if (change > published.bytes / 4 || depth.paused != published.paused) {
+        published = depth;
+        tell_others({.kind = ShardMessage::Kind::queue_depth,
+                     .port = port,
+                     .bytes = depth.bytes,
+                     .paused = depth.paused});
     }
-    std::uint64_t bytes = 0;
-    for (PrioritySet rest = outlets_[port].occupied; rest != 0; rest &= rest - 1) {
-        bytes += queues_[port][std::countr_zero(rest)].bytes;
-    }
-    return bytes;
 }
 
-void Egress::publish_depth(PortId port) {
-    const std::uint64_t bytes = queued_bytes(port);
-    std::uint64_t& published = depths_[port];
-    if (std::max(bytes, published) - std::min(bytes, published) > published / 4) {
-        published = bytes;
-        tell_others({.kind = ShardMessage::Kind::queue_depth, .port = port, .bytes = bytes});
+/// Charged to its ingress port, a held packet could pause the very link that another flow's tail has to come
+/// by. So it moves to the shared space, while that is less than half full. Beyond that, the hold's timer is
+/// the way out.
+void Egress::hold(Packet packet) {
+    ++held_;
+    const auto note = packet.note<Note>();
+    const Occupancy free = buffer_.free();
+    if (is_lossless(note) && free.bytes > buffer_.capacity().bytes / 2 + packet.length() &&
+        free.packets > buffer_.capacity().packets / 2) {
+        discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
+        buffer_.take(packet.length());
+        packet.set_note(Note{gateway_port, note.egress(), note.priority()});
+    }
+}
+
+void Egress::release(Packet packet) {
+    --held_;
+    land(packet);
+    if (const PortId port = packet.note<Note>().egress(); !context_.ports[port].is_up) [[unlikely]] {
+        purge(port);
     }
 }
 

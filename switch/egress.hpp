@@ -49,7 +49,8 @@ public:
         push_or_divert(outlet, queue, packet, length, note);
     }
 
-    /// From now on, frames from the fabric for a host of this shard stop in `landing` before their queue.
+    /// From now on, frames that come by an uplink and go down by a port of this shard stop in `landing`
+    /// before their queue.
     void watch_last_hop() { watches_last_hop_ = true; }
     /// The caller passes each to `land`, and empties it.
     std::vector<Packet>& landing() { return landing_; }
@@ -58,11 +59,26 @@ public:
         push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
     }
 
+    /// A packet from `landing` is about to wait somewhere, until `release`.
+    void hold(Packet packet);
+    void release(Packet packet);
+
     /// From now on, it tells the other shards what waits at its fabric ports.
     void share_queue_depths() { shares_depths_ = context_.shard_count > 1; }
-    void note_queue_depth(PortId port, std::uint64_t bytes) { depths_[port] = bytes; }
+    void note_queue_depth(const ShardMessage& message) {
+        published_[message.port] = {message.bytes, message.paused};
+    }
     /// In all priorities of any port. For another shard's it is a moment old, and right within a quarter.
-    std::uint64_t queued_bytes(PortId port) const;
+    std::uint64_t queued_bytes(PortId port) const {
+        if (context_.ports[port].shard != context_.shard) {
+            return published_[port].bytes;
+        }
+        std::uint64_t bytes = 0;
+        for (PrioritySet rest = outlets_[port].occupied; rest != 0; rest &= rest - 1) {
+            bytes += queues_[port][std::countr_zero(rest)].bytes;
+        }
+        return bytes;
+    }
     /// How long a frame would wait at any port, behind `more_bytes` that are not queued yet.
     Duration wait_at(Time now, PortId port, std::uint64_t more_bytes) const {
         const Time free_at = outlets_[port].shaper.free_at();
@@ -76,7 +92,11 @@ public:
     Duration time_for(PortId port, std::uint64_t bytes) const {
         return {static_cast<std::int64_t>(bytes * outlets_[port].ticks_per_kibibyte >> 10)};
     }
-    bool is_pausing_us(Time now, PortId port) { return flow_control_[port].paused(now) != 0; }
+    /// Of any port.
+    PrioritySet paused_by_peer(Time now, PortId port) {
+        return context_.ports[port].shard == context_.shard ? flow_control_[port].paused(now)
+                                                            : published_[port].paused;
+    }
 
     /// Takes a frame that another shard has sent for one of this shard's ports.
     void take_over(Packet packet, Note note);
@@ -98,6 +118,7 @@ public:
 
     SharedBuffer& buffer() { return buffer_; }
     std::size_t queued_packets() const;
+    std::size_t held_packets() const { return held_; }
     PortProbe probe(Time now, PortId port) const;
 
     /// Fills in all that this stage counts.
@@ -114,6 +135,11 @@ private:
         std::uint64_t kmin = UINT64_MAX;
         std::uint64_t tx_packets = 0;
         std::uint64_t tx_bytes = 0;
+    };
+
+    struct Depth {
+        std::uint64_t bytes = 0;
+        PrioritySet paused = 0;
     };
 
     /// What a queue counts off the fast path.
@@ -162,8 +188,8 @@ private:
 
     [[gnu::always_inline]] void push_or_divert(PortId outlet, Queue& queue, Packet packet,
                                                std::uint32_t length, Note note) {
-        if (watches_last_hop_ && outlet == note.egress() && context_.ports[outlet].is_host &&
-            note.ingress() != gateway_port && !context_.ports[note.ingress()].is_host) {
+        if (watches_last_hop_ && outlet == note.egress() && !context_.ports[outlet].is_uplink &&
+            note.ingress() != gateway_port && context_.ports[note.ingress()].is_uplink) {
             packet.set_note(note);
             landing_.push_back(packet);
         } else {
@@ -171,7 +197,7 @@ private:
         }
     }
 
-    [[gnu::noinline]] void publish_depth(PortId port);
+    [[gnu::noinline]] void publish_depth(Time now, PortId port);
 
     void wake_for_control(PortId outlet) {
         outlets_[outlet].has_control = true;
@@ -212,7 +238,8 @@ private:
     std::vector<RingQueue<ShardMessage>> messages_;
     std::vector<Packet> landing_;
     /// By port: what its shard last published.
-    std::vector<std::uint64_t> depths_;
+    std::vector<Depth> published_;
+    std::size_t held_ = 0;
 };
 
 }  // namespace spindrift::switching

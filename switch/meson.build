@@ -1,7 +1,14 @@
 switching = declare_dependency(
-  dependencies: [core, boost_headers],
+  dependencies: [core, config, boost_headers],
   link_with: library('switch',
     files(
+      'balance/conga.cpp',
+      'balance/control_frames.cpp',
+      'balance/conweave.cpp',
+      'balance/gemma/gemma.cpp',
+      'balance/gemma/scores.cpp',
+      'balance/hold_queues.cpp',
+      'balance/letflow.cpp',
       'balance/themis/nak_filter.cpp',
       'balance/themis/qp_table.cpp',
       'balance/themis/receiver_view.cpp',
@@ -24,10 +31,10 @@ switching = declare_dependency(
     ),
     # Pairs of counters in one vector register wait longer for the previous packet's store than scalars do.
     cpp_args: '-fno-tree-slp-vectorize',
-    dependencies: [core, boost_headers]))
+    dependencies: [core, config, boost_headers]))
 
 switch_config = declare_dependency(
   dependencies: [switching, config],
-  link_with: library('switch_config', files('balance/themis/settings.cpp', 'config.cpp'),
+  link_with: library('switch_config', files('balance/gemma/settings.cpp', 'balance/themis/settings.cpp', 'config.cpp'),
     dependencies: [switching, config],
     override_options: cold_code))

@@ -1,7 +1,8 @@
 #include "switch/pipeline.hpp"
 
 #include "common/core/malformed.hpp"
-#include "switch/forwarding/vlan_tag.hpp"
+#include "switch/balance/control_frames.hpp"
+#include "switch/forwarding/path_tagging.hpp"
 #include "switch/validate.hpp"
 
 namespace spindrift::switching {
@@ -28,7 +29,8 @@ bool ends_at_port(const EthernetHeader& ethernet) {
 /// For a frame that has passed every check, and been rewritten since. False unless it is RoCEv2.
 [[gnu::always_inline]] inline bool parse_again(Packet packet, Frame& frame) {
     if (!is_plain_ipv4(packet)) [[unlikely]] {
-        return packet.parse(frame) == ParseError::none && frame.is_roce;
+        return parse_past_path_tag(packet.data(), packet.length(), frame) == ParseError::none &&
+               frame.is_roce;
     }
     constexpr std::uint16_t udp_offset = sizeof(EthernetHeader) + sizeof(Ipv4Header);
     const auto& ip = view_as<Ipv4Header>(packet.data() + sizeof(EthernetHeader));
@@ -101,6 +103,7 @@ void Pipeline::land_all(Time now) {
             transit.packet = landing[next];
             transit.egress = transit.packet.note<Note>().egress();
             transit.priority = transit.packet.note<Note>().priority();
+            transit.has_tag = transit.packet.note<Note>().has_tag();
             if (parse_again(transit.packet, transit.frame)) [[likely]] {
                 ++count;
             } else {
@@ -150,6 +153,7 @@ void Pipeline::land_all(Time now) {
     transit.packet = packet;
     transit.frame = frame;
     transit.vlan = vlan;
+    transit.has_tag = false;
     transit.priority = frame.has_vlan() && trusts_pcp_ ? frame.vlan_tag().pcp() : priorities_.of(frame);
     const EthernetHeader& ethernet = frame.ethernet();
     if (!port.is_routed) {
@@ -167,7 +171,41 @@ void Pipeline::land_all(Time now) {
 }
 
 bool Pipeline::classify_uncommon(Ingress& ingress, Packet packet, Transit& transit) {
-    return classify(ingress, packet, transit);
+    if (!balancer_.uses_tags() || !has_path_tag(packet.data(), packet.length())) {
+        return classify(ingress, packet, transit);
+    }
+    const auto& inner = view_as<Be16>(packet.data() + offsetof(EthernetHeader, type) + sizeof(PathTag));
+    if (ingress.port.is_host || (inner != ethertype::ipv4 && inner != ethertype::ipv6)) {
+        context_.drop(packet, &Drops::bad_path_tag);
+        return false;
+    }
+    pop_path_tag(packet);
+    if (!classify(ingress, packet, transit)) {
+        return false;
+    }
+    transit.has_tag = true;
+    return tag_of(transit).kind != PathTag::Kind::control || !take_control(ingress, transit);
+}
+
+bool Pipeline::take_control(const Ingress& ingress, const Transit& transit) {
+    const std::optional<Control> control = read_control(transit.frame);
+    if (!control) {
+        context_.drop(transit.packet, &Drops::bad_path_tag);
+        return true;
+    }
+    const ControlBody::Scope scope = control->body.scope;
+    const RouteTable::Entry& route = router_.routes().find(transit.frame);
+    const bool is_last_switch =
+        route.action != RouteTable::Action::forward || context_.ports[route.paths->live.front()].is_host;
+    if (!is_last_switch && scope != ControlBody::Scope::neighbour &&
+        !(scope == ControlBody::Scope::first_on_the_way_down && ingress.port.is_uplink)) {
+        return false;
+    }
+    context_.pool.release(transit.packet);
+    const ShardMessage message{.kind = ShardMessage::Kind::control, .port = ingress.id, .control = *control};
+    egress_.tell_others(message);
+    obey(ingress.now, message);
+    return true;
 }
 
 std::span<Transit> Pipeline::classify_burst(Time now, PortId port, std::span<const Packet> burst,
@@ -197,6 +235,8 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
             egress_.receive_pause(now, ingress, *pause);
         }
         context_.pool.release(packet);
+    } else if (balancer_.uses_tags() && transit.frame.type() == PathTag::ethertype) {
+        context_.drop(packet, &Drops::bad_path_tag);
     } else if (is_for_switch(port, ethernet.destination) || (port.is_routed && is_to_group)) {
         interfaces_.receive(now, ingress, packet, vlan);
     } else if (port.is_routed) {
@@ -251,7 +291,10 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
             router_.update_neighbour(now, message);
             break;
         case ShardMessage::Kind::queue_depth:
-            egress_.note_queue_depth(message.port, message.bytes);
+            egress_.note_queue_depth(message);
+            break;
+        case ShardMessage::Kind::control:
+            balancer_.on_control(now, message.port, message.control);
             break;
     }
 }
@@ -297,7 +340,7 @@ void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {
 }
 
 std::size_t Pipeline::held_packets() const {
-    return egress_.queued_packets() + router_.waiting_packets();
+    return egress_.queued_packets() + egress_.held_packets() + router_.waiting_packets();
 }
 
 PortProbe Pipeline::probe(Time now, PortId port) const {

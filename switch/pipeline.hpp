@@ -46,6 +46,9 @@ private:
     bool classify(Ingress& ingress, Packet packet, Transit& transit);
     [[gnu::noinline]] bool classify_uncommon(Ingress& ingress, Packet packet, Transit& transit);
 
+    /// False if the control frame is for a later switch.
+    bool take_control(const Ingress& ingress, const Transit& transit);
+
     /// Fills in the frame and its VLAN. False if the packet has been dropped.
     bool check(const Port& port, Packet packet, wire::Frame& frame, std::uint16_t& vlan);
 

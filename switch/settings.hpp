@@ -71,6 +71,8 @@ struct PortSettings {
 
     /// Its headroom follows from this and from `mtu`.
     LinkProperties link;
+    /// Whether a fabric port leads away from the hosts. By default those of a switch that has host ports do.
+    std::optional<bool> is_uplink;
 
     std::optional<Rate> line_rate() const { return rate ? rate : link.speed; }
 
@@ -99,6 +101,19 @@ struct ClassBalancer {
     std::string load_balancer;
 };
 
+/// What load balancers have to know of the fabric around the switch.
+struct FabricSettings {
+    /// From one ToR to another and back, without queues.
+    std::optional<Duration> round_trip;
+    /// The uplinks of a switch in the tier above the ToRs; 1 if that tier is the top.
+    std::uint32_t fan_out = 1;
+    std::uint32_t tors = 8;
+    std::uint32_t max_flows = 1U << 18;
+
+    /// The default is for processes that can lose their CPU for a while.
+    Duration round_trip_or_default() const { return round_trip.value_or(microseconds(500)); }
+};
+
 struct Settings {
     /// Salts the ECMP hash together with `mac`, so that no two tiers make the same choice. Seeds ECN too.
     std::uint64_t seed = 1;
@@ -124,6 +139,7 @@ struct Settings {
     std::vector<TrafficClass> classes;
     std::vector<ClassBalancer> class_balancers;
     SchemeSettings schemes;
+    FabricSettings fabric;
 
     /// A bit for each DSCP whose traffic this load balancer has.
     std::uint64_t dscps_of(std::string_view scheme) const {

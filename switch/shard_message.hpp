@@ -3,6 +3,7 @@
 
 #include "common/core/control_frames.hpp"
 #include "common/core/engine.hpp"
+#include "switch/balance/control.hpp"
 
 namespace spindrift::switching {
 
@@ -14,7 +15,8 @@ struct ShardMessage {
         resolve,                ///< To the owner of the interface `port`: where is `address`?
         neighbour_resolved,     ///< From the owner of the interface `port`: `address` is at `link`.
         neighbour_unreachable,  ///< From the owner of the interface `port`.
-        queue_depth,            ///< From the owner of `port`: `bytes` wait there.
+        queue_depth,            ///< From the owner of `port`: `bytes` wait there, and it is `paused`.
+        control,                ///< A control frame came in by `port`.
     };
 
     Kind kind = Kind::link_up;
@@ -22,6 +24,8 @@ struct ShardMessage {
     LinkAddress link;
     wire::IpAddress address{};
     std::uint64_t bytes = 0;
+    std::uint32_t paused = 0;
+    Control control;
 
     /// Traffic causes the others again, so a shard that has fallen far behind can do without them.
     bool must_arrive() const { return kind == Kind::link_up || kind == Kind::link_down; }

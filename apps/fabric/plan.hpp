@@ -57,6 +57,8 @@ private:
     /// An index past the classes stands for all other traffic.
     const std::string& balancer_of(std::size_t traffic_class) const;
     bool uses_balancer(std::string_view name) const;
+    void describe_fabric_to_switches(const config::Document& document);
+    bool is_uplink(NodeId node, NodeId peer) const;
     void size_recovery(const config::Document& document);
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);
@@ -71,6 +73,8 @@ private:
     AddressPlan addresses_;
     std::vector<wire::IpPrefix> host_addresses_;
     std::vector<Subnet> subnets_;
+    /// By node. Empty unless a load balancer needs to know up from down.
+    std::vector<std::uint32_t> tiers_;
     /// The host of each attachment.
     std::vector<NodeId> attached_;
     /// Their captures are file names.

@@ -1,6 +1,7 @@
 // What load balancers have to be told about a fabric, and what they cannot do with its RNICs.
 #include <fmt/core.h>
 
+#include "apps/fabric/ideal_time.hpp"
 #include "apps/fabric/plan.hpp"
 #include "switch/balance/themis/settings.hpp"
 
@@ -29,7 +30,64 @@ std::uint32_t count_paths(const Topology& topology) {
     return static_cast<std::uint32_t>(std::min<std::size_t>(most, switching::themis::Settings::max_paths));
 }
 
+/// By node: the hops to the nearest leaf.
+std::vector<std::uint32_t> find_tiers(const Topology& topology) {
+    std::vector<std::uint32_t> tiers(topology.node_count(), UINT32_MAX);
+    std::vector<NodeId> queue;
+    for (std::uint32_t index = 0; index < topology.leaf_count; ++index) {
+        tiers[queue.emplace_back(topology.leaf(index))] = 0;
+    }
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+        const NodeId node = queue[next];
+        for (const LinkId link : topology.nodes[node].links) {
+            if (const NodeId peer = topology.links[link].peer_of(node).node;
+                !topology.is_host(peer) && tiers[peer] == UINT32_MAX) {
+                tiers[queue.emplace_back(peer)] = tiers[node] + 1;
+            }
+        }
+    }
+    return tiers;
+}
+
+/// Of a full packet and its ACK, without the hosts' own links.
+Duration tor_round_trip(const Topology& topology, std::uint32_t path_mtu) {
+    const IdealTime ideal{topology, {.path_mtu = path_mtu}};
+    const auto host_part = [&](NodeId host) {
+        const Link& link = topology.host_link(host);
+        return link.delay * 2 + link.rate.time_for(path_mtu);
+    };
+    Duration longest = nanoseconds(1);
+    for (NodeId host = 1; host < topology.host_count(); ++host) {
+        longest = std::max(longest, ideal.fct(0, host, {.bytes = path_mtu}) - host_part(0) - host_part(host));
+    }
+    return nanoseconds(std::min(longest, seconds(1)).nanoseconds());
+}
+
 }  // namespace
+
+bool FabricPlan::is_uplink(NodeId node, NodeId peer) const {
+    return !topology_.is_host(peer) &&
+           (topology_.is_leaf(node) || (!tiers_.empty() && tiers_[peer] > tiers_[node]));
+}
+
+void FabricPlan::describe_fabric_to_switches(const config::Document& document) {
+    tiers_ = find_tiers(topology_);
+    switching::FabricSettings& fabric = scenario_.switches.fabric;
+    if (!fabric.round_trip) {
+        const Duration least = clock_ == Clock::live ? fabric.round_trip_or_default() : Duration{};
+        fabric.round_trip = std::max(tor_round_trip(topology_, scenario_.rnic.path_mtu), least);
+    }
+    if (!document.is_set({"switch", "fabric", "tors"})) {
+        fabric.tors = topology_.leaf_count;
+    }
+    const bool derives_fan_out = !document.is_set({"switch", "fabric", "fan_out"});
+    for (NodeId node = topology_.host_count(); derives_fan_out && node < topology_.node_count(); ++node) {
+        const auto uplinks = std::ranges::count_if(topology_.nodes[node].links, [&](LinkId link) {
+            return tiers_[node] == 1 && is_uplink(node, topology_.links[link].peer_of(node).node);
+        });
+        fabric.fan_out = std::clamp(static_cast<std::uint32_t>(uplinks), fabric.fan_out, 4096U);
+    }
+}
 
 const std::string& FabricPlan::balancer_of(std::size_t traffic_class) const {
     const bool has_own =
@@ -47,6 +105,10 @@ bool FabricPlan::uses_balancer(std::string_view name) const {
 }
 
 void FabricPlan::plan_balancers(config::Document& document) {
+    const auto is_used = [&](std::string_view name) { return uses_balancer(name); };
+    if (std::ranges::any_of(std::array{"letflow", "conga", "conweave", "gemma"}, is_used)) {
+        describe_fabric_to_switches(document);
+    }
     if (uses_balancer("themis")) {
         auto& themis = scenario_.switches.schemes.of<switching::themis::Settings>();
         themis.paths = themis.paths ? *themis.paths : count_paths(topology_);

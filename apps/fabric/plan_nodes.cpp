@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "apps/fabric/plan.hpp"
+#include "common/wire/path_tag.hpp"
 
 namespace spindrift::apps {
 
@@ -52,6 +53,7 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
         }
     }
     const bool bridges = is_bridged(node);
+    const std::uint32_t tag_length = switching::uses_tags(settings) ? sizeof(wire::PathTag) : 0;
     for (std::size_t index = 0; index < topology_.nodes[node].links.size(); ++index) {
         const auto id = static_cast<PortId>(index);
         const Link& link = topology_.link_at(node, id);
@@ -60,7 +62,8 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
         port.name = port_name(node, id);
         port.role = topology_.is_host(peer) ? switching::PortRole::host : switching::PortRole::fabric;
         port.rate = link.rate;
-        port.mtu = mtu();
+        port.mtu = mtu() + (topology_.is_host(peer) || !attached_.empty() ? 0 : tag_length);
+        port.is_uplink = is_uplink(node, peer);
         port.link = link_properties(topology_.nodes[node].links[id]);
         if (!bridges || !topology_.is_host(peer)) {
             port.peer_mac = AddressPlan::mac(peer);

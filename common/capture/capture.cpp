@@ -7,6 +7,7 @@
 #include <pcap/pcap.h>
 
 #include "common/core/corruption.hpp"
+#include "common/wire/path_tag.hpp"
 
 namespace spindrift::capture {
 namespace {
@@ -24,10 +25,10 @@ struct Entry {
 
 void complete_elided(Packet packet, std::byte* copy) {
     wire::Frame frame;
-    if (wire::parse_frame(copy, packet.length(), frame) == wire::ParseError::none && frame.is_roce) {
+    if (wire::parse_past_path_tag(copy, packet.length(), frame) == wire::ParseError::none && frame.is_roce) {
         wire::write_icrc(frame);
         if (!is_intact(packet, frame)) {
-            copy[frame.icrc_offset()] ^= std::byte{1};
+            frame.data[frame.icrc_offset()] ^= std::byte{1};
         }
     }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/core/corruption.hpp"
+#include "common/wire/path_tag.hpp"
 
 namespace spindrift {
 namespace {
@@ -30,8 +31,10 @@ LinkState state_at(Time time, std::span<const Fault> faults, std::optional<Rate>
 
 std::optional<wire::Frame> roce_frame(Packet packet) {
     wire::Frame frame;
-    return packet.parse(frame) == wire::ParseError::none && frame.is_roce ? std::optional{frame}
-                                                                          : std::nullopt;
+    return wire::parse_past_path_tag(packet.data(), packet.length(), frame) == wire::ParseError::none &&
+                   frame.is_roce
+               ? std::optional{frame}
+               : std::nullopt;
 }
 
 std::optional<Match> classify(Packet packet) {

@@ -16,6 +16,10 @@ public:
         return ((Schemes::name == name && Sprays<Schemes>) || ...);
     }
 
+    static constexpr bool tags(std::string_view name) {
+        return ((Schemes::name == name && Tags<Schemes>) || ...);
+    }
+
     /// Calls `visit.operator()<Scheme>()` for each.
     static void for_each_kind(auto visit) { (visit.template operator()<Schemes>(), ...); }
 
@@ -50,6 +54,16 @@ public:
         });
     }
 
+    void on_control(Time now, PortId ingress, const Control& control) {
+        for_each([&]<typename S>(S& scheme) {
+            if constexpr (TakesControl<S>) {
+                scheme.on_control(now, ingress, control);
+            }
+        });
+    }
+
+    bool uses_tags() const { return uses_tags_; }
+
     void advance(Time now) {
         for_each([&]<typename S>(S& scheme) {
             if constexpr (HasTimers<S>) {
@@ -79,6 +93,7 @@ private:
     void add(const SchemeSetup& setup) {
         in_use_.push_back(std::make_unique<AnyScheme>(std::in_place_type<S>, setup));
         has_screens_ |= Screens<S>;
+        uses_tags_ |= Tags<S>;
         has_timers_ |= HasTimers<S>;
         if (WatchesLastHop<S>) {
             egress_.watch_last_hop();
@@ -129,6 +144,7 @@ private:
     std::vector<std::unique_ptr<AnyScheme>> in_use_;
     bool has_screens_ = false;
     bool has_timers_ = false;
+    bool uses_tags_ = false;
     std::array<std::uint8_t, 64> scheme_of_dscp_{};
 };
 

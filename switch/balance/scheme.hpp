@@ -44,11 +44,21 @@ concept Screens = requires(T scheme, Time now, PortId ingress, std::span<Transit
     { scheme.screen(now, ingress, transits) } -> std::same_as<std::span<Transit>>;
 };
 
-/// It takes the packets of its classes that go from the fabric to a host, on the shard of the host's port.
-/// They are finished and charged to the buffer, and it passes each to `Egress::land`, now or later.
+/// It takes the packets of its classes that come by an uplink and go down, on the shard of the port that they
+/// leave by. They are finished and charged to the buffer, and it passes each to `Egress::land`, now or later.
 template <typename T>
 concept WatchesLastHop =
     requires(T scheme, Time now, std::span<Transit> transits) { scheme.land(now, transits); };
+
+/// It sets path tags, so fabric ports need room for one.
+template <typename T>
+concept Tags = T::tags;
+
+/// It sees the control frames that end at this switch, on every shard.
+template <typename T>
+concept TakesControl = requires(T scheme, Time now, PortId ingress, const Control& control) {
+    scheme.on_control(now, ingress, control);
+};
 
 template <typename T>
 concept HasTimers = requires(T scheme, Time now) {

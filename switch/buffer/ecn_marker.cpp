@@ -1,5 +1,7 @@
 #include "switch/buffer/ecn_marker.hpp"
 
+#include "common/wire/path_tag.hpp"
+
 namespace spindrift::switching {
 namespace {
 
@@ -7,8 +9,8 @@ namespace {
 bool set_congestion_experienced(Packet packet) {
     using wire::Ecn;
     wire::Frame frame;
-    if (packet.parse(frame) != wire::ParseError::none || !frame.is_ip() || frame.ecn() == Ecn::not_ect ||
-        frame.ecn() == Ecn::ce) {
+    if (wire::parse_past_path_tag(packet.data(), packet.length(), frame) != wire::ParseError::none ||
+        !frame.is_ip() || frame.ecn() == Ecn::not_ect || frame.ecn() == Ecn::ce) {
         return false;
     }
     frame.set_traffic_class(wire::traffic_class(frame.dscp(), Ecn::ce));

@@ -44,7 +44,7 @@ void RouteTable::set_routes(std::span<const Route> routes) {
     std::vector<PrefixTable<__uint128_t>::Prefix> ipv6;
     const auto add = [&](const Route& route, Action action) {
         const auto index = static_cast<std::uint32_t>(entries_.size());
-        Entry& entry = entries_.emplace_back(Entry{action});
+        Entry& entry = entries_.emplace_back(Entry{action, route.prefix.length});
         if (entry.has_paths()) {
             entry.paths = &paths_.try_emplace(route.ports, Paths{route.ports, {}}).first->second;
         }
@@ -76,10 +76,9 @@ void RouteTable::update_paths(PortId port) {
     }
 }
 
-std::uint32_t RouteTable::count_paths(const wire::IpAddress& destination) {
-    const Entry& entry =
-        entries_[destination.is_v4() ? ipv4_.find(destination.v4().get()) : ipv6_.find(key_of(destination))];
-    return entry.has_paths() ? static_cast<std::uint32_t>(entry.paths->all.size()) : 0;
+const RouteTable::Entry& RouteTable::match(const wire::IpAddress& destination) {
+    return entries_[destination.is_v4() ? ipv4_.find(destination.v4().get())
+                                        : ipv6_.find(key_of(destination))];
 }
 
 void RouteTable::find_live(Paths& paths) const {

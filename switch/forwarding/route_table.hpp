@@ -21,6 +21,7 @@ public:
 
     struct Entry {
         Action action = Action::discard;
+        std::uint8_t length = 0;
         /// The next shorter match, which takes over while no path is live.
         std::uint32_t outer = 0;
         const Paths* paths = nullptr;
@@ -46,8 +47,9 @@ public:
         return *entry;
     }
 
-    /// Live or not.
-    std::uint32_t count_paths(const wire::IpAddress& destination);
+    /// Of the longest match, even if none of them is live. Null if that has none.
+    const Paths* paths_to(const wire::IpAddress& destination) { return match(destination).paths; }
+    std::uint8_t length_to(const wire::IpAddress& destination) { return match(destination).length; }
 
 private:
     struct Implied {
@@ -59,6 +61,7 @@ private:
         return __uint128_t{wire::swap_bytes(address.word(0))} << 64 | wire::swap_bytes(address.word(1));
     }
 
+    const Entry& match(const wire::IpAddress& destination);
     void add_address(const wire::IpPrefix& address, PortId interface, Action subnet_action);
     void find_live(Paths& paths) const;
 

@@ -1,6 +1,6 @@
 #include "switch/forwarding/router.hpp"
 
-#include "switch/forwarding/vlan_tag.hpp"
+#include "switch/forwarding/path_tagging.hpp"
 #include "switch/validate.hpp"
 
 namespace spindrift::switching {
@@ -58,6 +58,7 @@ std::span<Transit> Router::look_up(Time now, PortId ingress, std::span<Transit> 
             *kept = transit;
         }
         kept->paths = route.paths;
+        kept->route_length = route.length;
         kept->is_last_hop = route.action == RouteTable::Action::deliver;
         ++kept;
     }
@@ -90,7 +91,7 @@ void Router::forward(Time now, PortId ingress, std::span<const Transit> transits
     const Port* ports = context_.ports.data();
     for (const Transit& transit : transits) {
         const Packet packet = transit.packet;
-        if (!transit.is_last_hop) [[likely]] {
+        if (!transit.is_last_hop && !transit.has_tag) [[likely]] {
             const Port& port = ports[transit.egress];
             if (now < port.peer_check_at && packet.length() <= port.max_length) [[likely]] {
                 rewrite(packet, transit.frame, port.peer_mac, port.mac);
@@ -103,7 +104,7 @@ void Router::forward(Time now, PortId ingress, std::span<const Transit> transits
 }
 
 void Router::resolve_and_send(Time now, PortId ingress, const Transit& transit) {
-    const Note note{ingress, transit.egress, transit.priority};
+    const Note note = Note{ingress, transit.egress, transit.priority}.with_tag(transit.has_tag);
     Port* port = transit.is_last_hop ? nullptr : &context_.ports[transit.egress];
     if (port != nullptr && now < port->peer_check_at) {
         send(now, transit.packet, transit.frame, note, {port->peer_mac});
@@ -143,13 +144,19 @@ void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, 
         return;
     }
     const Port& port = context_.ports[egress];
-    if (packet.length() > port.max_length && untagged_length(packet) > port.max_length) [[unlikely]] {
+    const bool takes_tag = note.has_tag() && !port.is_host;
+    const std::uint32_t room = port.max_length - (takes_tag ? std::uint32_t{sizeof(wire::PathTag)} : 0);
+    if (packet.length() > room && untagged_length(packet) > room) [[unlikely]] {
         icmp_.too_big(now, note.ingress(), packet, frame, port.mtu());
         context_.drop(packet, &Drops::mtu_exceeded);
         return;
     }
     rewrite(packet, frame, next_hop.mac, port.mac);
-    if (next_hop.vlan != 0) {
+    if (takes_tag) {
+        push_path_tag(packet);
+        context_.counters.tag_bytes += sizeof(wire::PathTag);
+        egress_.send(packet, note.leaving_by(egress));
+    } else if (next_hop.vlan != 0) {
         bridge_.send(packet, next_hop.vlan, note.leaving_by(egress));
     } else {
         egress_.send(packet, note.leaving_by(egress));

@@ -28,6 +28,10 @@ struct Transit {
     Priority priority;
     /// The next hop is the destination itself, not the egress port's peer.
     bool is_last_hop;
+    /// A path tag waits in its headroom, and goes back on unless it leaves for a host.
+    bool has_tag;
+    /// Of the prefix that it matched.
+    std::uint8_t route_length;
 };
 
 }  // namespace spindrift::switching

@@ -119,8 +119,9 @@ NakFilter::Id NakFilter::start(Time now, const wire::Frame& frame) {
         ++context_.counters.themis_untracked_packets;
         return id;
     }
-    const std::uint32_t lanes = settings_.paths.value_or(
-        std::clamp(router_.routes().count_paths(frame.source()), 1U, Settings::max_paths));
+    const Paths* back = router_.routes().paths_to(frame.source());
+    const auto ports = static_cast<std::uint32_t>(back != nullptr ? back->all.size() : 1);
+    const std::uint32_t lanes = settings_.paths.value_or(std::clamp(ports, 1U, Settings::max_paths));
     const Psn psn = frame.bth().psn();
     const std::uint32_t shift = settings_.mode == Mode::source_port ? psn.value() % lanes : 0;
     timers_.resize(id + 1);
@@ -276,7 +277,7 @@ void NakFilter::advance(Time now) {
         Qp& qp = table_[*id];
         if (deadline_of(qp) > now) {
             set_timer(*id);
-        } else if (qp.sample.length > 0 && egress_.is_pausing_us(now, qp.sample.port)) {
+        } else if (qp.sample.length > 0 && egress_.paused_by_peer(now, qp.sample.port) != 0) {
             qp.view.on_activity(now);
             set_timer(*id);
         } else {

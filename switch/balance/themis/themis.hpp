@@ -17,6 +17,8 @@ public:
 
     explicit Themis(const SchemeSetup& setup)
         : ports_(setup.context.ports),
+          egress_(setup.egress),
+          is_tor_(std::ranges::any_of(ports_, &Port::is_host)),
           sprayer_(setup, setup.settings.schemes.get<Settings>()),
           filter_(setup, setup.settings.schemes.get<Settings>(), setup.settings.dscps_of(name)) {}
 
@@ -29,12 +31,20 @@ public:
         ports_[ingress].is_host ? sprayer_.at_source(transits) : sprayer_.at_spine(transits);
     }
 
-    void land(Time now, std::span<Transit> transits) { filter_.land(now, transits); }
+    void land(Time now, std::span<Transit> transits) {
+        if (is_tor_) {
+            filter_.land(now, transits);
+        } else {
+            std::ranges::for_each(transits, [&](const Transit& transit) { egress_.land(transit.packet); });
+        }
+    }
     void advance(Time now) { filter_.advance(now); }
     Time next_deadline() const { return filter_.next_deadline(); }
 
 private:
     const std::vector<Port>& ports_;
+    Egress& egress_;
+    bool is_tor_;
     themis::Sprayer sprayer_;
     themis::NakFilter filter_;
 };

@@ -1,0 +1,77 @@
+#include "switch/balance/control_frames.hpp"
+
+#include "switch/forwarding/path_tagging.hpp"
+#include "switch/forwarding/router.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+using namespace wire;
+
+/// RFC 3692's first for experiments.
+constexpr std::uint8_t protocol = 253;
+constexpr std::uint8_t hop_limit = 64;
+
+void write_ip(std::byte* data, const IpAddress& from, const IpAddress& to) {
+    constexpr std::uint8_t tos = traffic_class(cnp_dscp, Ecn::not_ect);
+    store(data, EthernetHeader{.type = from.is_v4() ? ethertype::ipv4 : ethertype::ipv6});
+    data += sizeof(EthernetHeader);
+    if (from.is_v4()) {
+        Ipv4Header ip{.version_and_length = Ipv4Header::without_options,
+                      .tos = tos,
+                      .total_length = Be16{sizeof(Ipv4Header) + sizeof(ControlBody)},
+                      .fragment = Ipv4Header::dont_fragment,
+                      .ttl = hop_limit,
+                      .protocol = protocol,
+                      .source = from.v4(),
+                      .destination = to.v4()};
+        ip.compute_checksum();
+        store(data, ip);
+    } else {
+        store(data, Ipv6Header{Ipv6Header::first_word(tos, 0), Be16{sizeof(ControlBody)}, protocol, hop_limit,
+                               from, to});
+    }
+}
+
+}  // namespace
+
+std::optional<Control> read_control(const Frame& frame) {
+    if (frame.protocol() != protocol || frame.ip_payload().size() < sizeof(ControlBody)) {
+        return std::nullopt;
+    }
+    return Control{load<ControlBody>(frame.ip_payload().data()), frame.source()};
+}
+
+void ControlSender::send(Time now, const IpAddress& source, const IpAddress& destination,
+                         const ControlBody& body, PortId port) {
+    const std::uint32_t header_length =
+        sizeof(EthernetHeader) + (source.is_v4() ? sizeof(Ipv4Header) : sizeof(Ipv6Header));
+    const Packet packet = context_.pool.allocate(header_length + sizeof body);
+    if (!packet) {
+        return;
+    }
+    write_ip(packet.data(), destination, source);
+    store(packet.data() + header_length, body);
+    ++context_.counters.control_frames;
+    context_.counters.control_bytes += packet.length() + sizeof(PathTag);
+
+    std::array<Transit, 1> control{{{.packet = packet, .egress = port, .priority = control_priority}}};
+    packet.parse(control[0].frame);
+    set_tag(control[0], {.kind = PathTag::Kind::control});
+    if (port == no_port) {
+        const Paths* paths = router_.routes().paths_to(source);
+        if (paths == nullptr || paths->live.empty() || paths->live.front() == gateway_port) {
+            context_.drop(packet, &Drops::no_route);
+            return;
+        }
+        control[0].paths = paths;
+        control[0].egress = ecmp_.path_of(control[0]);
+    }
+    if (context_.ports[control[0].egress].is_up) {
+        router_.forward(now, gateway_port, control);
+    } else {
+        context_.drop(packet, &Drops::link_down);
+    }
+}
+
+}  // namespace spindrift::switching

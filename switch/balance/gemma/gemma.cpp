@@ -1,0 +1,170 @@
+#include "switch/balance/gemma/gemma.hpp"
+
+#include "switch/forwarding/path_tagging.hpp"
+#include "switch/forwarding/router.hpp"
+
+namespace spindrift::switching {
+namespace {
+
+using wire::PathTag;
+using Kind = ControlBody::Kind;
+
+/// On a lossless fabric a tail is late, not lost, and giving up on it reorders the flow. So the wait outlasts
+/// a full buffer.
+Duration default_hold_timeout(const Settings& settings) {
+    Duration timeout = scaled_timer(settings, microseconds(200));
+    const Bytes buffer = BufferPlan{settings}.size();
+    for (const PortSettings& port : settings.ports) {
+        if (const auto rate = port.line_rate(); rate && port.role == PortRole::fabric) {
+            timeout =
+                std::max(timeout, rate->time_for(std::min(buffer.count, rate->bytes_in(seconds(60)).count)));
+        }
+    }
+    return timeout;
+}
+
+}  // namespace
+
+Gemma::Gemma(const SchemeSetup& setup, const Settings& settings)
+    : context_(setup.context),
+      egress_(setup.egress),
+      router_(*setup.router),
+      ecmp_(setup),
+      control_(setup),
+      scores_(setup, settings),
+      random_(derive_seed(setup.salt(), "phase") + setup.context.shard),
+      hold_timeout_(settings.hold_timeout.value_or(default_hold_timeout(setup.settings))),
+      quota_(settings.quota.value_or(
+          std::max(settings.hold_queues / std::max(setup.settings.fabric.tors - 1, 1U),
+                   std::min(settings.hold_queues, 1U)))),
+      report_every_(setup.settings.fabric.fan_out > 1 && settings.rule == gemma::Rule::published
+                        ? 0
+                        : settings.report_every),
+      // A source remembers a flow for longer than its destination, so a new phase is never taken for an old
+      // one.
+      flows_(setup.settings.fabric.max_flows, hold_timeout_ * 4),
+      quotas_(setup.settings.fabric.max_flows, hold_timeout_ * 4),
+      holds_(setup, Kind::gemma_answer, settings.hold_queues, hold_timeout_ * 3),
+      since_report_(setup.settings.ports.size()) {}
+
+void Gemma::start(Time now, const Transit& transit, Flow& flow) {
+    flow.rack = scores_.rack_of(rack_key(transit.frame.destination(), transit.route_length));
+    flow.port =
+        flows_.has_refused_lately(now) ? ecmp_.path_of(transit) : scores_.first_path(now, flow.rack, transit);
+    flow.phase = static_cast<std::uint8_t>(random_.next());
+}
+
+bool Gemma::begin_move(Time now, std::size_t tier, const Transit& transit, Flow& flow) {
+    // The queues belong to the port that leads down: to a host, or from the tier above to a ToR.
+    const wire::IpAddress destination = transit.frame.destination();
+    flow.destination = tier == 0 ? address_key(destination) : rack_key(destination, transit.route_length);
+    Quota* quota = quotas_.find_or_add(now, flow.destination);
+    if (quota == nullptr) {
+        return false;
+    }
+    std::erase_if(quota->answers_due, [&](Time due) { return due <= now; });
+    if (quota->answers_due.size() >= quota_) {
+        return false;
+    }
+    flow.answer_due = quota->answers_due.emplace_back(now + hold_timeout_ * 2);
+    ++flow.phase;
+    ++context_.counters.reroutes;
+    return true;
+}
+
+void Gemma::end_move(Flow& flow) {
+    if (Quota* quota = quotas_.find(flow.destination)) {
+        if (const auto own = std::ranges::find(quota->answers_due, flow.answer_due);
+            own != quota->answers_due.end()) {
+            quota->answers_due.erase(own);
+        }
+    }
+    flow.answer_due = Time::never();
+}
+
+[[gnu::always_inline]] inline void Gemma::go_up(Time now, std::size_t tier, Transit& transit) {
+    Flow* flow =
+        membership_.flow_of(now, transit.frame, flows_, [&](Flow& fresh) { start(now, transit, fresh); });
+    if (flow == nullptr) {
+        transit.egress = ecmp_.path_of(transit);
+        return;
+    }
+    flow->last_seen = now;
+    if (flow->answer_due <= now) [[unlikely]] {
+        ++context_.counters.unanswered_moves;
+        end_move(*flow);
+    }
+    if (!is_live(*transit.paths, flow->port)) [[unlikely]] {
+        // No tail can take a dead path, and what was on it is lost.
+        flow->port = scores_.first_path(now, flow->rack, transit);
+        ++context_.counters.reroutes;
+    }
+    transit.egress = flow->port;
+    MoveMark::Role role = MoveMark::Role::follower;
+    if (flow->answer_due == Time::never()) [[likely]] {
+        const PortId better = scores_.better_path(now, flow->rack, transit, flow->port);
+        if (better == no_port || !begin_move(now, tier, transit, *flow)) [[likely]] {
+            return;
+        }
+        flow->port = better;
+        role = MoveMark::Role::tail;
+    }
+    Marks marks = transit.has_tag && tag_of(transit).kind == PathTag::Kind::gemma
+                      ? tag_of(transit).read<Marks>()
+                      : Marks{};
+    marks[tier] = {role, flow->phase};
+    set_tag(transit, PathTag::make(PathTag::Kind::gemma, marks));
+}
+
+void Gemma::report(Time now, PortId ingress, const Transit& transit) {
+    if (!transit.frame.is_roce || transit.frame.bth().opcode == wire::Opcode::acknowledge ||
+        transit.is_last_hop || ++since_report_[ingress] < report_every_) {
+        return;
+    }
+    since_report_[ingress] = 0;
+    control_.send(now, transit.frame.source(), transit.frame.destination(),
+                  {.kind = Kind::gemma_report, .value = wire::Be32{scores_.measure(now, transit.egress)}},
+                  ingress);
+}
+
+void Gemma::choose(Time now, PortId ingress, std::span<Transit> transits) {
+    const Port& from = context_.ports[ingress];
+    const bool is_from_below = !from.is_uplink;
+    for (Transit& transit : transits) {
+        if (is_from_below && goes_up(context_.ports, transit)) {
+            go_up(now, from.is_host ? 0 : 1, transit);
+        } else {
+            transit.egress = ecmp_.path_of(transit);
+        }
+        if (is_from_below && !from.is_host && report_every_ != 0) {
+            report(now, ingress, transit);
+        }
+    }
+}
+
+void Gemma::land(Time now, std::span<Transit> transits) {
+    for (const Transit& transit : transits) {
+        MoveMark mark;
+        if (transit.has_tag && tag_of(transit).kind == PathTag::Kind::gemma) [[unlikely]] {
+            mark = tag_of(transit).read<Marks>()[context_.ports[transit.egress].is_host ? 0 : 1];
+        }
+        if (mark.role == MoveMark::Role::none) [[likely]] {
+            egress_.land(transit.packet);
+        } else {
+            holds_.take(now, transit, mark, now + hold_timeout_);
+        }
+    }
+}
+
+void Gemma::on_control(Time now, PortId ingress, const Control& control) {
+    const ControlBody& body = control.body;
+    if (body.kind == Kind::gemma_report && context_.ports[ingress].is_uplink) {
+        const FlowKey rack = rack_key(control.subject, router_.routes().length_to(control.subject));
+        scores_.note_report(now, scores_.rack_of(rack), ingress, body.value.get());
+    } else if (Flow* flow = body.kind == Kind::gemma_answer ? flows_.find(body.flow.get()) : nullptr;
+               flow != nullptr && flow->answer_due != Time::never() && flow->phase == body.serial) {
+        end_move(*flow);
+    }
+}
+
+}  // namespace spindrift::switching
