@@ -125,6 +125,9 @@ void Egress::receive_credit(Packet packet) {
 
 void Egress::receive_pause(Time now, PortId port, const wire::PfcFrame& frame) {
     flow_control_[port].receive(now, frame);
+    if (shares_depths_ && !context_.ports[port].is_host) {
+        publish_depth(now, port);
+    }
     wake_for_control(port);
 }
 

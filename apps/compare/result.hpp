@@ -49,6 +49,10 @@ inline constexpr auto measures = std::to_array<Measure>({
     {"run_recovery_state_bytes", "/rnic/recovery_state_bytes"},
     {"run_recovery_pool_exhausted", "/rnic/recovery_pool_exhausted"},
     {"run_pcie_misses", "/rnic/pcie_misses"},
+    {"run_switch_paused_ns", "/switch/paused_ns"},
+    {"run_rnic_paused_ns", "/rnic/paused_ns"},
+    {"run_reroutes", "/switch/reroutes"},
+    {"run_hold_timeouts", "/switch/hold_timeouts"},
 });
 
 /// The others follow the `folder` column, so that no column ever changes its place.

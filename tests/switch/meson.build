@@ -8,6 +8,7 @@ suites += {'switch': {
     'neighbour_test.cpp',
     'queueing_test.cpp',
     'rig.cpp',
+    'rerouting_test.cpp',
     'routing_test.cpp',
     'spraying_test.cpp',
   ),

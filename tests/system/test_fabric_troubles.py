@@ -203,7 +203,9 @@ def test_a_full_disk_leaves_the_earlier_results(lab):
 
 
 SCALED_DOWN = {"fat-tree": ["--set", "topology.k=4"], "attach": ["--clock", "live", "--duration", "50ms"],
-               "storage": ["--set", "workload.storage.duration=100us", "--set", "workload.storage.warmup=20us"]}
+               "storage": ["--set", "workload.storage.duration=100us", "--set", "workload.storage.warmup=20us"],
+               "themis": ["--set", "workload.collective.size=1MB"]}
+SCALED_DOWN["gemma"] = SCALED_DOWN["storage"]
 
 
 @pytest.mark.parametrize("scenario", sorted((ROOT / "configs/scenarios").glob("*.toml")), ids=lambda path: path.stem)
