@@ -4,77 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import CPUS
 from harness.scenario import table
-from harness.topology import SUBNETS, TOR_MACS, host, stream, tor
 from system.feedback import roce_in
 from system.judges import assert_icrcs_are_valid, assert_tshark_accepts
-from system.rack import KIB, PATIENT, assert_delivered
+from system.rack import KIB
+from system.two_racks import TWO_CPUS, Fabric, ports_of
 
-SUBNET = SUBNETS[4]
-SPINE_MACS = ("02:00:00:00:10:00", "02:00:00:00:11:00")
 # A process that loses its CPU must not look like a lost packet.
 NIC = {"rnic.recovery": "nic-sr", "rnic.path_mtu": 1024, "rnic.first_psn": 0, "rnic.ack_timeout": "2s"}
 MESSAGES, PACKETS_EACH = 32, 16
-TWO_CPUS = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
-
-
-def fabric_ports(name, subnet, peers):
-    """Ports NAME0, NAME1... for these devices and MACs, and a route over them all."""
-    settings = table(f"route.{name}", prefix=subnet.prefix, ports=[f"{name}{n}" for n in range(len(peers))])
-    for n, (device, mac) in enumerate(peers):
-        settings |= table(f"port.{name}{n}", role="fabric", device=device, peer_mac=mac)
-    return settings
-
-
-def ports_of(settings):
-    return [key.split(".")[1] for key in settings if key.endswith(".device")]
-
-
-class Fabric:
-    """Each spine has one link to tor0, and `links_down` to tor1. Change `settings` before the transfer."""
-
-    def __init__(self, lab, links_down=1):
-        self._lab = lab
-        self._host_links = [lab.memif(), lab.memif()]
-        self.settings = {f"spine{n}": {"switch.mac": mac} for n, mac in enumerate(SPINE_MACS)}
-        for side, count in enumerate((1, links_down)):
-            uplinks = []
-            for spine, mac in enumerate(SPINE_MACS):
-                links = [lab.memif() for _ in range(count)]
-                uplinks += [(link.client, mac) for link in links]
-                self.settings[f"spine{spine}"] |= fabric_ports(("left", "right")[side], SUBNET[side],
-                                                               [(link.server, TOR_MACS[side]) for link in links])
-            self.settings[f"tor{side}"] = (tor(side, 4, self._host_links[side].server)
-                                           | fabric_ports("up", SUBNET[1 - side], uplinks))
-
-    def set_on_tors(self, settings):
-        for name in ("tor0", "tor1"):
-            self.settings[name] |= settings
-
-    def give_uplinks_their_own_lcore(self):
-        for settings in (self.settings["tor0"], self.settings["tor1"]):
-            settings |= {f"port.{port}.lcore": CPUS[port != "host0"] for port in ports_of(settings)}
-
-    def transfer(self, count, size, **workload):
-        """Checks every byte, and gives the summaries by node."""
-        def start(*names):
-            started = {name: self._lab.switch(name, self.settings[name]) for name in names}
-            return {name: switch.wait_until_polling() for name, switch in started.items()}
-
-        # A link that is up from the start is not logged, so the spines come first and see theirs come up.
-        spines = start("spine0", "spine1")
-        nodes = spines | start("tor0", "tor1")
-        nodes["host1"] = self._lab.rnic("host1", host(self._host_links[1].client, SUBNET[1], 11) | NIC)
-        for name, spine in spines.items():
-            for port in ports_of(self.settings[name]):
-                spine.wait_for_output(f"port {port}: link up")
-        sender = self._lab.rnic("host0", host(self._host_links[0].client, SUBNET[0], 10) | NIC | PATIENT
-                                | stream(SUBNET[1].host(11), count=count, size=size, **workload))
-        assert_delivered(sender, count, size)
-        summaries = {name: node.shut_down() for name, node in reversed(nodes.items())}
-        assert summaries["host1"]["rnic"]["icrc_errors"] == 0
-        return summaries | {"host0": sender.summary}
 
 
 def slow_and_lossy(paths):
@@ -95,7 +33,7 @@ def waited_for_proof(nak, below, paths):
 @pytest.mark.parametrize("mode, lcores", [("uplink", 1), pytest.param("uplink", 2, marks=TWO_CPUS), ("source-port", 1)])
 def test_naks_are_blocked_and_generated(lab, mode, lcores):
     paths = 4 if mode == "source-port" else 2
-    fabric = Fabric(lab, links_down=paths // 2)
+    fabric = Fabric(lab, NIC, links_down=paths // 2)
     fabric.set_on_tors({"switch.load_balancer": "themis"}
                        | table("switch.themis", mode=mode, paths=paths, tail_timeout="500ms"))
     if lcores == 2:
@@ -134,7 +72,7 @@ def test_naks_are_blocked_and_generated(lab, mode, lcores):
 
 @TWO_CPUS
 def test_adaptive_routing_shuns_a_slow_uplink_of_another_lcore(lab):
-    fabric = Fabric(lab)
+    fabric = Fabric(lab, NIC)
     fabric.set_on_tors({"switch.load_balancer": "adaptive"})
     fabric.give_uplinks_their_own_lcore()
     fabric.settings["tor0"] |= {"port.up0.rate": "10Mbps", "port.up1.rate": "10Gbps"}
