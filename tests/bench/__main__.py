@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from bench import fasr, rnic_bandwidth, rnic_message_rate, switch_routing, themis, virtual_fabric
+from bench import fasr, gemma, rnic_bandwidth, rnic_message_rate, switch_routing, themis, virtual_fabric
 from bench.benchmark import Result, WorkNotDone, run
 from harness import CPUS
 
@@ -17,6 +17,9 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     fasr.OVERHEAD,
     themis.SPRAYING,
     themis.FILTERING,
+    gemma.SOURCE,
+    gemma.SPINE,
+    gemma.DESTINATION,
 )}
 TITLES = {name: benchmark.title for name, benchmark in BENCHMARKS.items()} | {virtual_fabric.NAME: virtual_fabric.TITLE}
 

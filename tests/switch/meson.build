@@ -19,4 +19,4 @@ executable('switch_bench', '../bench/switch_bench.cpp',
   dependencies: [switching, test_support, dependency('benchmark', required: false, disabler: true)],
   build_by_default: false)
 
-executable('themis_bench', '../bench/themis_bench.cpp', dependencies: [switching, test_support, fmt])
+executable('engine_bench', '../bench/engine_bench.cpp', dependencies: [switching, test_support, fmt])

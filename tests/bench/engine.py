@@ -1,0 +1,11 @@
+"""Runs engine_bench, which times one switch engine without a device."""
+import json
+from typing import Any
+
+from harness import BUILD
+from harness.lab import Lab
+
+
+def run_engine(lab: Lab, seconds: int, place: str, load_balancer: str) -> Any:
+    """The switch's counters, with `qps`, the `requests` and `naks` that it was given, and `cpu_seconds`."""
+    return json.loads(lab.run(BUILD / "tests/switch/engine_bench", place, load_balancer, str(seconds)).stdout)
