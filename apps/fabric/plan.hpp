@@ -57,7 +57,8 @@ private:
     /// An index past the classes stands for all other traffic.
     const std::string& balancer_of(std::size_t traffic_class) const;
     bool uses_balancer(std::string_view name) const;
-    void describe_fabric_to_switches(const config::Document& document);
+    void describe_fabric_to_switches(config::Document& document);
+    Duration longest_wait_for_a_tail() const;
     bool is_uplink(NodeId node, NodeId peer) const;
     void size_recovery(const config::Document& document);
     /// The least and the most that its faults let it have.

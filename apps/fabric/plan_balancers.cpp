@@ -3,7 +3,9 @@
 
 #include "apps/fabric/ideal_time.hpp"
 #include "apps/fabric/plan.hpp"
+#include "switch/balance/gemma/settings.hpp"
 #include "switch/balance/themis/settings.hpp"
+#include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -49,6 +51,23 @@ std::vector<std::uint32_t> find_tiers(const Topology& topology) {
     return tiers;
 }
 
+/// In a fat-tree a core reaches a leaf through one switch only, so a flow comes down by the same one
+/// whichever core it crosses. A few leaves stand for all.
+bool has_planes(const Topology& topology, const std::vector<std::uint32_t>& tiers) {
+    const Routing routing{topology};
+    for (NodeId core = topology.host_count(); core < topology.node_count(); ++core) {
+        for (std::uint32_t index = 0; tiers[core] == 2 && index < topology.leaf_count;
+             index += topology.leaf_count / 8 + 1) {
+            const std::vector<PortId> down = routing.ports(core, topology.leaf(index));
+            const auto peer = [&](PortId port) { return topology.link_at(core, port).peer_of(core).node; };
+            if (!down.empty() && peer(down.front()) != peer(down.back())) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 /// Of a full packet and its ACK, without the hosts' own links.
 Duration tor_round_trip(const Topology& topology, std::uint32_t path_mtu) {
     const IdealTime ideal{topology, {.path_mtu = path_mtu}};
@@ -70,8 +89,33 @@ bool FabricPlan::is_uplink(NodeId node, NodeId peer) const {
            (topology_.is_leaf(node) || (!tiers_.empty() && tiers_[peer] > tiers_[node]));
 }
 
-void FabricPlan::describe_fabric_to_switches(const config::Document& document) {
+/// As for the ACK timeout, every buffer on the way may drain through the slowest link that a fault can make.
+Duration FabricPlan::longest_wait_for_a_tail() const {
+    constexpr std::uint64_t buffers = 16;
+    Rate slowest{UINT64_MAX};
+    for (const Cable& cable : cables_) {
+        slowest = std::min(slowest, rates_of(cable).first);
+    }
+    const switching::Settings leaf = switch_settings(topology_.leaf(0));
+    const std::uint64_t bytes =
+        std::min(switching::BufferPlan{leaf}.size().count * buffers, slowest.bytes_in(seconds(30)).count);
+    const std::int64_t wait =
+        std::min(slowest.time_for(bytes).nanoseconds(), scenario_.rnic.ack_timeout.nanoseconds() / 2);
+    return std::max(nanoseconds(wait), clock_ == Clock::live ? milliseconds(10) : microseconds(200));
+}
+
+void FabricPlan::describe_fabric_to_switches(config::Document& document) {
     tiers_ = find_tiers(topology_);
+    if (uses_balancer("gemma") && !has_planes(topology_, tiers_)) {
+        document.warning({"topology"},
+                         "a core reaches a leaf through several switches, so no one of them could restore a "
+                         "flow's order; only the leaves will move flows");
+        std::ranges::fill(tiers_, 0);
+    }
+    if (uses_balancer("gemma") && scenario_.switches.pfc.enabled) {
+        auto& gemma = scenario_.switches.schemes.of<switching::gemma::Settings>();
+        gemma.hold_timeout = gemma.hold_timeout ? *gemma.hold_timeout : longest_wait_for_a_tail();
+    }
     switching::FabricSettings& fabric = scenario_.switches.fabric;
     if (!fabric.round_trip) {
         const Duration least = clock_ == Clock::live ? fabric.round_trip_or_default() : Duration{};

@@ -74,9 +74,10 @@ void ConWeave::at_source(Time now, Transit& transit) {
     }
     flow->last_seen = now;
     transit.egress = routes_.uplink_of(flow->path);
-    Tag tag{.path = wire::Be16{flow->path}, .sent = wire::Be16{stamp(now)}};
+    Tag tag{.epoch = flow->epoch, .path = wire::Be16{flow->path}, .sent = wire::Be16{stamp(now)}};
     if (flow->stage == Stage::between_epochs) {
-        tag.probe = flow->epoch = static_cast<std::uint8_t>(flow->epoch % UINT8_MAX + 1);
+        flow->epoch = static_cast<std::uint8_t>((flow->epoch + 1) % probe_flag);
+        tag.epoch = flow->epoch | probe_flag;
         flow->stage = Stage::probing;
         flow->since = now;
     } else if (flow->stage == Stage::moving) {
@@ -106,43 +107,46 @@ void ConWeave::choose(Time now, PortId ingress, std::span<Transit> transits) {
 
 /// The tail is expected to take as long as the latest packet of its path.
 Time ConWeave::tail_deadline(Time now, const Arrival& arrival) const {
-    const auto later = static_cast<std::int16_t>(*arrival.tail_sent - arrival.sent);
-    return std::max(arrival.last_seen + stamp_unit * std::max<int>(later, 0), now) + tail_margin_;
+    if (!arrival.sent || !arrival.tail_sent) {
+        return now + hold_timeout_;
+    }
+    const auto later = static_cast<std::int16_t>(*arrival.tail_sent - *arrival.sent);
+    return std::max(arrival.arrived + stamp_unit * std::max<int>(later, 0), now) + tail_margin_;
 }
 
 void ConWeave::at_destination(Time now, const Transit& transit, const Tag& tag) {
     const FlowKey key = flow_key(transit.frame);
+    const auto epoch = static_cast<std::uint8_t>(tag.epoch % probe_flag);
     const auto tell_source = [&](Kind kind) {
-        control_.send(
-            now, transit.frame.source(), transit.frame.destination(),
-            {kind, ControlBody::Scope::tor, tag.probe, 0, wire::Be32{tag.path.get()}, wire::Be64{key}});
+        control_.send(now, transit.frame.source(), transit.frame.destination(),
+                      {kind, ControlBody::Scope::tor, epoch, 0, wire::Be32{tag.path.get()}, wire::Be64{key}});
     };
     if (transit.frame.ecn() == wire::Ecn::ce) {
         tell_source(Kind::conweave_notify);
     }
-    if (tag.probe != 0) {
+    if (tag.epoch != epoch) {
         tell_source(Kind::conweave_reply);
     }
+    Arrival without_entry;
+    Arrival* found = arrivals_.find_or_add(now, key);
+    Arrival& arrival = found != nullptr ? *found : without_entry;
+    if (arrival.epoch != epoch) {
+        arrival = {.last_seen = now, .epoch = epoch};
+    }
     if (tag.mark.role == MoveMark::Role::follower) {
-        Arrival* arrival = arrivals_.find(key);
-        if (arrival != nullptr) {
-            arrival->tail_sent = tag.tail_sent.get();
-        }
-        holds_.take(now, transit, tag.mark,
-                    arrival != nullptr ? tail_deadline(now, *arrival) : now + hold_timeout_);
+        arrival.tail_sent = tag.tail_sent.get();
+    } else {
+        arrival.sent = tag.sent.get();
+        arrival.arrived = now;
+    }
+    if (tag.mark.role != MoveMark::Role::none) {
+        holds_.take(now, transit, tag.mark, tail_deadline(now, arrival));
         return;
     }
-    if (Arrival* arrival = arrivals_.find_or_add(now, key)) {
-        arrival->sent = tag.sent.get();
-        if (arrival->tail_sent && tag.mark.role == MoveMark::Role::none) {
-            holds_.set_deadline(key, tail_deadline(now, *arrival));
-        }
+    if (arrival.tail_sent) {
+        holds_.set_deadline(key, tail_deadline(now, arrival));
     }
-    if (tag.mark.role == MoveMark::Role::tail) {
-        holds_.take(now, transit, tag.mark, now);
-    } else {
-        egress_.land(transit.packet);
-    }
+    egress_.land(transit.packet);
 }
 
 void ConWeave::land(Time now, std::span<Transit> transits) {

@@ -37,13 +37,14 @@ public:
     Time next_deadline() const { return holds_.next_deadline(); }
 
 private:
+    static constexpr std::uint8_t probe_flag = 0x80;
     static constexpr Duration stamp_unit = microseconds(1);
 
     /// Times are the source's, in `stamp_unit`s, and wrap.
     struct Tag {
         MoveMark mark;
-        /// The epoch, if the packet is a probe. Never 0.
-        std::uint8_t probe = 0;
+        /// With `probe_flag` on its first packet.
+        std::uint8_t epoch = 0;
         wire::Be16 path{0};
         wire::Be16 sent{0};
         wire::Be16 tail_sent{0};
@@ -67,10 +68,13 @@ private:
         std::vector<Time> busy_until;  ///< By path.
     };
 
-    /// The latest packet of a flow that was on no new path.
+    /// What a destination knows of a flow's current epoch.
     struct Arrival {
         Time last_seen;
-        std::uint16_t sent = 0;
+        std::uint8_t epoch = 0;
+        /// Of the latest packet that was on no new path.
+        Time arrived;
+        std::optional<std::uint16_t> sent;
         /// As the followers that wait have told.
         std::optional<std::uint16_t> tail_sent;
     };

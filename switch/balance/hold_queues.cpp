@@ -17,6 +17,7 @@ HoldQueues::HoldQueues(const SchemeSetup& setup, ControlBody::Kind answer, std::
       control_(setup),
       answer_(answer),
       queues_per_port_(queues_per_port),
+      lifetime_(lifetime),
       flows_(setup.settings.fabric.max_flows, lifetime),
       in_use_(setup.settings.ports.size()) {}
 
@@ -28,14 +29,14 @@ HoldQueues::~HoldQueues() {
     }
 }
 
-/// Null for a straggler, and if the table is full.
+/// Null if the table is full. A straggler changes nothing.
 HoldQueues::Flow* HoldQueues::enter(Time now, FlowKey key, std::uint8_t phase) {
     Flow* flow = flows_.find(key);
     if (flow == nullptr) {
         flow = flows_.add(now, key, [&](Flow& old) { resume(old); });
-    } else if (flow->phase != phase) {
-        if (static_cast<std::uint8_t>(flow->phase - phase) <= straggling_phases) {
-            return nullptr;
+    } else if (const bool is_stale = now - flow->last_seen >= lifetime_; is_stale || flow->phase != phase) {
+        if (!is_stale && static_cast<std::uint8_t>(flow->phase - phase) <= straggling_phases) {
+            return flow;
         }
         resume(*flow);
         flow->is_open = false;
@@ -50,12 +51,15 @@ HoldQueues::Flow* HoldQueues::enter(Time now, FlowKey key, std::uint8_t phase) {
 void HoldQueues::take(Time now, const Transit& transit, MoveMark mark, Time deadline) {
     const FlowKey key = flow_key(transit.frame);
     Flow* flow = enter(now, key, mark.phase);
-    if (flow == nullptr || flow->is_open) {
+    Flow without_entry{.phase = mark.phase};
+    if (flow != nullptr && (flow->is_open || flow->phase != mark.phase)) {
         egress_.land(transit.packet);
         return;
     }
     const Origin origin{key, transit.frame.source(), transit.frame.destination(), transit.egress};
-    if (mark.role == MoveMark::Role::follower && flow->queue == none) {
+    if (flow == nullptr) {
+        flow = &without_entry;
+    } else if (mark.role == MoveMark::Role::follower && flow->queue == none) {
         flow->queue = suspend(origin, deadline);
     }
     if (mark.role == MoveMark::Role::follower && flow->queue != none) {

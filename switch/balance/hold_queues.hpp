@@ -75,6 +75,7 @@ private:
     ControlSender control_;
     ControlBody::Kind answer_;
     std::uint32_t queues_per_port_;
+    Duration lifetime_;
     FlowTable<Flow> flows_;
     std::vector<Queue> queues_;
     std::vector<QueueId> free_;

@@ -147,7 +147,7 @@ void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, 
     const bool takes_tag = note.has_tag() && !port.is_host;
     const std::uint32_t room = port.max_length - (takes_tag ? std::uint32_t{sizeof(wire::PathTag)} : 0);
     if (packet.length() > room && untagged_length(packet) > room) [[unlikely]] {
-        icmp_.too_big(now, note.ingress(), packet, frame, port.mtu());
+        icmp_.too_big(now, note.ingress(), packet, frame, port.mtu() - (port.max_length - room));
         context_.drop(packet, &Drops::mtu_exceeded);
         return;
     }

@@ -57,9 +57,10 @@ FrameBytes report(std::uint32_t packets) {
 
 class Rerouting : public SwitchTest {
 protected:
-    void start(const gemma::Settings& gemma = {.hold_timeout = hold_timeout}) {
+    void start(const gemma::Settings& gemma = {.hold_timeout = hold_timeout},
+               const std::string& scheme = "gemma") {
         Settings settings = tor_with(2);
-        settings.load_balancer = "gemma";
+        settings.load_balancer = scheme;
         settings.schemes.of<gemma::Settings>() = gemma;
         settings.fabric.round_trip = microseconds(4);
         settings.neighbours = {{ip("198.18.0.10"), mac(1), 0}};
@@ -121,6 +122,31 @@ TEST_P(Rerouting, ALostTailEndsInTheTimerAndALateOneChangesNothing) {
     EXPECT_EQ(arrive(2, marked(1, Role::tail)), Lines{"1"});
     EXPECT_EQ(rig->held_packets(), 1);
     EXPECT_EQ(rig->snapshot().counters.hold_timeouts, 1);
+}
+
+TEST_P(Rerouting, AFlowThatItsSourceHasForgottenMayComeBackWithAnyPhase) {
+    for (const int phase : {8, 9}) {
+        start();
+        arrive(2, marked(1, Role::tail, 9));
+        rig->run_for(hold_timeout * 4);
+        EXPECT_EQ(arrive(3, marked(3, Role::follower, static_cast<std::uint8_t>(phase))), Lines{});
+    }
+}
+
+TEST_P(Rerouting, ConWeaveEstimatesATailOnlyFromItsOwnEpoch) {
+    const auto packet = [](std::uint32_t psn, Role role, std::uint8_t epoch) {
+        const std::array<std::uint8_t, 3> body{static_cast<std::uint8_t>(role), 1, epoch};
+        return tagged(data(downward(), psn), PathTag::make(PathTag::Kind::conweave, body));
+    };
+    for (const bool is_same_epoch : {true, false}) {
+        start({}, "conweave");
+        arrive(2, packet(0, Role::none, is_same_epoch ? 2 : 1));
+        arrive(3, packet(2, Role::follower, 2));
+        rig->run_for(microseconds(17));
+        EXPECT_EQ(rig->held_packets(), is_same_epoch ? 0 : 1);
+        rig->run_for(microseconds(184));
+        EXPECT_EQ(rig->held_packets(), 0);
+    }
 }
 
 TEST_P(Rerouting, AMoveThatFindsNoQueueIsNotHeld) {

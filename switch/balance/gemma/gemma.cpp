@@ -9,13 +9,13 @@ namespace {
 using wire::PathTag;
 using Kind = ControlBody::Kind;
 
-/// On a lossless fabric a tail is late, not lost, and giving up on it reorders the flow. So the wait outlasts
-/// a full buffer.
+/// On a lossless fabric a tail is late, not lost, and giving up on it reorders the flow. In an incast it
+/// waits behind several full buffers, which all drain through one port.
 Duration default_hold_timeout(const Settings& settings) {
     Duration timeout = scaled_timer(settings, microseconds(200));
-    const Bytes buffer = BufferPlan{settings}.size();
+    const Bytes buffer{BufferPlan{settings}.size().count * 4};
     for (const PortSettings& port : settings.ports) {
-        if (const auto rate = port.line_rate(); rate && port.role == PortRole::fabric) {
+        if (const auto rate = port.line_rate(); rate && settings.pfc.enabled) {
             timeout =
                 std::max(timeout, rate->time_for(std::min(buffer.count, rate->bytes_in(seconds(60)).count)));
         }
@@ -34,9 +34,9 @@ Gemma::Gemma(const SchemeSetup& setup, const Settings& settings)
       scores_(setup, settings),
       random_(derive_seed(setup.salt(), "phase") + setup.context.shard),
       hold_timeout_(settings.hold_timeout.value_or(default_hold_timeout(setup.settings))),
-      quota_(settings.quota.value_or(
-          std::max(settings.hold_queues / std::max(setup.settings.fabric.tors - 1, 1U),
-                   std::min(settings.hold_queues, 1U)))),
+      quota_(settings.quota.value_or(std::max(
+          settings.hold_queues / std::max(setup.settings.fabric.tors - 1, 1U) / setup.context.shard_count,
+          std::min(settings.hold_queues, 1U)))),
       report_every_(setup.settings.fabric.fan_out > 1 && settings.rule == gemma::Rule::published
                         ? 0
                         : settings.report_every),
