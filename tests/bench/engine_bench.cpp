@@ -266,7 +266,7 @@ public:
                 deliver(node, port, stalls && node == 1 + turn % uplink_count ? 1U << 1 : 0);
             }
         }
-        if (recorded_frames_.size() >= qp_count) {
+        if (recorded_lengths_.size() >= frames_per_replay) {
             time_twin();
         }
     }
@@ -284,6 +284,8 @@ public:
 private:
     static constexpr std::uint32_t rounds_per_stall = 32;
     static constexpr std::uint32_t stalled_rounds = 8;
+    /// The other switches empty the cache, which an lcore has to itself. A long replay makes up for that.
+    static constexpr std::size_t frames_per_replay = 16384;
 
     static Settings settings_of(std::size_t node, std::string_view load_balancer) {
         return node == source || node == destination ? tor(node == source ? 0 : 1, load_balancer)
@@ -324,15 +326,22 @@ private:
     void record(const Burst& burst) {
         recorded_bursts_.emplace_back(burst, burst.frames.size());
         for (const auto bytes : burst.frames) {
-            FrameBytes& copy = recorded_frames_.emplace_back(bytes.begin(), bytes.end());
+            const auto copy = recorded_bytes_.insert(recorded_bytes_.end(), bytes.begin(), bytes.end());
+            recorded_lengths_.push_back(static_cast<std::uint32_t>(bytes.size()));
             wire::Frame frame;
-            wire::parse_past_path_tag(copy.data(), static_cast<std::uint32_t>(copy.size()), frame);
+            wire::parse_past_path_tag(&*copy, recorded_lengths_.back(), frame);
             requests_ += frame.is_roce ? 1 : 0;
         }
     }
 
     void time_twin() {
-        const std::vector<std::span<const std::byte>> views(recorded_frames_.begin(), recorded_frames_.end());
+        std::vector<std::span<const std::byte>> views;
+        views.reserve(recorded_lengths_.size());
+        const std::byte* next = recorded_bytes_.data();
+        for (const std::uint32_t length : recorded_lengths_) {
+            views.emplace_back(next, length);
+            next += length;
+        }
         std::span rest{views};
         const double start = cpu_seconds();
         for (auto [burst, length] : recorded_bursts_) {
@@ -342,7 +351,8 @@ private:
         }
         spent_ += cpu_seconds() - start;
         recorded_bursts_.clear();
-        recorded_frames_.clear();
+        recorded_lengths_.clear();
+        recorded_bytes_.clear();
     }
 
     std::size_t timed_;
@@ -351,7 +361,8 @@ private:
     /// By node, and then by port.
     std::array<std::array<std::vector<FrameBytes>, 1 + uplink_count>, destination + 1> inboxes_;
     std::vector<std::pair<Burst, std::size_t>> recorded_bursts_;
-    std::vector<FrameBytes> recorded_frames_;
+    std::vector<std::uint32_t> recorded_lengths_;
+    std::vector<std::byte> recorded_bytes_;
     Time now_;
     std::uint32_t round_ = 0;
     std::uint64_t requests_ = 0;
