@@ -76,7 +76,12 @@ private:
 
 /// Whether routes still lead by this port.
 [[gnu::always_inline]] inline bool is_live(const Paths& paths, PortId port) {
-    return std::ranges::find(paths.live, port) != paths.live.end();
+    // Leaving early would be a branch that no predictor can follow from one flow to the next.
+    bool is_found = false;
+    for (const PortId each : paths.live) {
+        is_found |= each == port;
+    }
+    return is_found;
 }
 
 }  // namespace spindrift::switching

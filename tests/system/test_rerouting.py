@@ -162,3 +162,14 @@ def test_baselines_agree_with_ns3(lab, test_data):
     assert ours == pytest.approx(theirs, rel=0.2)
     for scheme in ("conga", "conweave"):
         assert 1 - ours[scheme] / ours["ecmp"] >= (1 - theirs[scheme] / theirs["ecmp"]) / 2
+
+
+@pytest.mark.parametrize("rule", ["published", "least-wait"])
+def test_a_tail_outlasts_an_incast(lab, rule):
+    scenario = leaf_spine(4, 4, 4) | workload("incast", to=0, size="2MB") | {
+        "payload": "elided", "switch.load_balancer": "gemma", "switch.gemma.rule": rule,
+        "rnic.congestion_control": "none"}
+    summary = run(lab, scenario).summary
+
+    assert summary["switch"]["reroutes"] > 10 and summary["switch"]["pause_frames"] > 0
+    assert (summary["switch"]["hold_timeouts"], summary["rnic"]["naks_sent"]) == (0, 0)

@@ -23,6 +23,11 @@ Duration default_hold_timeout(const Settings& settings) {
     return timeout;
 }
 
+[[gnu::always_inline]] inline bool is_reported(const Transit& transit) {
+    return transit.frame.is_roce && transit.frame.bth().opcode != wire::Opcode::acknowledge &&
+           !transit.is_last_hop;
+}
+
 }  // namespace
 
 Gemma::Gemma(const SchemeSetup& setup, const Settings& settings)
@@ -40,6 +45,7 @@ Gemma::Gemma(const SchemeSetup& setup, const Settings& settings)
       report_every_(setup.settings.fabric.fan_out > 1 && settings.rule == gemma::Rule::published
                         ? 0
                         : settings.report_every),
+      has_uplinks_(std::ranges::any_of(setup.context.ports, &Port::is_uplink)),
       // A source remembers a flow for longer than its destination, so a new phase is never taken for an old
       // one.
       flows_(setup.settings.fabric.max_flows, hold_timeout_ * 4),
@@ -82,9 +88,7 @@ void Gemma::end_move(Flow& flow) {
     flow.answer_due = Time::never();
 }
 
-[[gnu::always_inline]] inline void Gemma::go_up(Time now, std::size_t tier, Transit& transit) {
-    Flow* flow =
-        membership_.flow_of(now, transit.frame, flows_, [&](Flow& fresh) { start(now, transit, fresh); });
+[[gnu::always_inline]] inline void Gemma::go_up(Time now, std::size_t tier, Transit& transit, Flow* flow) {
     if (flow == nullptr) {
         transit.egress = ecmp_.path_of(transit);
         return;
@@ -117,11 +121,6 @@ void Gemma::end_move(Flow& flow) {
 }
 
 void Gemma::report(Time now, PortId ingress, const Transit& transit) {
-    if (!transit.frame.is_roce || transit.frame.bth().opcode == wire::Opcode::acknowledge ||
-        transit.is_last_hop || ++since_report_[ingress] < report_every_) {
-        return;
-    }
-    since_report_[ingress] = 0;
     control_.send(now, transit.frame.source(), transit.frame.destination(),
                   {.kind = Kind::gemma_report, .value = wire::Be32{scores_.measure(now, transit.egress)}},
                   ingress);
@@ -129,17 +128,39 @@ void Gemma::report(Time now, PortId ingress, const Transit& transit) {
 
 void Gemma::choose(Time now, PortId ingress, std::span<Transit> transits) {
     const Port& from = context_.ports[ingress];
-    const bool is_from_below = !from.is_uplink;
-    for (Transit& transit : transits) {
-        if (is_from_below && goes_up(context_.ports, transit)) {
-            go_up(now, from.is_host ? 0 : 1, transit);
+    if (from.is_uplink) {
+        ecmp_.choose(now, ingress, transits);
+        return;
+    }
+    // With nothing between the look-ups, their cache misses overlap.
+    std::array<Flow*, max_burst> known;
+    std::size_t known_count = has_uplinks_ ? std::min(transits.size(), known.size()) : 0;
+    for (std::size_t index = 0; index < known_count; ++index) {
+        const wire::Frame& frame = transits[index].frame;
+        known[index] = is_rc_request(frame) ? flows_.find(flow_key(frame)) : nullptr;
+    }
+    const std::size_t tier = from.is_host ? 0 : 1;
+    const bool reports = !from.is_host && report_every_ != 0;
+    std::uint32_t since_report = since_report_[ingress];
+    for (std::size_t index = 0; index < transits.size(); ++index) {
+        Transit& transit = transits[index];
+        if (has_uplinks_ && goes_up(context_.ports, transit)) {
+            Flow* flow = index < known_count ? known[index] : nullptr;
+            if (flow == nullptr) {
+                flow = membership_.flow_of(now, transit.frame, flows_,
+                                           [&](Flow& fresh) { start(now, transit, fresh); });
+                known_count = 0;  // It may have moved the entries.
+            }
+            go_up(now, tier, transit, flow);
         } else {
             transit.egress = ecmp_.path_of(transit);
         }
-        if (is_from_below && !from.is_host && report_every_ != 0) {
+        if (reports && is_reported(transit) && ++since_report >= report_every_) {
+            since_report = 0;
             report(now, ingress, transit);
         }
     }
+    since_report_[ingress] = since_report;
 }
 
 void Gemma::land(Time now, std::span<Transit> transits) {

@@ -46,7 +46,8 @@ private:
 
     Gemma(const SchemeSetup& setup, const Settings& settings);
 
-    void go_up(Time now, std::size_t tier, Transit& transit);
+    /// Without a flow, the packet goes by ECMP.
+    void go_up(Time now, std::size_t tier, Transit& transit, Flow* flow);
     void start(Time now, const Transit& transit, Flow& flow);
     /// False if the destination may have no queue for it.
     bool begin_move(Time now, std::size_t tier, const Transit& transit, Flow& flow);
@@ -64,6 +65,7 @@ private:
     std::uint32_t quota_;
     /// 0 if this switch reports nothing.
     std::uint32_t report_every_;
+    bool has_uplinks_;
     FlowMembership membership_;
     FlowTable<Flow> flows_;
     FlowTable<Quota> quotas_;
