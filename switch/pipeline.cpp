@@ -194,18 +194,23 @@ bool Pipeline::take_control(const Ingress& ingress, const Transit& transit) {
         return true;
     }
     const ControlBody::Scope scope = control->body.scope;
-    const RouteTable::Entry& route = router_.routes().find(transit.frame);
-    const bool is_last_switch =
-        route.action != RouteTable::Action::forward || context_.ports[route.paths->live.front()].is_host;
-    if (!is_last_switch && scope != ControlBody::Scope::neighbour &&
-        !(scope == ControlBody::Scope::first_on_the_way_down && ingress.port.is_uplink)) {
-        return false;
+    const auto is_last_switch = [&] {
+        const RouteTable::Entry& route = router_.routes().find(transit.frame);
+        return route.action != RouteTable::Action::forward ||
+               context_.ports[route.paths->live.front()].is_host;
+    };
+    const bool ends_here = scope == ControlBody::Scope::neighbour ||
+                           (scope == ControlBody::Scope::first_on_the_way_down && ingress.port.is_uplink) ||
+                           is_last_switch();
+    if (ends_here) {
+        context_.pool.release(transit.packet);
+        if (context_.shard_count > 1) {
+            egress_.tell_others(
+                {.kind = ShardMessage::Kind::control, .port = ingress.id, .control = *control});
+        }
+        balancer_.on_control(ingress.now, ingress.id, *control);
     }
-    context_.pool.release(transit.packet);
-    const ShardMessage message{.kind = ShardMessage::Kind::control, .port = ingress.id, .control = *control};
-    egress_.tell_others(message);
-    obey(ingress.now, message);
-    return true;
+    return ends_here;
 }
 
 std::span<Transit> Pipeline::classify_burst(Time now, PortId port, std::span<const Packet> burst,

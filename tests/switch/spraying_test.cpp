@@ -97,9 +97,9 @@ protected:
     Lines wait(Duration span) { return lines(rig->run_for(span)); }
 
     std::vector<PortId> ports_of(std::uint32_t count) {
-        std::vector<PortId> ports;
+        std::vector<PortId> ports(count);
         for (std::uint32_t psn = 0; psn < count; ++psn) {
-            ports.push_back(rig->inject(0, request(upward(), psn)).at(0).port);
+            ports[psn] = rig->inject(0, request(upward(), psn)).at(0).port;
         }
         return ports;
     }

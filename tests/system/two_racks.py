@@ -1,9 +1,13 @@
 """A fabric of real processes: host0 - tor0 - two spines - tor1 - host1, over memif."""
+from typing import Any, Callable
+
 import pytest
 
 from harness import CPUS
+from harness.daemon import Daemon, Settings
+from harness.lab import Lab
 from harness.scenario import table
-from harness.topology import SUBNETS, TOR_MACS, host, stream, tor
+from harness.topology import SUBNETS, TOR_MACS, Subnet, host, stream, tor
 from system.rack import PATIENT, assert_delivered
 
 SUBNET = SUBNETS[4]
@@ -11,7 +15,7 @@ SPINE_MACS = ("02:00:00:00:10:00", "02:00:00:00:11:00")
 TWO_CPUS = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
-def fabric_ports(name, subnet, peers):
+def fabric_ports(name: str, subnet: Subnet, peers: list[tuple[str, str]]) -> Settings:
     """Ports NAME0, NAME1... for these devices and MACs, and a route over them all."""
     settings = table(f"route.{name}", prefix=subnet.prefix, ports=[f"{name}{n}" for n in range(len(peers))])
     for n, (device, mac) in enumerate(peers):
@@ -19,18 +23,18 @@ def fabric_ports(name, subnet, peers):
     return settings
 
 
-def ports_of(settings):
+def ports_of(settings: Settings) -> list[str]:
     return [key.split(".")[1] for key in settings if key.endswith(".device")]
 
 
 class Fabric:
     """Each spine has one link to tor0, and `links_down` to tor1. Change `settings` before the transfer."""
 
-    def __init__(self, lab, nic, links_down=1):
+    def __init__(self, lab: Lab, nic: Settings, links_down: int = 1) -> None:
         self._lab, self._nic = lab, nic
-        self.nodes = {}
+        self.nodes: dict[str, Daemon] = {}
         self._host_links = [lab.memif(), lab.memif()]
-        self.settings = {f"spine{n}": {"switch.mac": mac} for n, mac in enumerate(SPINE_MACS)}
+        self.settings: dict[str, Settings] = {f"spine{n}": {"switch.mac": mac} for n, mac in enumerate(SPINE_MACS)}
         for side, count in enumerate((1, links_down)):
             uplinks = []
             for spine, mac in enumerate(SPINE_MACS):
@@ -41,20 +45,21 @@ class Fabric:
             self.settings[f"tor{side}"] = (tor(side, 4, self._host_links[side].server)
                                            | fabric_ports("up", SUBNET[1 - side], uplinks))
 
-    def set_on_tors(self, settings):
+    def set_on_tors(self, settings: Settings) -> None:
         for name in ("tor0", "tor1"):
             self.settings[name] |= settings
 
-    def give_uplinks_their_own_lcore(self):
+    def give_uplinks_their_own_lcore(self) -> None:
         for settings in (self.settings["tor0"], self.settings["tor1"]):
             settings |= {f"port.{port}.lcore": CPUS[port != "host0"] for port in ports_of(settings)}
 
-    def start_switches(self, *names):
+    def start_switches(self, *names: str) -> None:
         self.nodes |= {name: self._lab.switch(name, self.settings[name]) for name in names}
         for name in names:
             self.nodes[name].wait_until_polling()
 
-    def transfer(self, count, size, meanwhile=lambda sender: None, **workload):
+    def transfer(self, count: int, size: int, meanwhile: Callable[[Daemon], None] = lambda sender: None,
+                 **workload: Any) -> dict[str, Any]:
         """Checks every byte, and gives the summaries by node."""
         # A link that is up from the start is not logged, so the spines come first and see theirs come up.
         self.start_switches("spine0", "spine1")
