@@ -17,6 +17,10 @@ struct HostSettings {
     std::vector<TrafficClass> classes;
     /// Each class that they name is in `classes`.
     std::vector<workload::Settings> workloads;
+    /// Its own entries in declared groups, whose QPNs and keys nothing else may take.
+    std::vector<GroupMember> memberships;
+    /// Worth it where all hosts share a clock.
+    bool records_arrivals = false;
 };
 
 struct HostSnapshot {

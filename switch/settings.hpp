@@ -8,6 +8,7 @@
 
 #include "common/core/engine.hpp"
 #include "common/core/link.hpp"
+#include "common/core/multicast_group.hpp"
 #include "common/core/traffic_class.hpp"
 #include "common/core/units.hpp"
 #include "switch/balance/scheme_settings.hpp"
@@ -73,6 +74,8 @@ struct PortSettings {
     LinkProperties link;
     /// Whether a fabric port leads away from the hosts. By default those of a switch that has host ports do.
     std::optional<bool> is_uplink;
+    /// Its driver sends a frame that is a chain of mbufs, and changes none of them.
+    bool takes_segments = false;
 
     std::optional<Rate> line_rate() const { return rate ? rate : link.speed; }
 
@@ -114,6 +117,25 @@ struct FabricSettings {
     Duration round_trip_or_default() const { return round_trip.value_or(microseconds(500)); }
 };
 
+struct CepheusSettings {
+    static constexpr std::uint32_t most_groups = 1U << 16;
+
+    /// Where hosts may register groups. The gateway answers ARP and solicitations for those that are given.
+    std::vector<wire::IpPrefix> prefixes;
+    /// With those that are declared.
+    std::uint32_t max_groups = 4096;
+    /// A registered group that has been silent this long gives way to a new one.
+    Duration idle_timeout = seconds(60);
+    /// Each branch's count of CNPs is halved this often.
+    Duration cnp_window = microseconds(100);
+};
+
+/// A group that needs no registration. The members that are not below this switch only choose its ports.
+struct DeclaredGroup : MulticastGroup {
+    /// The fabric ports of its tree. By default, the first of each such member's route.
+    std::vector<PortId> ports;
+};
+
 struct Settings {
     /// Salts the ECMP hash together with `mac`, so that no two tiers make the same choice. Seeds ECN too.
     std::uint64_t seed = 1;
@@ -140,6 +162,8 @@ struct Settings {
     std::vector<ClassBalancer> class_balancers;
     SchemeSettings schemes;
     FabricSettings fabric;
+    CepheusSettings cepheus;
+    std::vector<DeclaredGroup> groups;
 
     /// A bit for each DSCP whose traffic this load balancer has.
     std::uint64_t dscps_of(std::string_view scheme) const {

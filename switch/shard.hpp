@@ -17,6 +17,8 @@ struct DriverLimits {
     /// The most packets that this shard may hold, so that its queues cannot empty the driver's pool.
     /// Lossless traffic is paused to stay below it, and is never dropped for it: see `BufferPlan`.
     std::uint32_t max_packets = UINT32_MAX;
+    /// Beyond those, for the segments of multicast copies that share a payload. With none, all are whole.
+    std::uint32_t spare_packets = 0;
 };
 
 /// One port at one moment, for a time series.

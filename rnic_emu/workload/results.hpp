@@ -87,6 +87,8 @@ struct Result {
     std::optional<Window> window;
 
     std::vector<std::string> errors;
+    /// Why a broadcast went on by unicast, if it did.
+    std::optional<std::string> fallback;
 
     bool ok() const { return failed == 0 && corrupt_bytes.value_or(0) == 0 && errors.empty(); }
 
@@ -94,6 +96,16 @@ struct Result {
     std::optional<Duration> completion_time() const;
     std::optional<double> goodput_gbps() const;
     std::optional<double> messages_per_second() const;
+};
+
+/// When the messages of a broadcast had arrived at one of its receivers.
+struct Arrivals {
+    wire::IpAddress root{};
+    /// The workload's index in the root's settings.
+    std::uint32_t workload = 0;
+    /// Of the messages that the root has records of.
+    std::vector<Time> times;
+    Time last;
 };
 
 /// What an RNIC did for its peers' workloads.
@@ -105,6 +117,8 @@ struct ServedResult {
     /// Empty if no flow's data was compared here.
     std::optional<std::uint64_t> corrupt_bytes;
     std::vector<std::string> errors;
+    /// Only where `HostSettings::records_arrivals`, and with `Detail::messages`.
+    std::vector<Arrivals> broadcasts;
 };
 
 }  // namespace spindrift::rnic::workload

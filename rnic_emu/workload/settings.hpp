@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "common/core/multicast_group.hpp"
 #include "rnic_emu/api/work_request.hpp"
 #include "rnic_emu/settings.hpp"
 #include "rnic_emu/workload/size_distribution.hpp"
@@ -84,8 +85,40 @@ constexpr std::uint64_t chunk_length(Bytes buffer, std::uint32_t members, std::u
     return buffer.count / members + (chunk < buffer.count % members ? 1 : 0);
 }
 
+enum class Algorithm : std::uint8_t { multicast, unicast, chain, tree };
+
+constexpr std::array<std::string_view, 4> enum_names(Algorithm /*unused*/) {
+    return {"multicast", "unicast", "chain", "tree"};
+}
+
+/// The root of a broadcast. Its receivers need no settings.
+struct BroadcastSettings {
+    static constexpr std::string_view kind = "broadcast";
+    static constexpr Bytes default_slice = kibibytes(4);
+
+    /// Fewer than `max_group_members`, all different, in the order of a chain.
+    std::vector<wire::IpAddress> to;
+    Algorithm algorithm = Algorithm::multicast;
+    /// Not `read`.
+    Op op = Op::write;
+    Bytes size = kibibytes(64);
+    std::uint64_t count = 1;
+    std::uint32_t depth = 128;
+    /// How many pieces a chain cuts a message into. By default, as many as give `default_slice`.
+    std::optional<std::uint32_t> slices;
+    /// A group that the switches know already. Its members are the root and `to`.
+    std::optional<MulticastGroup> declared;
+    /// Of the group that it registers otherwise. By default a random one in `default_group_prefix`.
+    std::optional<wire::IpAddress> group_address;
+    /// Whether it goes on by unicast if multicast cannot.
+    bool fallback = true;
+    /// A goodput that is reason enough for that.
+    std::optional<Rate> fallback_below;
+    bool verify = true;
+};
+
 struct Settings {
-    using Kind = std::variant<StreamSettings, FlowListSettings, PoissonSettings, RingSettings>;
+    using Kind = std::variant<StreamSettings, FlowListSettings, PoissonSettings, RingSettings, BroadcastSettings>;
 
     std::string name;
     Kind kind;
