@@ -131,9 +131,11 @@ Section Section::table(std::string_view name, std::string_view help) {
         }
         inner.input_->is_read = true;
         if (inner.input_->form != Input::Form::table) {
+            const bool lacks_name =
+                inner.input_->form == Input::Form::tables || inner.input_->form == Input::Form::other;
             refuse(*walk_, *inner.input_, entry.path,
                    fmt::format("expected a table such as [{}{}], got {}", entry.path,
-                               inner.input_->form == Input::Form::other ? ".NAME" : "", inner.input_->shown));
+                               lacks_name ? ".NAME" : "", inner.input_->shown));
         }
     }
     return inner;
@@ -148,6 +150,9 @@ std::optional<std::vector<std::string>> Section::member_names(std::size_t limit)
         return std::nullopt;
     }
     std::vector<std::string> names;
+    if (input_->form != Input::Form::table) {
+        return names;
+    }
     if (input_->children.size() > limit) {
         refuse(
             *walk_, *input_, entry_->path,
@@ -170,6 +175,50 @@ std::optional<std::vector<std::string>> Section::member_names(std::size_t limit)
         }
     }
     return names;
+}
+
+Section Section::list_section(std::string_view name, std::string_view help, std::size_t min,
+                              std::size_t max) {
+    Entry& entry = entry_->children.find_or_add(name);
+    entry.path = join_key(entry_->path, name);
+    entry.help = help;
+    entry.expected = fmt::format("a list of {} to {} tables", min, max);
+    entry.required = entry.has_named_members = entry.is_table_list = true;
+
+    Section inner = *this;
+    inner.entry_ = &entry;
+    if (input_ == nullptr) {
+        return inner;
+    }
+    Input* given = inner.input_ = input_->children.find(name);
+    if (given == nullptr) {
+        walk_->errors.push_back(diagnostic(input_->where, entry.path, "missing; expected " + entry.expected));
+        return inner;
+    }
+    given->is_read = true;
+    const std::size_t length = given->children.size();
+    if (const bool is_list = given->form == Input::Form::tables; !is_list || length < min || length > max) {
+        refuse(*walk_, *given, entry.path,
+               fmt::format("expected {}, got {}", entry.expected,
+                           is_list ? std::to_string(length) : given->shown));
+    }
+    return inner;
+}
+
+std::size_t Section::list_length(std::size_t present) const {
+    if (walk_->purpose == Walk::Purpose::read) {
+        return input_ == nullptr || input_->is_refused ? 0 : input_->children.size();
+    }
+    return walk_->purpose == Walk::Purpose::document ? 1 : present;
+}
+
+Section Section::list_element(std::size_t index) {
+    if (walk_->purpose != Walk::Purpose::document) {
+        return table(std::to_string(index), {});
+    }
+    Section inner = table(any_name, {});
+    inner.entry_->path = '[' + entry_->path + ']';
+    return inner;
 }
 
 void Section::when(bool holds, std::string_view condition, const std::function<void()>& body) {

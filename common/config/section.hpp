@@ -91,6 +91,19 @@ public:
         }
     }
 
+    /// A required list of `min` to `max` tables, inline or as `[[name]]`. Messages and `--set` know each by
+    /// its index from 0, as in `name.0.key`.
+    template <typename Settings>
+    void table_list(std::string_view name, std::vector<Settings>& list, std::string_view help,
+                    std::size_t min, std::size_t max) {
+        Section group = list_section(name, help, min, max);
+        list.resize(group.list_length(list.size()));
+        for (std::size_t i = 0; i < list.size(); ++i) {
+            Section inner = group.list_element(i);
+            describe(inner, list[i]);
+        }
+    }
+
     /// The keys that `body` declares count only if `holds`. Otherwise setting one gets a warning that
     /// quotes `condition`, such as `kind = "loss"`.
     void when(bool holds, std::string_view condition, const std::function<void()>& body);
@@ -138,6 +151,11 @@ private:
 
     /// The members that the list must have, or nothing if it is being written out as it is.
     std::optional<std::vector<std::string>> member_names(std::size_t limit);
+
+    Section list_section(std::string_view name, std::string_view help, std::size_t min, std::size_t max);
+    /// How long the list must be. One that is being written out keeps its `present` length.
+    std::size_t list_length(std::size_t present) const;
+    Section list_element(std::size_t index);
 
     static std::string expected(std::string type, const Scalars& min, const Scalars& max,
                                 const Scalars& choices);

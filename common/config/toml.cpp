@@ -43,12 +43,25 @@ std::string shortened(std::string text) {
     return text.size() <= longest ? std::move(text) : printable(text.substr(0, longest)) + "...";
 }
 
+void assign(const toml::node& node, const Origin& origin, Input& input);
+
 void assign_list(const toml::array& array, const Origin& origin, Input& input) {
+    if (array.is_array_of_tables()) {
+        input.form = Input::Form::tables;
+        input.shown = "a list of tables";
+        for (const toml::node& element : array) {
+            Input& child = input.children.find_or_add(std::to_string(input.children.size()));
+            child.where = origin.at(element.source());
+            assign(element, origin, child);
+        }
+        return;
+    }
     std::string shown;
     for (const toml::node& element : array) {
         const auto scalar = to_scalar(element);
         if (!scalar) {
-            input.shown = element.is_table() ? "a list of tables" : "a list of lists or dates";
+            input.shown =
+                element.is_table() ? "a list of both tables and values" : "a list of lists or dates";
             return;
         }
         input.values.push_back({*scalar, origin.directory});
@@ -168,10 +181,12 @@ void apply_override(std::string_view assignment, std::string_view directory, Inp
     Input* input = &root;
     for (const toml::table* table = &*keys; table != nullptr && !table->empty();
          table = table->cbegin()->second.as_table()) {
-        if (input->form != Input::Form::table) {
+        const std::string_view part = table->cbegin()->first.str();
+        const bool is_index = input->form == Input::Form::tables && input->children.find(part) != nullptr;
+        if (input->form != Input::Form::table && !is_index) {
             *input = {.name = input->name, .where = origin.name};
         }
-        input = &input->children.find_or_add(table->cbegin()->first.str());
+        input = &input->children.find_or_add(part);
         if (input->where.empty()) {
             input->where = origin.name;
         }

@@ -40,8 +40,9 @@ private:
 
 /// A key or a table of the user's.
 struct Input {
-    /// `other` is what no setting takes, such as a date or a list of lists.
-    enum class Form : std::uint8_t { table, scalar, list, other };
+    /// `other` is what no setting takes, such as a date or a list of lists. The children of `tables`
+    /// are named by their index.
+    enum class Form : std::uint8_t { table, scalar, list, tables, other };
 
     std::string name;
     std::string where;  ///< `FILE:LINE`, or the `--set` flag.
@@ -66,6 +67,7 @@ struct Entry {
     std::string condition;
     bool is_table = false;
     bool has_named_members = false;
+    bool is_table_list = false;  ///< Its members are named by their index.
     Children<Entry> children;
 
     std::string expected;

@@ -21,12 +21,28 @@ bool has_keys(const Entry& table) {
     return !std::ranges::all_of(table.children, &Entry::is_table);
 }
 
+std::string inline_tables(const Entry& list) {
+    std::string text = "[\n";
+    for (const Entry& element : list.children) {
+        std::string keys;
+        for (const Entry& key : element.children) {
+            if (!key.value.empty()) {
+                keys += fmt::format("{}{} = {}", keys.empty() ? "" : ", ", key.name, key.value);
+            }
+        }
+        text += fmt::format("  {{ {} }},\n", keys);
+    }
+    return text + ']';
+}
+
 void append_toml(const Entry& table, bool is_member, std::string& text) {
     if (!table.path.empty() && (is_member || has_keys(table))) {
         text += fmt::format("\n[{}]\n", table.path);
     }
     for (const Entry& entry : table.children) {
-        if (!entry.value.empty()) {
+        if (entry.is_table_list) {
+            text += fmt::format("{} = {}\n", entry.name, inline_tables(entry));
+        } else if (!entry.value.empty()) {
             text += fmt::format("{} = {}\n", entry.name, entry.value);
         } else if (!entry.is_table) {
             text += fmt::format("# {}: {}\n", entry.name, entry.unset.empty() ? "not set" : entry.unset);
@@ -78,7 +94,9 @@ void append_reference(const Entry& table, std::string_view help, std::string& te
         text += '\n';
     }
     for (const Entry& entry : table.children) {
-        if (entry.is_table) {
+        if (entry.is_table_list) {
+            append_reference(*entry.children.begin(), {}, text);
+        } else if (entry.is_table) {
             append_reference(entry, table.has_named_members ? table.help : entry.help, text);
         }
     }

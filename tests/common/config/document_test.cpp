@@ -63,6 +63,56 @@ void describe(Section& root, Settings& settings) {
     root.tables("port", settings.ports, "A port.", 3);
 }
 
+struct Member {
+    std::uint32_t qpn = 0;
+    std::optional<std::string> note;
+};
+
+struct Group {
+    std::vector<Member> members;
+};
+
+void describe(Section& section, Member& member) {
+    section.key("qpn", member.qpn, "Its QP.", {.required = true});
+    section.key("note", member.note, "A note.");
+}
+
+void describe(Section& root, Group& group) {
+    root.table("group", "A group.").table_list("members", group.members, "Its members.", 2, 3);
+}
+
+/// The effective config, or the errors.
+std::string read_group(const std::string& text, const std::vector<std::string>& overrides = {}) {
+    try {
+        Group group;
+        Document::from_text("[group]\n" + text, "g.toml", overrides).read(group);
+        return effective_config(group);
+    } catch (const Error& error) {
+        return error.what();
+    }
+}
+
+TEST(TableList, IsReadInBothSpellingsAndWrittenBack) {
+    const std::string members = "members = [\n  { qpn = 1 },\n  { qpn = 2, note = \"b\" },\n]\n";
+    const std::string written = "\n[group]\n" + members;
+    EXPECT_EQ(read_group(members), written);
+    EXPECT_EQ(read_group("[[group.members]]\nqpn = 1\n[[group.members]]\nqpn = 2\nnote = 'b'"), written);
+    EXPECT_EQ(read_group("members = [{qpn = 7}]", {"group.members=[{qpn=1},{qpn=2,note='b'}]"}), written);
+    EXPECT_EQ(read_group("members = [{qpn = 1}, {qpn = 2}]", {"group.members.1.note=b"}), written);
+    EXPECT_THAT(reference<Group>(), HasSubstr("| `members` | a list of 2 to 3 tables | required |"));
+    EXPECT_THAT(reference<Group>(), HasSubstr("### `[[group.members]]`"));
+}
+
+TEST(TableList, NamesTheElementThatIsAtFault) {
+    EXPECT_THAT(read_group("members = [{qpn = 1},\n{qpm = 2}]"),
+                StartsWith("g.toml:3: group.members.1.qpm: unknown key; did you mean \"qpn\"?"));
+    EXPECT_THAT(read_group("members = [{qpn = 1}, {}]"), HasSubstr("group.members.1.qpn: missing"));
+    EXPECT_THAT(read_group("members = [{qpn = 1}]"), HasSubstr("2 to 3 tables, got 1"));
+    EXPECT_THAT(read_group("members = [{}, {}, {}, {}]"), HasSubstr("2 to 3 tables, got 4"));
+    EXPECT_THAT(read_group("members = [1, 2]"), HasSubstr("2 to 3 tables, got [1, 2]"));
+    EXPECT_THAT(read_group(""), HasSubstr("group.members: missing"));
+}
+
 Settings load(std::string_view text, const std::vector<std::string>& overrides = {},
               const std::filesystem::path& file = "/etc/a.toml") {
     Settings settings;
