@@ -71,6 +71,12 @@ std::uint32_t frames_in_flight(const DeviceSpec& spec, const Settings& settings)
     return ring_frames(spec, settings) + 4U * settings.burst;
 }
 
+bool takes_segments_by_default(const DeviceSpec& spec) {
+    const Driver driver = spec.driver();
+    return driver == Driver::other ? spec.name().starts_with("net_null")
+                                   : driver != Driver::pci && driver != Driver::memif;
+}
+
 Device::Device(DeviceSettings device, const Settings& settings)
     : settings_(std::move(device)),
       socket_(settings_.spec.control_socket()),
@@ -98,7 +104,10 @@ Device::Device(DeviceSettings device, const Settings& settings)
 std::uint32_t Device::mbuf_capacity() const {
     const DeviceSpec& spec = settings_.spec;
     const char* const key = spec.driver() == Driver::memif ? "bsize" : "framesz";
-    return std::clamp<std::uint32_t>(spec.get_number(key).value_or(0), buffer_size_for(mtu_),
+    // See `can_send_chains`.
+    const std::uint32_t extra =
+        spec.driver() == Driver::memif && settings_.wants_segments ? RTE_CACHE_LINE_SIZE : 0;
+    return std::clamp<std::uint32_t>(spec.get_number(key).value_or(0) + extra, buffer_size_for(mtu_),
                                      UINT16_MAX - RTE_PKTMBUF_HEADROOM);
 }
 
@@ -114,6 +123,8 @@ bool Device::is_client() const {
 
 void Device::open(const Mempool& mempool) {
     mempool_ = &mempool;
+    // A virtio-user client may not exist until later, and always can.
+    takes_segments_ = settings_.wants_segments && settings_.spec.driver() == Driver::virtio_user;
     // A virtio-user client cannot even be created without its server.
     if (!is_client() || settings_.spec.driver() == Driver::memif) {
         // A memif server turns away the clients that come before it has started.
@@ -190,6 +201,25 @@ void Device::choose_mtu(std::uint32_t reported) {
     mtu_ = std::min(mtu_, most);
 }
 
+bool Device::can_send_chains(std::uint64_t tx_offloads) const {
+    const DeviceSpec& spec = settings_.spec;
+    switch (spec.driver()) {
+        case Driver::memif:
+            // Where an mbuf fits a buffer, the driver gives each segment a descriptor, and leaves it marked
+            // as chained for good. With larger mbufs it gathers the segments into one buffer.
+            return spec.get("zero-copy").value_or("no") == "no" &&
+                   rte_pktmbuf_data_room_size(mempool_->get()) >
+                       RTE_PKTMBUF_HEADROOM + spec.get_number("bsize").value_or(0);
+        case Driver::pcap:
+            // It gathers a chain into a buffer of this size.
+            return frame_length_for(mtu_) <= RTE_ETHER_MAX_JUMBO_FRAME_LEN;
+        default:
+            // The null driver only frees them, unless it is told to copy each from its first segment.
+            return spec.name().starts_with("net_null") ? spec.get_number("copy").value_or(0) == 0
+                                                       : (tx_offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
+    }
+}
+
 void Device::configure() {
     rte_eth_dev_info info{};
     check(rte_eth_dev_info_get(*port_, &info), "query");
@@ -200,6 +230,10 @@ void Device::configure() {
     if (settings_.spec.driver() == Driver::pci && mtu_ > RTE_ETHER_MTU) {
         // A NIC's RX buffers may be shorter than our mbufs. What it scatters is joined again.
         conf.rxmode.offloads = info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER;
+    }
+    takes_segments_ = settings_.wants_segments && can_send_chains(info.tx_offload_capa);
+    if (takes_segments_) {
+        conf.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
     }
     check(rte_eth_dev_configure(*port_, 1, 1, &conf), "configure");
     check(rte_eth_dev_adjust_nb_rx_tx_desc(*port_, &rx_descriptors_, &tx_descriptors_), "size the rings of");

@@ -15,6 +15,10 @@ namespace spindrift::dpdk {
 /// and bursts, and as many again while the pause waits behind the frames that go the other way.
 std::uint32_t frames_in_flight(const DeviceSpec& spec, const Settings& settings);
 
+/// Whether the device is given chains of mbufs unless the user says otherwise: that is, it costs its other
+/// frames nothing.
+bool takes_segments_by_default(const DeviceSpec& spec);
+
 /// Used by the control thread only. An lcore polls a device only while its link is known to be up, so one
 /// that is down can be restarted or replaced freely.
 class Device {
@@ -47,6 +51,9 @@ public:
     /// Once open. It waits up to 9 s for a NIC's link, and without one takes the NIC's highest speed.
     LinkProperties link_properties() const;
 
+    /// Once open: it was asked to send chains of mbufs, and can.
+    bool takes_segments() const { return takes_segments_; }
+
     /// It refused to pass frames for other addresses than its own.
     bool has_address_filter() const { return has_address_filter_; }
 
@@ -67,6 +74,7 @@ private:
     void probe();
     void configure();
     void choose_mtu(std::uint32_t reported);
+    bool can_send_chains(std::uint64_t tx_offloads) const;
     void start();
     void remove();
     void check(int result, std::string_view action) const;
@@ -85,6 +93,7 @@ private:
     std::optional<std::uint16_t> port_;
     bool is_started_ = false;
     bool has_address_filter_ = false;
+    bool takes_segments_ = false;
     Clock::time_point next_attempt_;
     PortCounters earlier_counters_;  ///< Of the ethdevs that this one replaced.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <future>
+#include <utility>
 
 #include <fmt/format.h>
 #include <rte_malloc.h>
@@ -14,6 +15,7 @@ namespace spindrift::dpdk {
 namespace {
 
 constexpr std::uint32_t min_engine_packets = 256;
+constexpr std::uint32_t segment_packets = 4096;
 
 /// For the EAL's and the drivers' own structures.
 constexpr Bytes base_memory = mebibytes(48);
@@ -75,16 +77,21 @@ Mempool::Shape Runtime::plan_mempool(const Demand& demand) {
     for (const Attachment& attachment : devices_) {
         shape.capacity = std::max(shape.capacity, attachment.device.mbuf_capacity());
         reserved += attachment.device.mbufs_held() + in_port;
+        if (attachment.device.settings().wants_segments) {
+            spare_packets_ = segment_packets;
+        }
     }
     const std::uint32_t least = reserved + lcores * min_engine_packets;
-    shape.count = settings_.mbufs.value_or(std::max(least, reserved + demand.engine_packets));
+    const std::uint32_t wanted = std::max(least, reserved + demand.engine_packets);
+    shape.count = settings_.mbufs.value_or(wanted + spare_packets_);
     if (shape.count < least) {
         throw Error{
             fmt::format("dpdk.mbufs is {}, but these ports and lcores need at least {}: raise it, or "
                         "lower dpdk.rx_descriptors",
                         shape.count, least)};
     }
-    engine_packets_ = shape.count - reserved;
+    spare_packets_ = std::min(spare_packets_, shape.count - std::min(shape.count, wanted));
+    engine_packets_ = shape.count - reserved - spare_packets_;
     return shape;
 }
 
@@ -94,9 +101,14 @@ void Runtime::fit_to_memory(Mempool::Shape& shape) {
     if (has_hugepages_ || settings_.mbufs || rte_malloc_get_socket_stats(0, &heap) != 0) {
         return;
     }
+    const auto is_too_large = [&] {
+        return shape.memory().count + base_memory.count / 4 > heap.heap_freesz_bytes;
+    };
+    if (is_too_large()) {
+        shape.count -= std::exchange(spare_packets_, 0);
+    }
     const std::uint32_t wanted = shape.count;
-    while (shape.memory().count + base_memory.count / 4 > heap.heap_freesz_bytes &&
-           engine_packets_ / 2 >= settings_.lcore_count() * min_engine_packets) {
+    while (is_too_large() && engine_packets_ / 2 >= settings_.lcore_count() * min_engine_packets) {
         shape.count -= engine_packets_ / 2;
         engine_packets_ -= engine_packets_ / 2;
     }

@@ -40,6 +40,9 @@ public:
     /// How many packets the engines may hold in all, without starving the devices.
     std::uint32_t engine_packets() const { return engine_packets_; }
 
+    /// Beyond those, for the segments of chains. None unless a device wants segments.
+    std::uint32_t spare_packets() const { return spare_packets_; }
+
     /// Makes a device the port of an engine, which that device's lcore then drives.
     Port& attach(std::size_t device, Engine& engine, PortId port, const Wiring& wiring);
 
@@ -89,6 +92,7 @@ private:
     TscClock::Sample created_ = TscClock::Sample::take();
     std::optional<TscClock> clock_;
     std::uint32_t engine_packets_ = 0;
+    std::uint32_t spare_packets_ = 0;
     bool has_hugepages_;
     std::map<int, Mempool> mempools_;
     std::deque<Attachment> devices_;

@@ -50,6 +50,8 @@ struct DeviceSettings {
     DeviceSpec spec;
     std::optional<std::uint32_t> mtu;
     std::size_t lcore = 0;  ///< An index into `Settings::lcores`.
+    /// Its engine would like to send chains of mbufs. See `Device::takes_segments`.
+    bool wants_segments = false;
 };
 
 /// This host cannot give what the settings ask for. The message is one sentence, with the cause and the fix.
