@@ -49,6 +49,8 @@ private:
         name = config.routes[problem.index].name;
     } else if (problem.table == "neighbour") {
         name = config.neighbours[problem.index].name;
+    } else if (problem.table == "multicast") {
+        name = config.groups[problem.index].name;
     } else if (problem.table == "class" && problem.index < config.settings.classes.size()) {
         name = config.settings.classes[problem.index].name;
     } else {
@@ -143,12 +145,23 @@ void check_room_for_tags(const Settings& settings, const config::Document& docum
 
 }  // namespace
 
+static void describe(Section& section, Config::PortOptions& port) {
+    section.key(
+        "segments", port.segments,
+        "Whether multicast copies leave as chains of mbufs that share one payload. It can cost a NIC its "
+        "vector path, and costs every memif port of the switch its fastest one. A port with a capture, or a "
+        "fault on its way out, gets whole frames.",
+        {.unset = "true for vhost, virtio-user, pcap, tap, af_packet and null devices"});
+}
+
 void describe(Section& root, Config& config) {
     root.table("switch", config.settings, "The switch as a whole.");
     root.tables("port", config.settings.ports, "A port of the switch.", max_ports);
+    root.tables("port", config.port_options, {}, max_ports);
     root.tables("route", config.routes, "A route. The longest prefix that matches wins.");
     root.tables("neighbour", config.neighbours, "A host whose MAC is given, and never asked for.");
     root.tables("class", config.classes, {});
+    root.tables("multicast", config.groups, group_help, CepheusSettings::most_groups);
 }
 
 void describe(Section& section, Settings& settings) {
@@ -184,6 +197,7 @@ void describe_shared(Section& section, Settings& settings) {
                                   "The fabric around the switch, for the load balancers that move flows. A "
                                   "scenario takes all but `max_flows` from its topology."),
                     settings.fabric);
+    section.table("cepheus", settings.cepheus, "Reliable multicast over RC queue pairs.");
     Balancer::for_each_kind([&]<typename S>() {
         if constexpr (requires { typename S::Settings; }) {
             section.table(S::name, settings.schemes.of<typename S::Settings>(), S::Settings::help);
@@ -265,9 +279,16 @@ Settings resolve(const Config& config, config::Document& document) {
             settings.class_balancers.push_back({found->dscp, *options.load_balancer});
         }
     }
+    for (const GroupConfig& named : config.groups) {
+        DeclaredGroup& group = settings.groups.emplace_back(DeclaredGroup{named, {}});
+        for (const std::string& port : named.ports) {
+            group.ports.push_back(ports.find(port, document, {"multicast", named.name, "ports"}));
+        }
+    }
     if (const std::optional<Problem> problem = check_settings(settings)) {
         refuse(*problem, config, document);
     }
+    check_routes_to_members(settings, document);
     if (uses_tags(settings)) {
         check_room_for_tags(settings, document);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/document.hpp"
-#include "switch/settings.hpp"
+#include "switch/group_config.hpp"
 
 namespace spindrift::switching {
 
@@ -27,14 +27,23 @@ struct Config {
         std::optional<std::string> load_balancer;
     };
 
+    /// What a `[port.NAME]` asks of the driver.
+    struct PortOptions {
+        std::string name;
+        std::optional<bool> segments;
+    };
+
     /// The driver fills in `seed`, `classes` and each port's `shard`, and may lower a port's `mtu`.
     Settings settings;
     std::vector<NamedRoute> routes;
     std::vector<NamedNeighbour> neighbours;
     std::vector<ClassOptions> classes;
+    std::vector<GroupConfig> groups;
+    std::vector<PortOptions> port_options;
 };
 
-/// `[switch]`, `[route.*]`, `[neighbour.*]`, and the engine's keys of `[port.*]` and `[class.*]`.
+/// `[switch]`, `[route.*]`, `[neighbour.*]`, `[multicast.*]`, and the engine's keys of `[port.*]` and
+/// `[class.*]`.
 void describe(config::Section& root, Config& config);
 
 /// The keys of `[switch]`.

@@ -1,5 +1,6 @@
 #include "switch/validate.hpp"
 
+#include <map>
 #include <set>
 #include <stdexcept>
 
@@ -151,7 +152,129 @@ std::optional<Problem> check_switch(const Settings& settings) {
     return check_queueing(settings);
 }
 
+/// What the groups checked so far have taken, each with the index of its group.
+struct GroupClaims {
+    std::map<IpAddress, std::size_t> addresses;
+    std::map<std::pair<IpAddress, std::uint32_t>, std::size_t> qpns;
+    std::map<std::pair<IpAddress, std::uint32_t>, std::size_t> rkeys;
+};
+
+std::optional<std::string> check_members(std::span<const DeclaredGroup> groups, std::size_t index,
+                                         GroupClaims& claims) {
+    const auto name_at = [&](const auto& claim) { return '"' + groups[claim->second].name + '"'; };
+    std::set<IpAddress> seen;
+    for (const GroupMember& member : groups[index].members) {
+        const std::string who = to_string(member.address);
+        if (!is_unicast(member.address)) {
+            return who + " is not a unicast address";
+        }
+        if (member.address.is_v4() != groups[index].address.is_v4()) {
+            return who + " is not of the IP version of the group's address";
+        }
+        if (const auto group = claims.addresses.find(member.address); group != claims.addresses.end()) {
+            return who + " is the address of group " + name_at(group);
+        }
+        if (!seen.insert(member.address).second) {
+            return who + " is listed twice";
+        }
+        if (const auto [claim, is_new] = claims.qpns.try_emplace({member.address, member.qpn}, index);
+            !is_new) {
+            return who + " already has QPN " + std::to_string(member.qpn) + " in group " + name_at(claim);
+        }
+        if (const auto [claim, is_new] = claims.rkeys.try_emplace({member.address, member.rkey}, index);
+            !is_new && member.rkey != 0) {
+            return who + " already has rkey " + std::to_string(member.rkey) + " in group " + name_at(claim);
+        }
+    }
+    return std::nullopt;
+}
+
+bool is_own_address(const Settings& settings, const IpAddress& address) {
+    const auto has = [&](const std::vector<IpPrefix>& own) {
+        return std::ranges::count(own, address, &IpPrefix::address) != 0;
+    };
+    return has(settings.gateways) || std::ranges::any_of(settings.ports, has, &PortSettings::addresses);
+}
+
+std::optional<Problem> check_group_on_switch(const Settings& settings, std::size_t index) {
+    const DeclaredGroup& group = settings.groups[index];
+    if (settings.gateways.empty() && std::ranges::none_of(settings.ports, &PortSettings::is_routed)) {
+        return Problem{"multicast", index, "address",
+                       "a group is routed, so the switch needs switch.gateway or a routed port"};
+    }
+    if (is_own_address(settings, group.address)) {
+        return Problem{"multicast", index, "address", "this is the switch's own address"};
+    }
+    if (std::ranges::count(settings.neighbours, group.address, &StaticNeighbour::address) != 0 ||
+        std::ranges::count(settings.ports, group.address, &PortSettings::peer) != 0) {
+        return Problem{"multicast", index, "address", "this is a neighbour's address"};
+    }
+    if (group.members.size() > max_group_members || (group.members.size() < 2 && group.ports.empty())) {
+        return Problem{"multicast", index, "members", "expected 2 to " + std::to_string(max_group_members)};
+    }
+    for (const GroupMember& member : group.members) {
+        if (is_own_address(settings, member.address)) {
+            return Problem{"multicast", index, "members",
+                           to_string(member.address) + " is the switch's own address"};
+        }
+    }
+    std::set<PortId> seen;
+    for (const PortId id : group.ports) {
+        if (id >= settings.ports.size()) {
+            return Problem{"multicast", index, "ports", "there is no such port"};
+        }
+        const PortSettings& port = settings.ports[id];
+        if (port.role != PortRole::fabric || (!port.peer && !port.peer_mac)) {
+            return Problem{"multicast", index, "ports",
+                           '"' + port.name + "\" is not a fabric port with a next hop"};
+        }
+        if (!seen.insert(id).second) {
+            return Problem{"multicast", index, "ports", '"' + port.name + "\" is listed twice"};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Problem> check_cepheus(const Settings& settings) {
+    const std::uint32_t most = settings.cepheus.max_groups;
+    if (most > CepheusSettings::most_groups) {
+        return Problem{"switch", 0, "cepheus",
+                       "expected a max_groups of at most " + std::to_string(CepheusSettings::most_groups)};
+    }
+    if (settings.groups.size() > most) {
+        return Problem{"multicast", most, "address",
+                       "this group is beyond switch.cepheus.max_groups, which is " + std::to_string(most)};
+    }
+    for (std::size_t index = 0; index < settings.groups.size(); ++index) {
+        if (auto problem = check_group_on_switch(settings, index)) {
+            return problem;
+        }
+    }
+    return check_groups(settings.groups);
+}
+
 }  // namespace
+
+std::optional<Problem> check_groups(std::span<const DeclaredGroup> groups) {
+    GroupClaims claims;
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+        if (!is_unicast(groups[index].address)) {
+            return Problem{
+                "multicast", index, "address",
+                "expected a unicast address, since its members' RC queue pairs have it as their peer"};
+        }
+        if (const auto [claim, is_new] = claims.addresses.emplace(groups[index].address, index); !is_new) {
+            return Problem{"multicast", index, "address",
+                           "group \"" + groups[claim->second].name + "\" has the same address"};
+        }
+    }
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+        if (const auto message = check_members(groups, index, claims)) {
+            return Problem{"multicast", index, "members", *message};
+        }
+    }
+    return std::nullopt;
+}
 
 std::optional<Problem> check_settings(const Settings& settings) {
     if (auto problem = check_switch(settings)) {
@@ -169,7 +292,10 @@ std::optional<Problem> check_settings(const Settings& settings) {
     if (auto problem = check_routes(settings.routes, ports_with_peer(settings))) {
         return problem;
     }
-    return check_neighbours(settings);
+    if (auto problem = check_neighbours(settings)) {
+        return problem;
+    }
+    return check_cepheus(settings);
 }
 
 std::optional<Problem> check_classes(std::span<const TrafficClass> classes) {

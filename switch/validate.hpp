@@ -6,7 +6,8 @@
 namespace spindrift::switching {
 
 struct Problem {
-    /// The config's table: "switch", or "port", "route", "neighbour" or "class" with an index into that list.
+    /// The config's table: "switch", or "port", "route", "neighbour", "class" or "multicast" with an index
+    /// into that list.
     std::string_view table;
     std::size_t index = 0;
     std::string_view key;
@@ -17,6 +18,9 @@ struct Problem {
 std::optional<Problem> check_settings(const Settings& settings);
 std::optional<Problem> check_classes(std::span<const TrafficClass> classes);
 std::optional<Problem> check_routes(std::span<const Route> routes, const std::vector<bool>& has_peer);
+
+/// What holds for declared groups wherever they are read, however few of their members are listed.
+std::optional<Problem> check_groups(std::span<const DeclaredGroup> groups);
 
 /// Throws `std::invalid_argument` if there is a problem.
 void throw_if(const std::optional<Problem>& problem);

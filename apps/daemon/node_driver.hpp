@@ -14,6 +14,7 @@ public:
         std::uint32_t mtu = 0;
         std::optional<wire::MacAddress> mac;
         LinkProperties link;
+        bool takes_segments = false;
     };
 
     NodeDriver(const NodeDriver&) = delete;
@@ -26,6 +27,8 @@ public:
 
     /// How many packets the engines may hold in all.
     virtual std::uint32_t engine_packets() const = 0;
+    /// And how many more for the segments of chains.
+    virtual std::uint32_t spare_packets() const { return 0; }
 
     /// Another at each live start, and one that follows from the config under the virtual clock.
     virtual std::uint64_t fresh_seed() const = 0;

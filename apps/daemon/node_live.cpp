@@ -41,11 +41,13 @@ public:
     }
 
     PortProperties port(std::size_t index) const override {
-        return {runtime_.device(index).mtu(), runtime_.device(index).mac(), links_[index]};
+        return {runtime_.device(index).mtu(), runtime_.device(index).mac(), links_[index],
+                runtime_.device(index).takes_segments()};
     }
     PacketPool& pool(std::size_t lcore) override { return runtime_.lcore(lcore).pool(); }
     Duration shaper_slack() const override { return placement_.dpdk.shaper_slack; }
     std::uint32_t engine_packets() const override { return runtime_.engine_packets(); }
+    std::uint32_t spare_packets() const override { return runtime_.spare_packets(); }
 
     std::uint64_t fresh_seed() const override {
         std::random_device entropy;
@@ -101,6 +103,10 @@ void LiveDriver::log_start() const {
                 "port {}: {} refuses promiscuous mode, so it hears only its own MAC and broadcasts; "
                 "a VF needs `ip link set PF vf N trust on`",
                 device.name, device.spec.name()));
+        }
+        if (device.wants_segments && !runtime_.device(index).takes_segments()) {
+            log::info(fmt::format("port {}: {} cannot send segments, so its multicast copies are whole",
+                                  device.name, device.spec.name()));
         }
         if (!device.mtu && runtime_.device(index).mtu() < dpdk::default_mtu) {
             log::info(fmt::format("port {}: the MTU is {}, which is the most that {} carries", device.name,

@@ -21,6 +21,36 @@ void check_unicast(config::Section& section, const wire::MacAddress& mac) {
     }
 }
 
+/// A file may declare groups that this RNIC is not in, so that all hosts can share the tables.
+std::vector<GroupMember> memberships_of(const rnic::PortSettings& port,
+                                        std::span<const MulticastGroup> groups,
+                                        const config::Document& document) {
+    const auto is_own = [&](const wire::IpAddress& address) {
+        return std::ranges::count(port.addresses, address, &wire::IpPrefix::address) > 0;
+    };
+    std::vector<GroupMember> own;
+    for (const MulticastGroup& group : groups) {
+        if (is_own(group.address) || std::ranges::count(port.gateways, group.address) > 0) {
+            document.error({"multicast", group.name, "address"},
+                           "this is the address of the RNIC or of its gateway");
+        }
+        for (const GroupMember& member : group.members) {
+            if (!is_own(member.address)) {
+                continue;
+            }
+            switching::check_own_member(group, member, document);
+            if (std::ranges::any_of(own, [&](const GroupMember& other) {
+                    return other.qpn == member.qpn || (other.rkey == member.rkey && member.rkey != 0);
+                })) {
+                document.error({"multicast", group.name, "members"},
+                               "this RNIC already has that qpn or rkey, under another of its addresses");
+            }
+            own.push_back(member);
+        }
+    }
+    return own;
+}
+
 }  // namespace
 
 static void describe(config::Section& section, RnicConfig::Port& port) {
@@ -51,6 +81,7 @@ void describe(config::Section& root, RnicConfig& config) {
     root.tables("workload", config.workloads,
                 "Traffic that this RNIC starts. With none, it only serves the workloads of its peers.",
                 max_workloads);
+    root.tables("multicast", config.groups, switching::group_help, switching::CepheusSettings::most_groups);
 }
 
 std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings) {
@@ -82,8 +113,13 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
         }
         settings.port.neighbours.push_back({neighbour.address, neighbour.mac});
     }
+    const std::vector<MulticastGroup> groups(config.groups.begin(), config.groups.end());
+    switching::check_declared(groups, document);
+    settings.memberships = memberships_of(settings.port, groups, document);
+    GroupUsers users;
     for (const RnicWorkload& workload : config.workloads) {
-        settings.workloads.push_back(resolve(workload, settings, node.seed, document));
+        settings.workloads.push_back(resolve(workload, settings, groups, node.seed, document));
+        users.add(settings.workloads.back(), document);
     }
     if (const auto problem = path_mtu_problem(settings)) {
         document.error({"rnic", "path_mtu"}, *problem);

@@ -3,6 +3,7 @@
 
 #include "apps/daemon/node_config.hpp"
 #include "apps/daemon/rnic_workloads.hpp"
+#include "switch/group_config.hpp"
 
 namespace spindrift::apps {
 
@@ -22,6 +23,7 @@ struct RnicConfig {
     std::vector<Port> ports;
     std::vector<Neighbour> neighbours;
     std::vector<RnicWorkload> workloads;
+    std::vector<switching::GroupConfig> groups;
 };
 
 void describe(config::Section& root, RnicConfig& config);

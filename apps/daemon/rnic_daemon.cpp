@@ -132,6 +132,9 @@ void RnicDaemon::log_new_errors(const rnic::HostSnapshot& snapshot) {
     for (const std::string& error : progress_.new_errors(snapshot)) {
         log::error(error);
     }
+    for (const rnic::workload::Result& result : snapshot.workloads) {
+        fallbacks_.add(result);
+    }
 }
 
 }  // namespace spindrift::apps

@@ -38,6 +38,7 @@ private:
     rnic::HostSettings settings_;
     std::unique_ptr<rnic::Host> host_;
     RnicProgress progress_;
+    FallbackLog fallbacks_;
     Time next_progress_ = Time{} + seconds(1);
     /// When `--duration` ended the run, if it did.
     std::optional<Time> timed_out_at_;

@@ -44,7 +44,9 @@ std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings&
         const rnic::workload::Settings& workload = settings.workloads[index];
         const auto* stream = std::get_if<StreamSettings>(&workload.kind);
         const bool is_list = std::holds_alternative<rnic::workload::FlowListSettings>(workload.kind);
-        const bool is_planned = is_list || (stream != nullptr && stream->count);
+        const bool is_planned = is_list ||
+                                std::holds_alternative<rnic::workload::BroadcastSettings>(workload.kind) ||
+                                (stream != nullptr && stream->count);
         // One that is under way is partial.
         if (!result.is_partial || now < Time{} + workload.start) {
             continue;

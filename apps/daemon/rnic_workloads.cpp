@@ -7,6 +7,7 @@
 namespace spindrift::apps {
 namespace {
 
+using rnic::workload::BroadcastSettings;
 using rnic::workload::FlowListSettings;
 using rnic::workload::PoissonSettings;
 using rnic::workload::StreamSettings;
@@ -51,6 +52,7 @@ wire::IpAddress address_in(const config::TextLines& lines, std::size_t field, st
 struct Resolver {
     const RnicWorkload& workload;
     const rnic::HostSettings& host;
+    std::span<const MulticastGroup> groups;
     std::uint64_t seed;
     config::Document& document;
 
@@ -123,10 +125,51 @@ struct Resolver {
                             document);
         return settings;
     }
+
+    rnic::workload::Settings::Kind operator()(const RnicWorkload::Broadcast& keys) const {
+        if (keys.to.empty() && !keys.multicast) {
+            document.error({"workload", workload.name, "to"},
+                           "missing; expected the receivers' addresses, or `multicast`");
+        }
+        std::vector<wire::IpAddress> own(host.port.addresses.size());
+        std::ranges::transform(host.port.addresses, own.begin(), &wire::IpPrefix::address);
+        BroadcastSettings settings = load_broadcast(workload, keys, own, keys.to, groups, document);
+        for (const wire::IpAddress& receiver : settings.to) {
+            check_destination(receiver);
+            if (receiver.is_v4() != settings.to.front().is_v4()) {
+                document.error({"workload", workload.name, "to"}, "expected addresses of one IP version");
+            }
+        }
+        if (settings.algorithm == rnic::workload::Algorithm::multicast) {
+            check_route_to_group(settings);
+        }
+        return settings;
+    }
+
+    void check_route_to_group(const BroadcastSettings& settings) const {
+        const auto given = settings.declared ? settings.declared->address : settings.group_address;
+        const std::string_view key = settings.declared ? "multicast" : "group_address";
+        if (!given && !settings.to.front().is_v4()) {
+            document.error(
+                {"workload", workload.name, key},
+                "missing; a group of IPv6 members needs an address in the switches' cepheus.prefix");
+        }
+        if (host.port.next_hop(given.value_or(wire::IpPrefix::parse(default_group_prefix)->address))) {
+            return;
+        }
+        const std::string problem =
+            fmt::format("the port has no gateway or subnet that leads to the group at {}",
+                        given ? to_string(*given) : std::string{default_group_prefix});
+        if (!settings.fallback) {
+            document.error({"workload", workload.name, key}, problem);
+        }
+        document.warning({"workload", workload.name, key}, problem + ", so it will fall back to unicast");
+    }
 };
 
 constexpr std::string_view peer_help =
-    "The peer RNIC. For `poisson`, a list of peers that are equally likely, where this RNIC is passed over.";
+    "The peer RNIC. For `poisson`, a list of peers that are equally likely, where this RNIC is passed over. "
+    "For `broadcast`, the list of receivers, which `multicast` makes optional.";
 
 }  // namespace
 
@@ -146,15 +189,21 @@ static void describe(config::Section& section, RnicWorkload::Poisson& poisson) {
     describe(section, static_cast<PoissonKeys&>(poisson));
 }
 
+static void describe(config::Section& section, RnicWorkload::Broadcast& broadcast) {
+    section.key("to", broadcast.to, peer_help, {.unset = "the other members of its group"});
+    describe(section, static_cast<BroadcastKeys&>(broadcast));
+}
+
 void describe(config::Section& section, RnicWorkload& workload) {
     section.kind("kind", workload.kind, "What it sends.");
     describe(section, static_cast<WorkloadKeys&>(workload));
 }
 
 rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostSettings& host,
-                                 std::uint64_t seed, config::Document& document) {
+                                 std::span<const MulticastGroup> groups, std::uint64_t seed,
+                                 config::Document& document) {
     check_class(workload, host.classes, document);
-    return {workload.name, std::visit(Resolver{workload, host, seed, document}, workload.kind),
+    return {workload.name, std::visit(Resolver{workload, host, groups, seed, document}, workload.kind),
             workload.start, workload.traffic_class};
 }
 
@@ -164,6 +213,9 @@ std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& wor
     }
     if (const auto* poisson = std::get_if<PoissonSettings>(&workload.kind)) {
         return *poisson->peers;
+    }
+    if (const auto* broadcast = std::get_if<BroadcastSettings>(&workload.kind)) {
+        return broadcast->to;
     }
     const auto& flows = std::get<FlowListSettings>(workload.kind).flows;
     std::vector<wire::IpAddress> destinations(flows.size());

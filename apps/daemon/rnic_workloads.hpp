@@ -18,15 +18,19 @@ struct RnicWorkload : WorkloadKeys {
     struct Poisson : PoissonKeys {
         std::vector<wire::IpAddress> to;
     };
+    struct Broadcast : BroadcastKeys {
+        std::vector<wire::IpAddress> to;
+    };
 
-    std::variant<Stream, Flows, Poisson> kind;
+    std::variant<Stream, Flows, Poisson, Broadcast> kind;
 };
 
 void describe(config::Section& section, RnicWorkload& workload);
 
 /// Reads its files, and checks its peers against the port and the classes of `host`. Throws `config::Error`.
 rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostSettings& host,
-                                 std::uint64_t seed, config::Document& document);
+                                 std::span<const MulticastGroup> groups, std::uint64_t seed,
+                                 config::Document& document);
 
 /// With repeats.
 std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& workload);

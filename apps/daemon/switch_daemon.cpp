@@ -25,6 +25,24 @@ void describe(config::Section& root, SwitchDaemon::Config& config) {
     describe(root, config.engine);
 }
 
+/// Faults and captures read a frame as one piece.
+bool SwitchDaemon::wants_segments(std::size_t port, config::Document& document) const {
+    const NodeConfig::Port& keys = config_.node.ports[port];
+    const std::optional<bool> asked = config_.engine.port_options[port].segments;
+    const bool is_watched =
+        !config_.node.wiring_of(keys).out.faults.empty() ||
+        std::ranges::count(config_.node.captures, keys.name, &NodeConfig::Capture::port) > 0;
+    if (keys.device && !is_watched) {
+        return asked.value_or(dpdk::takes_segments_by_default(*keys.device));
+    }
+    if (asked.value_or(false)) {
+        document.no_effect(
+            {"port", keys.name, "segments"},
+            keys.device ? "on a port with a capture, or a fault on its way out" : "under --clock virtual");
+    }
+    return false;
+}
+
 Daemon::About SwitchDaemon::about() const {
     return {"spindrift-switch",
             "A top-of-rack switch for RoCEv2, on DPDK ports. It runs until SIGINT or SIGTERM.",
@@ -42,6 +60,7 @@ Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::file
     for (std::size_t port = 0; port < settings.ports.size(); ++port) {
         settings.ports[port].shard = static_cast<switching::ShardId>(placement.devices[port].lcore);
         placement.devices[port].mtu = demanded_mtu(settings.ports[port].mtu);
+        placement.devices[port].wants_segments = wants_segments(port, document);
         if (clock == Clock::live) {
             // What still arrives after a pause needs mbufs, which are set aside before a device is opened.
             settings.ports[port].link.frames_in_flight =
@@ -83,13 +102,15 @@ void SwitchDaemon::build(NodeDriver& driver) {
         settings_.ports[port].mtu = device.mtu;
         settings_.ports[port].link.speed = device.link.speed;
         settings_.ports[port].link.frames_in_flight = device.link.frames_in_flight;
+        settings_.ports[port].takes_segments = device.takes_segments;
     }
     // A device's speed is known only now, and may need more headroom.
     if (const auto warning = switching::BufferPlan{settings_}.warning(); warning && !has_warned) {
         log::warning("switch.buffer: " + *warning);
     }
     const auto count = static_cast<switching::ShardId>(settings_.shard_count());
-    const switching::DriverLimits limits{driver.shaper_slack(), driver.engine_packets() / count};
+    const switching::DriverLimits limits{driver.shaper_slack(), driver.engine_packets() / count,
+                                         driver.spare_packets() / count};
     for (switching::ShardId shard = 0; shard < count; ++shard) {
         shards_.push_back(switching::make_shard(settings_, shard, driver.pool(shard), limits));
     }

@@ -28,6 +28,8 @@ public:
     std::string report(const NodeResult& result) const override;
 
 private:
+    bool wants_segments(std::size_t port, config::Document& document) const;
+
     Config config_;
     switching::Settings settings_;
     std::vector<std::unique_ptr<switching::Shard>> shards_;

@@ -56,6 +56,7 @@ Json workload_json(const WorkloadReport& workload) {
             {"slowdown", has_slowdown ? spread_json(workload.slowdown) : Json()},
             {"slowdown_by_size", has_slowdown ? bands_json(workload.slowdown_by_size) : Json()},
             {"partial", totals.is_partial},
+            {"fallback", or_null(totals.fallback)},
             {"errors", totals.errors}};
 }
 

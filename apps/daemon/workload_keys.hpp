@@ -1,6 +1,8 @@
 // The keys of `[workload.NAME]` that mean the same to a daemon and to a scenario.
 #pragma once
 
+#include <map>
+
 #include "apps/daemon/traffic_files.hpp"
 #include "rnic_emu/workload/settings.hpp"
 
@@ -30,6 +32,15 @@ struct PoissonKeys {
     Duration duration;
 };
 
+/// All but who takes part.
+struct BroadcastKeys {
+    static constexpr std::string_view kind = "broadcast";
+
+    rnic::workload::BroadcastSettings settings;
+    std::optional<std::string> multicast;
+};
+
+void describe(config::Section& section, BroadcastKeys& broadcast);
 void describe(config::Section& section, WorkloadKeys& workload);
 void describe(config::Section& section, FlowFileKeys& flows);
 void describe(config::Section& section, PoissonKeys& poisson);
@@ -42,6 +53,26 @@ void describe_messages(config::Section& section, rnic::workload::StreamSettings&
 void check_class(const WorkloadKeys& workload, std::span<const TrafficClass> classes,
                  const config::Document& document);
 void check_message_count(const WorkloadKeys& workload, double messages, const config::Document& document);
+
+/// The settings of a broadcast from `root`. If it names a group, `to` may be empty.
+rnic::workload::BroadcastSettings load_broadcast(const WorkloadKeys& workload, const BroadcastKeys& keys,
+                                                 std::span<const wire::IpAddress> root,
+                                                 std::vector<wire::IpAddress> to,
+                                                 std::span<const MulticastGroup> groups,
+                                                 config::Document& document);
+
+/// The group that a workload sends to, if it is a multicast whose group has an address by now.
+std::optional<wire::IpAddress> group_address_of(const rnic::workload::Settings& workload);
+
+/// The groups that broadcasts have taken so far.
+class GroupUsers {
+public:
+    /// Refuses a group that another workload has.
+    void add(const rnic::workload::Settings& workload, const config::Document& document);
+
+private:
+    std::map<wire::IpAddress, std::string> users_;
+};
 
 /// Warns if the file's priorities are not those that its flows will get.
 FlowFile load_flows(const WorkloadKeys& workload, const FlowFileKeys& keys, const HostReader& host_in,

@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "apps/daemon/log.hpp"
+
 namespace spindrift::apps {
 namespace {
 
@@ -105,6 +107,9 @@ std::span<MessageRow> WorkloadReport::add(const Result& part) {
         totals.window = {std::max(so_far.length, part.window->length), so_far.bytes + part.window->bytes,
                          so_far.messages + part.window->messages};
     }
+    if (part.fallback) {
+        totals.fallback = part.fallback;
+    }
     if (!part.errors.empty()) {
         add_errors(totals.errors, part);
     }
@@ -112,6 +117,12 @@ std::span<MessageRow> WorkloadReport::add(const Result& part) {
         rows.push_back({record});
     }
     return std::span{rows}.last(part.records.size());
+}
+
+void FallbackLog::add(const Result& result) {
+    if (result.fallback && logged_.insert(result.name).second) {
+        log::warning(result.name + ": " + *result.fallback);
+    }
 }
 
 void WorkloadReport::finish() {

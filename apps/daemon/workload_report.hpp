@@ -1,6 +1,7 @@
 // One workload's figures over all its hosts, and their forms in flows.csv and on the terminal.
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "rnic_emu/workload/results.hpp"
@@ -57,6 +58,15 @@ struct WorkloadReport {
 
     /// After the last `add`: puts the rows in the order of their posts, and works out the spreads.
     void finish();
+};
+
+/// Warns once of each broadcast that went on by unicast.
+class FallbackLog {
+public:
+    void add(const rnic::workload::Result& result);
+
+private:
+    std::set<std::string> logged_;
 };
 
 /// The whole of flows.csv.

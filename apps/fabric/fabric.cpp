@@ -272,11 +272,13 @@ Summary Fabric::finish() {
         }
     }
     const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
-    summary.workloads = merge_results(
-        scenario.workloads, plan_.workloads(), snapshots,
-        [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool has_immediate) {
-            return ideal.fct(from, to, {ideal_op(operation), bytes, has_immediate});
-        });
+    summary.workloads =
+        merge_results(scenario.workloads, plan_.workloads(), snapshots,
+                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation,
+                          bool has_immediate, bool is_one_way) {
+                          const IdealMessage message{ideal_op(operation), bytes, has_immediate};
+                          return is_one_way ? ideal.one_way(from, to, message) : ideal.fct(from, to, message);
+                      });
     // The virtual clock's run is judged at its samples, and so goes on a little past its last message.
     if (plan_.clock() != Clock::live && summary.ok() && !summary.is_partial()) {
         summary.elapsed = {};

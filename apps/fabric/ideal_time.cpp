@@ -117,6 +117,17 @@ IdealTime::IdealTime(const Topology& topology, const IdealFraming& framing)
     }
 }
 
+Duration IdealTime::one_way(NodeId requester, NodeId responder, const IdealMessage& message) const {
+    const Access& near = hosts_[requester];
+    const Access& far = hosts_[responder];
+    const Train data = data_train(framing_, message);
+    Duration best{std::numeric_limits<std::int64_t>::max()};
+    for (const PathTiming& there : paths_.between(near.leaf_index, far.leaf_index)) {
+        best = std::min(best, carry(data, {near.rate, there, far.rate}).last + there.delay);
+    }
+    return best + near.delay + far.delay;
+}
+
 Duration IdealTime::fct(NodeId requester, NodeId responder, const IdealMessage& message) const {
     const Access& near = hosts_[requester];
     const Access& far = hosts_[responder];

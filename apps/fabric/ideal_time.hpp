@@ -28,6 +28,9 @@ public:
     /// different hosts. Any thread may call it.
     Duration fct(NodeId requester, NodeId responder, const IdealMessage& message) const;
 
+    /// From the post of a SEND or WRITE until its last bit is at the responder.
+    Duration one_way(NodeId requester, NodeId responder, const IdealMessage& message) const;
+
 private:
     struct Access {
         std::uint32_t leaf_index;

@@ -49,6 +49,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     check_switches(document);
     derive_timeouts(document);
     size_recovery(document);
+    plan_groups(document);
 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.host_count());
@@ -56,7 +57,8 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
         hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate,
                          attachment_of(host).has_value(), topology_.host_numbers[host]});
     }
-    workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document);
+    workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
+                                group_space());
     plan_balancers(document);
 }
 

@@ -1,6 +1,8 @@
 // A scenario worked out in full: every node's settings, every cable, and the routes.
 #pragma once
 
+#include <map>
+
 #include "apps/daemon/options.hpp"
 #include "apps/fabric/addresses.hpp"
 #include "apps/fabric/network.hpp"
@@ -67,6 +69,10 @@ private:
     void place_on_links(const config::Document& document);
     void check_switches(config::Document& document) const;
     bool is_bridged(NodeId leaf) const;
+    void plan_groups(const config::Document& document);
+    NodeId host_of(const Scenario::Member& member, const std::string& group,
+                   const config::Document& document) const;
+    GroupSpace group_space() const;
 
     Scenario scenario_;
     Clock clock_;
@@ -81,6 +87,10 @@ private:
     /// Their captures are file names.
     std::vector<Cable> cables_;
     WorkloadPlan workloads_;
+    std::vector<MulticastGroup> groups_;
+    /// Each switch's part in them, and each host's.
+    std::map<NodeId, std::vector<switching::DeclaredGroup>> declared_;
+    std::map<NodeId, std::vector<GroupMember>> memberships_;
 };
 
 }  // namespace spindrift::apps

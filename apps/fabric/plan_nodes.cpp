@@ -34,7 +34,9 @@ rnic::HostSettings FabricPlan::host_settings(NodeId host) const {
                      .neighbours = {{gateway, AddressPlan::mac(link.b.node)}},
                      .link = link_properties(topology_.nodes[host].links[0])},
             .classes = scenario_.classes,
-            .workloads = workloads_.hosts[host].settings};
+            .workloads = workloads_.hosts[host].settings,
+            .memberships = memberships_.contains(host) ? memberships_.at(host) : std::vector<GroupMember>{},
+            .records_arrivals = true};
 }
 
 /// A real machine expects a subnet with ARP. Emulated hosts are simply routed to.
@@ -75,6 +77,9 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
         if (bridges && subnet.leaf == node) {
             settings.gateways.push_back(subnet.gateway);
         }
+    }
+    if (const auto found = declared_.find(node); found != declared_.end()) {
+        settings.groups = found->second;
     }
     return settings;
 }

@@ -99,6 +99,7 @@ private:
 
 void ErrorLog::add(const rnic::workload::Result& result) {
     constexpr std::size_t most = 8;
+    fallbacks_.add(result);
     for (const std::string& error : result.errors) {
         if (std::set<std::string>& logged = logged_[result.name];
             logged.size() < most && logged.insert(error).second) {

@@ -14,6 +14,7 @@ public:
 
 private:
     std::map<std::string, std::set<std::string>> logged_;
+    FallbackLog fallbacks_;
 };
 
 /// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come.

@@ -2,6 +2,22 @@
 
 #include "apps/daemon/node_keys.hpp"
 
+template <>
+struct spindrift::config::Format<spindrift::apps::Scenario::HostName> {
+    using HostName = apps::Scenario::HostName;
+
+    static std::string expected() { return "a host's number or IP address"; }
+    static HostName read(const Value& value) {
+        if (std::holds_alternative<std::string>(value.scalar)) {
+            return Format<wire::IpAddress>::read(value);
+        }
+        return Format<std::uint32_t>::read(value);
+    }
+    static Scalar write(const HostName& host) {
+        return std::visit([]<typename T>(const T& name) { return Format<T>::write(name); }, host);
+    }
+};
+
 namespace spindrift::apps {
 
 using config::Section;
@@ -31,6 +47,20 @@ static void describe(Section& section, Scenario::Attachment& attachment) {
     }
 }
 
+static void describe(Section& section, Scenario::Member& member) {
+    section.key("host", member.host, "The host's number.", {.unset = "by `address`"});
+    section.key("address", member.address, "In place of `host`.", {.unset = "by `host`"});
+    switching::describe_queue_pair(section, member.queue_pair);
+    if (member.host.has_value() == member.address.has_value()) {
+        section.error("", "expected either `host` or `address`");
+    }
+}
+
+static void describe(Section& section, Scenario::Group& group) {
+    switching::describe_identity(section, group);
+    section.table_list("members", group.listed, switching::members_help, 2, max_group_members);
+}
+
 void describe_own_keys(Section& root, Scenario& scenario) {
     root.key("name", scenario.name, "The name of the run, and of its default output folder.",
              {.unset = "the file's stem"});
@@ -50,6 +80,10 @@ void describe_own_keys(Section& root, Scenario& scenario) {
               .unset = "10us at 100Gbps, and more for a stream of over 500 QPs; at least 10ms when live"});
     root.table("topology", scenario.topology, "The hosts, the switches and their links.");
     root.tables("workload", scenario.workloads, "Traffic.", max_workloads);
+    root.tables(
+        "multicast", scenario.groups,
+        "A multicast group that needs no registration. Its tree follows the routes from its first member.",
+        switching::CepheusSettings::most_groups);
     root.tables("fault", scenario.faults, "A fault on the links that lead from `from` to `to`.", 1024);
     root.tables("capture", scenario.captures, "Both directions of these links, written to NAME.pcap.", 256);
     root.tables("attach", scenario.attachments, "A real device in the place of a host, under the live clock.",

@@ -37,6 +37,21 @@ struct Scenario {
         std::optional<wire::IpAddress> gateway;
     };
 
+    /// A host's number or its address.
+    using HostName = std::variant<std::uint32_t, wire::IpAddress>;
+
+    struct Member {
+        std::optional<std::uint32_t> host;
+        std::optional<HostName> address;
+        /// Without its address.
+        GroupMember queue_pair;
+    };
+
+    /// Its `members` are empty.
+    struct Group : MulticastGroup {
+        std::vector<Member> listed;
+    };
+
     std::optional<std::string> name;
     std::uint64_t seed = 1;
     Payloads payload = Payloads::verified;
@@ -53,6 +68,7 @@ struct Scenario {
     std::vector<LinkFault> faults;
     std::vector<LinkCapture> captures;
     std::vector<Attachment> attachments;
+    std::vector<Group> groups;
 };
 
 void describe(config::Section& root, Scenario& scenario);

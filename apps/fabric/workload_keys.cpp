@@ -7,7 +7,9 @@ namespace {
 // The reference shows a key once, so these speak for every kind that has it.
 constexpr std::string_view from_help =
     "The host that posts the messages. For `incast`, a list of hosts, or if left out all the others.";
-constexpr std::string_view to_help = "The host that they go to.";
+constexpr std::string_view to_help =
+    "The host that they go to. For `broadcast`, a list of hosts, or if left out the other members of its "
+    "`multicast` group, or all the others.";
 
 void describe_size(config::Section& section, Bytes& size) {
     section.key("size", size, "The length of each message.", {.max = Bytes{rnic::max_message_length}});
@@ -37,6 +39,18 @@ static void describe(config::Section& section, CollectiveKeys& collective) {
                 "Group g is the hosts whose number mod `groups` is g. All groups run at once, and `size` is "
                 "each member's whole buffer.",
                 {.min = 1});
+}
+
+static void describe(config::Section& section, HostBroadcastKeys& broadcast) {
+    section.key("from", broadcast.from, from_help, {.required = true});
+    section.key("to", broadcast.to, to_help, {.unset = "by `members` or `multicast`, or every other host"});
+    section.key("members", broadcast.members,
+                "In place of `to`: this many hosts, `from` among them, spread evenly over the host numbers.",
+                {.min = 2, .max = max_group_members, .unset = "by `to`"});
+    describe(section, static_cast<BroadcastKeys&>(broadcast));
+    if (broadcast.members && !broadcast.to.empty()) {
+        section.error("members", "expected either `members` or `to`");
+    }
 }
 
 void describe(config::Section& section, ScenarioWorkload& workload) {

@@ -21,6 +21,7 @@ struct Inputs {
     /// The workload's own, so that adding another does not change it.
     std::uint64_t seed;
     config::Document& document;
+    std::span<const MulticastGroup> declared_groups;
 };
 
 class Planner : Inputs {
@@ -174,6 +175,40 @@ private:
         }
     }
 
+    void share_out(const HostBroadcastKeys& keys) {
+        if (const std::string problem = host_problem(keys.from, true); !problem.empty()) {
+            refuse("from", problem);
+        }
+        const std::uint32_t root = host_numbered(keys.from);
+        std::vector<wire::IpAddress> to;
+        for (const std::uint32_t number : keys.to) {
+            check_pair(keys.from, number);
+            to.push_back(hosts[host_numbered(number)].address);
+        }
+        if (keys.members || (to.empty() && !keys.multicast)) {
+            to = spread_around(root, keys.members.value_or(host_count()));
+        }
+        give(root, load_broadcast(workload, keys, {&hosts[root].address, 1}, std::move(to), declared_groups,
+                                  document));
+    }
+
+    /// The other members, in ascending order.
+    std::vector<wire::IpAddress> spread_around(std::uint32_t root, std::uint32_t members) const {
+        if (members > host_count()) {
+            refuse("members", fmt::format("expected at most {}, the number of hosts", host_count()));
+        }
+        Group others;
+        for (std::uint64_t rank = 1; rank < members; ++rank) {
+            others.push_back(
+                static_cast<std::uint32_t>((root + rank * host_count() / members) % host_count()));
+        }
+        std::ranges::sort(others);
+        std::vector<wire::IpAddress> addresses(others.size());
+        std::ranges::transform(others, addresses.begin(),
+                               [&](std::uint32_t host) { return hosts[host].address; });
+        return addresses;
+    }
+
     void share_out(const AllreduceKeys& keys) { share_rings(keys, 2); }
     void share_out(const AllgatherKeys& keys) { share_rings(keys, 1); }
     void share_out(const ReduceScatterKeys& keys) { share_rings(keys, 1); }
@@ -251,7 +286,7 @@ private:
 
 WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::span<const WorkloadHost> hosts,
                             std::span<const TrafficClass> classes, std::uint64_t seed,
-                            config::Document& document) {
+                            config::Document& document, const GroupSpace& groups) {
     WorkloadPlan plan;
     for (const WorkloadHost& host : hosts) {
         const auto index = static_cast<std::uint32_t>(plan.hosts.size());
@@ -259,10 +294,12 @@ WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::sp
     }
     for (std::uint32_t index = 0; index < workloads.size(); ++index) {
         const ScenarioWorkload& workload = workloads[index];
-        Planner{{workload, index, hosts, classes, derive_seed(seed, "workload." + workload.name), document},
+        Planner{{workload, index, hosts, classes, derive_seed(seed, "workload." + workload.name), document,
+                 groups.declared},
                 plan}
             .run();
     }
+    assign_group_addresses(plan, groups, document);
     return plan;
 }
 

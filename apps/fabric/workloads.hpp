@@ -50,10 +50,16 @@ struct AlltoallKeys : CollectiveKeys {
     static constexpr std::string_view kind = "alltoall";
 };
 
+struct HostBroadcastKeys : BroadcastKeys {
+    std::uint32_t from = 0;
+    std::vector<std::uint32_t> to;
+    std::optional<std::uint32_t> members;
+};
+
 /// Read with `root.tables("workload", list, help, max_workloads)`.
 struct ScenarioWorkload : WorkloadKeys {
     std::variant<StreamKeys, FlowFileKeys, PoissonKeys, IncastKeys, PermutationKeys, AllreduceKeys,
-                 AllgatherKeys, ReduceScatterKeys, AlltoallKeys>
+                 AllgatherKeys, ReduceScatterKeys, AlltoallKeys, HostBroadcastKeys>
         kind;
 };
 
@@ -84,20 +90,33 @@ struct WorkloadPlan {
     std::vector<Host> hosts;
 };
 
+/// What broadcasts can send to.
+struct GroupSpace {
+    std::span<const MulticastGroup> declared;
+    /// Where groups are registered. With none, in `default_group_prefix`.
+    std::span<const wire::IpPrefix> prefixes;
+    /// The switches' own addresses.
+    std::vector<wire::IpAddress> gateways;
+};
+
 /// Checks the workloads, reads their files and shares them out. Throws `config::Error`.
 WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::span<const WorkloadHost> hosts,
                             std::span<const TrafficClass> classes, std::uint64_t seed,
-                            config::Document& document);
+                            config::Document& document, const GroupSpace& groups = {});
+
+/// Gives an address of its own to each broadcast that registers a group. Throws `config::Error`.
+void assign_group_addresses(WorkloadPlan& plan, const GroupSpace& groups, config::Document& document);
 
 /// Adds a host's progress to `totals`, which has an element for each of the scenario's workloads. Call it on
 /// the host's thread. It takes time in proportion to the host's open flows.
 void add_progress(const WorkloadPlan::Host& planned, const rnic::Host& host,
                   std::span<rnic::workload::Progress> totals);
 
-/// The FCT of a message that `source` posts on the idle fabric; zero if there is no path.
+/// The FCT of a message that `source` posts on the idle fabric; zero if there is no path. One way, it ends
+/// when the last bit is at the destination.
 using IdealTimeOf =
     std::function<Duration(std::uint32_t source, std::uint32_t destination, std::uint64_t bytes,
-                           rnic::Operation operation, bool has_immediate)>;
+                           rnic::Operation operation, bool has_immediate, bool is_one_way)>;
 
 /// A report for each workload, for `Summary::workloads`. `snapshots` has an element for each host, which may
 /// be null if it has no workload.

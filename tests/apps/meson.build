@@ -9,6 +9,7 @@ suites += {'apps': {
 
 suites += {'fabric': {
   'sources': files(
+    'fabric/groups_test.cpp',
     'fabric/network_test.cpp',
     'fabric/topology_test.cpp',
     'fabric/workloads_test.cpp',

@@ -39,6 +39,28 @@ Settings read(const std::vector<std::string>& overrides = {}) {
     return resolve(config, document);
 }
 
+constexpr const char* group = R"(multicast.g={address="198.19.0.1", members=[
+    {address="198.18.0.10", qpn=17}, {address="198.18.1.10", qpn=18, va="0xffff800000001000", rkey=0x1234}]})";
+
+TEST(SwitchConfig, DeclaresGroups) {
+    const DeclaredGroup declared = read({group, "multicast.g.ports=up1"}).groups.at(0);
+    EXPECT_EQ(declared.ports, std::vector<PortId>{2});
+    EXPECT_EQ(declared.members.at(1).va, 0xffff800000001000);
+    for (const auto& [change, message] :
+         {std::pair{"multicast.g.address=198.18.0.1", "switch's own"},
+          {"multicast.g.address=239.0.0.1", "unicast"},
+          {"multicast.g.address=198.18.1.10", "address of group"},
+          {"multicast.g.address=2001:db8:1::1", "IP version"},
+          {"multicast.g.members.1.address=198.18.0.10", "twice"},
+          {"multicast.g.ports=host0", "not a fabric port"},
+          {"switch.cepheus.max_groups=0", "max_groups"},
+          {"route.default.prefix=198.18.2.0/24", "no route to 198.18.1.10"}}) {
+        const std::vector<std::string> overrides{group, change};
+        EXPECT_THAT([&] { read(overrides); },
+                    testing::ThrowsMessage<config::Error>(testing::HasSubstr(message)));
+    }
+}
+
 TEST(SwitchConfig, TurnsNamesIntoPortsAndClasses) {
     const Settings settings = read();
     EXPECT_EQ(settings.gateways.size(), 2);
