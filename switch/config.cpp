@@ -146,12 +146,10 @@ void check_room_for_tags(const Settings& settings, const config::Document& docum
 }  // namespace
 
 static void describe(Section& section, Config::PortOptions& port) {
-    section.key(
-        "segments", port.segments,
-        "Whether multicast copies leave as chains of mbufs that share one payload. It can cost a NIC its "
-        "vector path, and costs every memif port of the switch its fastest one. A port with a capture, or a "
-        "fault on its way out, gets whole frames.",
-        {.unset = "true for vhost, virtio-user, pcap, tap, af_packet and null devices"});
+    section.key("segments", port.segments,
+                "Whether multicast copies leave as chains of mbufs that share one payload. It can cost a NIC "
+                "its vector path. A port with a capture, or a fault on its way out, gets whole frames.",
+                {.unset = "true for memif, vhost, virtio-user, pcap, tap, af_packet and null devices"});
 }
 
 void describe(Section& root, Config& config) {

@@ -72,9 +72,8 @@ std::uint32_t frames_in_flight(const DeviceSpec& spec, const Settings& settings)
 }
 
 bool takes_segments_by_default(const DeviceSpec& spec) {
-    const Driver driver = spec.driver();
-    return driver == Driver::other ? spec.name().starts_with("net_null")
-                                   : driver != Driver::pci && driver != Driver::memif;
+    return spec.driver() == Driver::other ? spec.name().starts_with("net_null")
+                                          : spec.driver() != Driver::pci;
 }
 
 Device::Device(DeviceSettings device, const Settings& settings)
@@ -104,10 +103,7 @@ Device::Device(DeviceSettings device, const Settings& settings)
 std::uint32_t Device::mbuf_capacity() const {
     const DeviceSpec& spec = settings_.spec;
     const char* const key = spec.driver() == Driver::memif ? "bsize" : "framesz";
-    // See `can_send_chains`.
-    const std::uint32_t extra =
-        spec.driver() == Driver::memif && settings_.wants_segments ? RTE_CACHE_LINE_SIZE : 0;
-    return std::clamp<std::uint32_t>(spec.get_number(key).value_or(0) + extra, buffer_size_for(mtu_),
+    return std::clamp<std::uint32_t>(spec.get_number(key).value_or(0), buffer_size_for(mtu_),
                                      UINT16_MAX - RTE_PKTMBUF_HEADROOM);
 }
 
@@ -205,11 +201,9 @@ bool Device::can_send_chains(std::uint64_t tx_offloads) const {
     const DeviceSpec& spec = settings_.spec;
     switch (spec.driver()) {
         case Driver::memif:
-            // Where an mbuf fits a buffer, the driver gives each segment a descriptor, and leaves it marked
-            // as chained for good. With larger mbufs it gathers the segments into one buffer.
-            return spec.get("zero-copy").value_or("no") == "no" &&
-                   rte_pktmbuf_data_room_size(mempool_->get()) >
-                       RTE_PKTMBUF_HEADROOM + spec.get_number("bsize").value_or(0);
+            // 22.11 gathers a chain into one buffer. Later drivers have a fast path that gives each segment a
+            // descriptor, and can leave it marked as chained.
+            return RTE_VER_YEAR <= 22 && spec.get("zero-copy").value_or("no") == "no";
         case Driver::pcap:
             // It gathers a chain into a buffer of this size.
             return frame_length_for(mtu_) <= RTE_ETHER_MAX_JUMBO_FRAME_LEN;

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "common/dpdk/device.hpp"
 #include "common/dpdk/eal.hpp"
 #include "common/dpdk/host_checks.hpp"
 
@@ -40,6 +41,13 @@ TEST(DeviceSpec, RefusesWhatMemifWouldIgnore) {
 TEST(DeviceSpec, AnAbstractSocketIsNotAPath) {
     EXPECT_THAT(DeviceSpec{"net_memif0,socket=a"}.paths(), testing::IsEmpty());
     EXPECT_EQ(DeviceSpec{"net_memif0,socket=a,socket-abstract=no"}.paths().size(), 1);
+}
+
+TEST(DeviceSpec, OnlyAKnownVirtualDeviceTakesSegmentsUnasked) {
+    EXPECT_TRUE(takes_segments_by_default(DeviceSpec{"net_memif0"}));
+    EXPECT_TRUE(takes_segments_by_default(DeviceSpec{"net_null0"}));
+    EXPECT_FALSE(takes_segments_by_default(DeviceSpec{"3b:00.0"}));
+    EXPECT_FALSE(takes_segments_by_default(DeviceSpec{"net_af_xdp0,iface=eth0"}));
 }
 
 TEST(EalArguments, AVirtualDeviceNeedsNoPrivilegeAndNoFixedCpu) {
