@@ -56,6 +56,13 @@ public:
     /// Takes back, without completions, the requests of which no packet has been sent. Says how many.
     std::uint32_t withdraw_unsent(Qpn qpn);
 
+    /// The queue gets the datagrams for this port. Its owner empties it after each burst.
+    std::errc bind_udp(std::uint16_t port, DatagramQueue& queue);
+    void unbind_udp(std::uint16_t port) { udp_queues_.erase(port); }
+    /// From the same port, as network control.
+    std::errc send_udp(const wire::IpAddress& destination, std::uint16_t port,
+                       std::span<const std::byte> payload);
+
     ConnectionManager& cm() { return cm_; }
 
     /// The time of the driver's latest call.
@@ -74,6 +81,7 @@ private:
     void process(std::span<Packet> burst);
     void receive_frame(Packet packet);
     void receive_other(Packet packet, const wire::Frame& frame);
+    bool receive_udp(Packet packet, const wire::Frame& frame);
     void receive_roce(Packet packet, const wire::Frame& frame);
     void notice_congestion(QueuePair& qp, const Arrival& arrival);
     void drain_receive_buffer();
@@ -98,6 +106,7 @@ private:
     /// When the driver last had room for a frame.
     Time last_transmit_;
     Psn management_psn_;
+    std::map<std::uint16_t, DatagramQueue*> udp_queues_;
     ConnectionManager cm_;
 };
 

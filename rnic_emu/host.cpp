@@ -1,5 +1,7 @@
 #include "rnic_emu/host.hpp"
 
+#include "rnic_emu/workload/broadcast/receiver.hpp"
+#include "rnic_emu/workload/broadcast/root.hpp"
 #include "rnic_emu/workload/flows.hpp"
 #include "rnic_emu/workload/ring.hpp"
 #include "rnic_emu/workload/server.hpp"
@@ -16,7 +18,10 @@ std::uint8_t dscp_of(const workload::Settings& workload, std::span<const Traffic
 class WorkloadHost final : public Host {
 public:
     WorkloadHost(const HostSettings& settings, PacketPool& pool, const Environment& environment)
-        : Host(1), device_(settings.rnic, settings.port, settings.classes, pool, environment) {
+        : Host(1),
+          device_(settings.rnic, settings.port, settings.classes, pool, environment),
+          hub_(device_, buffers_, settings.memberships),
+          receivers_(hub_, served_, settings.records_arrivals) {
         for (const workload::Settings& workload : settings.workloads) {
             const workload::Workload::Context context{client_,
                                                       agenda_,
@@ -82,12 +87,16 @@ public:
         advance(now);
         is_stopping_ = true;
         server_.stop();
+        receivers_.stop();
         std::ranges::for_each(workloads_, &workload::Workload::stop);
         poll();
     }
 
     HostSnapshot snapshot(workload::Detail detail) const override {
-        HostSnapshot snapshot{device_.counters(), device_.drops(), {}, server_.result()};
+        HostSnapshot snapshot{device_.counters(), device_.drops(), {}, served_};
+        if (detail == workload::Detail::messages) {
+            snapshot.served.broadcasts = receivers_.arrivals();
+        }
         for (const auto& workload : workloads_) {
             snapshot.workloads.push_back(workload->result(detail));
         }
@@ -107,6 +116,8 @@ private:
             return std::make_unique<workload::Stream>(context, kind);
         } else if constexpr (std::is_same_v<Kind, workload::RingSettings>) {
             return std::make_unique<workload::Ring>(context, kind, server_);
+        } else if constexpr (std::is_same_v<Kind, workload::BroadcastSettings>) {
+            return std::make_unique<workload::broadcast::Root>(context, kind, hub_);
         } else {
             return std::make_unique<workload::Flows>(context, kind);
         }
@@ -116,14 +127,17 @@ private:
     void poll() {
         server_.poll();
         client_.poll();
+        hub_.poll();
         while (agenda_.deadlines.next_deadline() <= device_.now()) {
             if (const auto due = agenda_.deadlines.pop_expired(device_.now())) {
                 workloads_[*due]->advance();
                 client_.poll();
             }
         }
-        deadline_ = std::min(server_.next_deadline(), agenda_.deadlines.next_deadline());
-        linger(agenda_.unfinished == 0 && server_.is_idle() && (is_stopping_ || !workloads_.empty()));
+        deadline_ =
+            std::min({server_.next_deadline(), hub_.next_deadline(), agenda_.deadlines.next_deadline()});
+        linger(agenda_.unfinished == 0 && server_.is_idle() && receivers_.is_idle() &&
+               hub_.groups().is_idle() && (is_stopping_ || !workloads_.empty()));
         wake(0);
     }
 
@@ -141,7 +155,10 @@ private:
 
     Device device_;
     workload::Buffers buffers_{device_};
-    workload::Server server_{device_, buffers_};
+    workload::ServedResult served_;
+    workload::Server server_{device_, buffers_, served_};
+    workload::broadcast::Hub hub_;
+    workload::broadcast::Receivers receivers_;
     workload::Client client_{device_, buffers_};
     workload::Agenda agenda_;
     std::vector<std::unique_ptr<workload::Workload>> workloads_;

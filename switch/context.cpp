@@ -20,6 +20,7 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
                      .is_routed = port.is_routed(),
                      .is_host = port.role == PortRole::host,
                      .is_uplink = port.role == PortRole::fabric && port.is_uplink.value_or(has_hosts),
+                     .takes_segments = port.takes_segments,
                      .peer = port.peer.value_or(wire::IpAddress{})};
     }
 }

@@ -30,6 +30,7 @@ struct alignas(64) Port {
     /// It leads away from the hosts.
     bool is_uplink = false;
     bool is_up = true;
+    bool takes_segments = false;
     wire::IpAddress peer{};
 
     std::uint32_t mtu() const { return max_length - std::uint32_t{sizeof(wire::EthernetHeader)}; }
@@ -43,6 +44,7 @@ public:
         frame,            ///< Ready to leave by `egress`.
         for_gateway,      ///< Addressed to it, and tagged as on a trunk.
         seen_by_gateway,  ///< The same for a copy of a flooded frame, which is no drop if it is ignored.
+        for_group,        ///< For a multicast group's owner. Its `egress` is the port that it came in by.
         message,          ///< A `ShardMessage`.
         credit,           ///< An array of `Credit`.
     };

@@ -50,6 +50,18 @@ struct Counters {
     std::uint64_t control_frames = 0;
     std::uint64_t control_bytes = 0;
     std::uint64_t tag_bytes = 0;
+    std::uint64_t multicast_groups = 0;
+    std::uint64_t multicast_table_bytes = 0;
+    std::uint64_t multicast_copies = 0;
+    std::uint64_t multicast_shared_copies = 0;
+    std::uint64_t multicast_resends_filtered = 0;
+    std::uint64_t multicast_feedback_merged = 0;
+    std::uint64_t multicast_acks_sent = 0;
+    std::uint64_t multicast_naks_sent = 0;
+    std::uint64_t multicast_cnps_filtered = 0;
+    std::uint64_t multicast_source_switches = 0;
+    std::uint64_t multicast_refusals = 0;
+    std::uint64_t multicast_members_reported = 0;
 
     static constexpr auto fields() {
         using C = Counters;
@@ -108,7 +120,25 @@ struct Counters {
              "Frames that its load balancer made: reports, answers and notifications"},
             {"control_bytes", &C::control_bytes, "Their bytes"},
             {"tag_bytes", &C::tag_bytes, "The bytes of the path tags that it sent"},
-
+            {"multicast_groups", &C::multicast_groups, "Multicast groups in its table now"},
+            {"multicast_table_bytes", &C::multicast_table_bytes, "The memory that they take"},
+            {"multicast_copies", &C::multicast_copies, "Copies of requests that it sent down branches"},
+            {"multicast_shared_copies", &C::multicast_shared_copies,
+             "Those of them that shared their payload"},
+            {"multicast_resends_filtered", &C::multicast_resends_filtered,
+             "Copies of resends that it spared a branch which had acknowledged them"},
+            {"multicast_feedback_merged", &C::multicast_feedback_merged,
+             "ACKs and NAKs that it took from branches"},
+            {"multicast_acks_sent", &C::multicast_acks_sent, "ACKs that it sent towards a source"},
+            {"multicast_naks_sent", &C::multicast_naks_sent,
+             "NAKs that it sent towards a source, RNR NAKs included"},
+            {"multicast_cnps_filtered", &C::multicast_cnps_filtered,
+             "CNPs of other branches than the most congested"},
+            {"multicast_source_switches", &C::multicast_source_switches,
+             "Times that another branch became the source"},
+            {"multicast_refusals", &C::multicast_refusals, "Control messages that it refused"},
+            {"multicast_members_reported", &C::multicast_members_reported,
+             "Reports to a source of a member that is silent or has failed"},
         });
     }
 };
@@ -131,6 +161,9 @@ struct Drops {
     std::uint64_t bad_ip_checksum = 0;
     std::uint64_t bad_roce_header = 0;
     std::uint64_t bad_path_tag = 0;
+    std::uint64_t not_a_member = 0;
+    std::uint64_t group_busy = 0;
+    std::uint64_t bad_group_packet = 0;
 
     static constexpr auto fields() {
         using C = Drops;
@@ -151,7 +184,7 @@ struct Drops {
             {"unsupported", &C::unsupported,
              "For the switch itself, but not ARP, neighbour discovery or ping"},
             {"no_mbuf", &C::no_mbuf,
-             "No packet buffer was left for a flooded copy, or no room for a VLAN tag"},
+             "No packet buffer was left for a flooded or multicast copy, or no room for a VLAN tag"},
             {"truncated", &C::truncated, "Shorter than its headers, or than its IP length says"},
             {"bad_ip_header", &C::bad_ip_header, "A wrong IP version, or lengths that contradict each other"},
             {"bad_ip_checksum", &C::bad_ip_checksum, "A wrong IPv4 header checksum"},
@@ -159,6 +192,11 @@ struct Drops {
              "To UDP port 4791, but too short for its opcode or with a wrong UDP length"},
             {"bad_path_tag", &C::bad_path_tag,
              "A load balancer's tag or control frame that came from a host, or makes no sense"},
+            {"not_a_member", &C::not_a_member,
+             "To a multicast group from outside it, or with a group's address as its source"},
+            {"group_busy", &C::group_busy, "To a group while another member has its turn"},
+            {"bad_group_packet", &C::bad_group_packet,
+             "To a group, but corrupt, or of a kind that groups do not carry"},
         });
     }
 };

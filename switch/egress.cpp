@@ -104,6 +104,16 @@ void Egress::refuse(PortId outlet, Packet packet, Note note) {
     }
 }
 
+bool Egress::charge(PortId ingress, Priority priority, std::uint32_t length, Occupancy ahead) {
+    return is_protected(priority) ? accounts_.admit(ingress, priority, length) ||
+                                        admit_and_pause({ingress, no_port, priority}, length)
+                                  : buffer_.admit(length, [&] { return Backlog{ahead, ahead}; });
+}
+
+void Egress::refund(PortId ingress, Priority priority, std::uint32_t length) {
+    discharge(is_protected(priority) ? ingress : gateway_port, priority, {length, 1}, true);
+}
+
 void Egress::take_over(Packet packet, Note note) {
     if (!is_lossless(note)) {
         send(packet, note);

@@ -63,6 +63,14 @@ public:
     void hold(Packet packet);
     void release(Packet packet);
 
+    /// For a frame that waits before this stage, behind `ahead`. False if it is refused.
+    bool charge(PortId ingress, Priority priority, std::uint32_t length, Occupancy ahead);
+    void refund(PortId ingress, Priority priority, std::uint32_t length);
+    /// Whether the port has more queued than it may, not counting what is `waiting` there.
+    bool is_backed_up(PortId ingress, Priority priority, Occupancy waiting) const {
+        return is_protected(priority) && accounts_.is_over(ingress, priority, waiting);
+    }
+
     /// From now on, it tells the other shards what waits at its fabric ports.
     void share_queue_depths() { shares_depths_ = context_.shard_count > 1; }
     void note_queue_depth(const ShardMessage& message) {

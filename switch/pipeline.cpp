@@ -1,5 +1,7 @@
 #include "switch/pipeline.hpp"
 
+#include <utility>
+
 #include "common/core/malformed.hpp"
 #include "switch/balance/control_frames.hpp"
 #include "switch/forwarding/path_tagging.hpp"
@@ -65,6 +67,7 @@ Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, co
                   [this](Time now, const ShardMessage& message) { obey(now, message); }),
       router_(settings, context_, egress_, bridge_, interfaces_),
       balancer_({settings, context_, egress_, &router_}),
+      cepheus_(settings, limits, context_, egress_, router_),
       priorities_(settings.classes),
       mac_(settings.mac),
       is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
@@ -87,7 +90,10 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     received_[port].bytes += bytes;
 
     std::array<Transit, max_burst> transits;
-    const std::span arrived = classify_burst(now, port, burst, transits.data());
+    std::span arrived = classify_burst(now, port, burst, transits.data());
+    if (std::exchange(has_other_traffic_, false) || cepheus_.has_groups()) [[unlikely]] {
+        arrived = cepheus_.screen(now, port, arrived);
+    }
     const std::span routed = router_.look_up(now, port, arrived);
     router_.forward(now, port, balancer_.choose(now, port, routed));
     land(now);
@@ -104,7 +110,10 @@ void Pipeline::land_all(Time now) {
             transit.egress = transit.packet.note<Note>().egress();
             transit.priority = transit.packet.note<Note>().priority();
             transit.has_tag = transit.packet.note<Note>().has_tag();
-            if (parse_again(transit.packet, transit.frame)) [[likely]] {
+            // A group keeps to its tree, so no load balancer has anything to mend.
+            if (parse_again(transit.packet, transit.frame) &&
+                !(cepheus_.has_groups() && (cepheus_.is_group(transit.frame.source()) ||
+                                            cepheus_.is_group(transit.frame.destination())))) [[likely]] {
                 ++count;
             } else {
                 egress_.land(transit.packet);
@@ -164,6 +173,9 @@ void Pipeline::land_all(Time now) {
         }
     }
     if (frame.is_ip() && is_for_switch(port, ethernet.destination)) [[likely]] {
+        if (!frame.is_roce) [[unlikely]] {
+            has_other_traffic_ = true;
+        }
         return true;
     }
     bridge_or_consume(ingress.now, ingress.id, transit);
@@ -246,6 +258,8 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
         interfaces_.receive(now, ingress, packet, vlan);
     } else if (port.is_routed) {
         context_.drop(packet, &Drops::wrong_mac);
+    } else if (transit.frame.is_roce && cepheus_.has_groups() && cepheus_.is_group(transit.frame.source())) {
+        context_.drop(packet, &Drops::not_a_member);
     } else if (is_to_group && interfaces_.has_gateway() && may_concern_gateway(transit.frame)) {
         interfaces_.show_gateway(now, packet, vlan);
         bridge_.flood(packet, vlan, note);
@@ -268,6 +282,8 @@ void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
             const auto message = load<ShardMessage>(packet.data());
             context_.pool.release(packet);
             obey(now, message);
+        } else if (note.kind() == Note::Kind::for_group) {
+            cepheus_.receive_from_shard(now, packet, note);
         } else {
             interfaces_.receive_at_gateway(now, packet, note);
         }
@@ -301,12 +317,16 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
         case ShardMessage::Kind::control:
             balancer_.on_control(now, message.port, message.control);
             break;
+        default:
+            cepheus_.obey(now, message);
     }
 }
 
 std::size_t Pipeline::transmit(Time now, PortId port, std::span<Packet> room) {
     now_ = now;
-    return egress_.transmit(now, port, room);
+    const std::size_t count = egress_.transmit(now, port, room);
+    land(now);
+    return count;
 }
 
 Time Pipeline::next_departure(PortId port) const {
@@ -333,6 +353,7 @@ void Pipeline::set_link(Time now, PortId port, bool up) {
         egress_.tell_others(message);
         egress_.set_link(now, port, up);
         obey(now, message);
+        land(now);
     }
 }
 
@@ -345,7 +366,8 @@ void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {
 }
 
 std::size_t Pipeline::held_packets() const {
-    return egress_.queued_packets() + egress_.held_packets() + router_.waiting_packets();
+    return egress_.queued_packets() + egress_.held_packets() + router_.waiting_packets() +
+           cepheus_.held_packets();
 }
 
 PortProbe Pipeline::probe(Time now, PortId port) const {
@@ -355,6 +377,7 @@ PortProbe Pipeline::probe(Time now, PortId port) const {
 Snapshot Pipeline::snapshot() const {
     Snapshot snapshot{context_.counters, context_.drops, {}};
     egress_.report(now_, snapshot);
+    cepheus_.report(snapshot.counters);
     for (std::size_t id = 0; id < received_.size(); ++id) {
         snapshot.ports[id].counters.rx_packets = received_[id].packets;
         snapshot.ports[id].counters.rx_bytes = received_[id].bytes;

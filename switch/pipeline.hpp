@@ -2,7 +2,7 @@
 #pragma once
 
 #include "switch/balance/schemes.hpp"
-#include "switch/forwarding/router.hpp"
+#include "switch/multicast/cepheus.hpp"
 
 namespace spindrift::switching {
 
@@ -59,6 +59,7 @@ private:
     void receive_from_shard(Time now, std::span<const Packet> burst);
     /// Ends every call that can have queued a frame.
     void land(Time now) {
+        cepheus_.resume(now);
         if (!egress_.landing().empty()) {
             land_all(now);
         }
@@ -72,8 +73,11 @@ private:
     Interfaces interfaces_;
     Router router_;
     Balancer balancer_;
+    multicast::Cepheus cepheus_;
     PriorityMap priorities_;
     wire::MacAddress mac_;
+    /// The burst in hand has a packet for the router that is not RoCEv2.
+    bool has_other_traffic_ = false;
     /// Without a gateway or a routed port, the switch's MAC is a station like any other.
     bool is_router_;
     bool trusts_pcp_;

@@ -17,6 +17,13 @@ struct ShardMessage {
         neighbour_unreachable,  ///< From the owner of the interface `port`.
         queue_depth,            ///< From the owner of `port`: `bytes` wait there, and it is `paused`.
         control,                ///< A control frame came in by `port`.
+        // About the multicast group at `address`, in the version `bytes`. Here `port` is a shard.
+        group_wanted,  ///< `port` wants to own it.
+        group_part,    ///< From `port`, which hands it over: the next `part` of it.
+        group_whole,   ///< From `port`: that was all.
+        group_moved,   ///< `port` owns it.
+        group_gone,
+        group_sweep,  ///< The table is full, so idle groups have to go.
     };
 
     Kind kind = Kind::link_up;
@@ -26,9 +33,12 @@ struct ShardMessage {
     std::uint64_t bytes = 0;
     std::uint32_t paused = 0;
     Control control;
+    std::array<std::byte, 32> part{};
 
     /// Traffic causes the others again, so a shard that has fallen far behind can do without them.
-    bool must_arrive() const { return kind == Kind::link_up || kind == Kind::link_down; }
+    bool must_arrive() const {
+        return kind == Kind::link_up || kind == Kind::link_down || kind >= Kind::group_wanted;
+    }
 };
 
 }  // namespace spindrift::switching

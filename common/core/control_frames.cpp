@@ -54,6 +54,44 @@ Packet make_icmp(PacketPool& pool, const IcmpAddressing& addressing, const IcmpM
     return frame.packet;
 }
 
+Packet make_udp(PacketPool& pool, const UdpAddressing& addressing, std::span<const std::byte> payload) {
+    const auto& [source_mac, to, source, destination, port] = addressing;
+    const auto length = static_cast<std::uint16_t>(sizeof(UdpHeader) + payload.size());
+    const std::uint32_t ip_length = destination.is_v4() ? sizeof(Ipv4Header) : sizeof(Ipv6Header);
+    const BlankFrame frame = start_frame(
+        pool, source_mac, to, destination.is_v4() ? ethertype::ipv4 : ethertype::ipv6, ip_length + length);
+    if (!frame.packet) {
+        return frame.packet;
+    }
+    write_ip_header(frame.body, source, destination,
+                    {ip_protocol::udp, length, traffic_class(cnp_dscp, Ecn::not_ect)});
+    auto& udp = view_as<UdpHeader>(frame.body + ip_length) = {Be16{port}, Be16{port}, Be16{length}, Be16{0}};
+    std::ranges::copy(payload, frame.body + ip_length + sizeof udp);
+    const Be16 checksum = checksum_of(sum_pseudo_header(source, destination, ip_protocol::udp, length) +
+                                      sum_words({frame.body + ip_length, length}));
+    udp.checksum = checksum.raw() != 0 ? checksum : Be16{0xffff};
+    return frame.packet;
+}
+
+std::optional<std::uint16_t> udp_port_of(const Frame& frame) {
+    const bool is_udp = frame.is_ip() && frame.protocol() == ip_protocol::udp &&
+                        !(frame.is_ipv4() && frame.ipv4().is_fragment()) &&
+                        frame.ip_payload().size() >= sizeof(UdpHeader);
+    return is_udp ? std::optional{frame.udp().destination_port.get()} : std::nullopt;
+}
+
+std::optional<std::span<const std::byte>> udp_payload(Packet packet, const Frame& frame) {
+    const std::span<const std::byte> datagram = frame.ip_payload();
+    const std::uint16_t length = frame.udp().length.get();
+    if (packet.is_elided() || length != datagram.size() ||
+        (frame.udp().checksum.raw() != 0 &&
+         fold_sum(sum_pseudo_header(frame.source(), frame.destination(), ip_protocol::udp, length) +
+                  sum_words(datagram)) != 0xffff)) {
+        return std::nullopt;
+    }
+    return datagram.subspan(sizeof(UdpHeader));
+}
+
 bool has_unicast_source(const Frame& frame) {
     const IpAddress source = frame.source();
     const bool is_reserved_v4 = source.is_v4() && (!frame.is_ipv4() || source.octets[12] >= 0xf0);

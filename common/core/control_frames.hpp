@@ -1,4 +1,4 @@
-// Builds the ARP and ICMP frames that a node sends. Each builder gives null if the pool is empty.
+// Builds the ARP, ICMP and UDP frames that a node sends. Each builder gives null if the pool is empty.
 #pragma once
 
 #include "common/core/packet_pool.hpp"
@@ -30,6 +30,24 @@ struct IcmpAddressing {
 };
 
 Packet make_icmp(PacketPool& pool, const IcmpAddressing& addressing, const wire::IcmpMessage& message);
+
+struct UdpAddressing {
+    wire::MacAddress source_mac{};
+    LinkAddress to;
+    wire::IpAddress source{};
+    wire::IpAddress destination{};
+    /// At both ends.
+    std::uint16_t port = 0;
+};
+
+/// With the DSCP of network control.
+Packet make_udp(PacketPool& pool, const UdpAddressing& addressing, std::span<const std::byte> payload);
+
+/// The destination port; empty unless the frame is a whole UDP datagram.
+std::optional<std::uint16_t> udp_port_of(const wire::Frame& frame);
+
+/// Of a frame that has such a port. Empty if its length or its checksum is wrong.
+std::optional<std::span<const std::byte>> udp_payload(Packet packet, const wire::Frame& frame);
 
 /// Whether an answer can go back to the sender of this IP frame.
 bool has_unicast_source(const wire::Frame& frame);

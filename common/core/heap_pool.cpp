@@ -1,6 +1,7 @@
 #include "common/core/heap_pool.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <sanitizer/asan_interface.h>
 
@@ -35,13 +36,38 @@ std::size_t HeapPool::take(Size size, std::span<Packet> room) {
     return count;
 }
 
+/// Here `refcnt` counts the holders beyond the first.
+inline void HeapPool::recycle(Packet packet) {
+    if (packet.mbuf()->refcnt > 0) [[unlikely]] {
+        --packet.mbuf()->refcnt;
+        return;
+    }
+    const Size size = packet.mbuf()->buf_len == headroom + small_capacity ? Size::small : Size::full;
+    ASAN_POISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);
+    free_[static_cast<std::size_t>(size)].push_back(packet);
+    --out_;
+}
+
 void HeapPool::give_back(std::span<Packet> packets) {
     for (const Packet packet : packets) {
-        const Size size = packet.mbuf()->buf_len == headroom + small_capacity ? Size::small : Size::full;
-        ASAN_POISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);
-        free_[static_cast<std::size_t>(size)].push_back(packet);
+        if (packet.is_chain()) [[unlikely]] {
+            take_apart(packet);
+        }
+        recycle(packet);
     }
-    out_ -= packets.size();
+}
+
+void HeapPool::attach(Packet handle, Packet original) {
+    handle.mbuf()->buf_addr = original.mbuf()->buf_addr;
+    ++original.mbuf()->refcnt;
+}
+
+void HeapPool::take_apart(Packet chain) {
+    rte_mbuf* handle = std::exchange(chain.mbuf()->next, nullptr);
+    chain.mbuf()->nb_segs = 1;
+    recycle(Packet{std::exchange(handle->next, nullptr)});
+    recycle(Packet{static_cast<rte_mbuf*>(std::exchange(handle->buf_addr, handle + 1)) - 1});
+    recycle(Packet{handle});
 }
 
 void HeapPool::grow(Size size) {

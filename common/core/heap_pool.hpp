@@ -36,6 +36,9 @@ private:
 
     std::size_t take(Size size, std::span<Packet> room) override;
     void give_back(std::span<Packet> packets) override;
+    void attach(Packet handle, Packet original) override;
+    void take_apart(Packet chain);
+    void recycle(Packet packet);
     void grow(Size size);
 
     std::vector<std::unique_ptr<Line[]>> slabs_;

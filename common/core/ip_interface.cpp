@@ -21,6 +21,12 @@ bool IpInterface::owns(const IpAddress& address) const {
                                [&](const IpPrefix& own) { return own.address == address; });
 }
 
+bool IpInterface::answers_for(const IpAddress& address) const {
+    return owns(address) || std::ranges::any_of(settings_.proxied, [&](const IpPrefix& prefix) {
+               return prefix.contains(address);
+           });
+}
+
 bool IpInterface::is_on_link(const IpAddress& address) const {
     return is_link_local(address) || std::ranges::any_of(settings_.addresses, [&](const IpPrefix& own) {
                return own.contains(address);
@@ -66,7 +72,7 @@ bool IpInterface::receive(Time now, Packet packet, const Frame& frame) {
 }
 
 bool IpInterface::receive_arp(Time now, const Frame& frame, const ArpMessage& arp) {
-    const bool is_for_us = owns(IpAddress::from_v4(arp.target));
+    const bool is_for_us = answers_for(IpAddress::from_v4(arp.target));
     const LinkAddress sender{arp.sender_mac, LinkAddress::of_sender(frame).vlan};
     if (is_for_us && arp.operation == ArpMessage::request && !sender.mac.is_group()) {
         const auto reply =
@@ -79,7 +85,7 @@ bool IpInterface::receive_arp(Time now, const Frame& frame, const ArpMessage& ar
 }
 
 bool IpInterface::receive_solicitation(Time now, const Frame& frame, const Discovery& solicitation) {
-    if (!owns(solicitation.target) || frame.source().is_multicast()) {
+    if (!answers_for(solicitation.target) || frame.source().is_multicast()) {
         return false;
     }
     // A node that probes for a duplicate of its address has none yet, and is answered through the group.

@@ -11,6 +11,8 @@ struct InterfaceSettings {
     wire::MacAddress mac{};
     /// IPv4 and IPv6. The link-local address that follows from `mac` is implied.
     std::vector<wire::IpPrefix> addresses;
+    /// It also answers ARP and solicitations for these, which are reached through it.
+    std::vector<wire::IpPrefix> proxied;
     /// The tag of what it sends, and of what it hears. 0 is untagged.
     std::uint16_t vlan = 0;
     /// A switch's gateway hears every VLAN, and answers in the one that it was asked in.
@@ -50,6 +52,7 @@ public:
     std::optional<wire::IpAddress> source_for(const wire::IpAddress& destination) const;
 
 private:
+    bool answers_for(const wire::IpAddress& address) const;
     bool receive_arp(Time now, const wire::Frame& frame, const wire::ArpMessage& arp);
     bool receive_solicitation(Time now, const wire::Frame& frame, const wire::Discovery& solicitation);
     bool receive_advertisement(Time now, const wire::Frame& frame, const wire::Discovery& advertisement);

@@ -4,6 +4,7 @@ core = declare_dependency(
     files(
       'control_frames.cpp',
       'fault.cpp',
+      'group_message.cpp',
       'heap_pool.cpp',
       'histogram.cpp',
       'ip_interface.cpp',

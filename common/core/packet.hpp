@@ -12,7 +12,8 @@
 namespace spindrift {
 
 /// Copying the handle does not copy the frame. Whoever holds a packet passes it on, or releases it to a
-/// `PacketPool`. A driver hands engines packets of one segment only.
+/// `PacketPool`. A driver hands engines packets of one segment only, and gets chains only where it asks for
+/// them.
 class Packet {
 public:
     Packet() = default;
@@ -31,6 +32,10 @@ public:
 
     /// An elided packet has real headers and its wire length. Its ICRC counts as offloaded.
     bool is_elided() const { return mbuf_->data_len < mbuf_->pkt_len; }
+
+    /// See `PacketPool::share`. Its headers are in its first segment, which is all that `stored` gives.
+    bool is_chain() const { return mbuf_->nb_segs > 1; }
+    Packet last_segment() const { return Packet{mbuf_->next->next}; }
 
     void set_length(std::uint32_t length) const { set_elided_length(length, length); }
     void set_elided_length(std::uint32_t stored_length, std::uint32_t wire_length) const {

@@ -1,10 +1,20 @@
 #include "common/core/packet_pool.hpp"
 
+#include <algorithm>
+
 #include "common/core/corruption.hpp"
 
 namespace spindrift {
 
 Packet PacketPool::copy(Packet original) {
+    if (original.is_chain()) [[unlikely]] {
+        const Packet whole = allocate(original.length());
+        std::byte* next = whole ? whole.data() : nullptr;
+        for (Packet segment = original; whole && segment; segment = Packet{segment.mbuf()->next}) {
+            next = std::ranges::copy(segment.stored(), next).out;
+        }
+        return whole;
+    }
     const auto bytes = original.stored();
     const Packet packet = allocate(static_cast<std::uint32_t>(bytes.size()));
     if (packet) {
@@ -13,6 +23,28 @@ Packet PacketPool::copy(Packet original) {
         packet.mbuf()->ol_flags |= original.mbuf()->ol_flags & corrupt_mark;
     }
     return packet;
+}
+
+Packet PacketPool::share(Packet original, std::uint32_t head, std::uint32_t tail) {
+    const std::array segments{allocate(head), allocate(0), allocate(tail)};
+    const auto& [first, middle, last] = segments;
+    if (!first || !middle || !last) [[unlikely]] {
+        for (const Packet segment : segments) {
+            segment ? release(segment) : void();
+        }
+        return Packet{};
+    }
+    const std::uint32_t length = original.length();
+    std::memcpy(first.data(), original.data(), head);
+    std::memcpy(last.data(), original.data() + length - tail, tail);
+    attach(middle, original);
+    middle.mbuf()->data_off = static_cast<std::uint16_t>(original.headroom() + head);
+    middle.set_length(length - head - tail);
+    middle.mbuf()->next = last.mbuf();
+    first.mbuf()->next = middle.mbuf();
+    first.mbuf()->nb_segs = segments.size();
+    first.mbuf()->pkt_len = length;
+    return first;
 }
 
 void PacketPool::flush() {

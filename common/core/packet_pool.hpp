@@ -34,8 +34,12 @@ public:
         return packet;
     }
 
-    /// A copy of the frame, elided if the original is. Null if no packet is left.
+    /// A copy of the frame in one segment, elided if the original is. Null if no packet is left.
     Packet copy(Packet original);
+
+    /// A chain with its own copies of the frame's first `head` and last `tail` bytes, which are at most
+    /// `small_capacity` each. It shares what lies between, so nobody may change that any more.
+    Packet share(Packet original, std::uint32_t head, std::uint32_t tail);
 
     void release(Packet packet) {
         released_.packets[released_.count++] = packet;
@@ -55,6 +59,8 @@ protected:
     /// Fills the front of `room` with reset packets, and says how many.
     virtual std::size_t take(Size size, std::span<Packet> room) = 0;
     virtual void give_back(std::span<Packet> packets) = 0;
+    /// Makes `handle` refer to the original's buffer, which then lasts until both have been released.
+    virtual void attach(Packet handle, Packet original) = 0;
 
 private:
     struct Batch {

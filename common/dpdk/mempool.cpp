@@ -56,4 +56,8 @@ void MbufPool::give_back(std::span<Packet> packets) {
     rte_pktmbuf_free_bulk(as_mbufs(packets), static_cast<unsigned>(packets.size()));
 }
 
+void MbufPool::attach(Packet handle, Packet original) {
+    rte_pktmbuf_attach(handle.mbuf(), original.mbuf());
+}
+
 }  // namespace spindrift::dpdk

@@ -47,6 +47,7 @@ public:
 private:
     std::size_t take(Size size, std::span<Packet> room) override;
     void give_back(std::span<Packet> packets) override;
+    void attach(Packet handle, Packet original) override;
 
     rte_mempool* pool_;
 };

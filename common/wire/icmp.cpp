@@ -36,22 +36,9 @@ std::uint32_t IcmpMessage::datagram_length(const IpAddress& destination) const {
 void IcmpMessage::write_datagram(std::byte* at, const IpAddress& source, const IpAddress& destination,
                                  std::uint8_t hop_limit) const {
     const auto length = static_cast<std::uint16_t>(sizeof header + body.size());
-    if (destination.is_v4()) {
-        auto& ip = view_as<Ipv4Header>(at);
-        ip = {.version_and_length = Ipv4Header::without_options,
-              .total_length = Be16{static_cast<std::uint16_t>(sizeof ip + length)},
-              .fragment = Ipv4Header::dont_fragment,
-              .ttl = hop_limit,
-              .protocol = ip_protocol::icmp,
-              .source = source.v4(),
-              .destination = destination.v4()};
-        ip.compute_checksum();
-        at += sizeof ip;
-    } else {
-        view_as<Ipv6Header>(at) = {
-            Ipv6Header::first_word(0, 0), Be16{length}, ip_protocol::icmpv6, hop_limit, source, destination};
-        at += sizeof(Ipv6Header);
-    }
+    write_ip_header(at, source, destination,
+                    {destination.is_v4() ? ip_protocol::icmp : ip_protocol::icmpv6, length, 0, hop_limit});
+    at += destination.is_v4() ? sizeof(Ipv4Header) : sizeof(Ipv6Header);
     auto& written = view_as<IcmpHeader>(at);
     written = {header.type, header.code, Be16{0}, header.rest};
     std::ranges::copy(body, at + sizeof header);

@@ -107,6 +107,17 @@ struct Ipv6Header {
 };
 static_assert(sizeof(Ipv6Header) == 40);
 
+struct IpContents {
+    std::uint8_t protocol = 0;
+    std::uint16_t payload_length = 0;
+    std::uint8_t traffic_class = 0;
+    std::uint8_t hop_limit = 64;
+};
+
+/// Of the addresses' version.
+void write_ip_header(std::byte* at, const IpAddress& source, const IpAddress& destination,
+                     const IpContents& contents);
+
 struct UdpHeader {
     Be16 source_port;
     Be16 destination_port;

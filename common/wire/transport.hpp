@@ -87,6 +87,10 @@ constexpr bool is_ack(Syndrome syndrome) {
 constexpr bool is_rnr_nak(Syndrome syndrome) {
     return static_cast<std::uint8_t>(syndrome) >> 5 == 1;
 }
+constexpr bool is_known(Syndrome syndrome) {
+    return is_ack(syndrome) || is_rnr_nak(syndrome) ||
+           (syndrome >= Syndrome::sequence_error && syndrome <= Syndrome::remote_operational_error);
+}
 constexpr Syndrome rnr_nak(std::uint8_t timer_code) {
     return static_cast<Syndrome>(static_cast<std::uint8_t>(Syndrome::rnr_nak) | timer_code);
 }

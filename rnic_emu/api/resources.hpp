@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "common/core/time.hpp"
 #include "common/wire/address.hpp"
@@ -127,6 +128,16 @@ struct QpStatus {
     /// The payload of sent requests that the peer has confirmed, parts of messages included.
     std::uint64_t acknowledged_bytes = 0;
     std::optional<QpFailure> failure;
+    /// Its requests that went out again.
+    std::uint64_t resent_packets = 0;
 };
+
+/// UDP, which a host's own stack would take beside a real RNIC.
+struct Datagram {
+    wire::IpAddress source{};
+    std::vector<std::byte> payload;
+};
+
+using DatagramQueue = std::vector<Datagram>;
 
 }  // namespace spindrift::rnic

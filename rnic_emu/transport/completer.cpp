@@ -61,11 +61,6 @@ public:
     }
 
 private:
-    static bool is_known(Syndrome syndrome) {
-        return wire::is_ack(syndrome) || wire::is_rnr_nak(syndrome) ||
-               (syndrome >= Syndrome::sequence_error && syndrome <= Syndrome::remote_operational_error);
-    }
-
     static const wire::SackEth& sack_of(const Arrival& nak) {
         return wire::view_as<wire::SackEth>(nak.frame.payload());
     }

@@ -51,6 +51,7 @@ struct RequesterState {
     /// One past the last packet that the peer must answer. Only while this is ahead is silence its fault.
     Sequence awaited = 0;
     std::uint64_t completed_bytes = 0;
+    std::uint64_t resent_packets = 0;
     std::uint32_t cursor = 0;  ///< The index of the request that holds `next`.
     std::uint32_t fetches_in_flight = 0;
     // Since the last progress:

@@ -56,7 +56,10 @@ void await(Transport& transport, QueuePair& qp, Sequence end) {
 void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_awaited) {
     RequesterState& requester = qp.requester;
     ++transport.counters.data_packets;
-    transport.counters.retransmitted_packets += requester.next < requester.sent ? 1 : 0;
+    if (requester.next < requester.sent) [[unlikely]] {
+        ++transport.counters.retransmitted_packets;
+        ++requester.resent_packets;
+    }
     if (is_awaited) {
         await(transport, qp, end);
     }
@@ -67,6 +70,7 @@ void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_aw
 void count_as_resent(Transport& transport, QueuePair& qp, Sequence end) {
     ++transport.counters.data_packets;
     ++transport.counters.retransmitted_packets;
+    ++qp.requester.resent_packets;
     await(transport, qp, end);
 }
 

@@ -14,13 +14,13 @@ Buffers::~Buffers() {
 }
 
 std::optional<Buffer> Buffers::open(std::optional<std::uint64_t> pattern_seed, std::uint32_t message_size,
-                                    Access access) {
+                                    Access access, const Place& place) {
     Buffer buffer;
     std::uint64_t length = message_size;
     // Elided payloads touch no memory, and a pattern has none.
     if (pattern_seed || device_.environment().elides_payloads) {
         buffer = {.pd = pattern_pd_, .pattern = patterns_.open(pattern_seed.value_or(0))};
-        length = UINT64_MAX;
+        length = UINT64_MAX - place.address.value_or(0);
     } else if (prepare_plain(message_size)) {
         buffer = {.pd = plain_pd_, .address = LocalMemory::address_of(plain_)};
     } else {
@@ -30,12 +30,15 @@ std::optional<Buffer> Buffers::open(std::optional<std::uint64_t> pattern_seed, s
                                               .address = buffer.address,
                                               .length = length,
                                               .access = access,
-                                              .tag = buffer.pattern.value_or(0)});
+                                              .iova = place.address,
+                                              .tag = buffer.pattern.value_or(0),
+                                              .key = place.key});
     if (!key) {
         close(buffer);
         return std::nullopt;
     }
     buffer.key = *key;
+    buffer.address = place.address.value_or(buffer.address);
     return buffer;
 }
 

@@ -14,11 +14,17 @@ struct Buffer {
     std::optional<std::uint32_t> pattern;
 
     /// Where the message goes that has `offset` bytes before it.
-    std::uint64_t address_at(std::uint64_t offset) const { return pattern ? offset : address; }
+    std::uint64_t address_at(std::uint64_t offset) const { return address + (pattern ? offset : 0); }
 };
 
 class Buffers {
 public:
+    /// What peers know a buffer by, if that matters.
+    struct Place {
+        std::optional<std::uint64_t> address;
+        std::optional<Key> key;
+    };
+
     explicit Buffers(Device& device);
     Buffers(const Buffers&) = delete;
     Buffers& operator=(const Buffers&) = delete;
@@ -26,11 +32,13 @@ public:
 
     /// With a seed the buffer is a pattern. Empty if the device or the system has no room.
     std::optional<Buffer> open(std::optional<std::uint64_t> pattern_seed, std::uint32_t message_size,
-                               Access access);
+                               Access access, const Place& place = {});
     void close(const Buffer& buffer);
 
     /// Of a buffer that should have received `length` bytes; 0 if nothing is checked.
     std::uint64_t corrupt_bytes(const Buffer& buffer, std::uint64_t length) const;
+
+    PdId any_pd() const { return plain_pd_; }
 
 private:
     bool prepare_plain(std::uint32_t length);

@@ -105,7 +105,7 @@ void Flows::open_next() {
     if (poisson_ && number >= warmup_flows_) {
         records_.push_back({.to = next_->to, .bytes = next_->bytes});
     }
-    opened_.push_back({&open({.to = next_->to, .message_size = next_->bytes}, number), next_->due});
+    opened_.push_back({&open({.to = next_->to, .message_size = next_->bytes}, *this, number), next_->due});
     ++connecting_;
     take_next_arrival();
 }

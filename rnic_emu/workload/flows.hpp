@@ -7,7 +7,7 @@
 
 namespace spindrift::rnic::workload {
 
-class Flows final : public Workload {
+class Flows final : public Workload, private FlowOwner {
 public:
     Flows(const Context& context, const FlowListSettings& settings);
     Flows(const Context& context, const PoissonSettings& settings);

@@ -26,7 +26,7 @@ void Ring::advance() {
              .message_size = static_cast<std::uint32_t>(chunk_length(settings_.size, settings_.members, 0)),
              .depth = std::min(settings_.steps, max_depth),
              .channel = settings_.channel},
-            0);
+            *this, 0);
     }
     const Duration patience = client_.device().settings().connect_timeout;
     if (now() < earliest_post()) {

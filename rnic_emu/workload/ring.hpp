@@ -10,7 +10,7 @@ namespace spindrift::rnic::workload {
 
 /// A member that fails disconnects from its successor, which then cannot go on either. So a failure travels
 /// round the ring, and ends every member.
-class Ring final : public Workload, private ChannelOwner {
+class Ring final : public Workload, private FlowOwner, private ChannelOwner {
 public:
     Ring(const Context& context, const RingSettings& settings, Server& server);
 

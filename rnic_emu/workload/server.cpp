@@ -20,8 +20,8 @@ Access access_for(Operation operation) {
 
 }  // namespace
 
-Server::Server(Device& device, Buffers& buffers)
-    : device_(device), buffers_(buffers), cq_(*device.create_cq(limits::completions)) {
+Server::Server(Device& device, Buffers& buffers, ServedResult& result)
+    : device_(device), buffers_(buffers), result_(result), cq_(*device.create_cq(limits::completions)) {
     device_.cm().listen(service_id, channel_);
 }
 

@@ -22,7 +22,8 @@ public:
 
 class Server {
 public:
-    Server(Device& device, Buffers& buffers);
+    /// It adds to `result`.
+    Server(Device& device, Buffers& buffers, ServedResult& result);
 
     /// The owner hears of the flow whose settings name this channel.
     void listen(std::uint32_t channel, ChannelOwner& owner) { channel_owners_[channel] = &owner; }
@@ -35,7 +36,6 @@ public:
     void stop();
 
     bool is_idle() const { return open_flows_ == 0; }
-    const ServedResult& result() const { return result_; }
 
 private:
     /// A sender that dies says nothing, so a flow that is silent for this long is probed.
@@ -64,6 +64,7 @@ private:
 
     Device& device_;
     Buffers& buffers_;
+    ServedResult& result_;
     CqId cq_;
     CmChannel channel_;
     std::map<std::uint32_t, ChannelOwner*> channel_owners_;
@@ -72,7 +73,6 @@ private:
     std::size_t open_flows_ = 0;
     bool is_stopping_ = false;
     TimerQueue probes_;
-    ServedResult result_;
 };
 
 }  // namespace spindrift::rnic::workload

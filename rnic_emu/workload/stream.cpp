@@ -10,7 +10,7 @@ Stream::Stream(const Context& context, const StreamSettings& settings)
                             .message_size = static_cast<std::uint32_t>(settings.size.count),
                             .depth = settings.depth};
     for (std::size_t index = 0; index < settings.qps; ++index) {
-        flows_.push_back(&open(flow, index));
+        flows_.push_back(&open(flow, *this, index));
     }
 }
 

@@ -6,7 +6,7 @@
 
 namespace spindrift::rnic::workload {
 
-class Stream final : public Workload {
+class Stream final : public Workload, private FlowOwner {
 public:
     Stream(const Context& context, const StreamSettings& settings);
 

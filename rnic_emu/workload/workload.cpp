@@ -66,16 +66,20 @@ Time Workload::lead(Time post) const {
     return Time{} + std::max(post - Time{} - lead_time(), Duration{});
 }
 
-Flow& Workload::open(FlowSettings settings, std::size_t index) {
+Flow& Workload::open(FlowSettings settings, FlowOwner& owner, std::size_t index) {
     settings.verify = verify_;
     settings.dscp = dscp_;
-    return client_.open(settings, *this, index);
+    return client_.open(settings, owner, index);
+}
+
+void Workload::count_verdict(std::optional<std::uint64_t> corrupt_bytes) {
+    corrupt_bytes_ += corrupt_bytes.value_or(0);
+    lacks_verdict_ |= !corrupt_bytes;
 }
 
 void Workload::count_closed(const Flow& flow) {
     closed_bytes_ += flow.completed_bytes;
-    corrupt_bytes_ += flow.corrupt_bytes;
-    lacks_verdict_ |= !flow.has_verdict;
+    count_verdict(flow.has_verdict ? std::optional{flow.corrupt_bytes} : std::nullopt);
     if (!flow.error.empty()) {
         add_error(totals_.errors, flow.error);
     }

@@ -12,7 +12,7 @@ struct Agenda {
     std::size_t unfinished = 0;
 };
 
-class Workload : public FlowOwner {
+class Workload {
 public:
     struct Context {
         Client& client;
@@ -22,6 +22,8 @@ public:
         Time start;
         std::uint8_t dscp;
     };
+
+    virtual ~Workload() = default;
 
     /// Called when its deadline has come. The time is the device's.
     virtual void advance() = 0;
@@ -54,8 +56,15 @@ protected:
     /// When to connect for a message that is due then.
     Time lead(Time post) const;
 
-    Flow& open(FlowSettings settings, std::size_t index);
+    bool verifies() const { return verify_; }
+    std::uint8_t traffic_class() const { return wire::traffic_class(dscp_, wire::Ecn::ect0); }
+    /// Among its host's workloads.
+    std::uint32_t index() const { return id_; }
+
+    Flow& open(FlowSettings settings, FlowOwner& owner, std::size_t index);
     void count_completed(std::uint32_t bytes);
+    /// A receiver has said how many bytes were wrong, or has failed to.
+    void count_verdict(std::optional<std::uint64_t> corrupt_bytes);
     /// Takes a closed flow's verdict and its error.
     void count_closed(const Flow& flow);
     /// Of the closed flows.

@@ -10,27 +10,11 @@ using namespace wire;
 
 /// RFC 3692's first for experiments.
 constexpr std::uint8_t protocol = 253;
-constexpr std::uint8_t hop_limit = 64;
 
 void write_ip(std::byte* data, const IpAddress& from, const IpAddress& to) {
-    constexpr std::uint8_t tos = traffic_class(cnp_dscp, Ecn::not_ect);
     store(data, EthernetHeader{.type = from.is_v4() ? ethertype::ipv4 : ethertype::ipv6});
-    data += sizeof(EthernetHeader);
-    if (from.is_v4()) {
-        Ipv4Header ip{.version_and_length = Ipv4Header::without_options,
-                      .tos = tos,
-                      .total_length = Be16{sizeof(Ipv4Header) + sizeof(ControlBody)},
-                      .fragment = Ipv4Header::dont_fragment,
-                      .ttl = hop_limit,
-                      .protocol = protocol,
-                      .source = from.v4(),
-                      .destination = to.v4()};
-        ip.compute_checksum();
-        store(data, ip);
-    } else {
-        store(data, Ipv6Header{Ipv6Header::first_word(tos, 0), Be16{sizeof(ControlBody)}, protocol, hop_limit,
-                               from, to});
-    }
+    write_ip_header(data + sizeof(EthernetHeader), from, to,
+                    {protocol, sizeof(ControlBody), traffic_class(cnp_dscp, Ecn::not_ect)});
 }
 
 }  // namespace

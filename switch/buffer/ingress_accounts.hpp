@@ -47,6 +47,16 @@ public:
         return false;
     }
 
+    /// Whether it is paused, and would have to be even without `apart`.
+    bool is_over(PortId port, Priority priority, Occupancy apart) const {
+        const Account& account = accounts_[port][priority];
+        const Occupancy rest = account.held - apart;
+        const Occupancy free = buffer_.free();
+        return account.is_paused && rest.packets > 0 &&
+               (static_cast<std::int64_t>(rest.bytes) > threshold_at(static_cast<std::int64_t>(free.bytes)) ||
+                rest.packets >= free.packets);
+    }
+
     /// In an otherwise empty buffer.
     std::uint64_t highest_threshold() const;
 

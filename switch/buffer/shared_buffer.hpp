@@ -62,6 +62,7 @@ public:
     }
 
     Occupancy capacity() const { return capacity_; }
+    Occupancy used() const { return used_; }
     Occupancy free() const { return capacity_ - used_; }
     std::uint64_t peak_bytes() const { return std::max(peak_bytes_, used_.bytes + headroom_bytes_); }
 

@@ -23,7 +23,15 @@ Interfaces::Interfaces(const Settings& settings, Context& context, Egress& egres
         gateway_shard_ = bridged == context.ports.end() ? ShardId{0} : bridged->shard;
     }
     if (gateway_shard_ == context.shard) {
-        add(gateway_port, {.mac = settings.mac, .addresses = settings.gateways, .hears_every_vlan = true});
+        // A host may have a group's address in its own subnet.
+        std::vector<wire::IpPrefix> groups = settings.cepheus.prefixes;
+        for (const DeclaredGroup& group : settings.groups) {
+            groups.push_back({group.address, static_cast<std::uint8_t>(group.address.is_v4() ? 32 : 128)});
+        }
+        add(gateway_port, {.mac = settings.mac,
+                           .addresses = settings.gateways,
+                           .proxied = groups,
+                           .hears_every_vlan = true});
     }
 }
 

@@ -47,6 +47,8 @@ public:
         return *entry;
     }
 
+    /// The longest, even if none of its paths is live.
+    const Entry& match(const wire::IpAddress& destination);
     /// Of the longest match, even if none of them is live. Null if that has none.
     const Paths* paths_to(const wire::IpAddress& destination) { return match(destination).paths; }
     std::uint8_t length_to(const wire::IpAddress& destination) { return match(destination).length; }
@@ -61,7 +63,6 @@ private:
         return __uint128_t{wire::swap_bytes(address.word(0))} << 64 | wire::swap_bytes(address.word(1));
     }
 
-    const Entry& match(const wire::IpAddress& destination);
     void add_address(const wire::IpPrefix& address, PortId interface, Action subnet_action);
     void find_live(Paths& paths) const;
 

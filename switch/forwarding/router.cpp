@@ -1,5 +1,7 @@
 #include "switch/forwarding/router.hpp"
 
+#include <utility>
+
 #include "switch/forwarding/path_tagging.hpp"
 #include "switch/validate.hpp"
 
@@ -135,8 +137,18 @@ void Router::resolve_and_send(Time now, PortId ingress, const Transit& transit) 
     }
 }
 
-void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, const LinkAddress& next_hop) {
+void Router::send(Time now, Packet packet, wire::Frame frame, Note note, const LinkAddress& next_hop) {
     const PortId egress = note.egress() == gateway_port ? bridge_.find(now, next_hop) : note.egress();
+    // A multicast copy, whose member has left the port that it was made for.
+    if (packet.is_chain() && (egress == no_port || !context_.ports[egress].takes_segments)) [[unlikely]] {
+        const Packet chain = std::exchange(packet, context_.pool.copy(packet));
+        if (!packet) {
+            context_.drop(chain, &Drops::no_mbuf);
+            return;
+        }
+        context_.pool.release(chain);
+        frame.data = packet.data();
+    }
     if (egress == no_port) [[unlikely]] {
         rewrite(packet, frame, next_hop.mac, mac_);
         // Unlike a bridged frame, a routed one may leave by the port that it came in by.
@@ -161,6 +173,22 @@ void Router::send(Time now, Packet packet, const wire::Frame& frame, Note note, 
     } else {
         egress_.send(packet, note.leaving_by(egress));
     }
+}
+
+PortId Router::port_of(Time now, const wire::IpAddress& host) {
+    const NextHop hop{gateway_port, host};
+    if (next_hops_.find(hop) == nullptr) {
+        interfaces_.resolve(now, hop);
+    }
+    const NextHopCache::Entry* known = next_hops_.find(hop);
+    return known != nullptr ? bridge_.find(now, known->link) : no_port;
+}
+
+bool Router::knows_host(const wire::IpAddress& address) {
+    const RouteTable::Entry& route = routes_.match(address);
+    return route.length == (address.is_v4() ? 32 : 128) ||
+           (route.action == RouteTable::Action::deliver &&
+            next_hops_.find({route.paths->all.front(), address}) != nullptr);
 }
 
 void Router::update_neighbour(Time now, const ShardMessage& message) {

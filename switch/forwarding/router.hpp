@@ -22,6 +22,11 @@ public:
     /// Takes a `neighbour_` message from any shard.
     void update_neighbour(Time now, const ShardMessage& message);
 
+    /// The bridged port of a host below the gateway. `no_port` if that is not known; then it is asked for.
+    PortId port_of(Time now, const wire::IpAddress& host);
+    /// Whether this is an address of the switch, of a neighbour, or one that has a route of its own.
+    bool knows_host(const wire::IpAddress& address);
+
     RouteTable& routes() { return routes_; }
     std::size_t waiting_packets() const { return waiting_.held_packets(); }
 
@@ -32,7 +37,7 @@ private:
     [[gnu::noinline]] void terminate(Time now, PortId ingress, const Transit& transit,
                                      RouteTable::Action action);
     [[gnu::noinline]] void resolve_and_send(Time now, PortId ingress, const Transit& transit);
-    void send(Time now, Packet packet, const wire::Frame& frame, Note note, const LinkAddress& next_hop);
+    void send(Time now, Packet packet, wire::Frame frame, Note note, const LinkAddress& next_hop);
 
     Context& context_;
     Egress& egress_;

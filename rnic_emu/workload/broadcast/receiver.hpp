@@ -1,0 +1,100 @@
+// The passive end of one broadcast: takes its messages, passes them on if it is a relay, and judges them.
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "rnic_emu/workload/broadcast/fanout.hpp"
+#include "rnic_emu/workload/broadcast/hub.hpp"
+#include "rnic_emu/workload/broadcast/protocol.hpp"
+#include "rnic_emu/workload/results.hpp"
+
+namespace spindrift::rnic::workload::broadcast {
+
+class Receiver final : private Party {
+public:
+    /// `arrivals` may be null. `on_end` is its last act, and must not destroy it yet.
+    Receiver(Hub& hub, const CmEvent& request, const Invitation& invitation, const Buffer& buffer,
+             ServedResult& result, Arrivals* arrivals, std::function<void()> on_end);
+
+    /// Answers the root's request, at once or when its relay has answered.
+    void start();
+    bool subscribe(const CmEvent& request, const Subscription& subscription);
+    /// Tells the root that it cannot go on.
+    void quit(const wire::IpAddress& unreached = {});
+
+private:
+    /// Subscribers follow these.
+    enum LinkNumber : std::uint32_t { to_root, to_source, first_subscriber };
+
+    struct Inlet : Link {
+        std::uint64_t receives = 0;
+    };
+
+    struct Subscriber : Link {
+        wire::IpAddress address{};
+        std::uint32_t rank = 0;
+    };
+
+    void on_completion(std::uint32_t link, const Completion& completion) override;
+    void on_cm_event(std::uint32_t link, const CmEvent& event) override;
+    void on_group_event(const GroupEvent& /*event*/) override {}
+    void on_timer() override;
+
+    bool open_inlet(LinkNumber number, std::optional<Qpn> qpn = std::nullopt);
+    void post_receive(Inlet& inlet);
+    void join_group();
+    void accept();
+    void on_piece(std::uint32_t immediate);
+    void report();
+    void judge(const CmEvent& closing);
+    void end();
+    void set_timer() { hub_.set_timer(id_, std::min(probe_at_, fanout_.next_deadline())); }
+
+    Hub& hub_;
+    Device& device_;
+    PartyId id_;
+    Invitation invitation_;
+    wire::IpAddress root_;
+    wire::CmMessage request_;
+    Shape shape_;
+    Buffer buffer_;
+    Fanout fanout_;
+    ServedResult& result_;
+    Arrivals* arrivals_;
+    std::function<void()> on_end_;
+    std::array<Inlet, first_subscriber> inlets_;
+    std::vector<Subscriber> subscribers_;
+    std::optional<GroupId> group_;
+    std::uint64_t pieces_ = 0;
+    std::uint64_t reported_ = 0;
+    Time probe_at_ = Time::never();
+    bool is_accepted_ = false;
+    bool is_quitting_ = false;
+};
+
+/// All of a host's.
+class Receivers {
+public:
+    /// They add to `result`.
+    Receivers(Hub& hub, ServedResult& result, bool records_arrivals);
+
+    /// Refuses new broadcasts, and quits those it has.
+    void stop();
+    bool is_idle() const { return running_.empty(); }
+    std::vector<Arrivals> arrivals() const { return {arrivals_.begin(), arrivals_.end()}; }
+
+private:
+    bool accept(const CmEvent& request);
+
+    Hub& hub_;
+    ServedResult& result_;
+    bool records_arrivals_;
+    bool is_stopping_ = false;
+    /// By their patterns' seeds.
+    std::map<std::uint64_t, std::unique_ptr<Receiver>> running_;
+    std::unique_ptr<Receiver> ended_;
+    std::list<Arrivals> arrivals_;
+};
+
+}  // namespace spindrift::rnic::workload::broadcast

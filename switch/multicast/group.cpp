@@ -1,0 +1,203 @@
+#include "switch/multicast/group.hpp"
+
+#include <algorithm>
+
+namespace spindrift::switching::multicast {
+namespace {
+
+using Fate = Group::Admission::Fate;
+
+/// How long a member that wants its turn is told to wait: 40 us.
+constexpr Syndrome wait_for_turn = wire::rnr_nak(4);
+
+/// A receiver that is not ready follows its RNR NAK with a sequence NAK, which must not replace it.
+int severity(std::uint8_t nak) {
+    if (nak == 0 || Group::is_fatal(nak)) {
+        return nak == 0 ? 0 : 3;
+    }
+    return wire::is_rnr_nak(static_cast<Syndrome>(nak)) ? 2 : 1;
+}
+
+auto place_of(std::vector<Branch>& branches, StationId station) {
+    return std::ranges::partition_point(branches, [&](const Branch& each) { return each.station < station; });
+}
+
+}  // namespace
+
+Group::Group(const wire::IpAddress& group_address, Psn psn)
+    : GroupState{.address = group_address, .first_psn = psn} {
+    acknowledged = end = turn = first_sequence();
+}
+
+Branch* Group::find(StationId station) {
+    const auto found = place_of(branches, station);
+    return found != branches.end() && found->station == station ? &*found : nullptr;
+}
+
+void Group::add(Branch branch) {
+    branch.expected = first_psn.value() & Psn::mask;
+    branches.reserve(branches.size() + 1);  // Doubling would waste a quarter of the table.
+    branches.insert(place_of(branches, branch.station), branch);
+}
+
+std::optional<Answer> Group::remove(StationId station) {
+    branches.erase(place_of(branches, station));
+    source = source == station ? no_station : source;
+    return announce();
+}
+
+std::uint32_t Group::lead_of(const Branch& branch) const {
+    return branch.is_member() ? static_cast<std::uint32_t>(first_psn.value() + branch.sent - turn) : 0;
+}
+
+Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) {
+    Admission admission{Fate::replicate};
+    if (from.station != source) [[unlikely]] {
+        if (const std::optional<Admission> refusal = judge_rival(from, psn)) {
+            return *refusal;
+        }
+        admission.is_new_source = has_begun();
+        hand_over(from);
+    }
+    const Sequence sequence = admission.sequence = near(psn - lead_of(from));
+    if (sequence < acknowledged) [[unlikely]] {
+        // The ACK that said so was lost, and no receiver will see this packet and answer it.
+        return {Fate::duplicate, answer(Syndrome::ack, acknowledged - 1)};
+    }
+    if (traits.kind != wire::PacketKind::send && traits.kind != wire::PacketKind::write) [[unlikely]] {
+        refused = std::min(refused, sequence);
+    }
+    if (sequence >= refused || laggards == 0 || is_fatal(released_nak)) [[unlikely]] {
+        const auto nak = is_fatal(released_nak) ? Syndrome{released_nak} : Syndrome::remote_operational_error;
+        return {Fate::refused, sequence == acknowledged
+                                   ? answer(sequence == refused ? Syndrome::invalid_request : nak, sequence)
+                                   : std::nullopt};
+    }
+    if (sequence >= end) [[likely]] {
+        end = sequence + 1;
+        is_mid_message = !traits.last;
+    } else if (sequence == acknowledged) {
+        admission.is_timeout = released_nak == 0;
+        released_nak = 0;
+    }
+    return admission;
+}
+
+std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) const {
+    const Psn next = from.is_member() ? first_psn + from.sent : Psn{end};
+    // An earlier source that has missed its last ACK. Its turn could not have ended without one.
+    if (from.is_member() ? psn - next < 0 : near(psn) < from.base) {
+        return Admission{Fate::duplicate,
+                         Answer{Syndrome::ack, (from.is_member() ? next : Psn{from.base}) - 1}};
+    }
+    if (psn - next >= 0 && acknowledged == end && !is_mid_message) {
+        return std::nullopt;
+    }
+    // A NAK acknowledges all before it. So a link gets one only if what it has before it came from here.
+    const bool can_wait = psn == next && (from.is_member() || expected_by(from) == end);
+    return Admission{Fate::busy, can_wait ? std::optional{Answer{wait_for_turn, psn}} : std::nullopt};
+}
+
+void Group::hand_over(const Branch& to) {
+    if (Branch* old = find(source)) {
+        old->expected = end & Psn::mask;
+        if (old->is_member()) {
+            old->sent = (old->sent + end - turn) & Psn::mask;
+        } else {
+            old->base = end;
+        }
+    }
+    source = to.station;
+    turn = end;
+    refused = UINT64_MAX;
+    released_nak = 0;
+    find_laggards();
+}
+
+std::optional<Answer> Group::acknowledge(Branch& from, Psn psn, Syndrome syndrome) {
+    const bool is_ack = wire::is_ack(syndrome);
+    const Sequence until = near(psn + from.sent) + (is_ack ? 1 : 0);
+    const Sequence before = expected_by(from);
+    from.silences = 0;
+    if (until < before || until > end) {
+        return std::nullopt;
+    }
+    if (until > before) {
+        from.expected = until & Psn::mask;
+        from.nak = 0;
+        laggards = static_cast<std::uint16_t>(laggards - (before == acknowledged ? 1 : 0));
+    }
+    if (const auto nak = static_cast<std::uint8_t>(syndrome);
+        !is_ack && until < end && severity(nak) > severity(from.nak)) {
+        from.nak = nak;
+    }
+    if (laggards == 0) {
+        return announce();
+    }
+    // Released any sooner, it would acknowledge what another branch has lost.
+    return until == acknowledged ? release(from.nak) : std::nullopt;
+}
+
+std::uint8_t Group::find_laggards() {
+    Sequence least = UINT64_MAX;
+    std::uint8_t worst = 0;
+    laggards = 0;
+    for (const Branch& branch : branches) {
+        const Sequence expected = expected_by(branch);
+        if (branch.station == source || expected > least) {
+            continue;
+        }
+        if (expected < least) {
+            least = expected;
+            laggards = worst = 0;
+        }
+        ++laggards;
+        worst = severity(branch.nak) > severity(worst) ? branch.nak : worst;
+    }
+    acknowledged = laggards > 0 ? least : acknowledged;
+    return worst;
+}
+
+std::optional<Answer> Group::announce() {
+    const Sequence before = acknowledged;
+    const std::uint8_t nak = find_laggards();
+    if (acknowledged == before) {
+        return release(nak);
+    }
+    released_nak = 0;
+    if (acknowledged == refused) {
+        return answer(Syndrome::invalid_request, refused);
+    }
+    return nak != 0 ? release(nak) : answer(Syndrome::ack, acknowledged - 1);
+}
+
+/// A loss above the fork brings a NAK from every branch, and each would cost the source a retry.
+std::optional<Answer> Group::release(std::uint8_t nak) {
+    if (severity(nak) <= severity(released_nak)) {
+        return std::nullopt;
+    }
+    released_nak = nak;
+    return answer(Syndrome{nak}, acknowledged);
+}
+
+std::optional<Answer> Group::answer(Syndrome syndrome, Sequence sequence) {
+    const Branch* to = find(source);
+    return to != nullptr ? std::optional{Answer{syndrome, Psn{sequence} + lead_of(*to)}} : std::nullopt;
+}
+
+bool Group::is_most_congested(Branch& from, std::uint64_t epoch) {
+    if (epoch > cnp_epoch) {
+        const std::uint64_t halvings = std::min<std::uint64_t>(epoch - cnp_epoch, 8);
+        for (Branch& branch : branches) {
+            branch.cnps = static_cast<std::uint8_t>(branch.cnps >> halvings);
+        }
+        cnp_epoch = epoch;
+    }
+    from.cnps = static_cast<std::uint8_t>(std::min<int>(from.cnps + 1, UINT8_MAX));
+    if (const Branch* holder = find(most_congested); holder == nullptr || from.cnps > holder->cnps) {
+        most_congested = from.station;
+    }
+    return most_congested == from.station;
+}
+
+}  // namespace spindrift::switching::multicast

@@ -1,0 +1,151 @@
+// One group at one switch: its branches, whose turn it is to send, and what their feedback adds up to.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/core/time.hpp"
+#include "common/wire/address.hpp"
+#include "common/wire/transport.hpp"
+
+namespace spindrift::switching::multicast {
+
+using wire::Psn;
+using wire::Syndrome;
+
+/// A packet's place in the group's one stream, whoever sent it. Its low 24 bits are the PSN between switches.
+using Sequence = std::uint64_t;
+
+/// See `Stations`.
+using StationId = std::uint16_t;
+inline constexpr StationId no_station = UINT16_MAX;
+
+/// A member below this switch, or a link to the next switch of the tree.
+struct [[gnu::packed]] Branch {
+    /// A member's `va`. For a link, the sequence at which it last stopped being the source.
+    std::uint64_t base;
+    std::uint32_t rkey;
+    /// 0 for a link.
+    std::uint32_t qpn : 24;
+    /// The syndrome of a NAK for `expected` that no resend has answered yet, or 0.
+    std::uint32_t nak : 8;
+    /// The low bits of the first sequence that it has not acknowledged.
+    std::uint32_t expected : 24;
+    std::uint32_t cnps : 8;
+    /// A member's packets in its earlier turns. It has not received those, so its PSNs lag by as many.
+    std::uint32_t sent : 24;
+    /// The source's timeouts since its last feedback.
+    std::uint32_t silences : 8;
+    StationId station;
+
+    bool is_member() const { return qpn != 0; }
+};
+static_assert(sizeof(Branch) == 26);
+
+/// An acknowledgement, in the PSNs of the branch that it goes to.
+struct Answer {
+    Syndrome syndrome;
+    Psn psn;
+};
+
+/// All of a group but its branches.
+struct GroupState {
+    wire::IpAddress address{};
+    wire::IpAddress leader{};
+    std::uint64_t token = 0;
+    Time last_used;
+    /// Every receiver has acknowledged all before it.
+    Sequence acknowledged = 0;
+    /// One past the newest packet.
+    Sequence end = 0;
+    /// Where the source's turn began.
+    Sequence turn = 0;
+    /// A READ or an atomic, which is refused when all before it has been acknowledged.
+    Sequence refused = UINT64_MAX;
+    std::uint64_t cnp_epoch = 0;
+    Psn first_psn;
+    /// The receivers that expect `acknowledged`.
+    std::uint16_t laggards = 0;
+    StationId source = no_station;
+    /// Towards the leader.
+    StationId root = no_station;
+    StationId most_congested = no_station;
+    /// The NAK for `acknowledged` that the source has had since it last resent that packet, or 0.
+    std::uint8_t released_nak = 0;
+    bool is_mid_message = false;
+    bool is_declared = false;
+};
+
+class Group : public GroupState {
+public:
+    /// What becomes of a request.
+    struct Admission {
+        enum class Fate : std::uint8_t {
+            replicate,
+            duplicate,  ///< Every receiver has it.
+            busy,       ///< It is another branch's turn.
+            refused,    ///< It is a READ or an atomic, or follows one, or nobody is there to receive it.
+        };
+
+        Fate fate;
+        std::optional<Answer> answer;
+        Sequence sequence = 0;
+        bool is_new_source = false;
+        /// It is the oldest packet again, and no NAK asked for it.
+        bool is_timeout = false;
+    };
+
+    explicit Group(const GroupState& state) : GroupState(state) {}
+    Group(const wire::IpAddress& group_address, Psn psn);
+
+    Branch* find(StationId station);
+    /// Only until it `has_begun`.
+    void add(Branch branch);
+    /// What the source may now be told.
+    std::optional<Answer> remove(StationId station);
+    bool has_begun() const { return end != first_sequence(); }
+
+    Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits);
+
+    /// Whether this receiver still lacks an admitted packet. If so, it counts as sent there.
+    bool takes(Branch& branch, Sequence sequence) const {
+        const Sequence expected = expected_by(branch);
+        if (sequence == expected && !is_fatal(branch.nak)) {
+            branch.nak = 0;
+        }
+        return sequence >= expected;
+    }
+    static Psn psn_at(const Branch& receiver, Sequence sequence) { return Psn{sequence} - receiver.sent; }
+
+    /// Takes a receiver's ACK or NAK, and gives what the source may now be told.
+    std::optional<Answer> acknowledge(Branch& from, Psn psn, Syndrome syndrome);
+
+    /// Counts a receiver's CNP. True if none has sent more of late.
+    bool is_most_congested(Branch& from, std::uint64_t epoch);
+
+    static bool is_fatal(std::uint8_t nak) {
+        return nak > static_cast<std::uint8_t>(Syndrome::sequence_error);
+    }
+
+    /// In the order of their stations.
+    std::vector<Branch> branches;
+
+private:
+    /// Far enough from zero for any PSN to be counted back from it.
+    Sequence first_sequence() const { return Psn::mask + Sequence{1} + first_psn.value(); }
+    Sequence near(Psn psn) const { return acknowledged + static_cast<Sequence>(psn - Psn{acknowledged}); }
+    Sequence expected_by(const Branch& branch) const { return near(Psn{branch.expected}); }
+    /// What a branch's own PSNs are ahead of the group's, while it is the source.
+    std::uint32_t lead_of(const Branch& branch) const;
+
+    /// Empty if the branch may take its turn.
+    std::optional<Admission> judge_rival(const Branch& from, Psn psn) const;
+    void hand_over(const Branch& to);
+    /// Finds the slowest receivers, and gives the worst of their NAKs.
+    std::uint8_t find_laggards();
+    std::optional<Answer> announce();
+    std::optional<Answer> release(std::uint8_t nak);
+    std::optional<Answer> answer(Syndrome syndrome, Sequence sequence);
+};
+
+}  // namespace spindrift::switching::multicast
