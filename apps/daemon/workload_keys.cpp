@@ -81,7 +81,7 @@ void describe(config::Section& section, BroadcastKeys& broadcast) {
                 "The `[multicast.NAME]` that it sends to, whose other members are its receivers.",
                 {.unset = "it registers a group"});
     section.key("slices", settings.slices, "How many pieces a chain cuts a message into.",
-                {.min = 1, .max = 1U << 20, .unset = "as many as give 4KiB each"});
+                {.min = 1, .max = 1U << 20, .unset = "as many as make it fastest on an idle fabric"});
     section.key("group_address", settings.group_address,
                 "The address of the group that it registers, in the switches' `cepheus.prefix`. IPv6 members "
                 "need it.",

@@ -94,7 +94,6 @@ constexpr std::array<std::string_view, 4> enum_names(Algorithm /*unused*/) {
 /// The root of a broadcast. Its receivers need no settings.
 struct BroadcastSettings {
     static constexpr std::string_view kind = "broadcast";
-    static constexpr Bytes default_slice = kibibytes(4);
 
     /// Fewer than `max_group_members`, all different, in the order of a chain.
     std::vector<wire::IpAddress> to;
@@ -104,7 +103,7 @@ struct BroadcastSettings {
     Bytes size = kibibytes(64);
     std::uint64_t count = 1;
     std::uint32_t depth = 128;
-    /// How many pieces a chain cuts a message into. By default, as many as give `default_slice`.
+    /// How many pieces a chain cuts a message into. By default, as many as make it fastest.
     std::optional<std::uint32_t> slices;
     /// A group that the switches know already. Its members are the root and `to`.
     std::optional<MulticastGroup> declared;
@@ -118,7 +117,8 @@ struct BroadcastSettings {
 };
 
 struct Settings {
-    using Kind = std::variant<StreamSettings, FlowListSettings, PoissonSettings, RingSettings, BroadcastSettings>;
+    using Kind =
+        std::variant<StreamSettings, FlowListSettings, PoissonSettings, RingSettings, BroadcastSettings>;
 
     std::string name;
     Kind kind;

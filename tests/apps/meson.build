@@ -10,6 +10,7 @@ suites += {'apps': {
 suites += {'fabric': {
   'sources': files(
     'fabric/groups_test.cpp',
+    'fabric/multicast_property_test.cpp',
     'fabric/network_test.cpp',
     'fabric/topology_test.cpp',
     'fabric/workloads_test.cpp',

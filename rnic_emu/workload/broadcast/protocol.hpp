@@ -44,7 +44,7 @@ struct Invitation {
     wire::Be32 rkey;
     wire::Be64 va;
 };
-static_assert(sizeof(Invitation) <= wire::private_data_length(wire::CmKind::request));
+static_assert(sizeof(Invitation) <= 92, "the private data of a request");
 
 /// In a receiver's request to its relay.
 struct Subscription {

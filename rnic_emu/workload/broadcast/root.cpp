@@ -1,19 +1,30 @@
 // The root's messages: posting them, counting who has them, and going on without a receiver or the group.
 #include "rnic_emu/workload/broadcast/root.hpp"
 
+#include <cmath>
+
 #include "rnic_emu/workload/broadcast/protocol.hpp"
 #include "rnic_emu/workload/messages.hpp"
 
 namespace spindrift::rnic::workload::broadcast {
 namespace {
 
-Shape shape_of(const BroadcastSettings& settings) {
-    // In slices of the default size, several times what a 400G fabric holds.
+/// Each slice costs a RETH, an immediate and an ACK, and each relay costs a slice. This is their least sum.
+std::uint64_t best_slice(std::uint64_t size, std::size_t receivers, std::uint32_t mtu) {
+    constexpr double overhead = 106;
+    const double relays = std::max(static_cast<double>(receivers - 1), 1.0);
+    const double packets = std::round(std::sqrt(static_cast<double>(size) * overhead / relays) / mtu);
+    return std::max<std::uint64_t>(static_cast<std::uint64_t>(packets), 1) * mtu;
+}
+
+Shape shape_of(const BroadcastSettings& settings, std::uint32_t mtu) {
+    // Even in slices of one packet, more than a 400G fabric holds.
     constexpr std::uint64_t max_slices_outstanding = 1024;
     const std::uint64_t size = std::max<std::uint64_t>(settings.size.count, 1);
     std::uint64_t slice = size;
     if (settings.algorithm == Algorithm::chain) {
-        slice = settings.slices ? (size - 1) / *settings.slices + 1 : BroadcastSettings::default_slice.count;
+        slice =
+            settings.slices ? (size - 1) / *settings.slices + 1 : best_slice(size, settings.to.size(), mtu);
     }
     Shape shape{static_cast<std::uint32_t>(settings.size.count), static_cast<std::uint32_t>(slice)};
     const std::uint64_t depth = std::min<std::uint64_t>(settings.depth, settings.count);
@@ -45,7 +56,7 @@ Root::Root(const Context& context, const BroadcastSettings& settings, Hub& hub)
       id_(hub.enter(*this)),
       random_(derive_seed(device_.environment().seed, "broadcast." + context.name)),
       seed_(random_.next()),
-      shape_(shape_of(settings)),
+      shape_(shape_of(settings, device_.settings().path_mtu)),
       max_records_(std::min(max_stream_records, max_arrival_times / settings.to.size())),
       watch_(std::max(milliseconds(1), device_.settings().ack_timeout * 2),
              std::min(shape_.message_size, device_.settings().path_mtu), settings.fallback_below),
@@ -79,7 +90,7 @@ void Root::stop() {
     if (is_finished()) {
         return;
     }
-    totals_.is_partial |= phase_ < Phase::closing;
+    totals_.is_partial |= phase_ < Phase::closing && totals_.completed < settings_.count;
     set_deadline(Time::never());
     close();
     proceed();
@@ -140,7 +151,8 @@ void Root::proceed() {
         finish();
     } else if (phase_ != Phase::closing) {
         hub_.set_timer(id_, std::min({probe_at_, watch_at_, fanout_->next_deadline(),
-                                      phase_ == Phase::waiting ? start_ : Time::never()}));
+                                      phase_ == Phase::waiting ? start_ : Time::never(),
+                                      settled_at_ > now() ? settled_at_ : Time::never()}));
     }
 }
 
@@ -164,6 +176,9 @@ void Root::post() {
     while (!outstanding_.empty() && outstanding_.front().awaited == 0) {
         const Time posted = outstanding_.pop_front().posted;
         count_completed(shape_.message_size);
+        if (has_relays() && totals_.completed == settings_.count) {
+            settled_at_ = now() + std::min(now() - posted, milliseconds(1));
+        }
         if (records_.size() < max_records_) {
             MessageRecord& record = records_.emplace_back(record_of(posted));
             record.completion_time = now() - posted;
@@ -172,7 +187,7 @@ void Root::post() {
     }
     const std::uint64_t wanted =
         std::min<std::uint64_t>(settings_.depth, settings_.count - totals_.completed);
-    if (wanted == 0) {
+    if (wanted == 0 && now() >= settled_at_) {
         close();
     } else if (outstanding_.size() < wanted) {
         while (outstanding_.size() < wanted) {

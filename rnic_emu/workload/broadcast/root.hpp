@@ -96,6 +96,8 @@ private:
     RingQueue<Outstanding> outstanding_;
     Time probe_at_ = Time::never();
     Time watch_at_ = Time::never();
+    /// The last ACKs between relays have had time to find their QPs.
+    Time settled_at_;
 };
 
 }  // namespace spindrift::rnic::workload::broadcast

@@ -1,0 +1,413 @@
+// Ordinary QPs in a group, over real switches and lossy links. A seed replays any failure.
+#include <gtest/gtest.h>
+
+#include "apps/fabric/network.hpp"
+#include "rnic_emu/group/groups.hpp"
+#include "switch/shard.hpp"
+#include "tests/support/frames.hpp"
+
+namespace spindrift::test {
+namespace {
+
+using namespace rnic;
+
+constexpr Rate rate = gbps(10);
+constexpr std::uint32_t slot_size = 4096;
+constexpr std::uint32_t message_count = 40;
+
+/// Its shards hear from each other after a moment, as lcores do.
+class ShardedSwitch final : public Engine {
+public:
+    ShardedSwitch(const switching::Settings& settings, PacketPool& pool, std::uint64_t seed)
+        : Engine(settings.ports.size()), settings_(settings), random_(seed) {
+        for (std::size_t shard = 0; shard < settings.shard_count(); ++shard) {
+            shards_.push_back(make_shard(settings, static_cast<switching::ShardId>(shard), pool));
+        }
+    }
+
+    void receive(Time now, PortId port, std::span<Packet> burst) override {
+        owner(port).receive(now, port, burst);
+        settle(now);
+    }
+    std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
+        const std::size_t count = owner(port).transmit(now, port, room);
+        settle(now);
+        return count;
+    }
+    Time next_departure(PortId port) const override { return owner(port).next_departure(port); }
+    void advance(Time now) override {
+        exchange_at_ = Time::never();
+        for (std::size_t from = 0; from < shards_.size(); ++from) {
+            for (std::size_t to = 0; to < shards_.size(); ++to) {
+                std::array<Packet, max_burst> room{};
+                const std::size_t count =
+                    random_.chance(0.7) ? shards_[from]->transmit(now, link_to(to), room) : 0;
+                shards_[to]->receive(now, link_to(from), std::span{room}.first(count));
+            }
+        }
+        settle(now);
+    }
+    Time next_deadline() const override { return exchange_at_; }
+    void set_link(Time /*now*/, PortId /*port*/, bool /*up*/) override {}
+    void set_rate(PortId /*port*/, std::optional<Rate> /*rate*/) override {}
+
+    switching::Snapshot snapshot() const {
+        switching::Snapshot total;
+        std::ranges::for_each(shards_, [&](const auto& shard) { total.merge(shard->snapshot()); });
+        return total;
+    }
+
+private:
+    switching::Shard& owner(PortId port) const { return *shards_[settings_.ports[port].shard]; }
+    PortId link_to(std::size_t shard) const { return static_cast<PortId>(settings_.ports.size() + shard); }
+
+    void settle(Time now) {
+        for (const auto& shard : shards_) {
+            shard->take_woken_ports(
+                [&](PortId port) { port < settings_.ports.size() ? wake(port) : void(); });
+            for (std::size_t other = 0; other < shards_.size(); ++other) {
+                if (shard->next_departure(link_to(other)) != Time::never()) {
+                    exchange_at_ = std::min(exchange_at_, now + nanoseconds(300));
+                }
+            }
+        }
+    }
+
+    switching::Settings settings_;
+    Random random_;
+    std::vector<std::unique_ptr<switching::Shard>> shards_;
+    Time exchange_at_ = Time::never();
+};
+
+/// A device whose client acts after every call, as a host's does.
+class Member final : public Engine {
+public:
+    Member(const Settings& settings, const PortSettings& port, PacketPool& pool, std::uint64_t seed)
+        : Engine(1), device(settings, port, {}, pool, {.seed = seed, .min_cm_interval = {}}) {}
+
+    void receive(Time now, PortId port, std::span<Packet> burst) override {
+        device.receive(now, port, burst);
+        poll();
+    }
+    std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
+        return device.transmit(now, port, room);
+    }
+    Time next_departure(PortId port) const override { return device.next_departure(port); }
+    void advance(Time now) override {
+        device.advance(now);
+        poll();
+    }
+    Time next_deadline() const override { return std::min(device.next_deadline(), groups.next_deadline()); }
+    void set_link(Time /*now*/, PortId /*port*/, bool /*up*/) override {}
+    void set_rate(PortId /*port*/, std::optional<Rate> /*rate*/) override {}
+
+    void poll() {
+        groups.poll();
+        for (std::array<Completion, 1> room{}; device.poll_cq(cq, room) > 0;) {
+            on_completion(room[0]);
+        }
+        wake(0);
+    }
+
+    LocalMemory local;
+    Device device;
+    Groups groups{device};
+    GroupChannel events;
+    GroupId group = 0;
+    /// A slot for each message.
+    std::vector<std::byte> memory = std::vector<std::byte>(std::size_t{slot_size} * message_count);
+    std::uint64_t base = LocalMemory::address_of(memory.data());
+    PdId pd = *device.allocate_pd(local);
+    CqId cq = *device.create_cq(1024);
+    Key key = *device.register_memory({pd, base, memory.size(), Access::all});
+    Qpn qpn = *device.create_qp({pd, cq, cq});
+    std::function<void(const Completion&)> on_completion;
+    /// The messages that it has been told of, and how many receives it has posted.
+    std::vector<std::uint32_t> received;
+    std::uint32_t receives = 0;
+};
+
+struct Message {
+    std::size_t source;
+    Operation operation;
+    bool has_immediate;
+    FrameBytes bytes;
+
+    bool is_announced() const { return operation == Operation::send || has_immediate; }
+};
+
+class Trial {
+public:
+    explicit Trial(std::uint64_t seed) : random_(seed), network_(apps::make_virtual_network(seed, 2048)) {
+        build();
+        draw_messages();
+    }
+
+    ~Trial() {
+        network_->stop();
+        members_.clear();
+        switches_.clear();
+        EXPECT_EQ(network_->close(), 0) << "packets leaked";
+    }
+
+    switching::Counters run() {
+        network_->start();
+        enrol();
+        post_turn();
+        EXPECT_TRUE(run_until([&] { return completed_ == message_count || testing::Test::HasFailure(); }))
+            << "stuck after " << completed_ << " messages";
+        for (std::size_t index = 0; index < members_.size(); ++index) {
+            EXPECT_EQ(members_[index]->received, announced_to(index)) << "member " << index;
+        }
+        switching::Snapshot total;
+        std::ranges::for_each(switches_, [&](const auto& each) { total.merge(each->snapshot()); });
+        EXPECT_EQ(total.drops.buffer_full, 0);
+        return total.counters;
+    }
+
+private:
+    wire::IpAddress address_of(std::size_t leaf, std::size_t host) const {
+        return ip(
+            (is_ipv6_ ? "2001:db8:" + std::to_string(leaf) + "::" : "198.18." + std::to_string(leaf) + '.') +
+            std::to_string(10 + host));
+    }
+    std::uint8_t length_of(std::uint8_t in_ipv4) const {
+        return static_cast<std::uint8_t>(in_ipv4 + (is_ipv6_ ? 96 : 0));
+    }
+
+    std::vector<Fault> draw_faults() {
+        const double chance = std::array{0.0, 0.0, 0.003, 0.015}[random_.below(4)];
+        return {{.name = "loss", .effect = Loss{chance}},
+                {.name = "corrupt", .effect = Corrupt{chance / 4}},
+                {.name = "duplicate", .effect = Duplicate{chance / 2}},
+                {.name = "delay", .effect = Delay{microseconds(3), chance / 2}}};
+    }
+
+    PortId add_port(switching::Settings& settings, switching::PortRole role, const wire::MacAddress& peer) {
+        const std::size_t id = settings.ports.size();
+        settings.ports.push_back({.name = std::to_string(id),
+                                  .role = role,
+                                  .shard = static_cast<switching::ShardId>(id % shards_),
+                                  .rate = rate,
+                                  .mtu = 1500,
+                                  .peer_mac = peer});
+        return static_cast<PortId>(id);
+    }
+
+    void link(apps::CableEnd a, apps::CableEnd b) {
+        cables_.push_back({a, b, rate, nanoseconds(static_cast<std::int64_t>(500 + random_.below(2000))),
+                           draw_faults(), draw_faults()});
+    }
+
+    /// One switch, or a few leaves below a spine. Switches are the first nodes, and the spine the last of
+    /// those.
+    void build() {
+        const auto leaves = static_cast<apps::NodeId>(1 + random_.below(3));
+        std::vector<switching::Settings> settings(leaves > 1 ? leaves + 1 : 1);
+        const Settings rnic{.ack_every = 1U << random_.below(5),
+                            .window = random_.chance(0.5) ? 0U : 16U,
+                            .ack_timeout = microseconds(300)};
+        for (apps::NodeId leaf = 0; leaf < leaves; ++leaf) {
+            const std::uint64_t hosts = (leaves > 1 ? 1 : 2) + random_.below(3);
+            const PortId down = leaves > 1 ? add_port(settings.back(), switching::PortRole::fabric,
+                                                      mac(static_cast<std::uint16_t>(leaf)))
+                                           : 0;
+            for (std::size_t host = 0; host < hosts; ++host) {
+                const auto node = static_cast<apps::NodeId>(settings.size() + members_.size());
+                const wire::IpPrefix own{address_of(leaf, host), length_of(32)};
+                const wire::IpAddress gateway = address_of(leaf, 90);
+                const PortId port = add_port(settings[leaf], switching::PortRole::host,
+                                             mac(static_cast<std::uint16_t>(node)));
+                settings[leaf].routes.push_back({own, {port}});
+                leaves > 1 ? void(settings.back().routes.emplace_back(switching::Route{own, {down}}))
+                           : void();
+                const PortSettings host_port{
+                    .mac = mac(static_cast<std::uint16_t>(node)),
+                    .addresses = {own},
+                    .gateways = {gateway},
+                    .rate = rate,
+                    .neighbours = {{gateway, mac(static_cast<std::uint16_t>(leaf))}}};
+                members_.push_back(std::make_unique<Member>(rnic, host_port, network_->resources(node).pool,
+                                                            random_.next()));
+                network_->add(node, *members_.back());
+                link({node, 0}, {leaf, port});
+            }
+            if (leaves > 1) {
+                const PortId up = add_port(settings[leaf], switching::PortRole::fabric,
+                                           mac(static_cast<std::uint16_t>(leaves)));
+                settings[leaf].routes.push_back({prefix(is_ipv6_ ? "::/0" : "0.0.0.0/0"), {up}});
+                link({leaf, up}, {leaves, down});
+            }
+        }
+        for (apps::NodeId node = 0; node < settings.size(); ++node) {
+            settings[node].mac = mac(static_cast<std::uint16_t>(node));
+            settings[node].cepheus.prefixes = {{group_address_, length_of(32)}};
+            switches_.push_back(std::make_unique<ShardedSwitch>(
+                settings[node], network_->resources(node).pool, random_.next()));
+            network_->add(node, *switches_.back());
+        }
+        std::ranges::for_each(cables_, [&](const apps::Cable& cable) { network_->connect(cable); });
+    }
+
+    void draw_messages() {
+        std::size_t source = 0;
+        while (messages_.size() < message_count) {
+            source = random_.chance(0.3) ? random_.below(members_.size()) : source;
+            FrameBytes bytes(random_.chance(0.3) ? random_.below(3) : random_.below(slot_size));
+            std::ranges::generate(bytes, [&] { return static_cast<std::byte>(1 + random_.below(255)); });
+            messages_.push_back({source, random_.chance(0.5) ? Operation::send : Operation::write,
+                                 random_.chance(0.6), bytes});
+        }
+    }
+
+    void with(std::size_t index, const std::function<void(Member&)>& job) {
+        network_->call(static_cast<apps::NodeId>(switches_.size() + index), [&](Time now) {
+            members_[index]->advance(now);
+            job(*members_[index]);
+        });
+    }
+
+    void enrol() {
+        // Within reach of the wrap.
+        MulticastGroup group{.address = group_address_,
+                             .psn = Psn::mask - static_cast<std::uint32_t>(random_.below(300))};
+        for (const auto& member : members_) {
+            member->device.modify_qp(member->qpn, {.state = QpState::init, .access = Access::all});
+            group.members.push_back({member->device.port().settings().addresses[0].address, member->qpn,
+                                     member->base, member->key});
+        }
+        for (std::size_t index = 0; index < members_.size(); ++index) {
+            with(index, [&](Member& member) {
+                member.on_completion = [this, index](const Completion& completion) {
+                    check(index, completion);
+                };
+                const GroupEndpoint endpoint{.qpn = member.qpn,
+                                             .path_mtu = 256,
+                                             .ack_timeout = microseconds(300),
+                                             .rnr_timer_code = 3};
+                EXPECT_EQ(index == 0 ? member.groups.create(member.events, endpoint, group, member.group)
+                                     : member.groups.expect(member.events, endpoint, group.members[0].address,
+                                                            member.group),
+                          std::errc{});
+            });
+        }
+        ASSERT_TRUE(run_until([&] { return !members_[0]->events.empty(); }));
+        ASSERT_EQ(members_[0]->events.front().kind, GroupEvent::Kind::ready)
+            << members_[0]->events.front().explain();
+    }
+
+    std::vector<std::uint32_t> announced_to(std::size_t member) const {
+        std::vector<std::uint32_t> numbers;
+        for (std::uint32_t number = 0; number < message_count; ++number) {
+            if (messages_[number].source != member && messages_[number].is_announced()) {
+                numbers.push_back(number);
+            }
+        }
+        return numbers;
+    }
+
+    /// Receives come late now and then, which brings RNR NAKs.
+    void post_receives() {
+        for (std::size_t index = 0; index < members_.size(); ++index) {
+            const std::vector<std::uint32_t> numbers = announced_to(index);
+            Member& member = *members_[index];
+            for (; member.receives < numbers.size() && random_.chance(0.4); ++member.receives) {
+                const Sge sge{member.base + std::uint64_t{numbers[member.receives]} * slot_size, slot_size,
+                              member.key};
+                member.device.post_receive(member.qpn, {numbers[member.receives], {&sge, 1}});
+            }
+        }
+    }
+
+    /// The next source begins as soon as it has heard the last message, while others may still lack it.
+    void post_turn() {
+        if (posted_ == message_count) {
+            return;
+        }
+        const std::size_t source = messages_[posted_].source;
+        const std::vector<std::uint32_t>& heard = members_[source]->received;
+        if (completed_ < posted_ && (heard.empty() || heard.back() + 1 != posted_)) {
+            return;
+        }
+        with(source, [&](Member& member) {
+            for (; posted_ < message_count && messages_[posted_].source == source; ++posted_) {
+                const Message& message = messages_[posted_];
+                const std::uint64_t offset = std::uint64_t{posted_} * slot_size;
+                std::ranges::copy(message.bytes, &member.memory[offset]);
+                const Sge sge{member.base + offset, static_cast<std::uint32_t>(message.bytes.size()),
+                              member.key};
+                EXPECT_EQ(member.device.post_send(
+                              member.qpn, {posted_,
+                                           message.operation,
+                                           {&sge, 1},
+                                           offset,
+                                           0,
+                                           message.has_immediate ? std::optional{posted_} : std::nullopt}),
+                          std::errc{});
+            }
+            member.poll();
+        });
+    }
+
+    bool has(const Member& member, std::uint64_t number) const {
+        const FrameBytes& bytes = messages_[number].bytes;
+        return std::ranges::equal(bytes, std::span{member.memory}.subspan(number * slot_size, bytes.size()));
+    }
+
+    void check(std::size_t index, const Completion& completion) {
+        ASSERT_EQ(completion.status, Status::success) << name(completion.status) << " at member " << index;
+        const Message& message = messages_[completion.id];
+        if (completion.operation >= Operation::receive) {
+            EXPECT_TRUE(has(*members_[index], completion.id));
+            EXPECT_EQ(completion.length, message.bytes.size());
+            EXPECT_EQ(completion.immediate, message.has_immediate ? completion.id : 0);
+            members_[index]->received.push_back(static_cast<std::uint32_t>(completion.id));
+            return;
+        }
+        ++completed_;
+        for (std::size_t other = 0; other < members_.size(); ++other) {
+            const bool is_told = other == index || !message.is_announced() ||
+                                 std::ranges::count(members_[other]->received, completion.id) == 1;
+            EXPECT_TRUE(has(*members_[other], completion.id) && is_told)
+                << "member " << other << " lacks the completed message " << completion.id;
+        }
+    }
+
+    bool run_until(const std::function<bool()>& is_done) {
+        for (const Time limit = network_->now() + milliseconds(500); !is_done() && network_->now() < limit;) {
+            network_->run_until(network_->now() +
+                                microseconds(static_cast<std::int64_t>(1 + random_.below(20))));
+            post_receives();
+            posted_ > 0 ? post_turn() : void();
+        }
+        return is_done();
+    }
+
+    Random random_;
+    bool is_ipv6_ = random_.chance(0.3);
+    std::size_t shards_ = 1 + random_.below(3);
+    wire::IpAddress group_address_ = ip(is_ipv6_ ? "2001:db8:ffff::1" : "198.19.0.1");
+    std::unique_ptr<apps::Network> network_;
+    std::vector<apps::Cable> cables_;
+    std::vector<std::unique_ptr<ShardedSwitch>> switches_;
+    std::vector<std::unique_ptr<Member>> members_;
+    std::vector<Message> messages_;
+    std::uint32_t posted_ = 0;
+    std::uint32_t completed_ = 0;
+};
+
+TEST(MulticastProperty, EveryMemberGetsEveryMessageOnceIntactAndInOrderBeforeItCompletes) {
+    const char* wanted = std::getenv("SPINDRIFT_SEEDS");
+    switching::Counters total;
+    for (std::uint64_t seed = 1; seed <= (wanted != nullptr ? std::stoull(wanted) : 300) && !HasFailure();
+         ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        merge_counters(total, Trial{seed}.run());
+    }
+    EXPECT_GT(total.multicast_source_switches, 0);
+    EXPECT_GT(total.multicast_resends_filtered, 0);
+    EXPECT_GT(total.multicast_naks_sent, 0);
+}
+
+}  // namespace
+}  // namespace spindrift::test
