@@ -167,7 +167,11 @@ void FabricPlan::plan_balancers(config::Document& document) {
         const std::string& balancer = balancer_of(found - classes.begin());
         const std::string& recovery =
             found != classes.end() && found->recovery ? *found->recovery : scenario_.rnic.recovery;
-        if (switching::sprays(balancer) && recovery == "gbn" && topology_.leaf_count > 1) {
+        const auto* broadcast = std::get_if<HostBroadcastKeys>(&workload.kind);
+        const bool keeps_to_a_tree =
+            broadcast != nullptr && broadcast->settings.algorithm == rnic::workload::Algorithm::multicast;
+        if (switching::sprays(balancer) && !keeps_to_a_tree && recovery == "gbn" &&
+            topology_.leaf_count > 1) {
             document.warning(
                 {"workload", workload.name},
                 fmt::format(R"("{}" sprays its packets, and its go-back-N receivers discard all that )"

@@ -1,5 +1,6 @@
 // Merges what the hosts report of a scenario's workloads.
 #include <map>
+#include <utility>
 
 #include "apps/fabric/workloads.hpp"
 
@@ -17,8 +18,8 @@ struct Part {
     std::span<const rnic::HostSnapshot* const> snapshots;
     const std::map<wire::IpAddress, std::uint32_t>& indexes;
 
-    /// Ends each message when its last receiver has it. An attached receiver does not say when that was, so
-    /// with one the root's view stands.
+    /// Ends each message when its last receiver has it. An attached receiver does not say when that was, and
+    /// one that died never had it, so with either the root's view stands.
     rnic::workload::Result as_received(const BroadcastSettings& broadcast) const {
         rnic::workload::Result result = snapshots[source]->workloads[index];
         std::vector<Time> latest;
@@ -28,6 +29,7 @@ struct Part {
             if (snapshot == nullptr) {
                 return result;
             }
+            std::size_t known = 0;
             for (const Arrivals& arrivals : snapshot->served.broadcasts) {
                 if (arrivals.root == plan.hosts[source].address && arrivals.workload == index &&
                     !arrivals.times.empty()) {
@@ -35,7 +37,12 @@ struct Part {
                     std::transform(arrivals.times.begin(), arrivals.times.end(), latest.begin(),
                                    latest.begin(), [](Time one, Time other) { return std::max(one, other); });
                     last = std::max(last.value_or(Time{}), arrivals.last);
+                    known = arrivals.times.size();
                 }
+            }
+            if (std::cmp_less(known, std::ranges::count_if(result.records,
+                                                           &rnic::workload::MessageRecord::is_completed))) {
+                return result;
             }
         }
         if (!last || result.completed == 0) {

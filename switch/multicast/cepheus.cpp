@@ -145,6 +145,10 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
         context_.drop(packet, &Drops::no_route);
         return;
     }
+    if (group.is_declared && cause.now >= group.last_used + restart_gap &&
+        group.is_restart(*from, frame.bth().psn())) [[unlikely]] {
+        group.start_over();
+    }
     group.last_used = cause.now;
     const Group::Admission admission =
         group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode));

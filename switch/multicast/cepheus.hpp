@@ -39,6 +39,8 @@ public:
 private:
     /// A silent member is reported at this timeout of the source's, which has three retries left then.
     static constexpr std::uint32_t max_silences = 4;
+    /// Longer than a sender waits before it resends.
+    static constexpr Duration restart_gap = seconds(1);
 
     /// Requests of one port and priority that wait to be copied: for their group to come from another shard,
     /// or for earlier copies to leave. Headroom holds what arrives after a pause, but not its copies.

@@ -60,7 +60,10 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) 
         hand_over(from);
     }
     const Sequence sequence = admission.sequence = near(psn - lead_of(from));
-    if (sequence < acknowledged) [[unlikely]] {
+    if (sequence < acknowledged && is_declared && turn == first_sequence()) [[unlikely]] {
+        // Its members may have started again, unseen. Only they know whether they have this.
+        rewind(sequence);
+    } else if (sequence < acknowledged) [[unlikely]] {
         // The ACK that said so was lost, and no receiver will see this packet and answer it.
         return {Fate::duplicate, answer(Syndrome::ack, acknowledged - 1)};
     }
@@ -96,6 +99,37 @@ std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) 
     // A NAK acknowledges all before it. So a link gets one only if what it has before it came from here.
     const bool can_wait = psn == next && (from.is_member() || expected_by(from) == end);
     return Admission{Fate::busy, can_wait ? std::optional{Answer{wait_for_turn, psn}} : std::nullopt};
+}
+
+void Group::rewind(Sequence sequence) {
+    for (Branch& branch : branches) {
+        branch.expected = sequence & Psn::mask;
+        branch.nak = 0;
+    }
+    acknowledged = sequence;
+    refused = UINT64_MAX;
+    released_nak = 0;
+    find_laggards();
+}
+
+bool Group::is_restart(const Branch& from, Psn psn) const {
+    if (psn != first_psn) {
+        return false;
+    }
+    if (from.station == source) {
+        return turn == first_sequence() || acknowledged > turn || from.sent > 0;
+    }
+    return from.is_member() ? from.sent > 0 : from.base > 0;
+}
+
+void Group::start_over() {
+    for (Branch& branch : branches) {
+        branch.base = branch.is_member() ? branch.base : 0;
+        branch.sent = branch.silences = 0;
+    }
+    source = no_station;
+    is_mid_message = false;
+    rewind(end = turn = first_sequence());
 }
 
 void Group::hand_over(const Branch& to) {

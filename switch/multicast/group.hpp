@@ -105,6 +105,11 @@ public:
     std::optional<Answer> remove(StationId station);
     bool has_begun() const { return end != first_sequence(); }
 
+    /// Whether this can only be a sender that has started again from the first PSN, if it is no resend.
+    bool is_restart(const Branch& from, Psn psn) const;
+    /// Keeps the branches, and forgets all that they have sent and acknowledged.
+    void start_over();
+
     Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits);
 
     /// Whether this receiver still lacks an admitted packet. If so, it counts as sent there.
@@ -140,6 +145,7 @@ private:
 
     /// Empty if the branch may take its turn.
     std::optional<Admission> judge_rival(const Branch& from, Psn psn) const;
+    void rewind(Sequence sequence);
     void hand_over(const Branch& to);
     /// Finds the slowest receivers, and gives the worst of their NAKs.
     std::uint8_t find_laggards();

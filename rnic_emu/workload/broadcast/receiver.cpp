@@ -202,9 +202,11 @@ void Receiver::on_cm_event(std::uint32_t link, const CmEvent& event) {
 void Receiver::judge(const CmEvent& closing) {
     const auto tally = read_private_data<Tally>(closing.message);
     const std::uint64_t bytes = tally ? tally->bytes.get() : 0;
-    const std::uint64_t corrupt_bytes = hub_.buffers().corrupt_bytes(buffer_, bytes);
-    result_.bytes += bytes;
-    if (invitation_.verify != 0) {
+    // Whole messages that never came are noticed even where no byte is compared.
+    const std::uint64_t missing = bytes - std::min(bytes, pieces_ / shape_.slices() * shape_.message_size);
+    const std::uint64_t corrupt_bytes = std::max(missing, hub_.buffers().corrupt_bytes(buffer_, bytes));
+    result_.bytes += bytes - missing;
+    if (invitation_.verify != 0 || missing > 0) {
         result_.corrupt_bytes = result_.corrupt_bytes.value_or(0) + corrupt_bytes;
     }
     device_.cm().disconnect(closing.id, as_private_data(Verdict{.corrupt_bytes = wire::Be64{corrupt_bytes}}));

@@ -133,8 +133,7 @@ void Root::proceed() {
     take_turns();
     if (phase_ == Phase::connecting && handshakes_ == 0) {
         phase_ = Phase::waiting;
-        settings_.algorithm == Algorithm::multicast ? open_group()
-                                                    : feed_receivers(static_cast<Operation>(settings_.op));
+        settings_.algorithm == Algorithm::multicast ? open_group() : feed_all();
     }
     if (phase_ == Phase::waiting && now() >= start_) {
         phase_ = Phase::sending;
@@ -156,20 +155,36 @@ void Root::proceed() {
     }
 }
 
-void Root::feed_receivers(Operation operation) {
-    ends_ = 0;
-    const std::uint64_t pieces = totals_.completed * shape_.slices();
-    for (std::uint32_t rank = 1; rank < peers_.size(); ++rank) {
-        Peer& peer = peers_[rank];
-        if (peer.state == Peer::State::open) {
-            peer.confirmed = totals_.completed;
-            ends_ += peer.is_relay ? 0 : 1;
-            peer.parent == 0 ? fanout_->add(rank, {peer.qpn, peer.remote, operation, pieces}) : void();
+/// A receiver's queue is laid out for SENDs from the first message on, so a later start uses WRITEs.
+void Root::feed(std::uint32_t rank) {
+    Peer& peer = peers_[rank];
+    if (peer.state != Peer::State::open || std::exchange(peer.is_fed, true)) {
+        return;
+    }
+    peer.confirmed = totals_.completed;
+    if (!peer.is_relay) {
+        ++ends_;
+        for (std::uint32_t index = 0; index < outstanding_.size(); ++index) {
+            ++outstanding_[index].awaited;
         }
     }
-    for (std::uint32_t index = 0; index < outstanding_.size(); ++index) {
-        outstanding_[index].awaited = ends_;
+    if (peer.parent == 0) {
+        const Operation operation =
+            totals_.completed == 0 ? static_cast<Operation>(settings_.op) : Operation::write;
+        fanout_->add(rank, {peer.qpn, peer.remote, operation, totals_.completed * shape_.slices()});
     }
+}
+
+void Root::feed_all() {
+    for (std::uint32_t rank = 1; rank < peers_.size(); ++rank) {
+        feed(rank);
+    }
+}
+
+void Root::excuse(std::uint32_t link) {
+    fanout_->remove(link);
+    confirm(peers_[link], UINT64_MAX);
+    --ends_;
 }
 
 void Root::post() {
@@ -239,7 +254,7 @@ void Root::on_group_event(const GroupEvent& event) {
         const auto member =
             std::ranges::find(peers_.begin() + 1, peers_.end(), *event.member, &Peer::address);
         if (member != peers_.end()) {
-            lose(static_cast<std::uint32_t>(member - peers_.begin()), event.explain());
+            detach(static_cast<std::uint32_t>(member - peers_.begin()), event);
         }
     }
     proceed();
@@ -277,25 +292,37 @@ void Root::lose(std::uint32_t rank, const std::string& error) {
     peer.state = Peer::State::gone;
     if (--alive_ == 0 || has_relays()) {
         close();
+    } else if (peer.is_fed) {
+        excuse(rank);
     } else if (group_ && hub_.groups().remove(*group_, peer.address) != std::errc{}) {
         fall_back("member " + to_string(peer.address) + " is gone, and cannot be taken out of this group");
-    } else if (!group_ && phase_ >= Phase::waiting) {
-        fanout_->remove(rank);
-        confirm(peer, UINT64_MAX);
-        --ends_;
     }
 }
 
-/// The receivers' queues are laid out for SENDs from the first message on, so it goes on with WRITEs.
+/// Silence may pass. The member's own QP gives it as long as a unicast would, and names it if it is dead.
+void Root::detach(std::uint32_t rank, const GroupEvent& report) {
+    if (!settings_.fallback) {
+        lose(rank, report.explain());
+    } else if (peers_[rank].state != Peer::State::open || peers_[rank].is_fed) {
+        // It is being taken out already.
+    } else if (hub_.groups().remove(*group_, peers_[rank].address) != std::errc{}) {
+        fall_back(report.explain());
+    } else {
+        totals_.fallback = totals_.fallback.value_or("fell back to unicast for " + report.explain());
+        feed(rank);
+    }
+}
+
 void Root::fall_back(const std::string& reason) {
     if (!settings_.fallback) {
         fail(reason);
         return;
     }
     totals_.fallback = "fell back to unicast: " + reason;
+    group_ ? excuse(0) : void();
     close_group();
     phase_ = std::max(phase_, Phase::waiting);
-    feed_receivers(totals_.completed == 0 ? static_cast<Operation>(settings_.op) : Operation::write);
+    feed_all();
 }
 
 void Root::fail(const std::string& error) {

@@ -32,6 +32,8 @@ private:
         /// The rank that it gets its data from.
         std::uint32_t parent = 0;
         bool is_relay = false;
+        /// The root sends to it, or awaits its reports, and not the group's.
+        bool is_fed = false;
         Buffer remote;
         Qpn group_qpn = 0;
         /// The messages that it is known to have.
@@ -62,7 +64,11 @@ private:
 
     /// Does whatever has become possible.
     void proceed();
-    void feed_receivers(Operation operation);
+    void feed(std::uint32_t rank);
+    void feed_all();
+    /// No message waits for this end any more.
+    void excuse(std::uint32_t link);
+    void detach(std::uint32_t rank, const GroupEvent& report);
     void post();
     void confirm(Peer& end, std::uint64_t messages);
     void lose(std::uint32_t rank, const std::string& error);

@@ -165,7 +165,6 @@ void Root::open_group() {
 void Root::close_group() {
     if (group_) {
         hub_.groups().leave(*std::exchange(group_, std::nullopt));
-        fanout_->remove(0);
     }
     hub_.close(peers_[0]);
     watch_at_ = Time::never();
