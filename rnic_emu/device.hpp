@@ -50,6 +50,15 @@ public:
     std::errc modify_qp(Qpn qpn, const QpChange& change);
     std::optional<QpStatus> query_qp(Qpn qpn) const;
 
+    /// Of all QPs, in the order of their slots.
+    std::vector<Qpn> qpns() const;
+    std::vector<Qpn> labelled_qps(std::uint32_t label) const;
+
+    /// These two take effect at once, also while traffic runs. `set_tenant` adds one whose name is new.
+    Refusal set_tenant(const TenantSettings& tenant);
+    Refusal set_share(Qpn qpn, const Share& share);
+    const Tenants& tenants() const { return egress_.tenants(); }
+
     /// `not_enough_memory` means that the queue is full.
     std::errc post_send(Qpn qpn, const SendRequest& request);
     std::errc post_receive(Qpn qpn, const ReceiveRequest& request);

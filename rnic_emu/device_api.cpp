@@ -87,7 +87,8 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
     ProtectionDomain* pd = find(pds_, init.pd);
     CompletionQueue* send_cq = find(cqs_, init.send_cq);
     CompletionQueue* receive_cq = find(cqs_, init.receive_cq);
-    if (pd == nullptr || send_cq == nullptr || receive_cq == nullptr || !is_within_limits(init)) {
+    if (pd == nullptr || send_cq == nullptr || receive_cq == nullptr || !is_within_limits(init) ||
+        tenants().check(init.share)) {
         return std::nullopt;
     }
     QueuePair* created = qps_.create(init.qpn);
@@ -100,6 +101,7 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
     qp.receive_cq = receive_cq;
     qp.context = init.context;
     qp.max_sges = init.max_sges;
+    qp.share = init.share;
     qp.send_queue.set_capacity(init.max_send_requests);
     qp.receive_queue.set_capacity(init.max_receive_requests);
     ++pd->users;
@@ -120,7 +122,7 @@ std::errc Device::destroy_qp(Qpn qpn) {
     --qp->send_cq->users;
     --qp->receive_cq->users;
     transport_.timers.cancel(qp->slot());
-    egress_.pacer().forget(*qp);
+    egress_.forget(*qp);
     qps_.erase(*qp);
     return {};
 }
@@ -144,6 +146,9 @@ std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
         qp->path = wire::RocePath{*addressing};
         qp->priority = addressing->pcp;
     }
+    if (change.state == QpState::reset) {
+        egress_.forget(*qp);
+    }
     apply_change(transport_, *qp, change);
     return {};
 }
@@ -160,7 +165,35 @@ std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
                     qp->responder.expected_psn,
                     qp->requester.completed_bytes + partial,
                     qp->failure,
-                    qp->requester.resent_packets};
+                    qp->requester.resent_packets,
+                    qp->share};
+}
+
+std::vector<Qpn> Device::qpns() const {
+    std::vector<Qpn> all;
+    qps_.for_each([&](const QueuePair& qp) { all.push_back(qp.qpn); });
+    return all;
+}
+
+std::vector<Qpn> Device::labelled_qps(std::uint32_t label) const {
+    std::vector<Qpn> labelled = qpns();
+    std::erase_if(labelled, [&](Qpn qpn) { return qps_.find(qpn)->share.label != label; });
+    return labelled;
+}
+
+Refusal Device::set_tenant(const TenantSettings& tenant) {
+    wake(0);
+    return egress_.set_tenant(tenant);
+}
+
+Refusal Device::set_share(Qpn qpn, const Share& share) {
+    QueuePair* qp = qps_.find(qpn);
+    Refusal refusal = qp != nullptr ? tenants().check(share) : "there is no QP " + std::to_string(qpn);
+    if (!refusal) {
+        egress_.set_share(*qp, share);
+        wake(0);
+    }
+    return refusal;
 }
 
 std::errc Device::post_send(Qpn qpn, const SendRequest& request) {

@@ -29,7 +29,10 @@ Egress::Egress(const Settings& settings, const Environment& environment, Priorit
       pauses_(pause_rate(port), settings.pfc.enabled ? lossless : 0,
               Watchdog::of(settings.pfc.watchdog, pause_rate(port))),
       arbiter_(settings.priority_weights),
-      ack_dscp_(settings.ack_dscp) {}
+      ack_dscp_(settings.ack_dscp),
+      tenants_(settings.tenants),
+      scheduler_(scheduler::Schemes::make(settings.scheduler, settings.schedulers, tenants_,
+                                          environment.shaper_slack)) {}
 
 void Egress::set_rate(std::optional<Rate> rate) {
     writer_.shaper().set_rate(rate);
@@ -53,9 +56,30 @@ void Egress::schedule(QueuePair& qp) {
     }
     if (!qp.is_scheduled && !qp.waits_for_pacer && can_send_data(transport_, qp)) {
         qp.is_scheduled = true;
-        lanes_[qp.priority].scheduler.add(qp.qpn);
+        std::visit([&](auto& scheduler) { scheduler.add(transport_.now, qp); }, scheduler_);
         busy_lanes_ |= 1U << qp.priority;
     }
+}
+
+void Egress::forget(const QueuePair& qp) {
+    pacer_.forget(qp);
+    std::visit([&](auto& scheduler) { scheduler.forget(qp); }, scheduler_);
+}
+
+void Egress::set_share(QueuePair& qp, const Share& share) {
+    if (std::visit([&](auto& scheduler) { return scheduler.forget(qp); }, scheduler_)) {
+        qp.is_scheduled = false;
+    }
+    qp.share = share;
+    schedule(qp);
+}
+
+Refusal Egress::set_tenant(const TenantSettings& tenant) {
+    Refusal refusal = tenants_.set(tenant);
+    if (!refusal) {
+        std::visit([&](auto& scheduler) { scheduler.reread_tenants(transport_.now); }, scheduler_);
+    }
+    return refusal;
 }
 
 std::size_t Egress::transmit(std::span<Packet> room) {
@@ -70,17 +94,7 @@ std::size_t Egress::transmit(std::span<Packet> room) {
     if (pause_sender_.next_departure() <= now && writer_.has_room()) [[unlikely]] {
         send_pause();
     }
-    const PrioritySet paused = pauses_.paused(now);
-    for (PrioritySet ready = 0;
-         writer_.has_room() && (ready = (busy_lanes_ | port_.priorities_with_frames()) & ~paused) != 0;) {
-        const Priority priority = arbiter_.next(ready);
-        const std::size_t before = writer_.count();
-        while (serve(priority) && writer_.has_room() && !arbiter_.is_weighted(priority)) {
-        }
-        if (arbiter_.is_weighted(priority) && writer_.count() > before) [[unlikely]] {
-            arbiter_.charge(priority, writer_.last().length());
-        }
-    }
+    std::visit([&](auto& scheduler) { fill_burst(scheduler); }, scheduler_);
 
     const std::size_t count = writer_.finish();
     for (const auto& [qp, psn, is_response] : writer_.failures()) {
@@ -95,7 +109,26 @@ std::size_t Egress::transmit(std::span<Packet> room) {
     return count;
 }
 
-inline bool Egress::serve(Priority priority) {
+template <typename Scheduler>
+void Egress::fill_burst(Scheduler& scheduler) {
+    if (scheduler.next_due() <= transport_.now) [[unlikely]] {
+        busy_lanes_ |= scheduler.release(transport_.now);
+    }
+    const PrioritySet paused = pauses_.paused(transport_.now);
+    for (PrioritySet ready = 0;
+         writer_.has_room() && (ready = (busy_lanes_ | port_.priorities_with_frames()) & ~paused) != 0;) {
+        const Priority priority = arbiter_.next(ready);
+        const std::size_t before = writer_.count();
+        while (serve(scheduler, priority) && writer_.has_room() && !arbiter_.is_weighted(priority)) {
+        }
+        if (arbiter_.is_weighted(priority) && writer_.count() > before) [[unlikely]] {
+            arbiter_.charge(priority, writer_.last().length());
+        }
+    }
+}
+
+template <typename Scheduler>
+inline bool Egress::serve(Scheduler& scheduler, Priority priority) {
     if ((port_.priorities_with_frames() >> priority & 1) != 0) [[unlikely]] {
         writer_.add(port_.take_frame(priority));
         return true;
@@ -105,10 +138,10 @@ inline bool Egress::serve(Priority priority) {
         serve_ack(lane);
     } else if (!lane.repairs.empty()) [[unlikely]] {
         serve_repair(lane);
-    } else if (!lane.scheduler.empty()) {
-        serve_data(lane, priority);
+    } else if (scheduler.has_ready(priority)) {
+        serve_data(scheduler, priority);
     }
-    const bool is_busy = !lane.acks.empty() || !lane.repairs.empty() || !lane.scheduler.empty();
+    const bool is_busy = !lane.acks.empty() || !lane.repairs.empty() || scheduler.has_ready(priority);
     busy_lanes_ &= ~(is_busy ? 0U : 1U << priority);
     return is_busy;
 }
@@ -142,7 +175,10 @@ void Egress::serve_repair(Lane& lane) {
         return;
     }
     const std::size_t before = writer_.count();
+    const std::uint32_t cost_before = writer_.cost();
     recovery::send_repair(transport_, *qp, writer_);
+    std::visit([&](auto& scheduler) { scheduler.charge(transport_.now, *qp, writer_.cost() - cost_before); },
+               scheduler_);
     if (qp->is_paced && writer_.count() > before) {
         pacer_.charge(*qp, writer_.last().length());
     }
@@ -150,20 +186,24 @@ void Egress::serve_repair(Lane& lane) {
     schedule(*qp);
 }
 
-inline void Egress::serve_data(Lane& lane, Priority priority) {
-    QueuePair* qp = qps_.find(lane.scheduler.next());
+template <typename Scheduler>
+inline void Egress::serve_data(Scheduler& scheduler, Priority priority) {
+    const scheduler::Turn turn = scheduler.next(priority);
+    QueuePair* qp = qps_.find(turn.qpn);
     if (qp == nullptr || !qp->is_scheduled || qp->priority != priority) [[unlikely]] {
-        lane.scheduler.served(false);
+        scheduler.skip(priority);
         return;
     }
     const bool has_request = can_send_request(transport_, *qp);
     const bool has_response = can_send_response(*qp);
     if (!(has_request || has_response) || !has_next_hop(*qp) ||
         (qp->is_paced && !pacer_.admits(transport_.now, *qp))) [[unlikely]] {
-        lane.scheduler.served(qp->is_scheduled = false);
+        qp->is_scheduled = false;
+        scheduler.skip(priority);
         return;
     }
     const std::size_t before = writer_.count();
+    const std::uint32_t cost_before = writer_.cost();
     if (has_response && (qp->responds_next || !has_request)) {
         send_response(transport_, *qp, writer_);
         qp->responds_next = false;
@@ -171,10 +211,10 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
     } else {
         send_request(transport_, *qp, writer_);
         qp->responds_next = true;
-        // With nothing to choose between, a QP's next turns need no new decision.
-        if (!has_response && !qp->is_paced && lane.scheduler.has_no_rival() &&
-            !arbiter_.is_weighted(priority) && transport_.recovery.chip() == nullptr) {
-            while (writer_.has_room() && can_send_request(transport_, *qp)) {
+        if (turn.bytes > 0 && !has_response && !qp->is_paced && !arbiter_.is_weighted(priority) &&
+            transport_.recovery.chip() == nullptr) {
+            while (writer_.has_room() && writer_.cost() - cost_before < turn.bytes &&
+                   can_send_request(transport_, *qp)) {
                 send_request(transport_, *qp, writer_);
             }
         }
@@ -183,7 +223,8 @@ inline void Egress::serve_data(Lane& lane, Priority priority) {
         pacer_.charge(*qp, writer_.last().length());
     }
     pay_for_misses(*qp);
-    lane.scheduler.served(qp->is_scheduled = can_send_data(transport_, *qp));
+    qp->is_scheduled = can_send_data(transport_, *qp);
+    scheduler.served(transport_.now, *qp, writer_.cost() - cost_before, qp->is_scheduled);
 }
 
 inline void Egress::pay_for_misses(const QueuePair& qp) {

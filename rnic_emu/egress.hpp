@@ -5,7 +5,6 @@
 #include "common/core/priority_arbiter.hpp"
 #include "rnic_emu/congestion/pacer.hpp"
 #include "rnic_emu/port.hpp"
-#include "rnic_emu/scheduler/round_robin.hpp"
 #include "rnic_emu/transport/burst_writer.hpp"
 #include "rnic_emu/transport/qp_table.hpp"
 #include "rnic_emu/transport/transport.hpp"
@@ -22,14 +21,23 @@ public:
     void schedule(QueuePair& qp);
     void send_cnp(QueuePair& qp);
 
+    /// Before the QP is destroyed or reset.
+    void forget(const QueuePair& qp);
+    void set_share(QueuePair& qp, const Share& share);
+
+    const Tenants& tenants() const { return tenants_; }
+    Refusal set_tenant(const TenantSettings& tenant);
+
     /// Lets the QPs that wait for a next hop try again, if the port has heard of any.
     void resume_after_resolution();
 
     std::size_t transmit(std::span<Packet> room);
 
     Time next_departure() const {
-        const Time ready = std::min({pauses_.resume_at(busy_lanes_ | port_.priorities_with_frames()),
-                                     pause_sender_.next_departure(), pacer_.next_due()});
+        const Time ready =
+            std::min({pauses_.resume_at(busy_lanes_ | port_.priorities_with_frames()),
+                      pause_sender_.next_departure(), pacer_.next_due(),
+                      std::visit([](const auto& scheduler) { return scheduler.next_due(); }, scheduler_)});
         return std::max(ready, writer_.shaper().free_at());
     }
 
@@ -45,14 +53,17 @@ private:
         RingQueue<Qpn> acks;
         /// A hole holds recovery state and the window until it is filled, so a resend does not wait its turn.
         RingQueue<Qpn> repairs;
-        RoundRobin scheduler;
     };
 
-    /// Sends at most one frame. False if the priority has no more.
-    bool serve(Priority priority);
+    template <typename Scheduler>
+    void fill_burst(Scheduler& scheduler);
+    /// Sends one frame, or one turn of data. False if the priority has no more.
+    template <typename Scheduler>
+    bool serve(Scheduler& scheduler, Priority priority);
     void serve_ack(Lane& lane);
     void serve_repair(Lane& lane);
-    void serve_data(Lane& lane, Priority priority);
+    template <typename Scheduler>
+    void serve_data(Scheduler& scheduler, Priority priority);
     void send_pause();
     bool has_next_hop(QueuePair& qp);
     /// The QP has had its turn, for which its state had to be on the chip.
@@ -76,6 +87,8 @@ private:
     PriorityArbiter arbiter_;
     std::optional<std::uint8_t> ack_dscp_;
     std::array<Lane, priority_count> lanes_;
+    Tenants tenants_;
+    scheduler::Schemes::Any scheduler_;
     std::vector<Qpn> waiting_for_neighbour_;
     std::uint32_t neighbour_epoch_ = 0;
 };

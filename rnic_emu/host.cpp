@@ -1,5 +1,7 @@
 #include "rnic_emu/host.hpp"
 
+#include <stdexcept>
+
 #include "rnic_emu/workload/broadcast/receiver.hpp"
 #include "rnic_emu/workload/broadcast/root.hpp"
 #include "rnic_emu/workload/flows.hpp"
@@ -15,25 +17,36 @@ std::uint8_t dscp_of(const workload::Settings& workload, std::span<const Traffic
     return chosen != classes.end() ? chosen->dscp : default_roce_dscp;
 }
 
+Share share_of(const workload::Settings& workload, const Tenants& tenants) {
+    const std::string name = workload.tenant.value_or(std::string{default_tenant_name});
+    const auto tenant = tenants.find(name);
+    if (const Refusal refusal = tenant ? check_weight(workload.weight) : tenants.explain_unknown(name)) {
+        throw std::invalid_argument{workload.name + ": " + *refusal};
+    }
+    return {*tenant, workload.is_latency_sensitive, workload.weight, name_code(workload.name)};
+}
+
 class WorkloadHost final : public Host {
 public:
     WorkloadHost(const HostSettings& settings, PacketPool& pool, const Environment& environment)
         : Host(1),
           device_(settings.rnic, settings.port, settings.classes, pool, environment),
           hub_(device_, buffers_, settings.memberships),
-          receivers_(hub_, served_, settings.records_arrivals) {
+          receivers_(hub_, served_, settings.records_arrivals),
+          changes_(settings.changes) {
         for (const workload::Settings& workload : settings.workloads) {
             const workload::Workload::Context context{client_,
                                                       agenda_,
                                                       static_cast<TimerQueue::Id>(workloads_.size()),
                                                       workload.name,
                                                       Time{} + workload.start,
-                                                      dscp_of(workload, settings.classes)};
+                                                      dscp_of(workload, settings.classes),
+                                                      share_of(workload, device_.tenants())};
             workloads_.push_back(
                 std::visit([&](const auto& kind) { return make(context, kind); }, workload.kind));
         }
         // The first call lets the streams connect.
-        deadline_ = workloads_.empty() ? Time::never() : Time{};
+        deadline_ = workloads_.empty() ? changes_.next_due() : Time{};
     }
 
     void receive(Time now, PortId port, std::span<Packet> burst) override {
@@ -109,7 +122,27 @@ public:
         return workloads_[workload]->progress();
     }
 
+    std::vector<std::uint64_t> progress_by_qp(std::size_t workload) const override {
+        return workloads_[workload]->progress_by_qp();
+    }
+
+    Refusal change_policy(Time now, const PolicyChange& change) override {
+        advance(now);
+        return apply(change);
+    }
+
+    Device& device() override { return device_; }
+
 private:
+    Refusal apply(const PolicyChange& change) {
+        std::vector<Share*> unborn;
+        unborn.reserve(workloads_.size());
+        for (const auto& workload : workloads_) {
+            unborn.push_back(&workload->share());
+        }
+        return apply_policy(device_, unborn, change);
+    }
+
     template <typename Kind>
     std::unique_ptr<workload::Workload> make(const workload::Workload::Context& context, const Kind& kind) {
         if constexpr (std::is_same_v<Kind, workload::StreamSettings>) {
@@ -125,6 +158,10 @@ private:
 
     /// It runs after every burst, which under the virtual clock is one packet.
     void poll() {
+        while (changes_.next_due() <= device_.now()) [[unlikely]] {
+            // A host that has no part in a workload has nothing to change.
+            apply(changes_.take());
+        }
         server_.poll();
         client_.poll();
         hub_.poll();
@@ -134,8 +171,8 @@ private:
                 client_.poll();
             }
         }
-        deadline_ =
-            std::min({server_.next_deadline(), hub_.next_deadline(), agenda_.deadlines.next_deadline()});
+        deadline_ = std::min({server_.next_deadline(), hub_.next_deadline(),
+                              agenda_.deadlines.next_deadline(), changes_.next_due()});
         linger(agenda_.unfinished == 0 && server_.is_idle() && receivers_.is_idle() &&
                hub_.groups().is_idle() && (is_stopping_ || !workloads_.empty()));
         wake(0);
@@ -159,6 +196,7 @@ private:
     workload::Server server_{device_, buffers_, served_};
     workload::broadcast::Hub hub_;
     workload::broadcast::Receivers receivers_;
+    ChangePlan changes_;
     workload::Client client_{device_, buffers_};
     workload::Agenda agenda_;
     std::vector<std::unique_ptr<workload::Workload>> workloads_;

@@ -6,6 +6,7 @@
 #include "common/core/engine.hpp"
 #include "common/core/packet_pool.hpp"
 #include "rnic_emu/counters.hpp"
+#include "rnic_emu/policy.hpp"
 #include "rnic_emu/workload/results.hpp"
 #include "rnic_emu/workload/settings.hpp"
 
@@ -21,6 +22,8 @@ struct HostSettings {
     std::vector<GroupMember> memberships;
     /// Worth it where all hosts share a clock.
     bool records_arrivals = false;
+    /// In any order. Each is one that `Host::change_policy` accepts.
+    std::vector<PlannedChange> changes;
 };
 
 struct HostSnapshot {
@@ -69,6 +72,14 @@ public:
 
     /// Of the workload with this index in the settings.
     virtual workload::Progress progress(std::size_t workload) const = 0;
+    /// The bytes acknowledged on each QP of a stream. Empty for the other kinds.
+    virtual std::vector<std::uint64_t> progress_by_qp(std::size_t workload) const = 0;
+
+    /// Takes effect at once and whole, or not at all.
+    virtual Refusal change_policy(Time now, const PolicyChange& change) = 0;
+
+    /// For further clients, on the driver's thread.
+    virtual Device& device() = 0;
 
 protected:
     using Engine::Engine;

@@ -164,6 +164,8 @@ void describe(config::Section& section, Settings& settings) {
     section.key("congestion_control", settings.congestion_control,
                 "How QPs slow down when their packets are marked.",
                 {.choices = {congestion::Schemes::names.begin(), congestion::Schemes::names.end()}});
+    section.key("scheduler", settings.scheduler, "How the QPs of one priority share the port.",
+                {.choices = {scheduler::Schemes::names.begin(), scheduler::Schemes::names.end()}});
     section.key(
         "priority_weights", settings.priority_weights,
         "Eight weights, for priorities 0 to 7. Those with 0 are strict and go first, the highest before the "
@@ -183,9 +185,18 @@ void describe(config::Section& section, Settings& settings) {
     });
     section.table("pfc", settings.pfc, "Priority flow control for the lossless priorities.");
     std::apply([&](auto&... scheme) { (describe_scheme(section, scheme), ...); }, settings.schemes);
+    std::apply([&](auto&... scheme) { (describe_scheme(section, scheme), ...); }, settings.schedulers);
     if (!settings.priority_weights.empty() && settings.priority_weights.size() != priority_count) {
         section.error("priority_weights", "expected eight weights, one for each priority");
     }
+}
+
+void describe(config::Section& section, TenantSettings& tenant) {
+    section.key("weight", tenant.weight,
+                "Its share of each RNIC's payload bytes, against the other tenants'.",
+                {.min = 1, .max = max_weight});
+    section.key("rate_limit", tenant.rate_limit, "The most payload that it sends from each RNIC.",
+                {.min = min_rate_limit, .unset = "no limit"});
 }
 
 void describe(config::Section& section, PortSettings& port) {

@@ -8,6 +8,7 @@
 #include "common/core/traffic_class.hpp"
 #include "rnic_emu/congestion/schemes.hpp"
 #include "rnic_emu/recovery/schemes.hpp"
+#include "rnic_emu/scheduler/schemes.hpp"
 
 namespace spindrift::wire {
 struct CmMessage;
@@ -56,6 +57,11 @@ struct Settings {
     std::optional<Bytes> on_chip_memory;
     Bytes qp_context{256};
     Duration pcie_round_trip = nanoseconds(1100);
+
+    std::string scheduler = "round-robin";
+    rnic::scheduler::Schemes::Settings schedulers;
+    /// The `[tenant.NAME]` tables, which the config has beside `[rnic]`.
+    std::vector<TenantSettings> tenants;
 
     /// The BDP.
     std::uint32_t packets_per_round_trip(Rate line_rate) const;
@@ -127,6 +133,7 @@ struct Environment {
 };
 
 void describe(config::Section& section, Settings& settings);
+void describe(config::Section& section, TenantSettings& tenant);
 
 /// The keys of `[port.NAME]` that are not the driver's: `address`, `gateway` and `vlan`.
 void describe(config::Section& section, PortSettings& port);

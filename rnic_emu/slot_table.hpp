@@ -17,6 +17,9 @@ public:
 
     T* find(std::uint32_t slot) const { return slot < slots_.size() ? slots_[slot].object.get() : nullptr; }
 
+    /// No slot from here on holds an object.
+    std::uint32_t used_end() const { return static_cast<std::uint32_t>(slots_.size()); }
+
     /// Makes an object in the wanted slot, or in any. Empty if that is taken or the table is full.
     std::optional<std::uint32_t> insert(std::optional<std::uint32_t> wanted = std::nullopt) {
         const std::uint32_t slot = wanted ? *wanted : free_slot();

@@ -6,6 +6,7 @@
 
 #include "common/core/time.hpp"
 #include "common/wire/address.hpp"
+#include "rnic_emu/api/share.hpp"
 #include "rnic_emu/api/work_request.hpp"
 
 namespace spindrift::rnic {
@@ -66,6 +67,7 @@ struct QpInit {
     std::uint64_t context = 0;
     /// For a peer that was told the number beforehand.
     std::optional<Qpn> qpn;
+    Share share;
 };
 
 enum class QpState : std::uint8_t { reset, init, ready_to_receive, ready_to_send, error };
@@ -130,6 +132,7 @@ struct QpStatus {
     std::optional<QpFailure> failure;
     /// Its requests that went out again.
     std::uint64_t resent_packets = 0;
+    Share share;
 };
 
 /// UDP, which a host's own stack would take beside a real RNIC.

@@ -2,35 +2,51 @@
 #pragma once
 
 #include "common/core/ring_queue.hpp"
-#include "common/wire/transport.hpp"
+#include "rnic_emu/scheduler/scheme.hpp"
 
-namespace spindrift::rnic {
+namespace spindrift::rnic::scheduler {
 
 /// It holds numbers and not pointers, so that a destroyed QP needs no search: its turn finds nothing.
 class RoundRobin {
 public:
-    bool empty() const { return ready_.empty(); }
+    struct Settings {
+        static constexpr std::string_view name = "round-robin";
+    };
 
-    /// The QP whose turn it is will also have the next.
-    bool has_no_rival() const { return ready_.size() == 1; }
+    RoundRobin(const Settings& /*settings*/, const Tenants& /*tenants*/, Duration /*slack*/) {}
 
-    /// The QP has become ready.
-    void add(wire::Qpn qpn) { ready_.push_back(qpn); }
+    // `Qp` is `QueuePair`, whose header would otherwise reach everything that reads settings.
+    template <typename Qp>
+    void add(Time /*now*/, const Qp& qp) {
+        ready_[qp.priority].push_back(qp.qpn);
+    }
+    bool has_ready(Priority priority) const { return !ready_[priority].empty(); }
 
-    /// Whose turn it is.
-    wire::Qpn next() const { return ready_.front(); }
+    /// With nothing to choose between, a QP's next packets need no new decision.
+    Turn next(Priority priority) const {
+        return {ready_[priority].front(), ready_[priority].size() == 1 ? UINT32_MAX : 0};
+    }
 
-    /// Ends the turn of `next()`.
-    void served(bool is_still_ready) {
-        if (!is_still_ready) {
-            ready_.drop_front();
-        } else if (ready_.size() > 1) {
-            ready_.push_back(ready_.pop_front());
+    template <typename Qp>
+    void served(Time /*now*/, const Qp& qp, std::uint32_t /*cost*/, bool is_ready) {
+        RingQueue<wire::Qpn>& ready = ready_[qp.priority];
+        if (!is_ready) {
+            ready.drop_front();
+        } else if (ready.size() > 1) {
+            ready.push_back(ready.pop_front());
         }
     }
 
+    void skip(Priority priority) { ready_[priority].drop_front(); }
+
+    static void charge(Time /*now*/, const QueuePair& /*qp*/, std::uint32_t /*cost*/) {}
+    static bool forget(const QueuePair& /*qp*/) { return false; }
+    static Time next_due() { return Time::never(); }
+    static PrioritySet release(Time /*now*/) { return 0; }
+    static void reread_tenants(Time /*now*/) {}
+
 private:
-    RingQueue<wire::Qpn> ready_;
+    std::array<RingQueue<wire::Qpn>, priority_count> ready_;
 };
 
-}  // namespace spindrift::rnic
+}  // namespace spindrift::rnic::scheduler

@@ -5,6 +5,7 @@
 #include "common/core/packet_pool.hpp"
 #include "common/core/shaper.hpp"
 #include "rnic_emu/memory/transfer_batch.hpp"
+#include "rnic_emu/scheduler/scheme.hpp"
 #include "rnic_emu/transport/queue_pair.hpp"
 
 namespace spindrift::rnic {
@@ -33,6 +34,8 @@ public:
     bool has_room() const { return count_ < room_.size() && shaper_.is_free(now_); }
 
     std::size_t count() const { return count_; }
+    /// What the QPs' packets have cost so far, in a scheduler's terms. It wraps.
+    std::uint32_t cost() const { return cost_; }
     Packet last() const { return room_[count_ - 1]; }
 
     /// Adds a frame that is complete.
@@ -66,6 +69,7 @@ public:
                                static_cast<std::uint8_t>(count_), static_cast<std::uint8_t>(bth.padding())});
         }
         add(packet);
+        cost_ += std::max(payload_length, scheduler::min_packet_cost);
         return frame.data + frame.extension_offset();
     }
 
@@ -119,6 +123,7 @@ private:
     PacketPool& pool_;
     Shaper shaper_;
     bool elides_;
+    std::uint32_t cost_ = 0;
     Time now_;
     std::span<Packet> room_;
     std::size_t count_ = 0;

@@ -31,6 +31,16 @@ public:
         return qp;
     }
 
+    /// In the order of their slots.
+    template <typename Visit>
+    void for_each(Visit visit) const {
+        for (std::uint32_t slot = 0; slot < slots_.used_end(); ++slot) {
+            if (QueuePair* qp = slots_.find(slot)) {
+                visit(*qp);
+            }
+        }
+    }
+
     void erase(const QueuePair& qp) { slots_.erase(qp.slot()); }
 
 private:

@@ -162,6 +162,7 @@ struct QueuePair {
     WorkQueue<SendEntry> send_queue;
     wire::RocePath path;
     std::uint32_t max_sges = 0;
+    Share share;
 
     ResponderState responder;
     WorkQueue<ReceiveEntry> receive_queue;

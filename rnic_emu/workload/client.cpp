@@ -188,11 +188,13 @@ void Client::connect(Flow& flow, Peer& peer) {
     const FlowSettings& settings = flow.settings;
     const Settings& rnic = device_.settings();
     const std::uint64_t seed = random_.next();
+    const Share share = settings.share != nullptr ? *settings.share : Share{};
     flow.buffer = buffers_.open(settings.verify ? std::optional{seed} : std::nullopt, settings.message_size,
                                 Access::local_write);
-    const auto qpn = flow.buffer
-                         ? device_.create_qp({flow.buffer->pd, cq_, cq_, settings.depth, 0, 1, flow.slot})
-                         : std::nullopt;
+    const auto qpn =
+        flow.buffer
+            ? device_.create_qp({flow.buffer->pd, cq_, cq_, settings.depth, 0, 1, flow.slot, {}, share})
+            : std::nullopt;
     if (!qpn) {
         finish(flow, "the RNIC has no room for another QP or its buffer");
         return;
@@ -209,7 +211,8 @@ void Client::connect(Flow& flow, Peer& peer) {
         .message_size = wire::Be32{settings.message_size},
         .depth = wire::Be32{settings.depth},
         .pattern_seed = wire::Be64{seed},
-        .channel = wire::Be32{settings.channel}};
+        .channel = wire::Be32{settings.channel},
+        .share = ShareOffer::of(share, device_.tenants())};
     const std::errc error =
         device_.cm().connect(channel_,
                              {.path = {.destination = settings.to,

@@ -18,6 +18,8 @@ struct FlowSettings {
     std::uint8_t dscp = default_roce_dscp;
     /// See `Server::listen`.
     std::uint32_t channel = 0;
+    /// Read when the flow connects, so it must last until then. Null for the defaults.
+    const Share* share = nullptr;
 };
 
 class FlowOwner;

@@ -4,6 +4,7 @@
 
 #include "common/wire/cm.hpp"
 #include "rnic_emu/api/work_request.hpp"
+#include "rnic_emu/workload/shares.hpp"
 
 namespace spindrift::rnic::workload {
 
@@ -24,6 +25,7 @@ struct Offer {
     wire::Be64 pattern_seed;
     /// If not 0, the WRITEs carry immediate data for the workload that listens on this channel.
     wire::Be32 channel;
+    ShareOffer share;
 };
 
 /// In the reply: where the messages go to, or come from.

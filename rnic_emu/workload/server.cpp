@@ -117,7 +117,10 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
     Served& flow = *flows_.find(slot) = {
         .peer = request.peer,
         .connection = request.id,
-        .qpn = device_.create_qp({buffer->pd, cq_, cq_, 1, receives, 1, slot}).value_or(0),
+        .qpn = device_
+                   .create_qp(
+                       {buffer->pd, cq_, cq_, 1, receives, 1, slot, {}, offer.share.under(device_.tenants())})
+                   .value_or(0),
         .buffer = *buffer,
         .owner = owner,
         .is_verified = seed && offer.operation != Operation::read,

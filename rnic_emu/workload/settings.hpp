@@ -125,6 +125,10 @@ struct Settings {
     Duration start;
     /// The name of a `TrafficClass`.
     std::optional<std::string> traffic_class;
+    /// One of the RNIC's tenants, and the place of each of the workload's QPs in it.
+    std::optional<std::string> tenant;
+    std::int32_t weight = 1;
+    bool is_latency_sensitive = false;
 };
 
 }  // namespace spindrift::rnic::workload

@@ -3,7 +3,10 @@
 namespace spindrift::rnic::workload {
 
 Stream::Stream(const Context& context, const StreamSettings& settings)
-    : Workload(context, settings.verify), settings_(settings), post_times_(settings.qps) {
+    : Workload(context, settings.verify),
+      settings_(settings),
+      post_times_(settings.qps),
+      final_bytes_(settings.qps) {
     totals_.messages = settings.count.value_or(0);
     const FlowSettings flow{.to = settings.to,
                             .operation = static_cast<Operation>(settings.op),
@@ -34,6 +37,16 @@ Progress Stream::progress() const {
         progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
     }
     return progress;
+}
+
+std::vector<std::uint64_t> Stream::progress_by_qp() const {
+    std::vector<std::uint64_t> bytes = final_bytes_;
+    for (const Flow* flow : flows_) {
+        if (flow != nullptr) {
+            bytes[flow->index] = client_.acknowledged_bytes(*flow);
+        }
+    }
+    return bytes;
 }
 
 void Stream::complete(Result& result, Detail detail) const {
@@ -179,6 +192,7 @@ void Stream::close() {
 /// One QP that fails ends the stream: its figures would no longer be those of the configured traffic.
 void Stream::on_closed(Flow& flow) {
     flows_[flow.index] = nullptr;
+    final_bytes_[flow.index] = flow.completed_bytes;
     count_closed(flow);
     if (!flow.error.empty()) {
         end_sending();

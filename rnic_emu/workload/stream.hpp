@@ -13,6 +13,7 @@ public:
     void advance() override;
     void stop() override;
     Progress progress() const override;
+    std::vector<std::uint64_t> progress_by_qp() const override;
 
 private:
     enum class Phase : std::uint8_t { connecting, waiting, sending, draining, closing };
@@ -36,6 +37,8 @@ private:
     std::vector<Flow*> flows_;
     /// For each flow, when its outstanding messages were posted. Kept only while `is_recording`.
     std::vector<RingQueue<Time>> post_times_;
+    /// For each flow that has closed, what it completed.
+    std::vector<std::uint64_t> final_bytes_;
     std::size_t open_flows_ = 0;
     std::size_t closed_flows_ = 0;
     std::uint64_t posted_ = 0;

@@ -9,6 +9,7 @@ Workload::Workload(const Context& context, bool verify)
       agenda_(context.agenda),
       id_(context.id),
       dscp_(context.dscp),
+      share_(context.share),
       verify_(verify && !context.client.device().environment().elides_payloads) {
     agenda_.deadlines.resize(id_ + 1);
     ++agenda_.unfinished;
@@ -69,6 +70,7 @@ Time Workload::lead(Time post) const {
 Flow& Workload::open(FlowSettings settings, FlowOwner& owner, std::size_t index) {
     settings.verify = verify_;
     settings.dscp = dscp_;
+    settings.share = &share_;
     return client_.open(settings, owner, index);
 }
 

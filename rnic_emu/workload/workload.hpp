@@ -21,6 +21,7 @@ public:
         std::string name;
         Time start;
         std::uint8_t dscp;
+        Share share;
     };
 
     virtual ~Workload() = default;
@@ -37,6 +38,11 @@ public:
     bool is_finished() const { return is_finished_; }
     Result result(Detail detail) const;
     virtual Progress progress() const = 0;
+    /// The bytes acknowledged on each QP, if its QPs last as long as it does.
+    virtual std::vector<std::uint64_t> progress_by_qp() const { return {}; }
+
+    /// For the QPs that it has yet to connect.
+    Share& share() { return share_; }
 
 protected:
     Workload(const Context& context, bool verify);
@@ -79,6 +85,7 @@ private:
     Agenda& agenda_;
     TimerQueue::Id id_;
     std::uint8_t dscp_;
+    Share share_;
     bool verify_;
     bool lacks_verdict_ = false;
     bool has_given_up_ = false;

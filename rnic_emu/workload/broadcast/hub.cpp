@@ -45,7 +45,8 @@ Qpn Hub::create_qp(std::uint64_t context, const QpNeeds& needs) {
         device_.destroy_qp(*needs.qpn);
     }
     const Qpn qpn =
-        device_.create_qp({needs.pd, cq_, cq_, needs.sends, needs.receives, 1, context, needs.qpn})
+        device_
+            .create_qp({needs.pd, cq_, cq_, needs.sends, needs.receives, 1, context, needs.qpn, needs.share})
             .value_or(0);
     device_.modify_qp(qpn, {.state = QpState::init, .access = Access::local_write | Access::remote_write});
     return qpn;

@@ -39,6 +39,7 @@ public:
         std::uint32_t sends = 1;
         std::uint32_t receives = 0;
         std::optional<Qpn> qpn;
+        Share share;
     };
 
     /// It keeps the QPNs and keys of `memberships` free.

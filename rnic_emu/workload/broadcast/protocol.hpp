@@ -43,6 +43,7 @@ struct Invitation {
     wire::Be32 qpn;
     wire::Be32 rkey;
     wire::Be64 va;
+    ShareOffer share;
 };
 static_assert(sizeof(Invitation) <= 92, "the private data of a request");
 

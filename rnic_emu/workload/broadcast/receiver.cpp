@@ -110,7 +110,10 @@ bool Receiver::subscribe(const CmEvent& request, const Subscription& subscriptio
         Hub::context_of(id_, first_subscriber + static_cast<std::uint32_t>(subscribers_.size()));
     Subscriber subscriber{{}, request.peer, subscription.rank.get()};
     subscriber.qpn =
-        subscribers_.size() < max_subscribers ? hub_.create_qp(context, {buffer_.pd, shape_.window}) : 0;
+        subscribers_.size() < max_subscribers
+            ? hub_.create_qp(context,
+                             {buffer_.pd, shape_.window, 0, {}, invitation_.share.under(device_.tenants())})
+            : 0;
     if (device_.cm().accept(request.id, {.qpn = subscriber.qpn, .context = context}) != std::errc{}) {
         hub_.close(subscriber);
         return false;

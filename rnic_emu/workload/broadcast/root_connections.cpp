@@ -55,9 +55,10 @@ void Root::invite(std::uint32_t rank) {
             invitation.va.set(entry->va);
         }
     }
+    invitation.share = ShareOffer::of(share(), device_.tenants());
     const std::uint64_t context = Hub::context_of(id_, rank);
-    peer.qpn =
-        hub_.create_qp(context, {buffer_->pd, peer.parent == 0 ? shape_.window + 1 : 1, report_receives});
+    peer.qpn = hub_.create_qp(
+        context, {buffer_->pd, peer.parent == 0 ? shape_.window + 1 : 1, report_receives, {}, share()});
     for (std::uint32_t count = 0; count < report_receives; ++count) {
         device_.post_receive(peer.qpn, {});
     }
@@ -131,9 +132,9 @@ void Root::open_group() {
     const GroupMember* entry = entry_of(group, own);
     Peer& link = peers_[0];
     link.address = group.address;
-    link.qpn = hub_.create_qp(
-        Hub::context_of(id_, 0),
-        {buffer_->pd, shape_.window, 0, entry != nullptr ? std::optional{entry->qpn} : std::nullopt});
+    link.qpn = hub_.create_qp(Hub::context_of(id_, 0),
+                              {buffer_->pd, shape_.window, 0,
+                               entry != nullptr ? std::optional{entry->qpn} : std::nullopt, share()});
     group.members = {{own, link.qpn}};
     for (const Peer& peer : std::span{peers_}.subspan(1)) {
         if (peer.state == Peer::State::open ? peer.group_qpn == 0 : settings_.declared.has_value()) {

@@ -1,0 +1,109 @@
+// Palos: the port's bytes are shared among tenants by their weights, and each tenant's among its QPs by
+// theirs, a chunk at a time. Small messages of latency-sensitive QPs go first, within a cap.
+#pragma once
+
+#include "common/core/timer_queue.hpp"
+#include "rnic_emu/scheduler/calendar.hpp"
+#include "rnic_emu/scheduler/scheme.hpp"
+
+namespace spindrift::rnic::scheduler {
+
+class Palos {
+public:
+    struct Settings {
+        static constexpr std::string_view name = "palos";
+        static constexpr std::string_view help = "Palos's values. Weights are set for tenants and workloads.";
+
+        Bytes chunk{1500};
+        Bytes latency_size = kibibytes(1);
+        double latency_share = 0.1;
+        Bytes latency_burst = kibibytes(8);
+    };
+
+    /// `tenants` must outlive it.
+    Palos(const Settings& settings, const Tenants& tenants, Duration slack);
+
+    void add(Time now, const QueuePair& qp);
+    bool has_ready(Priority priority) const {
+        return !lanes_[priority].express.empty() || !lanes_[priority].tenants.empty();
+    }
+    Turn next(Priority priority);
+    void served(Time now, const QueuePair& qp, std::uint32_t cost, bool is_ready);
+    void skip(Priority priority) { dequeue(lanes_[priority].serving); }
+    void charge(Time now, const QueuePair& qp, std::uint32_t cost);
+    bool forget(const QueuePair& qp);
+
+    Time next_due() const { return throttles_.next_deadline(); }
+    PrioritySet release(Time now);
+    void reread_tenants(Time now);
+
+private:
+    /// A QP.
+    struct Flow {
+        Place place;
+        wire::Qpn qpn = 0;
+        /// None until it is first added.
+        MemberId group = no_member;
+        std::uint32_t stride = 0;
+        /// Of its chunk, or of its express message.
+        std::int32_t bytes_left = 0;
+        bool is_express = false;
+    };
+
+    /// A tenant's QPs in one priority.
+    struct Group {
+        Place place;
+        std::uint16_t tenant;
+        Priority priority;
+        /// The lane's `sent_bytes` at which its express messages are paid off.
+        std::uint64_t express_paid_at;
+        Calendar flows;
+    };
+
+    struct Tenant {
+        std::uint32_t stride = 0;
+        bool is_throttled = false;
+        /// How many of the lane's bytes pay for one of its express bytes.
+        double express_price = 0;
+        std::optional<Rate> rate_limit;
+        /// How far it may fall behind its limit, and then catch up.
+        Duration slack;
+        /// When the limit has paid for all that it has sent.
+        Time paid_at;
+        std::array<MemberId, priority_count> groups{};
+    };
+
+    struct Lane {
+        Rota express;
+        Calendar tenants;
+        std::uint64_t sent_bytes = 0;
+        /// The flow that `next` named.
+        MemberId serving = no_member;
+        /// The flow whose chunk has begun, if any.
+        MemberId in_chunk = no_member;
+    };
+
+    std::uint32_t longest_turn() const;
+    Flow& flow_of(const QueuePair& qp);
+    MemberId group_of(std::uint16_t tenant, Priority priority);
+    bool admit_express(Time now, const QueuePair& qp, Flow& flow);
+    void enqueue(MemberId id);
+    void dequeue(MemberId id);
+    void bill(Time now, Flow& flow, std::uint32_t cost);
+    void throttle(std::uint16_t index);
+
+    Settings settings_;
+    const Tenants* policy_;
+    Duration slack_;
+    /// By QP slot.
+    std::vector<Flow> flows_;
+    std::vector<Group> groups_;
+    std::vector<Tenant> tenants_;
+    std::vector<Lane> lanes_;
+    /// By tenant.
+    TimerQueue throttles_;
+};
+
+void describe(config::Section& section, Palos::Settings& settings);
+
+}  // namespace spindrift::rnic::scheduler
