@@ -66,6 +66,8 @@ public:
     /// For a frame that waits before this stage, behind `ahead`. False if it is refused.
     bool charge(PortId ingress, Priority priority, std::uint32_t length, Occupancy ahead);
     void refund(PortId ingress, Priority priority, std::uint32_t length);
+    /// See `IngressAccounts::set_copying`.
+    void set_copying(bool is_copying) { accounts_.set_copying(is_copying); }
     /// Whether the port has more queued than it may, not counting what is `waiting` there.
     bool is_backed_up(PortId ingress, Priority priority, Occupancy waiting) const {
         return is_protected(priority) && accounts_.is_over(ingress, priority, waiting);

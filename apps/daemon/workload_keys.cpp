@@ -94,6 +94,9 @@ void describe(config::Section& section, BroadcastKeys& broadcast) {
     if (broadcast.multicast) {
         section.no_effect("group_address", "with `multicast`, whose group has an address");
     }
+    if (settings.algorithm != rnic::workload::Algorithm::chain) {
+        section.no_effect("slices", R"(unless algorithm = "chain")");
+    }
     if (!settings.fallback) {
         section.no_effect("fallback_below", "while fallback = false");
     }

@@ -51,6 +51,9 @@ static void describe(config::Section& section, HostBroadcastKeys& broadcast) {
     if (broadcast.members && !broadcast.to.empty()) {
         section.error("members", "expected either `members` or `to`");
     }
+    if (section.is_set("to") && broadcast.to.empty() && !broadcast.members && !broadcast.multicast) {
+        section.error("to", "expected at least one host; leave it out for every other host");
+    }
 }
 
 void describe(config::Section& section, ScenarioWorkload& workload) {

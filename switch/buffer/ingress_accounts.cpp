@@ -33,7 +33,9 @@ IngressAccounts::Admission IngressAccounts::admit_above_threshold(PortId port, P
     const Occupancy in_shared = account.held - account.in_headroom;
 
     bool is_admitted = true;
-    if (in_headroom.bytes <= headroom.total.bytes && in_headroom.packets <= headroom.total.packets) {
+    if (is_copying_ && buffer_.admit(length, [] { return Backlog{}; })) {
+        // The headroom is left to what is still on the link.
+    } else if (in_headroom.bytes <= headroom.total.bytes && in_headroom.packets <= headroom.total.packets) {
         account.in_headroom = in_headroom;
         buffer_.take_headroom(length);
     } else {

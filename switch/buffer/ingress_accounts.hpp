@@ -36,6 +36,10 @@ public:
 
     Admission admit_above_threshold(PortId port, Priority priority, std::uint32_t length);
 
+    /// While it is set, frames are multicast copies, which no link brought. Above the threshold they take
+    /// what shared space is free, since one packet's copies can be more than all of the headroom.
+    void set_copying(bool is_copying) { is_copying_ = is_copying; }
+
     /// True if the port's priority is to be resumed.
     bool release(PortId port, Priority priority, Occupancy leaving) {
         Account& account = accounts_[port][priority];
@@ -95,6 +99,7 @@ private:
     std::int64_t alpha_;  ///< With `fraction_bits`.
     std::vector<std::array<Account, priority_count>> accounts_;
     std::vector<Limits> limits_;
+    bool is_copying_ = false;
 };
 
 }  // namespace spindrift::switching

@@ -155,7 +155,9 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
     if (admission.fate == Fate::replicate) [[likely]] {
         context_.counters.multicast_source_switches += admission.is_new_source ? 1 : 0;
         choose_branches(cause.now, group, admission);
+        egress_.set_copying(true);
         frames_.replicate(cause, group, chosen_, admission.sequence);
+        egress_.set_copying(false);
         return;
     }
     if (admission.answer) {

@@ -60,8 +60,10 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) 
         hand_over(from);
     }
     const Sequence sequence = admission.sequence = near(psn - lead_of(from));
-    if (sequence < acknowledged && is_declared && turn == first_sequence()) [[unlikely]] {
-        // Its members may have started again, unseen. Only they know whether they have this.
+    if (is_declared && turn == first_sequence() && (sequence < acknowledged || sequence == turn))
+        [[unlikely]] {
+        // Its members may have started again, unseen, also when only some had acknowledged the first packet.
+        // Only they know whether they have this.
         rewind(sequence);
     } else if (sequence < acknowledged) [[unlikely]] {
         // The ACK that said so was lost, and no receiver will see this packet and answer it.

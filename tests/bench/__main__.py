@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from bench import fasr, gemma, rnic_bandwidth, rnic_message_rate, switch_routing, themis, virtual_fabric
+from bench import fasr, gemma, multicast, rnic_bandwidth, rnic_message_rate, switch_routing, themis, virtual_fabric
 from bench.benchmark import Result, WorkNotDone, run
 from harness import CPUS
 
@@ -21,7 +21,8 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     gemma.SPINE,
     gemma.DESTINATION,
 )}
-TITLES = {name: benchmark.title for name, benchmark in BENCHMARKS.items()} | {virtual_fabric.NAME: virtual_fabric.TITLE}
+TITLES = {name: benchmark.title for name, benchmark in BENCHMARKS.items()}
+TITLES |= {multicast.NAME: multicast.TITLE, virtual_fabric.NAME: virtual_fabric.TITLE}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,18 +56,20 @@ def report(result: Result) -> None:
     print(f"{row('ratio', result.ratios, '')}  target {benchmark.target_ratio}: {verdict}", flush=True)
 
 
-def report_figures(figures: list[virtual_fabric.Figure]) -> None:
+def report_figures(name: str, figures: list[virtual_fabric.Figure]) -> None:
     if figures:
-        print(f"\n{virtual_fabric.NAME}: {virtual_fabric.TITLE}")
+        print(f"\n{name}: {TITLES[name]}")
     for figure in figures:
-        print(f"{row(figure.label, figure.values, figure.unit)}  target {'at least' if figure.is_floor else 'at most'}"
-              f" {figure.target}: {'met' if figure.meets_target else 'MISSED'}")
+        verdict = (f"  target {'at least' if figure.is_floor else 'at most'} {figure.target}:"
+                   f" {'met' if figure.meets_target else 'MISSED'}")
+        print(row(figure.label, figure.values, figure.unit) + ("" if figure.target is None else verdict))
 
 
 def main() -> int:
     arguments = parse_arguments()
     names = arguments.names or list(TITLES)
     results = [run(BENCHMARKS[name], arguments.rounds, arguments.seconds) for name in names if name in BENCHMARKS]
+    copies = multicast.measure(arguments.rounds, arguments.seconds) if multicast.NAME in names else []
     figures = virtual_fabric.measure(arguments.rounds) if virtual_fabric.NAME in names else []
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -74,8 +77,9 @@ def main() -> int:
           f" on {model[1] if model else 'an unnamed processor'}, {len(CPUS)} CPUs")
     for result in results:
         report(result)
-    report_figures(figures)
-    return 0 if all(result.meets_target for result in results) and all(each.meets_target for each in figures) else 1
+    report_figures(multicast.NAME, copies)
+    report_figures(virtual_fabric.NAME, figures)
+    return 0 if all(result.meets_target for result in results) and all(f.meets_target for f in copies + figures) else 1
 
 
 if __name__ == "__main__":

@@ -20,12 +20,14 @@ ARRIVALS_SECONDS = 0.002
 class Figure:
     label: str
     unit: str
-    target: float
+    target: float | None  # without one, it is shown for scale only
     is_floor: bool
     values: list[float]
 
     @property
     def meets_target(self) -> bool:
+        if self.target is None:
+            return True
         return median(self.values) >= self.target if self.is_floor else median(self.values) <= self.target
 
 

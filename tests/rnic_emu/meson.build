@@ -7,6 +7,7 @@ rnic_support = declare_dependency(
 
 suites += {'rnic': {
   'sources': files(
+    'broadcast_test.cpp',
     'cm_test.cpp',
     'congestion_test.cpp',
     'device_test.cpp',

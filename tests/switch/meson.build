@@ -5,6 +5,8 @@ suites += {'switch': {
     'config_test.cpp',
     'garbage_test.cpp',
     'lossless_test.cpp',
+    'multicast_registration_test.cpp',
+    'multicast_test.cpp',
     'neighbour_test.cpp',
     'queueing_test.cpp',
     'rig.cpp',
@@ -20,3 +22,4 @@ executable('switch_bench', '../bench/switch_bench.cpp',
   build_by_default: false)
 
 executable('engine_bench', '../bench/engine_bench.cpp', dependencies: [switching, test_support, fmt])
+executable('multicast_bench', '../bench/multicast_bench.cpp', dependencies: [switching, live, test_support, fmt])

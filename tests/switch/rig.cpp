@@ -133,9 +133,15 @@ void Rig::serve(Outlet outlet) {
         return;
     }
     EXPECT_EQ(shard, settings_.ports[port].shard);
+    const auto joined = [&](Packet chain) {
+        const Packet whole = pool_.copy(chain);
+        pool_.release(chain);
+        return whole;
+    };
     for (const Packet packet : burst) {
         const std::uint32_t length = packet.length();
-        output_.push_back({port, take_bytes(pool_, packet), now_, length});
+        output_.push_back(
+            {port, take_bytes(pool_, packet.is_chain() ? joined(packet) : packet), now_, length});
     }
 }
 

@@ -7,6 +7,7 @@ from harness.scenario import leaf_spine, run, star, table, workload
 SCENARIO = ROOT / "configs/scenarios/cepheus.toml"
 FABRICS = {"star": star(6), "leaf-spine": leaf_spine(3, 2, 2), "fat-tree": table("topology", kind="fat-tree", k=4)}
 SIZE = 100_000
+LAST_HOSTS = [("star", "leaf0", "198.18.0.15"), ("leaf-spine", "leaf2", "198.18.2.11")]
 
 
 def broadcast(**keys):
@@ -65,14 +66,31 @@ def test_a_declared_group_needs_no_registration(lab, fabric):
     assert summary["switch"]["multicast_copies"] >= 3 * summary["rnic"]["data_packets"] > 0
 
 
-@pytest.mark.parametrize("fabric, leaf, address", [("star", "leaf0", "198.18.0.15"),
-                                                   ("leaf-spine", "leaf2", "198.18.2.11")])
-def test_a_dead_member_is_named_and_the_others_finish(lab, fabric, leaf, address):
+@pytest.mark.parametrize("fabric, leaf, address", LAST_HOSTS)
+@pytest.mark.parametrize("fallback", [False, True])
+def test_a_dead_member_is_named_and_the_others_finish(lab, fabric, leaf, address, fallback):
     cut = table("fault.cut", kind="down", from_=leaf, to="host5", at="150us")
-    summary = run(lab, FABRICS[fabric] | broadcast(count=40) | cut, status=1).summary
+    result = run(lab, FABRICS[fabric] | broadcast(count=40, fallback=fallback) | cut, status=1)
 
-    assert_verified(summary, count=40)
-    assert summary["workloads"]["w"]["errors"] == [f"member {address}: it has stopped acknowledging"]
+    silence = f"member {address}: it has stopped acknowledging"
+    assert_verified(result.summary, count=40, fallback=silence if fallback else None)
+    [error] = result.summary["workloads"]["w"]["errors"]
+    assert f"to {address} failed" in error if fallback else error == silence
+    # What the dead member lacks is complete only when the root has given it up, after at least 11 timeouts of 4 ms.
+    times = [float(row["fct_us"]) for row in result.rows("flows.csv")]
+    assert len(times) == 40 and times == sorted(times) and times[0] < 150
+    assert all(time < 200 or time > 44_000 for time in times) and times[-1] > (150_000 if fallback else 44_000)
+
+
+@pytest.mark.parametrize("fabric, leaf, address", LAST_HOSTS)
+def test_a_member_that_is_silent_for_a_while_gets_unicasts(lab, fabric, leaf, address):
+    cut = table("fault.cut", kind="down", from_=leaf, to="host5", at="150us", until="200ms")
+    # The switch reports it after 88 ms, and its own QP's last resend is 184 ms later.
+    summary = run(lab, FABRICS[fabric] | {"rnic.ack_timeout": "8ms"} | broadcast(count=40) | cut).summary
+
+    assert_verified(summary, count=40, fallback=f"for member {address}: it has stopped acknowledging")
+    assert summary["workloads"]["w"]["errors"] == []
+    assert summary["workloads"]["w"]["fct_us"]["max"] > 200_000
 
 
 def test_a_refused_registration_falls_back_to_unicast(lab):
@@ -105,3 +123,9 @@ def test_a_multicast_and_a_unicast_share_a_bottleneck(lab):
                      for name in ("group", "single"))
     print(f"multicast {sum(group) / len(group):.1f} Gbps, unicast {sum(single) / len(single):.1f} Gbps")
     assert 0.4 <= sum(group) / (sum(group) + sum(single)) <= 0.6
+
+
+@pytest.mark.parametrize("algorithm", ["multicast", "unicast", "chain", "tree"])
+def test_only_a_chain_has_slices(lab, algorithm):
+    log = run(lab, star(6) | broadcast(algorithm=algorithm, slices=4)).process.stderr
+    assert ('slices: has no effect unless algorithm = "chain"' in log) == (algorithm != "chain")

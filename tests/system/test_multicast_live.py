@@ -19,7 +19,7 @@ MEMBERS = ", ".join(f'{{address = "{SUBNET.host(10 + n)}", qpn = {100 + n}, va =
 DECLARATION = ("--set", "multicast.g.address=198.19.0.9", "--set", f"multicast.g.members=[{MEMBERS}]")
 
 
-def broadcast(lab, is_declared, lcores):
+def broadcast(lab, is_declared, lcores=(), runs=1):
     """Checks the broadcast, and gives the receivers' captures. One at the switch would make its copies whole."""
     links = [lab.memif() for _ in range(4)]
     flags = DECLARATION if is_declared else ()
@@ -34,13 +34,13 @@ def broadcast(lab, is_declared, lcores):
     group = {"multicast": "g"} if is_declared else {"to": [SUBNET.host(n) for n in (11, 12, 13)]}
     traffic = workload("broadcast", size=SIZE, count=COUNT, depth=1, fallback=False, **group)
 
-    result = lab.rnic("host0", hosts[0] | traffic, *flags).finish()["workloads"]["w"]
-
-    assert (result["completed"], result["bytes"], result["corrupt_bytes"]) == (COUNT, COUNT * SIZE, 0)
+    for _ in range(runs):
+        result = lab.rnic("host0", hosts[0] | traffic, *flags).finish()["workloads"]["w"]
+        assert (result["completed"], result["bytes"], result["corrupt_bytes"]) == (COUNT, COUNT * SIZE, 0)
     for receiver in receivers:
         assert receiver.shut_down()["rnic"]["icrc_errors"] == 0
     counters = switch.shut_down()["switch"]
-    assert counters["multicast_copies"] == 3 * PACKETS
+    assert counters["multicast_copies"] == 3 * PACKETS * runs
     # A declared group's first copies wait for ARP, and are whole since their ports are not known yet.
     assert counters["multicast_shared_copies"] >= 3 * (PACKETS - PACKETS // COUNT * is_declared)
     return [lab.folder / f"out/{receiver.name}/wire.pcap" for receiver in receivers]
@@ -57,3 +57,8 @@ def test_three_members_get_every_byte(lab, request, is_declared, lcores):
         assert sum(len(frame) > MTU for frame in read_capture(capture)) == PACKETS
     if os.environ.get("SPINDRIFT_TEST_DATA"):
         assert_icrcs_are_valid(lab, request.getfixturevalue("test_data"), *captures)
+
+
+def test_a_declared_group_carries_a_second_run_of_its_sender(lab):
+    for capture in broadcast(lab, is_declared=True, runs=2):
+        assert sum(len(frame) > MTU for frame in read_capture(capture)) == 2 * PACKETS

@@ -82,6 +82,7 @@ TEST(BroadcastPlan, RefusesWhatCannotWork) {
          "already has QPN 17"},
         {{"workload.w.members=17"}, "at most 16"},
         {{"workload.w.to=[1, 1]"}, "twice"},
+        {{"workload.w.to=[]"}, "at least one host"},
         {{"workload.w.op=read"}, R"("write" or "send")"},
         {{"workload.w.group_address=198.19.0.1"}, "is declared"},
         {{"workload.w.multicast=g", "workload.w.from=1"}, "one of the members"},
@@ -103,7 +104,7 @@ TEST(BroadcastResults, EndWithTheLastReceiverThatHasTheMessage) {
     hosts[0].workloads = {
         {.completed = 2, .first_post = at(1), .last_completion = at(51), .records = {record, record}}};
     hosts[1].served.broadcasts = {{address_of(plan, 5), 0, {at(4), at(9)}, at(9)}};
-    hosts[2].served.broadcasts = {{address_of(plan, 5), 0, {at(6)}, at(6)},
+    hosts[2].served.broadcasts = {{address_of(plan, 5), 0, {at(6), at(7)}, at(7)},
                                   {address_of(plan, 0), 0, {at(30)}, at(30)}};
     std::vector<const rnic::HostSnapshot*> snapshots(16);
     snapshots[5] = &hosts.front();
@@ -119,6 +120,8 @@ TEST(BroadcastResults, EndWithTheLastReceiverThatHasTheMessage) {
     EXPECT_EQ(report.rows.at(1).message.completion_time, microseconds(8));
     EXPECT_EQ(report.rows.at(0).destination_host, 2);
     EXPECT_EQ(report.totals.last_completion, at(9));
+    hosts[2].served.broadcasts[0].times.pop_back();
+    EXPECT_EQ(merged().rows.at(1).message.completion_time, microseconds(50)) << "a receiver was lost";
     snapshots[2] = nullptr;
     EXPECT_EQ(merged().rows.at(0).message.completion_time, microseconds(50));
 }
