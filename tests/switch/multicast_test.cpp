@@ -206,7 +206,7 @@ TEST_P(Multicast, AResendGoesOnlyWhereItIsLacked) {
 
 TEST_P(Multicast, ProgramsThatStartAgainAreNotAcknowledgedFromMemory) {
     // The first run ends well, or with a member that never answered.
-    for (const int last_to_answer : {3, 2}) {
+    for (const PortId last_to_answer : {PortId{3}, PortId{2}}) {
         for (const Duration pause : {Duration{}, seconds(2)}) {
             Rig rig{rack()};
             send_packets(rig, 6);
@@ -293,7 +293,7 @@ TEST_P(Multicast, AnOutsiderCanNeitherSendNorAcknowledge) {
 
 TEST_P(Multicast, StalledPortsPauseTheSourceAndNothingIsDropped) {
     constexpr PortId ports = 32;
-    for (const int stalled : {1, ports - 1}) {
+    for (const PortId stalled : {PortId{1}, PortId{ports - 1}}) {
         Settings settings = rack_of(ports);
         settings.groups = {group_of(ports)};
         Rig rig{laid_out(settings)};
