@@ -105,6 +105,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
                             : make_replay_driver(daemon.node(), plan.placement, out);
     Summary summary = run_node(daemon, *driver, options);
     summary.workloads = daemon.workloads(summary.nodes.front());
+    summary.tenants = tenant_reports(daemon.tenancy(), summary.workloads);
     const std::vector<std::string> capture_problems = driver->capture_problems();
     std::ranges::for_each(capture_problems, log::error);
 
@@ -114,6 +115,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
                                           {"summary.json", to_json(summary)}};
     if (summary.nodes.front().rnic_snapshot) {
         files.push_back({"flows.csv", flows_csv(summary.workloads)});
+        files.push_back({"shares.csv", daemon.shares_csv()});
     }
     folder.write(files);
     log::info(fmt::format("results are in {}", folder.path().string()));

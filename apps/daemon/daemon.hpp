@@ -56,6 +56,8 @@ public:
     virtual void destroy_engines() = 0;
 
     virtual std::vector<WorkloadReport> workloads(const NodeResult& /*result*/) const { return {}; }
+    virtual Tenancy tenancy() const { return {}; }
+    virtual std::string shares_csv() const { return {}; }
 
     /// For standard output.
     virtual std::string report(const NodeResult& result) const = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/policy_keys.hpp"
 #include "rnic_emu/recovery/budget.hpp"
 
 namespace spindrift::apps {
@@ -51,6 +52,21 @@ std::vector<GroupMember> memberships_of(const rnic::PortSettings& port,
     return own;
 }
 
+/// A peer learns a QP's share once, when it connects.
+void warn_of_changed_reads(const RnicConfig& config, config::Document& document) {
+    for (const rnic::PlannedChange& planned : config.changes) {
+        const auto workload =
+            std::ranges::find(config.workloads, planned.change.workload, &RnicWorkload::name);
+        const auto* stream =
+            workload != config.workloads.end() ? std::get_if<RnicWorkload::Stream>(&workload->kind) : nullptr;
+        if (stream != nullptr && stream->settings.op == rnic::workload::Op::read) {
+            document.warning({"change", planned.name, "workload"},
+                             "has no effect on its READ responses, which the peer schedules; change its "
+                             "tenant in the peer's config");
+        }
+    }
+}
+
 }  // namespace
 
 static void describe(config::Section& section, RnicConfig::Port& port) {
@@ -81,6 +97,7 @@ void describe(config::Section& root, RnicConfig& config) {
     root.tables("workload", config.workloads,
                 "Traffic that this RNIC starts. With none, it only serves the workloads of its peers.",
                 max_workloads);
+    describe_policy(root, config.rnic, config.changes);
     root.tables("multicast", config.groups, switching::group_help, switching::CepheusSettings::most_groups);
 }
 
@@ -121,6 +138,9 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
         settings.workloads.push_back(resolve(workload, settings, groups, node.seed, document));
         users.add(settings.workloads.back(), document);
     }
+    check_policy(config.rnic, config.workload_keys(), config.changes, document);
+    warn_of_changed_reads(config, document);
+    settings.changes = config.changes;
     if (const auto problem = path_mtu_problem(settings)) {
         document.error({"rnic", "path_mtu"}, *problem);
     }

@@ -24,6 +24,9 @@ struct RnicConfig {
     std::vector<Neighbour> neighbours;
     std::vector<RnicWorkload> workloads;
     std::vector<switching::GroupConfig> groups;
+    std::vector<rnic::PlannedChange> changes;
+
+    std::vector<WorkloadKeys> workload_keys() const { return {workloads.begin(), workloads.end()}; }
 };
 
 void describe(config::Section& root, RnicConfig& config);

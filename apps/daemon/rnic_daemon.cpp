@@ -16,6 +16,8 @@ constexpr Duration farewell_limit = seconds(2);
 /// A virtual link's last frames go with it when it is closed, so the peer gets a moment to read them.
 constexpr Duration last_frames_time = milliseconds(30);
 
+constexpr Duration first_share_interval = milliseconds(100);
+
 }  // namespace
 
 void describe(config::Section& root, RnicDaemon::Config& config) {
@@ -70,6 +72,24 @@ void RnicDaemon::build(NodeDriver& driver) {
     const rnic::Environment environment{.seed = driver.fresh_seed(), .shaper_slack = driver.shaper_slack()};
     host_ = rnic::make_host(settings_, driver.pool(0), environment);
     driver.attach(0, *host_, settings_.port.rate);
+
+    std::vector<std::uint32_t> qps;
+    for (const rnic::workload::Settings& workload : settings_.workloads) {
+        const auto* stream = std::get_if<rnic::workload::StreamSettings>(&workload.kind);
+        qps.push_back(stream != nullptr ? stream->qps : 0);
+    }
+    shares_ = {tenancy(), qps, first_share_interval};
+}
+
+void RnicDaemon::sample_shares(NodeDriver& driver) {
+    Time taken;
+    driver.call([&](Time now) {
+        taken = now;
+        for (std::size_t index = 0; index < settings_.workloads.size(); ++index) {
+            shares_.add(index, *host_, index);
+        }
+    });
+    shares_.end_sample(taken);
 }
 
 bool RnicDaemon::is_finished(NodeDriver& driver) const {
@@ -79,6 +99,9 @@ bool RnicDaemon::is_finished(NodeDriver& driver) const {
 }
 
 bool RnicDaemon::watch(NodeDriver& driver) {
+    if (shares_.is_due(driver.now())) {
+        sample_shares(driver);
+    }
     if (driver.now() >= next_progress_) {
         Time taken;
         rnic::HostSnapshot snapshot;
@@ -101,6 +124,9 @@ bool RnicDaemon::is_idle() const {
 }
 
 void RnicDaemon::wind_down(NodeDriver& driver, Ending ending) {
+    if (shares_.is_wanted()) {
+        sample_shares(driver);
+    }
     if (ending == Ending::finished) {
         return;
     }

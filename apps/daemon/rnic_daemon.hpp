@@ -4,6 +4,7 @@
 #include "apps/daemon/daemon.hpp"
 #include "apps/daemon/rnic_config.hpp"
 #include "apps/daemon/rnic_report.hpp"
+#include "apps/daemon/share_series.hpp"
 
 namespace spindrift::apps {
 
@@ -28,16 +29,22 @@ public:
     std::vector<WorkloadReport> workloads(const NodeResult& result) const override {
         return workload_reports(settings_, *result.rnic_snapshot);
     }
-    std::string report(const NodeResult& result) const override { return rnic_report(settings_, result); }
+    Tenancy tenancy() const override { return Tenancy::of(settings_.rnic, config_.engine.workload_keys()); }
+    std::string shares_csv() const override { return shares_.csv(); }
+    std::string report(const NodeResult& result) const override {
+        return rnic_report(settings_, tenancy(), result);
+    }
 
 private:
     bool is_finished(NodeDriver& driver) const;
+    void sample_shares(NodeDriver& driver);
     void log_new_errors(const rnic::HostSnapshot& snapshot);
 
     Config config_;
     rnic::HostSettings settings_;
     std::unique_ptr<rnic::Host> host_;
     RnicProgress progress_;
+    ShareSeries shares_;
     FallbackLog fallbacks_;
     Time next_progress_ = Time{} + seconds(1);
     /// When `--duration` ended the run, if it did.

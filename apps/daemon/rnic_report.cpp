@@ -106,12 +106,14 @@ std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
     return reports;
 }
 
-std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& result) {
+std::string rnic_report(const rnic::HostSettings& settings, const Tenancy& tenancy,
+                        const NodeResult& result) {
     const rnic::HostSnapshot& snapshot = *result.rnic_snapshot;
     const std::vector<WorkloadReport> workloads = workload_reports(settings, snapshot);
     std::string text = !workloads.empty() && std::ranges::all_of(settings.workloads, is_stream)
                            ? stream_table(settings, workloads)
                            : workload_table(workloads);
+    text += workloads.empty() ? "" : tenant_table(tenant_reports(tenancy, workloads));
     if (const auto& served = snapshot.served; served.flows > 0 || snapshot.workloads.empty()) {
         text += fmt::format(
             "served: {} flows, {} failed; {} bytes, {}\n", served.flows, served.failed_flows, served.bytes,

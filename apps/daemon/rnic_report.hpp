@@ -26,6 +26,6 @@ private:
 std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
                                              const rnic::HostSnapshot& snapshot);
 
-std::string rnic_report(const rnic::HostSettings& settings, const NodeResult& result);
+std::string rnic_report(const rnic::HostSettings& settings, const Tenancy& tenancy, const NodeResult& result);
 
 }  // namespace spindrift::apps

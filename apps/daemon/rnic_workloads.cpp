@@ -203,8 +203,7 @@ rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostS
                                  std::span<const MulticastGroup> groups, std::uint64_t seed,
                                  config::Document& document) {
     check_class(workload, host.classes, document);
-    return {workload.name, std::visit(Resolver{workload, host, groups, seed, document}, workload.kind),
-            workload.start, workload.traffic_class};
+    return part_of(workload, std::visit(Resolver{workload, host, groups, seed, document}, workload.kind));
 }
 
 std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& workload) {

@@ -88,6 +88,17 @@ Json node_json(const NodeResult& node) {
     return json;
 }
 
+Json tenant_json(const TenantReport& tenant) {
+    const std::optional<Rate>& limit = tenant.settings.rate_limit;
+    return {{"goodput_gbps", or_null(tenant.goodput_gbps())},
+            {"share", or_null(tenant.share)},
+            {"measured_bytes", tenant.measured_bytes},
+            {"active_us", tenant.active.microseconds()},
+            {"weight", tenant.settings.weight},
+            {"rate_limit_gbps", limit ? Json(static_cast<double>(limit->bits_per_second) / 1e9) : Json()},
+            {"workloads", tenant.workloads}};
+}
+
 }  // namespace
 
 void NodeResult::blame_faults_for_link_drops() {
@@ -121,6 +132,10 @@ std::string to_json(const Summary& summary) {
     for (const WorkloadReport& workload : summary.workloads) {
         workloads[workload.totals.name] = workload_json(workload);
     }
+    Json tenants = Json::object();
+    for (const TenantReport& tenant : summary.tenants) {
+        tenants[tenant.settings.name] = tenant_json(tenant);
+    }
     const Json json{{"format", format_number},
                     {"version", version},
                     {"clock", summary.clock == Clock::live ? "live" : "virtual"},
@@ -129,6 +144,7 @@ std::string to_json(const Summary& summary) {
                     {"partial", summary.is_partial()},
                     {"elapsed_us", summary.elapsed.microseconds()},
                     {"workloads", workloads},
+                    {"tenants", tenants},
                     {"rnic", rnics.json()},
                     {"switch", switches.json()},
                     {"nodes", std::move(nodes)}};

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "apps/daemon/options.hpp"
-#include "apps/daemon/workload_report.hpp"
+#include "apps/daemon/tenant_report.hpp"
 #include "common/dpdk/counters.hpp"
 #include "rnic_emu/host.hpp"
 #include "switch/counters.hpp"
@@ -40,6 +40,7 @@ struct Summary {
     Duration elapsed;
     std::vector<NodeResult> nodes;
     std::vector<WorkloadReport> workloads;
+    std::vector<TenantReport> tenants;
 
     bool ok() const { return std::ranges::all_of(nodes, &NodeResult::ok); }
     bool is_partial() const {

@@ -17,6 +17,22 @@ void describe(config::Section& section, WorkloadKeys& workload) {
         "verify", workload.verify,
         "The receiver compares every byte, and the sender learns the result. Without it, all messages "
         "reuse one buffer, as in perftest.");
+    section.key("tenant", workload.tenant, "The `[tenant.NAME]` that it belongs to.",
+                {.unset = "the default tenant"});
+    section.key("weight", workload.weight, "The share of each of its QPs, against its tenant's other QPs.",
+                {.min = 1, .max = rnic::max_weight});
+    section.key("latency_sensitive", workload.is_latency_sensitive,
+                "Its small messages go first, within the caps of `[rnic.palos]`.");
+}
+
+rnic::workload::Settings part_of(const WorkloadKeys& workload, rnic::workload::Settings::Kind kind) {
+    return {.name = workload.name,
+            .kind = std::move(kind),
+            .start = workload.start,
+            .traffic_class = workload.traffic_class,
+            .tenant = workload.tenant,
+            .weight = static_cast<std::int32_t>(workload.weight),
+            .is_latency_sensitive = workload.is_latency_sensitive};
 }
 
 void describe(config::Section& section, FlowFileKeys& flows) {

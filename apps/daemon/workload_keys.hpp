@@ -15,7 +15,13 @@ struct WorkloadKeys {
     Duration start;
     std::optional<std::string> traffic_class;
     bool verify = true;
+    std::optional<std::string> tenant;
+    std::int64_t weight = 1;
+    bool is_latency_sensitive = false;
 };
+
+/// One host's part in the workload.
+rnic::workload::Settings part_of(const WorkloadKeys& workload, rnic::workload::Settings::Kind kind);
 
 struct FlowFileKeys {
     static constexpr std::string_view kind = "flows";

@@ -205,6 +205,18 @@ std::vector<rnic::workload::Progress> Fabric::progress() {
     return totals;
 }
 
+void Fabric::sample_shares(ShareSeries& shares) {
+    for (const NodeId host : senders_) {
+        const std::vector<std::uint32_t>& parts = plan_.workloads().hosts[host].workloads;
+        network_->call(host, [&](Time) {
+            for (std::size_t part = 0; part < parts.size(); ++part) {
+                shares.add(parts[part], *hosts_[host], part);
+            }
+        });
+    }
+    shares.end_sample(now());
+}
+
 void Fabric::visit_results(const std::function<void(const rnic::workload::Result&)>& visit) {
     for (const NodeId host : senders_) {
         rnic::HostSnapshot snapshot;
@@ -279,6 +291,7 @@ Summary Fabric::finish() {
                           const IdealMessage message{ideal_op(operation), bytes, has_immediate};
                           return is_one_way ? ideal.one_way(from, to, message) : ideal.fct(from, to, message);
                       });
+    summary.tenants = tenant_reports(Tenancy::of(scenario.rnic, scenario.workload_keys()), summary.workloads);
     // The virtual clock's run is judged at its samples, and so goes on a little past its last message.
     if (plan_.clock() != Clock::live && summary.ok() && !summary.is_partial()) {
         summary.elapsed = {};

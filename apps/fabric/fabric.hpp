@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "apps/daemon/share_series.hpp"
 #include "apps/daemon/summary.hpp"
 #include "apps/fabric/plan.hpp"
 #include "switch/shard.hpp"
@@ -35,6 +36,7 @@ public:
 
     /// For each of the scenario's workloads.
     std::vector<rnic::workload::Progress> progress();
+    void sample_shares(ShareSeries& shares);
 
     /// Calls `visit` with each host's totals so far of each of its workloads.
     void visit_results(const std::function<void(const rnic::workload::Result&)>& visit);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "apps/daemon/node_config.hpp"
+#include "apps/daemon/policy_keys.hpp"
 #include "apps/fabric/ideal_time.hpp"
 #include "common/wire/cm.hpp"
 #include "rnic_emu/recovery/budget.hpp"
@@ -17,6 +18,7 @@ Scenario read_scenario(config::Document& document, const std::filesystem::path& 
     document.read(scenario);
     scenario.name = checked_name(scenario.name, file, document);
     check_classes(scenario.classes, document);
+    check_policy(scenario.rnic, scenario.workload_keys(), scenario.changes, document);
     return scenario;
 }
 

@@ -36,7 +36,8 @@ rnic::HostSettings FabricPlan::host_settings(NodeId host) const {
             .classes = scenario_.classes,
             .workloads = workloads_.hosts[host].settings,
             .memberships = memberships_.contains(host) ? memberships_.at(host) : std::vector<GroupMember>{},
-            .records_arrivals = true};
+            .records_arrivals = true,
+            .changes = scenario_.changes};
 }
 
 /// A real machine expects a subnet with ARP. Emulated hosts are simply routed to.

@@ -80,6 +80,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
     files.push_back({"series.csv", series.csv()});
+    files.push_back({"shares.csv", series.shares().csv()});
     files.push_back({"summary.json", to_json(summary)});
     timing.wall_seconds = seconds_since(started);
     timing.behind_share = lag.share;

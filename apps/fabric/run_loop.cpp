@@ -110,6 +110,7 @@ void ErrorLog::add(const rnic::workload::Result& result) {
 
 void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration) {
     RunLoop{fabric, series, errors}.run(duration ? Time{} + *duration : Time::never());
+    series.finish(fabric);
 }
 
 }  // namespace spindrift::apps

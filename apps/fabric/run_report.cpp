@@ -63,7 +63,7 @@ std::string run_report(const Summary& summary) {
     list_nonzero(totals.switch_drops, drops);
     list_nonzero(totals.rnic_drops, drops);
 
-    std::string text = workload_table(summary.workloads);
+    std::string text = workload_table(summary.workloads) + tenant_table(summary.tenants);
     const auto out = std::back_inserter(text);
     fmt::format_to(out, "packets: {} data, {} resent; {} NAKs, {} timeouts, {} ICRC errors\n",
                    totals.rnics.data_packets, totals.rnics.retransmitted_packets, totals.rnics.naks_sent,

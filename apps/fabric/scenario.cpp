@@ -1,6 +1,7 @@
 #include "apps/fabric/scenario.hpp"
 
 #include "apps/daemon/node_keys.hpp"
+#include "apps/daemon/policy_keys.hpp"
 
 template <>
 struct spindrift::config::Format<spindrift::apps::Scenario::HostName> {
@@ -72,7 +73,7 @@ void describe_own_keys(Section& root, Scenario& scenario) {
     root.key("connect", scenario.connect,
              "Whether QPs are connected in no time, beside the fabric, or by CM messages that cross it.",
              {.unset = R"("out-of-band" under the virtual clock, and "cm" under the live one)"});
-    root.table("series", "series.csv.")
+    root.table("series", "series.csv and shares.csv.")
         .key("interval", scenario.series_interval,
              "The time between samples. It doubles as often as a long run needs.",
              {.min = nanoseconds(100),
@@ -95,6 +96,7 @@ void describe(Section& root, Scenario& scenario) {
     Section switches = root.table("switch", "Every switch.");
     describe_shared(switches, scenario.switches);
     root.table("rnic", scenario.rnic, "Every host's RNIC.");
+    describe_policy(root, scenario.rnic, scenario.changes);
     root.table("dpdk", scenario.dpdk, "How the live clock polls.");
     root.tables("class", scenario.classes, "The traffic with one DSCP.", 64);
     root.tables("class", scenario.class_options, "", 64);

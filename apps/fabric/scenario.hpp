@@ -69,11 +69,15 @@ struct Scenario {
     std::vector<LinkCapture> captures;
     std::vector<Attachment> attachments;
     std::vector<Group> groups;
+    std::vector<rnic::PlannedChange> changes;
+
+    std::vector<WorkloadKeys> workload_keys() const { return {workloads.begin(), workloads.end()}; }
 };
 
 void describe(config::Section& root, Scenario& scenario);
 
-/// Without `[switch]`, `[rnic]`, `[dpdk]` and `[class.*]`, which are as in a daemon's file.
+/// Without `[switch]`, `[rnic]`, `[dpdk]`, `[class.*]`, `[tenant.*]` and `[change.*]`, which are as in a
+/// daemon's file.
 void describe_own_keys(config::Section& root, Scenario& scenario);
 
 }  // namespace spindrift::apps

@@ -16,12 +16,28 @@ double gbps(std::uint64_t before, std::uint64_t after, Duration span) {
     return static_cast<double>(after - std::min(before, after)) * 8e-9 / span.seconds();
 }
 
+ShareSeries shares_of(const FabricPlan& plan) {
+    const Scenario& scenario = plan.scenario();
+    std::vector<std::uint32_t> qps;
+    for (const ScenarioWorkload& workload : scenario.workloads) {
+        const auto* stream = std::get_if<StreamKeys>(&workload.kind);
+        qps.push_back(stream != nullptr ? stream->messages.qps : 0);
+    }
+    return {Tenancy::of(scenario.rnic, scenario.workload_keys()), qps, plan.first_series_interval()};
+}
+
 }  // namespace
 
 Series::Series(const FabricPlan& plan)
-    : plan_(plan), interval_(plan.first_series_interval()), max_samples_(max_samples_for(plan.topology())) {}
+    : plan_(plan),
+      interval_(plan.first_series_interval()),
+      max_samples_(max_samples_for(plan.topology())),
+      shares_(shares_of(plan)) {}
 
 void Series::sample(Fabric& fabric) {
+    if (shares_.is_due(fabric.now())) {
+        fabric.sample_shares(shares_);
+    }
     progress_ = fabric.progress();
     Sample taken{fabric.now()};
     for (const rnic::workload::Progress& workload : progress_) {
@@ -41,6 +57,12 @@ void Series::sample(Fabric& fabric) {
         }
         samples_.resize(max_samples_ / 2 + 1);
         interval_ = interval_ * 2;
+    }
+}
+
+void Series::finish(Fabric& fabric) {
+    if (shares_.is_wanted()) {
+        fabric.sample_shares(shares_);
     }
 }
 

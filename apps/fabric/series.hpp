@@ -12,11 +12,14 @@ public:
 
     Time next_sample() const { return Time{} + interval_ * static_cast<std::int64_t>(samples_.size()); }
     void sample(Fabric& fabric);
+    /// The shares may be sampled less often than the rest, and must not lack the run's end.
+    void finish(Fabric& fabric);
 
     /// As of the latest sample.
     const std::vector<rnic::workload::Progress>& progress() const { return progress_; }
 
     std::string csv() const;
+    const ShareSeries& shares() const { return shares_; }
 
 private:
     struct Sample {
@@ -31,6 +34,7 @@ private:
     std::vector<CableEnd> ports_;
     std::vector<Sample> samples_;
     std::vector<rnic::workload::Progress> progress_;
+    ShareSeries shares_;
 };
 
 }  // namespace spindrift::apps

@@ -83,8 +83,7 @@ private:
     }
 
     void give(std::uint32_t host, rnic::workload::Settings::Kind kind) {
-        plan_.hosts[host].settings.push_back(
-            {workload.name, std::move(kind), workload.start, workload.traffic_class});
+        plan_.hosts[host].settings.push_back(part_of(workload, std::move(kind)));
         plan_.hosts[host].workloads.push_back(index);
     }
 

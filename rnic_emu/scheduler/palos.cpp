@@ -24,6 +24,20 @@ std::uint32_t next_message_length(const QueuePair& qp) {
     return length;
 }
 
+/// Only the tenants that have sent from this RNIC divide the share: a fabric tells every host of them all.
+template <typename Tenant>
+void price_express(std::vector<Tenant>& tenants, std::span<const TenantSettings> policy, double share) {
+    double total_weight = 0;
+    for (std::size_t index = 0; index < tenants.size(); ++index) {
+        if (std::ranges::any_of(tenants[index].groups, [](MemberId id) { return id != no_member; })) {
+            total_weight += static_cast<double>(policy[index].weight);
+        }
+    }
+    for (std::size_t index = 0; index < tenants.size(); ++index) {
+        tenants[index].express_price = total_weight / static_cast<double>(policy[index].weight) / share;
+    }
+}
+
 }  // namespace
 
 Palos::Palos(const Settings& settings, const Tenants& tenants, Duration slack)
@@ -44,15 +58,10 @@ void Palos::reread_tenants(Time now) {
     fresh.groups.fill(no_member);
     tenants_.resize(all.size(), fresh);
     throttles_.resize(all.size());
-    std::int64_t total_weight = 0;
-    for (const TenantSettings& tenant : all) {
-        total_weight += tenant.weight;
-    }
+    price_express(tenants_, all, settings_.latency_share);
     for (std::size_t index = 0; index < all.size(); ++index) {
         Tenant& tenant = tenants_[index];
         tenant.stride = Calendar::stride(all[index].weight);
-        tenant.express_price = static_cast<double>(total_weight) / static_cast<double>(all[index].weight) /
-                               settings_.latency_share;
         if (tenant.rate_limit != all[index].rate_limit) {
             tenant.rate_limit = all[index].rate_limit;
             tenant.slack = slack_ + tenant.rate_limit.value_or(gbps(1)).time_for(rate_burst.count);
@@ -68,6 +77,7 @@ MemberId Palos::group_of(std::uint16_t tenant, Priority priority) {
         id = static_cast<MemberId>(groups_.size());
         groups_.push_back({{}, tenant, priority, 0, Calendar{longest_turn()}});
         lanes_[priority].tenants.forgive(groups_.back().place);
+        price_express(tenants_, policy_->all(), settings_.latency_share);
     }
     return id;
 }
@@ -246,8 +256,8 @@ void describe(config::Section& section, Palos::Settings& settings) {
                 "The longest message of a latency-sensitive QP that goes first. A longer one waits its turn.",
                 {.min = Bytes{0}, .max = kibibytes(64)});
     section.key("latency_share", settings.latency_share,
-                "The most of a priority's bytes that may go first, divided among all tenants by weight. A "
-                "tenant's messages beyond that wait their turn.",
+                "The most of a priority's bytes that may go first, divided by weight among the tenants that "
+                "have sent from the RNIC. A tenant's messages beyond that wait their turn.",
                 {.min = 0.001, .max = 1.0});
     section.key("latency_burst", settings.latency_burst, "How far a tenant may run ahead of that share.",
                 {.min = Bytes{0}, .max = mebibytes(1)});

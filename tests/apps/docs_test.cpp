@@ -81,8 +81,10 @@ TEST(Docs, EveryFieldOfTheSummaryIsDescribed) {
     both.switch_snapshot.emplace().ports.resize(1);
     both.rnic_snapshot.emplace();
     const WorkloadReport workload{.totals = {.name = "NAME"}, .slowdown_by_size = {{}}};
-    expect_every_field_in(read_page("results.md"),
-                          nlohmann::json::parse(to_json({.nodes = {both}, .workloads = {workload}})));
+    expect_every_field_in(
+        read_page("results.md"),
+        nlohmann::json::parse(
+            to_json({.nodes = {both}, .workloads = {workload}, .tenants = {{.settings = {"NAME"}}}})));
 }
 
 }  // namespace

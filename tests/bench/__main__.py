@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from bench import fasr, gemma, multicast, rnic_bandwidth, rnic_message_rate, switch_routing, themis, virtual_fabric
+from bench import (fasr, gemma, multicast, palos, rnic_bandwidth, rnic_message_rate, switch_routing, themis,
+                   virtual_fabric)
 from bench.benchmark import Result, WorkNotDone, run
 from harness import CPUS
 
@@ -15,6 +16,8 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     rnic_message_rate.BENCHMARK,
     fasr.UNDER_LOSS,
     fasr.OVERHEAD,
+    palos.FEW_QPS,
+    palos.MANY_QPS,
     themis.SPRAYING,
     themis.FILTERING,
     gemma.SOURCE,

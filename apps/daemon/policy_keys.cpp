@@ -1,0 +1,181 @@
+#include "apps/daemon/policy_keys.hpp"
+
+#include <fmt/core.h>
+
+#include "common/config/text.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+/// A rate, or the word that lifts a limit.
+struct NewLimit {
+    std::optional<Rate> rate;
+};
+
+}  // namespace
+}  // namespace spindrift::apps
+
+template <>
+struct spindrift::config::Format<spindrift::apps::NewLimit> {
+    static std::string expected() {
+        return "a rate of at least " + spell(rnic::min_rate_limit) + R"(, or "none")";
+    }
+    static apps::NewLimit read(const Value& value) {
+        if (const auto* word = std::get_if<std::string>(&value.scalar);
+            word != nullptr && equal_ignoring_case(*word, "none")) {
+            return {};
+        }
+        const Rate rate = Format<Rate>::read(value);
+        if (rate < rnic::min_rate_limit) {
+            throw BadValue{};
+        }
+        return {rate};
+    }
+    static Scalar write(const apps::NewLimit& limit) {
+        return limit.rate ? Format<Rate>::write(*limit.rate) : Scalar{std::string{"none"}};
+    }
+};
+
+namespace spindrift::rnic {
+
+static void describe(config::Section& section, PlannedChange& planned) {
+    PolicyChange& change = planned.change;
+    std::optional<apps::NewLimit> limit;
+    if (change.rate_limit || change.lifts_rate_limit) {
+        limit = {change.rate_limit};
+    }
+    section.key("at", planned.at, "When it takes effect.", {.required = true});
+    section.key("tenant", change.tenant, "The tenant that it changes.", {.unset = "it changes a workload"});
+    section.key("workload", change.workload, "The workload whose QPs it changes.",
+                {.unset = "it changes a tenant"});
+    section.key("weight", change.weight, "The new weight.",
+                {.min = 1, .max = max_weight, .unset = "as before"});
+    section.key("rate_limit", limit, "A tenant's new limit.", {.unset = "as before"});
+    section.key("latency_sensitive", change.is_latency_sensitive,
+                "Whether a workload's small messages go first from now on.", {.unset = "as before"});
+    change.rate_limit = limit ? limit->rate : std::nullopt;
+    change.lifts_rate_limit = limit && !limit->rate;
+
+    if (change.tenant.has_value() == change.workload.has_value()) {
+        section.error("", "expected either `tenant` or `workload`");
+    } else if (change.tenant && change.is_latency_sensitive) {
+        section.error("latency_sensitive", "a workload can be latency-sensitive, but not a tenant");
+    } else if (change.workload && limit) {
+        section.error("rate_limit", "a tenant can have a rate limit, but not a workload");
+    } else if (!change.weight && !limit && !change.is_latency_sensitive) {
+        section.error("", fmt::format("it changes nothing; expected `weight` or `{}`",
+                                      change.tenant ? "rate_limit" : "latency_sensitive"));
+    }
+}
+
+}  // namespace spindrift::rnic
+
+namespace spindrift::apps {
+namespace {
+
+constexpr std::size_t max_changes = 4096;
+
+void check_name(const std::string& name, std::span<const std::string_view> names, std::string_view table,
+                const config::Document& document, config::KeyPath key) {
+    constexpr std::size_t most_listed = 8;
+    if (std::ranges::find(names, name) != names.end()) {
+        return;
+    }
+    std::string hint = fmt::format("there is no such [{}.NAME]", table);
+    if (const auto meant = config::nearest(name, names)) {
+        hint = fmt::format("did you mean {}?", config::quote(*meant));
+    } else if (!names.empty() && names.size() <= most_listed) {
+        hint += ", and it can be " + config::one_of(names);
+    }
+    document.error(key,
+                   fmt::format("expected the name of a {}, got {}; {}", table, config::quote(name), hint));
+}
+
+/// A QP knows its workload by a code, so a change would reach both of two names that share one.
+void check_label(const rnic::PlannedChange& planned, std::span<const std::string_view> workloads,
+                 const config::Document& document) {
+    const std::string& name = *planned.change.workload;
+    const std::uint32_t code = rnic::name_code(name);
+    for (const std::string_view other : workloads) {
+        if (other != name && rnic::name_code(other) == code) {
+            document.error({"change", planned.name, "workload"},
+                           fmt::format("on the wire its name looks like that of {}; rename one of them",
+                                       config::quote(other)));
+        }
+    }
+}
+
+/// One warning stands for all the tables of a kind that set the key.
+template <typename Tables, typename Predicate>
+void warn_if_any(const Tables& tables, std::string_view kind, std::string_view key, Predicate is_set,
+                 config::Document& document) {
+    if (const auto first = std::ranges::find_if(tables, is_set); first != tables.end()) {
+        const auto others = std::ranges::count_if(tables, is_set) - 1;
+        const std::string warning = fmt::format(R"(has no effect{} unless rnic.scheduler = "palos")",
+                                                others > 0 ? fmt::format(", like {} more,", others) : "");
+        if (key.empty()) {
+            document.warning({kind, first->name}, warning);
+        } else {
+            document.warning({kind, first->name, key}, warning);
+        }
+    }
+}
+
+void warn_of_round_robin(std::span<const rnic::TenantSettings> tenants,
+                         std::span<const WorkloadKeys> workloads,
+                         std::span<const rnic::PlannedChange> changes, config::Document& document) {
+    const auto is_weighted = [](const auto& table) { return table.weight != 1; };
+    const auto is_limited = [](const rnic::TenantSettings& tenant) { return tenant.rate_limit.has_value(); };
+    const auto always = [](const rnic::PlannedChange& /*change*/) { return true; };
+    warn_if_any(tenants, "tenant", "weight", is_weighted, document);
+    warn_if_any(tenants, "tenant", "rate_limit", is_limited, document);
+    warn_if_any(workloads, "workload", "weight", is_weighted, document);
+    warn_if_any(workloads, "workload", "latency_sensitive", &WorkloadKeys::is_latency_sensitive, document);
+    warn_if_any(changes, "change", "", always, document);
+}
+
+}  // namespace
+
+void describe_policy(config::Section& root, rnic::Settings& settings,
+                     std::vector<rnic::PlannedChange>& changes) {
+    root.tables("tenant", settings.tenants,
+                "Workloads that share one part of an RNIC's port. `[tenant.default]` has those that name no "
+                "other. See [Scheduling](scheduling.md).",
+                rnic::max_tenants);
+    root.tables("change", changes, "A change to a tenant or a workload while traffic runs.", max_changes);
+}
+
+void check_policy(const rnic::Settings& settings, std::span<const WorkloadKeys> workloads,
+                  std::span<const rnic::PlannedChange> changes, config::Document& document) {
+    rnic::Tenants tenants{{}};
+    for (const rnic::TenantSettings& tenant : settings.tenants) {
+        if (const rnic::Refusal refusal = tenants.set(tenant)) {
+            document.error({"tenant", tenant.name}, *refusal);
+        }
+    }
+    std::vector<std::string_view> tenant_names(tenants.all().size());
+    std::ranges::transform(tenants.all(), tenant_names.begin(), &rnic::TenantSettings::name);
+    std::vector<std::string_view> workload_names(workloads.size());
+    std::ranges::transform(workloads, workload_names.begin(), &WorkloadKeys::name);
+
+    for (const WorkloadKeys& workload : workloads) {
+        if (workload.tenant) {
+            check_name(*workload.tenant, tenant_names, "tenant", document,
+                       {"workload", workload.name, "tenant"});
+        }
+    }
+    for (const rnic::PlannedChange& planned : changes) {
+        if (const auto& tenant = planned.change.tenant) {
+            check_name(*tenant, tenant_names, "tenant", document, {"change", planned.name, "tenant"});
+        } else {
+            check_name(*planned.change.workload, workload_names, "workload", document,
+                       {"change", planned.name, "workload"});
+            check_label(planned, workload_names, document);
+        }
+    }
+    if (settings.scheduler == rnic::scheduler::RoundRobin::Settings::name) {
+        warn_of_round_robin(settings.tenants, workloads, changes, document);
+    }
+}
+
+}  // namespace spindrift::apps

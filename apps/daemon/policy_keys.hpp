@@ -1,0 +1,16 @@
+// `[tenant.NAME]` and `[change.NAME]`, which mean the same to a daemon and to a scenario.
+#pragma once
+
+#include "apps/daemon/workload_keys.hpp"
+#include "rnic_emu/policy.hpp"
+
+namespace spindrift::apps {
+
+void describe_policy(config::Section& root, rnic::Settings& settings,
+                     std::vector<rnic::PlannedChange>& changes);
+
+/// Refuses names that lead nowhere, and warns of what the scheduler ignores. Throws `config::Error`.
+void check_policy(const rnic::Settings& settings, std::span<const WorkloadKeys> workloads,
+                  std::span<const rnic::PlannedChange> changes, config::Document& document);
+
+}  // namespace spindrift::apps
