@@ -12,6 +12,7 @@ suites += {'rnic': {
     'congestion_test.cpp',
     'device_test.cpp',
     'holes_test.cpp',
+    'palos_test.cpp',
     'rc_property_test.cpp',
     'recovery_test.cpp',
     'requester_test.cpp',

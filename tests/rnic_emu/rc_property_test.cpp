@@ -211,7 +211,11 @@ void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
     Random random{seed};
     const auto mtu = pick<std::uint32_t>(random, {256, 256, 512, 1024, 2048, 4096});
     const Sizes sizes{mtu, mtu == 256 && random.chance(0.4) ? 150U : 6U};
-    test::Pair pair{{.rnic = draw_settings(random, recovery),
+    Settings settings = draw_settings(random, recovery);
+    settings.scheduler = seed % 3 == 0 ? "palos" : "round-robin";
+    // A limit that binds, so that the QP is also held back and released.
+    settings.tenants = {{"default", 1, seed % 9 == 0 ? std::optional{gbps(10)} : std::nullopt}};
+    test::Pair pair{{.rnic = settings,
                      .ipv6 = random.chance(0.3),
                      .vlan = random.chance(0.3) ? std::optional<std::uint16_t>{7} : std::nullopt,
                      .rate = random.chance(0.5) ? std::optional{gbps(25)} : std::nullopt,
@@ -250,6 +254,7 @@ void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
         return testing::Test::HasFailure() || (forward.is_done() && backward.is_done());
     };
     std::uint64_t last_thirds = 0;
+    std::uint64_t steps = 0;
     Time clean_until;
     for (const Time limit = Time{} + seconds(1); !check_completions() && pair.link.now() < limit;) {
         // Every third timeout gets a clean link, or bad luck alone would at times use up a QP's retries.
@@ -259,6 +264,10 @@ void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
             clean_until = pair.link.now() + microseconds(300);
         }
         pair.link.impairments = pair.link.now() < clean_until ? test::Impairments{} : impairments;
+        if (seed % 6 == 0) {
+            const auto step = static_cast<std::int32_t>(++steps % 64);
+            pair.a.device.set_share(pair.a.qpn, {.is_latency_sensitive = step < 32, .weight = step + 1});
+        }
         forward.post_some(random);
         backward.post_some(random);
         pair.link.run_until(check_completions, nanoseconds(pick<std::int64_t>(random, {0, 100, 3000})));
