@@ -30,6 +30,7 @@ boost_headers = dependency('boost', version: '>=1.81', include_type: 'system')
 # For libraries that no packet passes through: it halves their compile time.
 cold_code = ['optimization=1']
 
+subdir('common/os')
 subdir('common/wire')
 subdir('common/core')
 subdir('common/config')
@@ -37,6 +38,7 @@ subdir('common/capture')
 subdir('common/dpdk')
 subdir('switch')
 subdir('rnic_emu')
+subdir('rnic_emu/verbs')
 subdir('apps')
 
 if get_option('tests')

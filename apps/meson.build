@@ -1,6 +1,7 @@
+version_argument = '-DSPINDRIFT_VERSION="@0@"'.format(meson.project_version())
 daemon_uses = declare_dependency(
-  compile_args: '-DSPINDRIFT_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [config, live, rnic, switch_config, fmt])
+  compile_args: version_argument,
+  dependencies: [config, live, rnic, verbs_server, switch_config, fmt])
 
 daemon = declare_dependency(
   dependencies: daemon_uses,
@@ -8,6 +9,7 @@ daemon = declare_dependency(
     files(
       'daemon/command.cpp',
       'daemon/daemon.cpp',
+      'daemon/flags.cpp',
       'daemon/log.cpp',
       'daemon/node_config.cpp',
       'daemon/node_driver.cpp',
@@ -17,6 +19,7 @@ daemon = declare_dependency(
       'daemon/options.cpp',
       'daemon/output_folder.cpp',
       'daemon/policy_keys.cpp',
+      'daemon/run_directory.cpp',
       'daemon/rnic_config.cpp',
       'daemon/rnic_daemon.cpp',
       'daemon/rnic_report.cpp',
@@ -27,6 +30,7 @@ daemon = declare_dependency(
       'daemon/table.cpp',
       'daemon/tenant_report.cpp',
       'daemon/traffic_files.cpp',
+      'daemon/verbs_access.cpp',
       'daemon/workload_json.cpp',
       'daemon/workload_keys.cpp',
       'daemon/workload_report.cpp',
@@ -40,10 +44,26 @@ daemon = declare_dependency(
     ],
     override_options: cold_code))
 
+verbs_library_folder = get_option('libdir') / 'spindrift'
+shared_module('spindrift-verbs', verbs_library_sources,
+  # The structs of verbs overlay each other, as C allows.
+  cpp_args: [version_argument, '-fno-strict-aliasing'],
+  link_args: ['-Wl,--version-script=' + verbs_library_exports, '-Wl,-Bsymbolic', '-Wl,-z,defs'],
+  link_depends: verbs_library_exports,
+  dependencies: [
+    os,
+    dependency('libibverbs').partial_dependency(compile_args: true),
+    dependency('librdmacm').partial_dependency(compile_args: true),
+  ],
+  override_options: ['optimization=2'],
+  install: true,
+  install_dir: verbs_library_folder)
+
 subdir('compare')
+subdir('exec')
 subdir('fabric')
 
 foreach name : ['rnic', 'switch']
   executable('spindrift-' + name, name + '_main.cpp', dependencies: daemon, override_options: cold_code, install: true)
 endforeach
-executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, fabric], override_options: cold_code, install: true)
+executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, exec, fabric], override_options: cold_code, install: true)

@@ -4,6 +4,7 @@
 #include "apps/compare/compare.hpp"
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
+#include "apps/exec/exec.hpp"
 #include "apps/fabric/run_command.hpp"
 
 namespace {
@@ -12,6 +13,7 @@ constexpr const char* usage = R"(Usage: spindrift COMMAND [ARGUMENT]...
 
   run SCENARIO       runs a whole fabric of switches and RNICs from one file
   compare SCENARIO   runs it with every combination of some values, and prints one table
+  exec -- PROGRAM    runs an unmodified verbs program on an RNIC
 
 `spindrift COMMAND --help` has each command's options, with examples.
 )";
@@ -27,6 +29,9 @@ int main(int argc, char** argv) {
     }
     if (command == "compare") {
         return compare_main(arguments);
+    }
+    if (command == "exec") {
+        return exec_main(arguments);
     }
     if (command == "--help" || command == "-h" || command == "help") {
         return std::fputs(usage, stdout) < 0 ? 1 : 0;

@@ -42,6 +42,8 @@ struct Counters {
     std::uint64_t reorder_peak_bytes = 0;
     std::uint64_t reorder_buffer_full = 0;
     std::uint64_t pcie_misses = 0;
+    std::uint64_t datagrams_sent = 0;
+    std::uint64_t datagrams_received = 0;
 
     static constexpr auto fields() {
         using C = Counters;
@@ -95,6 +97,8 @@ struct Counters {
             {"reorder_buffer_full", &C::reorder_buffer_full,
              "Early packets dropped for want of room in `rnic.reorder_packets`"},
             {"pcie_misses", &C::pcie_misses, "Reads across PCIe for state that was not on the chip"},
+            {"datagrams_sent", &C::datagrams_sent, "Messages sent by UD QPs"},
+            {"datagrams_received", &C::datagrams_received, "Messages that UD QPs accepted"},
         });
     }
 };
@@ -115,6 +119,8 @@ struct Drops {
     std::uint64_t control_queue_full = 0;
     std::uint64_t no_neighbour = 0;
     std::uint64_t buffer_full = 0;
+    std::uint64_t bad_queue_key = 0;
+    std::uint64_t no_receive = 0;
 
     static constexpr auto fields() {
         using D = Drops;
@@ -126,7 +132,8 @@ struct Drops {
              "Too short for its opcode, or a wrong UDP length or BTH version"},
             {"not_for_us", &D::not_for_us, "For another MAC address, VLAN or IP address"},
             {"not_roce", &D::not_roce,
-             "Neither RoCEv2 nor ARP, neighbour discovery, ping or a multicast group's message"},
+             "Neither RoCEv2 nor ARP, neighbour discovery, ping or a multicast group's message, and there is "
+             "no tap"},
             {"bad_partition", &D::bad_partition, "Not in the default partition"},
             {"bad_opcode", &D::bad_opcode, "An opcode of another transport service than the QP's"},
             {"bad_cm_message", &D::bad_cm_message, "For QP1, but no CM message"},
@@ -136,7 +143,10 @@ struct Drops {
             {"control_queue_full", &D::control_queue_full,
              "A control frame of ours that had no room to wait"},
             {"buffer_full", &D::buffer_full, "No room in `rnic.receive_buffer`"},
-            {"no_neighbour", &D::no_neighbour, "A CM message of ours whose next hop never answered"},
+            {"no_neighbour", &D::no_neighbour,
+             "A CM message or a datagram of ours whose next hop never answered"},
+            {"bad_queue_key", &D::bad_queue_key, "A datagram with another Q_Key than its QP's"},
+            {"no_receive", &D::no_receive, "A datagram for which no receive was posted"},
         });
     }
 };

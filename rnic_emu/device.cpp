@@ -15,7 +15,7 @@ Device::Device(const Settings& settings, const PortSettings& port, std::span<con
       port_(port, PriorityMap{classes}, pool, drops_),
       transport_(settings, port.nominal_rate(), classes, environment.seed, pool),
       qps_(environment.seed),
-      egress_(settings, environment, lossless_priorities(classes), transport_, qps_, port_, pool),
+      egress_(settings, environment, lossless_priorities(classes), transport_, qps_, port_, pool, drops_),
       cm_(*this) {
     if (settings.host_rate || transport_.recovery.chip() != nullptr) {
         receive_buffer_ = std::make_unique<ReceiveBuffer>(settings, environment, lossless_priorities(classes),
@@ -23,9 +23,16 @@ Device::Device(const Settings& settings, const PortSettings& port, std::span<con
     }
 }
 
+Device::~Device() {
+    while (!own_frames_.empty()) {
+        pool_.release(own_frames_.pop_front());
+    }
+}
+
 std::size_t Device::transmit(Time now, PortId /*port*/, std::span<Packet> room) {
     transport_.now = last_transmit_ = now;
-    return egress_.next_departure() <= now ? egress_.transmit(room) : 0;
+    const std::size_t count = egress_.next_departure() <= now ? egress_.transmit(room) : 0;
+    return port_.talks_to_itself() ? hold_back_own_frames(room.first(count)) : count;
 }
 
 Time Device::next_departure(PortId /*port*/) const {
@@ -37,6 +44,7 @@ void Device::advance(Time now) {
     if (next_deadline() > now) {
         return;
     }
+    receive_own_frames();
     if (receive_buffer_) {
         drain_receive_buffer();
     }
@@ -61,7 +69,7 @@ void Device::advance(Time now) {
 
 Time Device::next_deadline() const {
     return std::min({transport_.timers.next_deadline(), port_.interface().next_deadline(),
-                     cm_.next_deadline(),
+                     cm_.next_deadline(), own_frames_.empty() ? Time::never() : now(),
                      receive_buffer_ ? receive_buffer_->next_departure() : Time::never()});
 }
 

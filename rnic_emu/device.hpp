@@ -1,6 +1,7 @@
 // The RNIC: an engine towards its driver, and a verbs-shaped API towards its clients.
 #pragma once
 
+#include <functional>
 #include <system_error>
 
 #include "common/core/random.hpp"
@@ -16,6 +17,7 @@ class Device final : public Engine {
 public:
     Device(const Settings& settings, const PortSettings& port, std::span<const TrafficClass> classes,
            PacketPool& pool, const Environment& environment = {});
+    ~Device() override;
 
     void receive(Time now, PortId port, std::span<Packet> burst) override;
     std::size_t transmit(Time now, PortId port, std::span<Packet> room) override;
@@ -44,6 +46,19 @@ public:
     /// Whether the queue has lost a completion because it was full.
     bool is_overrun(CqId cq) const;
 
+    std::optional<SrqId> create_srq(const SrqInit& init);
+    std::errc destroy_srq(SrqId id);
+    std::errc post_srq_receive(SrqId id, const ReceiveRequest& request);
+    /// It reports once, when fewer than `limit` receives are left.
+    std::errc arm_srq(SrqId id, std::uint32_t limit);
+    std::optional<SrqStatus> query_srq(SrqId id) const;
+
+    /// From here on these go only to a QP and a region that ask for them.
+    void set_aside(Qpn qpn, Key key) {
+        qps_.set_aside(qpn);
+        transport_.regions.set_aside(key);
+    }
+
     std::optional<Qpn> create_qp(const QpInit& init);
     /// Its requests vanish without completions.
     std::errc destroy_qp(Qpn qpn);
@@ -61,6 +76,8 @@ public:
 
     /// `not_enough_memory` means that the queue is full.
     std::errc post_send(Qpn qpn, const SendRequest& request);
+    /// On a datagram QP: a SEND of at most `rnic.path_mtu` bytes.
+    std::errc post_send(Qpn qpn, const SendRequest& request, const Destination& destination);
     std::errc post_receive(Qpn qpn, const ReceiveRequest& request);
     /// Takes back, without completions, the requests of which no packet has been sent. Says how many.
     std::uint32_t withdraw_unsent(Qpn qpn);
@@ -72,10 +89,18 @@ public:
     std::errc send_udp(const wire::IpAddress& destination, std::uint16_t port,
                        std::span<const std::byte> payload);
 
+    /// Takes the frames that are neither RoCEv2 nor for a bound UDP port, each in two parts and untagged.
+    using HostStack = std::function<void(std::span<const std::byte>, std::span<const std::byte>)>;
+    void set_host_stack(HostStack stack) { host_stack_ = std::move(stack); }
+    /// An untagged frame from that stack.
+    std::errc send_host_frame(std::span<const std::byte> bytes);
+
     ConnectionManager& cm() { return cm_; }
 
     /// The time of the driver's latest call.
     Time now() const { return transport_.now; }
+    /// For a client that acts before the driver's next call, at that call's time.
+    void set_time(Time now) { transport_.now = now; }
     const Settings& settings() const { return settings_; }
     const Environment& environment() const { return environment_; }
     const Port& port() const { return port_; }
@@ -92,6 +117,11 @@ private:
     void receive_other(Packet packet, const wire::Frame& frame);
     bool receive_udp(Packet packet, const wire::Frame& frame);
     void receive_roce(Packet packet, const wire::Frame& frame);
+    bool pass_to_host(Packet packet, const wire::Frame& frame, bool is_handled);
+    /// Says how many frames are left to leave.
+    std::size_t hold_back_own_frames(std::span<Packet> burst);
+    void receive_own_frames();
+    SharedReceiveQueue* find_srq(SrqId id) const { return srqs_.find(static_cast<std::uint32_t>(id)); }
     void notice_congestion(QueuePair& qp, const Arrival& arrival);
     void drain_receive_buffer();
     void send_cm_message(const Path& path, const wire::CmMessage& message);
@@ -105,6 +135,7 @@ private:
 
     SlotTable<ProtectionDomain> pds_{0, limits::protection_domains};
     SlotTable<CompletionQueue> cqs_{0, limits::completion_queues};
+    SlotTable<SharedReceiveQueue> srqs_{0, limits::shared_receive_queues};
     QpTable qps_;
     Egress egress_;
     /// Null unless the host or PCIe is a limit.
@@ -116,6 +147,9 @@ private:
     Time last_transmit_;
     Psn management_psn_;
     std::map<std::uint16_t, DatagramQueue*> udp_queues_;
+    HostStack host_stack_;
+    /// From one of its QPs to another.
+    RingQueue<Packet> own_frames_;
     ConnectionManager cm_;
 };
 

@@ -1,5 +1,6 @@
 // The verbs-shaped calls: they check handles and limits, and leave the protocol to the transport.
 #include "rnic_emu/device.hpp"
+#include "rnic_emu/transport/datagrams.hpp"
 #include "rnic_emu/transport/qp_state_machine.hpp"
 #include "rnic_emu/transport/requester.hpp"
 #include "rnic_emu/transport/responder.hpp"
@@ -91,6 +92,10 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
         tenants().check(init.share)) {
         return std::nullopt;
     }
+    SharedReceiveQueue* srq = init.srq ? find_srq(*init.srq) : nullptr;
+    if (init.srq && (srq == nullptr || srq->pd != pd)) {
+        return std::nullopt;
+    }
     QueuePair* created = qps_.create(init.qpn);
     if (created == nullptr) {
         return std::nullopt;
@@ -103,7 +108,17 @@ std::optional<Qpn> Device::create_qp(const QpInit& init) {
     qp.max_sges = init.max_sges;
     qp.share = init.share;
     qp.send_queue.set_capacity(init.max_send_requests);
-    qp.receive_queue.set_capacity(init.max_receive_requests);
+    qp.receive_queue.set_capacity(srq != nullptr ? 1 : init.max_receive_requests);
+    qp.shared_receives = srq;
+    qp.events = init.events;
+    qp.places_last_byte_last = init.places_last_byte_last;
+    if (init.service == Service::unreliable_datagram) {
+        qp.is_datagram = true;
+        qp.datagrams = std::make_unique<DatagramState>();
+    }
+    if (srq != nullptr) {
+        ++srq->users;
+    }
     ++pd->users;
     ++send_cq->users;
     ++receive_cq->users;
@@ -118,6 +133,9 @@ std::errc Device::destroy_qp(Qpn qpn) {
         return std::errc::invalid_argument;
     }
     transport_.recovery.detach(*qp);
+    if (qp->shared_receives != nullptr) {
+        --qp->shared_receives->users;
+    }
     --qp->pd->users;
     --qp->send_cq->users;
     --qp->receive_cq->users;
@@ -129,7 +147,7 @@ std::errc Device::destroy_qp(Qpn qpn) {
 
 std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
     QueuePair* qp = qps_.find(qpn);
-    if (qp == nullptr || !is_valid_change(qp->state, change)) {
+    if (qp == nullptr || !(qp->is_datagram ? is_valid_datagram_change : is_valid_change)(qp->state, change)) {
         return std::errc::invalid_argument;
     }
     if (change.path) {
@@ -150,6 +168,10 @@ std::errc Device::modify_qp(Qpn qpn, const QpChange& change) {
         egress_.forget(*qp);
     }
     apply_change(transport_, *qp, change);
+    if (qp->is_datagram && change.send_psn) {
+        qp->attributes.mtu_shift = static_cast<std::uint8_t>(std::countr_zero(settings_.path_mtu));
+        qp->attributes.window = Psn::half_space;
+    }
     return {};
 }
 
@@ -166,7 +188,11 @@ std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
                     qp->requester.completed_bytes + partial,
                     qp->failure,
                     qp->requester.resent_packets,
-                    qp->share};
+                    qp->share,
+                    qp->is_datagram ? Service::unreliable_datagram : Service::reliable_connection,
+                    qp->attributes.peer,
+                    Psn{qp->requester.posted},
+                    qp->send_queue.size()};
 }
 
 std::vector<Qpn> Device::qpns() const {
@@ -198,7 +224,7 @@ Refusal Device::set_share(Qpn qpn, const Share& share) {
 
 std::errc Device::post_send(Qpn qpn, const SendRequest& request) {
     QueuePair* qp = qps_.find(qpn);
-    if (qp == nullptr) [[unlikely]] {
+    if (qp == nullptr || qp->is_datagram) [[unlikely]] {
         return std::errc::invalid_argument;
     }
     const std::errc error = rnic::post_send(transport_, *qp, request);
@@ -209,6 +235,28 @@ std::errc Device::post_send(Qpn qpn, const SendRequest& request) {
     return error;
 }
 
+std::errc Device::post_send(Qpn qpn, const SendRequest& request, const Destination& destination) {
+    QueuePair* qp = qps_.find(qpn);
+    if (qp == nullptr || !qp->is_datagram || destination.qpn > 0xffffff ||
+        destination.path.flow_label > 0xfffff) {
+        return std::errc::invalid_argument;
+    }
+    Path path = destination.path;
+    path.flow_label = path.flow_label != 0 ? path.flow_label : wire::flow_label_for(qpn, destination.qpn);
+    const auto addressing = port_.addressing(path);
+    if (!addressing) {
+        return std::errc::network_unreachable;
+    }
+    if (total_length(request.sges) > port_.settings().max_path_mtu(path.destination)) {
+        return std::errc::message_size;
+    }
+    const std::errc error =
+        post_datagram(transport_, *qp, request, {*addressing, destination.qpn, destination.queue_key});
+    egress_.schedule_datagrams(*qp);
+    wake(0);
+    return error;
+}
+
 std::errc Device::post_receive(Qpn qpn, const ReceiveRequest& request) {
     QueuePair* qp = qps_.find(qpn);
     return qp != nullptr ? rnic::post_receive(transport_, *qp, request) : std::errc::invalid_argument;
@@ -216,7 +264,7 @@ std::errc Device::post_receive(Qpn qpn, const ReceiveRequest& request) {
 
 std::uint32_t Device::withdraw_unsent(Qpn qpn) {
     QueuePair* qp = qps_.find(qpn);
-    return qp != nullptr ? rnic::withdraw_unsent(*qp) : 0;
+    return qp != nullptr && !qp->is_datagram ? rnic::withdraw_unsent(*qp) : 0;
 }
 
 std::errc Device::bind_udp(std::uint16_t port, DatagramQueue& queue) {

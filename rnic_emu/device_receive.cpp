@@ -1,8 +1,11 @@
 // The receive path: every check that comes before a packet may change a QP.
+#include <utility>
+
 #include "common/core/corruption.hpp"
 #include "common/core/malformed.hpp"
 #include "rnic_emu/device.hpp"
 #include "rnic_emu/transport/completer.hpp"
+#include "rnic_emu/transport/datagrams.hpp"
 #include "rnic_emu/transport/responder.hpp"
 
 namespace spindrift::rnic {
@@ -77,7 +80,8 @@ void Device::receive_other(Packet packet, const wire::Frame& frame) {
         egress_.pauses().obey(now(), *pause);
     } else if (port_.interface().receive(now(), packet, frame)) {
         egress_.resume_after_resolution();
-    } else if (!receive_udp(packet, frame)) {
+        pass_to_host(packet, frame, true);
+    } else if (!receive_udp(packet, frame) && !pass_to_host(packet, frame, false)) {
         ++drops_.not_roce;
     }
 }
@@ -111,6 +115,10 @@ inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
         ++drops_.qp_not_ready;
         return;
     }
+    if (qp->is_datagram) [[unlikely]] {
+        receive_datagram(transport_, *qp, Arrival::of(packet, frame), drops_);
+        return;
+    }
     if (!is_from(frame, qp->attributes.peer)) [[unlikely]] {
         ++drops_.wrong_peer;
         return;
@@ -125,6 +133,9 @@ inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
         return;
     }
     if (!qp->is_touched) {
+        if (qp->state == QpState::ready_to_receive && !std::exchange(qp->has_heard_peer, true)) {
+            qp->report(AsyncEvent::Kind::established);
+        }
         qp->is_touched = true;
         touched_.push_back(qp);
     }

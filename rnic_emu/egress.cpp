@@ -1,6 +1,7 @@
 #include "rnic_emu/egress.hpp"
 
 #include "common/wire/icrc.hpp"
+#include "rnic_emu/transport/datagrams.hpp"
 #include "rnic_emu/transport/requester.hpp"
 #include "rnic_emu/transport/responses.hpp"
 
@@ -18,11 +19,12 @@ Rate pause_rate(const Port& port) {
 }  // namespace
 
 Egress::Egress(const Settings& settings, const Environment& environment, PrioritySet lossless,
-               Transport& transport, const QpTable& qps, Port& port, PacketPool& pool)
+               Transport& transport, const QpTable& qps, Port& port, PacketPool& pool, Drops& drops)
     : transport_(transport),
       qps_(qps),
       port_(port),
       pool_(pool),
+      drops_(drops),
       pause_sender_(pause_rate(port)),
       pacer_(settings, port.settings().nominal_rate(), environment.shaper_slack),
       writer_(pool, Shaper{port.settings().rate, environment.shaper_slack}, environment.elides_payloads),
@@ -59,6 +61,15 @@ void Egress::schedule(QueuePair& qp) {
         std::visit([&](auto& scheduler) { scheduler.add(transport_.now, qp); }, scheduler_);
         busy_lanes_ |= 1U << qp.priority;
     }
+}
+
+void Egress::schedule_datagrams(QueuePair& qp) {
+    if (!qp.is_scheduled && !qp.datagrams->unsent.empty() &&
+        qp.priority != qp.datagrams->unsent.front().addressing.pcp) {
+        forget(qp);
+        qp.priority = qp.datagrams->unsent.front().addressing.pcp;
+    }
+    schedule(qp);
 }
 
 void Egress::forget(const QueuePair& qp) {
@@ -105,6 +116,10 @@ std::size_t Egress::transmit(std::span<Packet> room) {
         }
         schedule(*qp);
     }
+    for (QueuePair* qp : datagram_senders_) {
+        retire_datagrams(transport_, *qp);
+    }
+    datagram_senders_.clear();
     transport_.counters.tx_packets += count;
     return count;
 }
@@ -194,6 +209,10 @@ inline void Egress::serve_data(Scheduler& scheduler, Priority priority) {
         scheduler.skip(priority);
         return;
     }
+    if (qp->is_datagram) [[unlikely]] {
+        serve_datagram(scheduler, *qp);
+        return;
+    }
     const bool has_request = can_send_request(transport_, *qp);
     const bool has_response = can_send_response(*qp);
     if (!(has_request || has_response) || !has_next_hop(*qp) ||
@@ -225,6 +244,36 @@ inline void Egress::serve_data(Scheduler& scheduler, Priority priority) {
     pay_for_misses(*qp);
     qp->is_scheduled = can_send_data(transport_, *qp);
     scheduler.served(transport_.now, *qp, writer_.cost() - cost_before, qp->is_scheduled);
+}
+
+template <typename Scheduler>
+void Egress::serve_datagram(Scheduler& scheduler, QueuePair& qp) {
+    constexpr Duration patience = seconds(1);
+    DatagramState& state = *qp.datagrams;
+    const auto can_send = [&] {
+        return can_send_request(transport_, qp) && state.unsent.front().addressing.pcp == qp.priority;
+    };
+    const std::uint32_t cost_before = writer_.cost();
+    if (can_send()) {
+        qp.path = wire::RocePath{state.unsent.front().addressing};
+        qp.attributes.peer = state.unsent.front().addressing.destination;
+        qp.neighbour_epoch = 0;
+        if (state.waiting_since <= transport_.now && transport_.now - state.waiting_since >= patience &&
+            !port_.resolve(transport_.now, qp.attributes.peer)) {
+            state.waiting_since = Time::never();
+            ++drops_.no_neighbour;
+            drop_datagram(qp);
+        } else if (has_next_hop(qp)) {
+            state.waiting_since = Time::never();
+            send_datagram(transport_, qp, writer_);
+        } else {
+            state.waiting_since = std::min(state.waiting_since, transport_.now);
+        }
+        datagram_senders_.push_back(&qp);
+    }
+    qp.is_scheduled = !qp.waits_for_neighbour && can_send();
+    scheduler.served(transport_.now, qp, writer_.cost() - cost_before, qp.is_scheduled);
+    schedule_datagrams(qp);
 }
 
 inline void Egress::pay_for_misses(const QueuePair& qp) {

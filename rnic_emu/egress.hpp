@@ -15,10 +15,12 @@ namespace spindrift::rnic {
 class Egress {
 public:
     Egress(const Settings& settings, const Environment& environment, PrioritySet lossless,
-           Transport& transport, const QpTable& qps, Port& port, PacketPool& pool);
+           Transport& transport, const QpTable& qps, Port& port, PacketPool& pool, Drops& drops);
 
     /// Queues the QP for whatever it can send now.
     void schedule(QueuePair& qp);
+    /// The same for a datagram QP, whose priority is that of its next datagram.
+    void schedule_datagrams(QueuePair& qp);
     void send_cnp(QueuePair& qp);
 
     /// Before the QP is destroyed or reset.
@@ -64,6 +66,8 @@ private:
     void serve_repair(Lane& lane);
     template <typename Scheduler>
     void serve_data(Scheduler& scheduler, Priority priority);
+    template <typename Scheduler>
+    void serve_datagram(Scheduler& scheduler, QueuePair& qp);
     void send_pause();
     bool has_next_hop(QueuePair& qp);
     /// The QP has had its turn, for which its state had to be on the chip.
@@ -79,6 +83,7 @@ private:
     const QpTable& qps_;
     Port& port_;
     PacketPool& pool_;
+    Drops& drops_;
     PrioritySet busy_lanes_ = 0;
     PauseSender pause_sender_;
     congestion::Pacer pacer_;
@@ -90,6 +95,8 @@ private:
     Tenants tenants_;
     scheduler::Schemes::Any scheduler_;
     std::vector<Qpn> waiting_for_neighbour_;
+    /// The datagram QPs that the current burst has served.
+    std::vector<QueuePair*> datagram_senders_;
     std::uint32_t neighbour_epoch_ = 0;
 };
 

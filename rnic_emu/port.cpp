@@ -49,6 +49,10 @@ std::optional<wire::RoceAddressing> Port::addressing(const Path& path) const {
 }
 
 std::optional<wire::MacAddress> Port::resolve(Time now, const wire::IpAddress& destination) {
+    if (interface_.owns(destination)) {
+        talks_to_itself_ = true;
+        return settings_.mac;
+    }
     const auto link = interface_.neighbours().resolve(now, *settings_.next_hop(destination));
     return link ? std::optional{link->mac} : std::nullopt;
 }

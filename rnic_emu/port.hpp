@@ -37,6 +37,9 @@ public:
     /// The next hop's MAC, if it is known. If not, it is asked for.
     std::optional<wire::MacAddress> resolve(Time now, const wire::IpAddress& destination);
 
+    /// Some frames have had its own MAC for their destination.
+    bool talks_to_itself() const { return talks_to_itself_; }
+
     /// The destination has gone silent, and its next hop may have a new MAC.
     void doubt(Time now, const wire::IpAddress& destination);
 
@@ -73,6 +76,7 @@ private:
     Drops& drops_;
     std::optional<wire::Be32> first_v4_;
     std::uint32_t neighbour_epoch_ = 1;
+    bool talks_to_itself_ = false;
     PrioritySet priorities_with_frames_ = 0;
     std::array<RingQueue<Packet>, priority_count> frames_;
     std::vector<Unresolved> unresolved_;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/core/ring_queue.hpp"
@@ -33,6 +34,9 @@ public:
         return slot;
     }
 
+    /// From here on the slot goes only to one who wants it.
+    void set_aside(std::uint32_t slot) { set_aside_.insert(slot); }
+
     void erase(std::uint32_t slot) {
         slots_[slot].object.reset();
         ++slots_[slot].generation;
@@ -50,14 +54,16 @@ private:
         std::uint32_t generation = 0;
     };
 
+    bool is_open(std::uint32_t slot) const { return find(slot) == nullptr && !set_aside_.contains(slot); }
+
     std::uint32_t free_slot() {
         while (!freed_.empty()) {
-            if (const std::uint32_t slot = freed_.pop_front(); find(slot) == nullptr) {
+            if (const std::uint32_t slot = freed_.pop_front(); is_open(slot)) {
                 return slot;
             }
         }
         while (next_ < end_) {
-            if (const std::uint32_t slot = next_++; find(slot) == nullptr) {
+            if (const std::uint32_t slot = next_++; is_open(slot)) {
                 return slot;
             }
         }
@@ -66,6 +72,7 @@ private:
 
     std::vector<Slot> slots_;
     RingQueue<std::uint32_t> freed_;
+    std::set<std::uint32_t> set_aside_;
     std::uint32_t first_;
     std::uint32_t end_;
     std::uint32_t next_;  ///< No slot from here on has been handed out unasked.

@@ -5,12 +5,14 @@ from typing import Optional
 from sources import included_headers
 
 MAY_INCLUDE: dict[str, list[str]] = {
+    "common/os": [],
     "common/wire": [],
     "common/core": ["common/wire"],
     "common/config": ["common/wire", "common/core"],
     "common/capture": ["common/wire", "common/core"],
     "common/dpdk": ["common/wire", "common/core", "common/capture"],
     "switch": ["common/wire", "common/core", "common/config"],
+    "rnic_emu/verbs": ["common/os", "common/wire", "common/core", "rnic_emu"],
     "rnic_emu": ["common/wire", "common/core", "common/config"],
 }
 UNRESTRICTED = ("apps", "tests")

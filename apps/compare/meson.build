@@ -4,7 +4,6 @@ compare = declare_dependency(
     files('compare.cpp', 'jobs.cpp', 'options.cpp', 'plan.cpp', 'report.cpp', 'result.cpp'),
     dependencies: [
       daemon,
-      dependency('boost', modules: 'program_options', include_type: 'system'),
       dependency('nlohmann_json'),
     ],
     override_options: cold_code))

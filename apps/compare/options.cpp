@@ -3,65 +3,30 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
-#include <sstream>
 
-#include <boost/program_options.hpp>
 #include <fmt/core.h>
 #include <sched.h>
 
+#include "apps/daemon/flags.hpp"
 #include "common/config/document.hpp"
 #include "common/config/text.hpp"
 
 namespace spindrift::apps::compare {
 namespace {
 
-namespace po = boost::program_options;
-
-po::options_description flags() {
-    constexpr unsigned line_length = 100;
-    const auto text = [](const char* name) { return po::value<std::string>()->value_name(name); };
-    const auto list = [](const char* name) {
-        return po::value<std::vector<std::string>>()->value_name(name);
-    };
-    po::options_description all{line_length};
-    auto add = all.add_options();
-    add("vary", list("KEY=A,B,C"), "try each of these values; several give every combination");
-    add("set", list("KEY=VALUE"), "override a key in every run");
-    add("seeds", text("N"), "run each combination with N seeds, from the scenario's (default: 1)");
-    add("jobs", text("N"), "runs at a time (default: one for each CPU)");
-    add("out", text("DIR"), "where compare.csv and the runs' folders go (default: out/NAME)");
-    add("print-commands", "run nothing; print a shell command for each unfinished run");
-    add("collect", "run nothing; make the table and compare.csv from the runs' folders");
-    add("help,h", "print this help");
-    return all;
-}
+constexpr std::array<Flag, 8> known_flags{{
+    {"vary", "KEY=A,B,C", "try each of these values; several give every combination", true},
+    {"set", "KEY=VALUE", "override a key in every run", true},
+    {"seeds", "N", "run each combination with N seeds, from the scenario's (default: 1)"},
+    {"jobs", "N", "runs at a time (default: one for each CPU)"},
+    {"out", "DIR", "where compare.csv and the runs' folders go (default: out/NAME)"},
+    {"print-commands", nullptr, "run nothing; print a shell command for each unfinished run"},
+    {"collect", nullptr, "run nothing; make the table and compare.csv from the runs' folders"},
+    {"help,h", nullptr, "print this help"},
+}};
 
 [[noreturn]] void refuse(std::string_view message) {
     throw config::Error{fmt::format("{} (see spindrift compare --help)", config::printable(message))};
-}
-
-po::variables_map parse_flags(const std::vector<std::string>& arguments, std::vector<std::string>& files) {
-    const po::options_description known = flags();
-    try {
-        // An abbreviation that works today would break when a flag is added.
-        const auto style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-        const po::parsed_options parsed =
-            po::command_line_parser(arguments).options(known).style(style).run();
-        files = po::collect_unrecognized(parsed.options, po::include_positional);
-        po::variables_map given;
-        po::store(parsed, given);
-        return given;
-    } catch (const po::unknown_option& error) {
-        std::vector<std::string_view> names;
-        for (const auto& flag : known.options()) {
-            names.emplace_back(flag->long_name());
-        }
-        std::string typed = error.get_option_name();
-        const auto meant = config::nearest(typed.erase(0, typed.find_first_not_of('-')), names);
-        refuse(error.what() + (meant ? fmt::format("; did you mean --{}?", *meant) : ""));
-    } catch (const po::error& error) {
-        refuse(error.what());
-    }
 }
 
 std::string trimmed(std::string_view text) {
@@ -167,16 +132,13 @@ std::size_t usable_cpus() {
 }  // namespace
 
 Options parse_options(std::span<const std::string> arguments) {
-    std::vector<std::string> files;
-    const po::variables_map given = parse_flags({arguments.begin(), arguments.end()}, files);
+    const Flags given{known_flags, arguments, "spindrift compare --help"};
+    const std::vector<std::string>& files = given.words();
     const auto text = [&](const char* flag, const std::string& otherwise) {
-        return given.contains(flag) ? given[flag].as<std::string>() : otherwise;
-    };
-    const auto list = [&](const char* flag) {
-        return given.contains(flag) ? given[flag].as<std::vector<std::string>>() : std::vector<std::string>{};
+        return given.text(flag).value_or(otherwise);
     };
 
-    if (given.contains("help")) {
+    if (given.has("help")) {
         return {Options::Action::help};
     }
     if (files.empty() || files.front().empty()) {
@@ -186,13 +148,12 @@ Options parse_options(std::span<const std::string> arguments) {
         refuse(fmt::format("unexpected argument {}; values are separated by commas, as in --vary KEY=A,B",
                            config::quote(files[1])));
     }
-    if (given.contains("collect") && given.contains("print-commands")) {
+    if (given.has("collect") && given.has("print-commands")) {
         refuse("give --print-commands first, and --collect once those commands have run");
     }
-    Options options{.scenario = files.front(), .overrides = list("set")};
-    if (given.contains("collect") || given.contains("print-commands")) {
-        options.action =
-            given.contains("collect") ? Options::Action::collect : Options::Action::print_commands;
+    Options options{.scenario = files.front(), .overrides = given.list("set")};
+    if (given.has("collect") || given.has("print-commands")) {
+        options.action = given.has("collect") ? Options::Action::collect : Options::Action::print_commands;
     }
     options.seeds = parse_count("seeds", text("seeds", "1"), max_runs);
     options.jobs = parse_count("jobs", text("jobs", std::to_string(usable_cpus())), max_jobs);
@@ -200,7 +161,7 @@ Options parse_options(std::span<const std::string> arguments) {
     if (options.out.empty()) {
         refuse("--out: expected a folder, got \"\"");
     }
-    add_axes(list("vary"), options);
+    add_axes(given.list("vary"), options);
     if (options.seeds > 1 && !options.listed_seeds.empty()) {
         refuse("give either --seeds or --vary seed");
     }
@@ -208,14 +169,13 @@ Options parse_options(std::span<const std::string> arguments) {
 }
 
 std::string help() {
-    std::ostringstream text;
-    text << "Usage: spindrift compare SCENARIO --vary KEY=A,B,C [OPTION]...\n"
-            "Runs every combination and seed, and prints one table. A second call skips what is finished.\n\n"
-         << flags()
-         << "\nExample:\n"
-            "  spindrift compare incast.toml --vary rnic.congestion_control=dcqcn,none --seeds 3\n\n"
-            "Exit status: 0 for success, 1 if a run failed or is unfinished, 2 for bad usage or input.\n";
-    return text.str();
+    return "Usage: spindrift compare SCENARIO --vary KEY=A,B,C [OPTION]...\n"
+           "Runs every combination and seed, and prints one table. A second call skips what is "
+           "finished.\n\n" +
+           Flags::describe(known_flags) +
+           "\nExample:\n"
+           "  spindrift compare incast.toml --vary rnic.congestion_control=dcqcn,none --seeds 3\n\n"
+           "Exit status: 0 for success, 1 if a run failed or is unfinished, 2 for bad usage or input.\n";
 }
 
 }  // namespace spindrift::apps::compare

@@ -22,6 +22,12 @@ void check_unicast(config::Section& section, const wire::MacAddress& mac) {
     }
 }
 
+bool is_interface_name(std::string_view name) {
+    return !name.empty() && name.size() <= 15 && std::ranges::all_of(name, [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+    });
+}
+
 /// A file may declare groups that this RNIC is not in, so that all hosts can share the tables.
 std::vector<GroupMember> memberships_of(const rnic::PortSettings& port,
                                         std::span<const MulticastGroup> groups,
@@ -77,6 +83,15 @@ static void describe(config::Section& section, RnicConfig::Port& port) {
                 {.unset = "not shaped"});
     section.key("mtu", port.settings.mtu, "Ethernet's MTU. The default gives way to the device's most.",
                 {.min = 576, .max = 16384});
+    section.key(
+        "tap", port.tap,
+        "The name of a Linux interface to make, with the port's MAC and addresses, for all that is not "
+        "RoCEv2. It needs CAP_NET_ADMIN.",
+        {.unset = "none"});
+    if (port.tap && !is_interface_name(*port.tap)) {
+        section.error("tap",
+                      "expected 1 to 15 letters, digits, \"-\" or \"_\", got " + config::quote(*port.tap));
+    }
     if (port.mac) {
         check_unicast(section, *port.mac);
     }

@@ -13,6 +13,7 @@ struct RnicConfig {
         std::string name;
         rnic::PortSettings settings;
         std::optional<wire::MacAddress> mac;
+        std::optional<std::string> tap;
     };
 
     struct Neighbour : rnic::StaticNeighbour {

@@ -38,6 +38,10 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
     document.read(config_);
     Placement placement = resolve(config_.node, file, clock, document);
     settings_ = resolve(config_.engine, config_.node, document);
+    is_live_ = clock == Clock::live;
+    if (!is_live_) {
+        document.no_effect({"port", node().ports.front().name, "tap"}, "under the virtual clock");
+    }
     placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
     return {std::move(placement),
             control_packets + settings_.rnic.packets_kept(settings_.classes, settings_.port.nominal_rate())};
@@ -71,7 +75,10 @@ void RnicDaemon::build(NodeDriver& driver) {
     }
     const rnic::Environment environment{.seed = driver.fresh_seed(), .shaper_slack = driver.shaper_slack()};
     host_ = rnic::make_host(settings_, driver.pool(0), environment);
-    driver.attach(0, *host_, settings_.port.rate);
+    if (is_live_) {
+        verbs_.emplace(*host_, *node().name, config_.engine.ports.front().tap);
+    }
+    driver.attach(0, verbs_ ? verbs_->engine() : *host_, settings_.port.rate);
 
     std::vector<std::uint32_t> qps;
     for (const rnic::workload::Settings& workload : settings_.workloads) {

@@ -5,6 +5,7 @@
 #include "apps/daemon/rnic_config.hpp"
 #include "apps/daemon/rnic_report.hpp"
 #include "apps/daemon/share_series.hpp"
+#include "apps/daemon/verbs_access.hpp"
 
 namespace spindrift::apps {
 
@@ -25,7 +26,10 @@ public:
     bool is_idle() const override;
     void wind_down(NodeDriver& driver, Ending ending) override;
     void collect(NodeResult& result) override;
-    void destroy_engines() override { host_.reset(); }
+    void destroy_engines() override {
+        verbs_.reset();
+        host_.reset();
+    }
     std::vector<WorkloadReport> workloads(const NodeResult& result) const override {
         return workload_reports(settings_, *result.rnic_snapshot);
     }
@@ -43,6 +47,8 @@ private:
     Config config_;
     rnic::HostSettings settings_;
     std::unique_ptr<rnic::Host> host_;
+    bool is_live_ = false;
+    std::optional<VerbsAccess> verbs_;
     RnicProgress progress_;
     ShareSeries shares_;
     FallbackLog fallbacks_;

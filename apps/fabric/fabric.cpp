@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/verbs_access.hpp"
 #include "apps/fabric/ideal_time.hpp"
 #include "apps/fabric/live_network.hpp"
 #include "common/wire/cm.hpp"
@@ -104,7 +105,11 @@ void Fabric::add_host(NodeId host) {
         environment.seed ^= std::random_device{}();
     }
     hosts_[host] = rnic::make_host(settings, resources.pool, environment);
-    network_->add(host, *hosts_[host]);
+    if (plan_.clock() == Clock::live) {
+        verbs_.push_back(
+            std::make_unique<VerbsAccess>(*hosts_[host], *scenario.name + '/' + topology_.nodes[host].name));
+    }
+    network_->add(host, verbs_.empty() ? *hosts_[host] : verbs_.back()->engine());
     host_at_.emplace(settings.port.addresses.front().address, host);
     if (!settings.workloads.empty()) {
         senders_.push_back(host);
@@ -299,6 +304,7 @@ Summary Fabric::finish() {
             summary.elapsed = std::max(summary.elapsed, workload.totals.last_completion - Time{});
         }
     }
+    verbs_.clear();
     hosts_.clear();
     switches_.clear();
     summary.nodes.back().mbufs_leaked = network_->close();

@@ -11,6 +11,7 @@
 namespace spindrift::apps {
 
 class LiveNetwork;
+class VerbsAccess;
 
 class Fabric final : private rnic::CmCarrier {
 public:
@@ -65,6 +66,8 @@ private:
     std::unique_ptr<Network> network_;
     /// Null where a device is attached.
     std::vector<std::unique_ptr<rnic::Host>> hosts_;
+    /// Under the live clock.
+    std::vector<std::unique_ptr<VerbsAccess>> verbs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;
     std::map<wire::IpAddress, NodeId> host_at_;
     /// The hosts that have workloads, and how many of the first are known to have ended theirs.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/core/ring_queue.hpp"
 #include "common/core/time.hpp"
 #include "common/wire/address.hpp"
 #include "rnic_emu/api/share.hpp"
@@ -13,12 +14,14 @@ namespace spindrift::rnic {
 
 enum class PdId : std::uint32_t {};
 enum class CqId : std::uint32_t {};
+enum class SrqId : std::uint32_t {};
 
 namespace limits {
 inline constexpr std::uint32_t queue_pairs = (1U << 18) - 16;
 inline constexpr std::uint32_t memory_regions = 1U << 20;
 inline constexpr std::uint32_t protection_domains = 1U << 16;
 inline constexpr std::uint32_t completion_queues = 1U << 18;
+inline constexpr std::uint32_t shared_receive_queues = 1U << 16;
 inline constexpr std::uint32_t completions = 1U << 30;
 inline constexpr std::uint32_t work_requests = 1U << 15;
 inline constexpr std::uint32_t sges = 32;
@@ -56,6 +59,42 @@ struct RegionInit {
     std::optional<Key> key;
 };
 
+/// What happens to a queue outside any request.
+struct AsyncEvent {
+    enum class Kind : std::uint8_t {
+        /// The first packet has reached a QP that is only ready to receive.
+        established,
+        // A responder has refused a request, and failed.
+        access_error,
+        invalid_request,
+        fatal,
+        /// A QP in the error state will draw no more on its shared receive queue.
+        last_receive_reached,
+        srq_limit_reached,
+    };
+
+    Kind kind = Kind::fatal;
+    std::uint64_t context = 0;
+};
+
+/// It must outlive the queues that report to it.
+using AsyncEvents = RingQueue<AsyncEvent>;
+
+struct SrqInit {
+    PdId pd{};
+    std::uint32_t max_requests = 128;
+    std::uint32_t max_sges = 1;
+    std::uint64_t context = 0;
+    AsyncEvents* events = nullptr;
+};
+
+struct SrqStatus {
+    std::uint32_t posted = 0;
+    std::uint32_t limit = 0;
+};
+
+enum class Service : std::uint8_t { reliable_connection, unreliable_datagram };
+
 struct QpInit {
     PdId pd{};
     CqId send_cq{};
@@ -68,6 +107,12 @@ struct QpInit {
     /// For a peer that was told the number beforehand.
     std::optional<Qpn> qpn;
     Share share;
+    Service service = Service::reliable_connection;
+    /// In the QP's domain. It takes the place of the QP's own receive queue.
+    std::optional<SrqId> srq;
+    AsyncEvents* events = nullptr;
+    /// For an owner that polls its memory: a WRITE's last packet is never placed before the others.
+    bool places_last_byte_last = false;
 };
 
 enum class QpState : std::uint8_t { reset, init, ready_to_receive, ready_to_send, error };
@@ -82,6 +127,12 @@ struct Path {
     std::uint32_t flow_label = 0;
     /// One of the port's addresses. By default, the one that suits the destination.
     std::optional<wire::IpAddress> source;
+};
+
+struct Destination {
+    Path path;
+    Qpn qpn = 0;
+    std::uint32_t queue_key = 0;
 };
 
 inline constexpr std::uint8_t endless_rnr_retries = 7;
@@ -115,6 +166,9 @@ struct QpChange {
     /// Goes with `path`, whose traffic class decides the QP's loss recovery. CM finds out whether the peer's
     /// is the same; without CM, the two configs must see to that.
     bool peer_has_recovery = true;
+
+    /// A datagram QP requires this for `init` and `send_psn` for `ready_to_send`, and takes nothing else.
+    std::optional<std::uint32_t> queue_key;
 };
 
 /// Why a QP went to the error state. A responder gives the status that its NAK causes at the requester.
@@ -133,6 +187,10 @@ struct QpStatus {
     /// Its requests that went out again.
     std::uint64_t resent_packets = 0;
     Share share;
+    Service service = Service::reliable_connection;
+    wire::IpAddress peer{};
+    Psn next_psn;
+    std::uint32_t outstanding_sends = 0;
 };
 
 /// UDP, which a host's own stack would take beside a real RNIC.

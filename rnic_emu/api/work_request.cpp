@@ -33,6 +33,8 @@ StatusText text_of(Status status) {
                     "the peer is dead or cut off, or the path loses most frames, or all of this size"};
         case Status::rnr_retry_exceeded:
             return {"IBV_WC_RNR_RETRY_EXC_ERR", "the peer posts no receives"};
+        case Status::local_operation_error:
+            return {"IBV_WC_LOC_QP_OP_ERR", "the request does not suit the QP"};
     }
     return {"IBV_WC_SUCCESS", "nothing went wrong"};
 }

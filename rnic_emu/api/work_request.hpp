@@ -70,6 +70,8 @@ enum class Status : std::uint8_t {
     remote_operational_error,
     retry_exceeded,
     rnr_retry_exceeded,
+    /// For a request that had been queued elsewhere when the post refused it.
+    local_operation_error,
 };
 
 /// The name that verbs gives the status, such as "IBV_WC_RETRY_EXC_ERR".
@@ -77,6 +79,9 @@ std::string_view name(Status status);
 
 /// What usually lies behind it, for an error message.
 std::string_view likely_cause(Status status);
+
+/// How a datagram came, and so what its receive begins with.
+enum class Network : std::uint8_t { none, ipv6, ipv4 };
 
 struct Completion {
     std::uint64_t id;
@@ -88,6 +93,9 @@ struct Completion {
     Operation operation;
     bool has_immediate;
     bool solicited;
+    // Of a datagram:
+    Qpn source_qpn;
+    Network network;
 };
 
 }  // namespace spindrift::rnic

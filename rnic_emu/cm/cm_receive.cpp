@@ -100,6 +100,12 @@ void ConnectionManager::on_reply(Connection& connection, const CmMessage& reply)
     }
     connection.remote_id = reply.local_id;
     connection.remote_qpn = reply.qpn;
+    if (!connection.moves_qp) {
+        connection.state = State::reply_received;
+        timers_.cancel(slot_of(connection.id));
+        report(connection, CmEvent::Kind::replied, reply);
+        return;
+    }
     if (start_qp(connection, connection.message, reply) != std::errc{}) {
         refuse(connection.request.path, reply, RejectReason::no_resources);
         end(connection, CmEvent::Kind::rejected,
@@ -120,7 +126,7 @@ void ConnectionManager::on_disconnect_request(Connection& connection, const CmMe
         // Both sides disconnected at once, and each takes the other's request for the answer.
         on_stranger(connection.request.path, request);
         end(connection, CmEvent::Kind::closed, request);
-    } else if (connection.state == State::established || connection.state == State::reply_sent) {
+    } else if (connection.state >= State::reply_received && connection.state <= State::established) {
         flush_qp(connection);
         timers_.cancel(slot_of(connection.id));
         connection.state = State::disconnect_received;

@@ -37,8 +37,9 @@ std::errc ConnectionManager::listen(std::uint64_t service_id, CmChannel& channel
 std::errc ConnectionManager::connect(CmChannel& channel, const ConnectRequest& request,
                                      const Endpoint& endpoint, ConnectionId& id) {
     const auto status = device_.query_qp(endpoint.qpn);
-    if (!status || status->state != QpState::init || !fits(endpoint, CmKind::request) ||
-        !is_path_mtu(request.path_mtu) || request.retry_count > 7 || request.path.flow_label > 0xfffff) {
+    const bool has_qp = endpoint.own_psn || (status && status->state == QpState::init);
+    if (!has_qp || !fits(endpoint, CmKind::request) || !is_path_mtu(request.path_mtu) ||
+        request.retry_count > 7 || request.path.flow_label > 0xfffff) {
         return std::errc::invalid_argument;
     }
     const auto addressing = device_.port().addressing(request.path);
@@ -94,17 +95,27 @@ std::errc ConnectionManager::accept(ConnectionId id, const Endpoint& endpoint) {
     return {};
 }
 
+std::errc ConnectionManager::establish(ConnectionId id) {
+    Connection* connection = find(id);
+    if (connection == nullptr || connection->state != State::reply_received) {
+        return std::errc::invalid_argument;
+    }
+    send(*connection, compose(*connection, CmKind::ready_to_use), State::established);
+    return {};
+}
+
 std::errc ConnectionManager::reject(ConnectionId id, std::span<const std::byte> private_data) {
     Connection* connection = find(id);
-    if (connection == nullptr || connection->state > State::request_received ||
+    if (connection == nullptr || connection->state > State::reply_received ||
         private_data.size() > wire::private_data_length(CmKind::reject)) {
         return std::errc::invalid_argument;
     }
     CmMessage message = compose(*connection, CmKind::reject, private_data);
     message.ca_guid = guid_of(device_.port().settings().mac);
-    message.answered = connection->is_passive ? wire::CmAnswered::request : wire::CmAnswered::other;
-    message.reject_reason =
-        connection->is_passive ? wire::RejectReason::consumer : wire::RejectReason::timeout;
+    const bool gives_up = connection->state == State::request_sent;
+    message.answered = connection->is_passive ? wire::CmAnswered::request : wire::CmAnswered::reply;
+    message.answered = gives_up ? wire::CmAnswered::other : message.answered;
+    message.reject_reason = gives_up ? wire::RejectReason::timeout : wire::RejectReason::consumer;
     device_.send_cm_message(connection->request.path, message);
     erase(*connection);
     return {};
@@ -192,6 +203,9 @@ void ConnectionManager::erase(const Connection& connection) {
 
 std::errc ConnectionManager::start_qp(const Connection& connection, const CmMessage& ours,
                                       const CmMessage& theirs) {
+    if (!connection.moves_qp) {
+        return {};
+    }
     const ConnectRequest& request = connection.request;
     const std::errc error = device_.modify_qp(
         connection.qpn,
@@ -216,16 +230,20 @@ std::errc ConnectionManager::start_qp(const Connection& connection, const CmMess
 }
 
 void ConnectionManager::flush_qp(const Connection& connection) {
-    device_.modify_qp(connection.qpn, {.state = QpState::error});
+    if (connection.moves_qp) {
+        device_.modify_qp(connection.qpn, {.state = QpState::error});
+    }
 }
 
 CmMessage ConnectionManager::offer(Connection& connection, CmKind kind, const Endpoint& endpoint) {
     connection.qpn = endpoint.qpn;
     connection.context = endpoint.context;
+    connection.moves_qp = !endpoint.own_psn;
     connection.rnr_timer_code = endpoint.rnr_timer_code;
     CmMessage message = compose(connection, kind, endpoint.private_data);
     message.qpn = endpoint.qpn;
-    message.starting_psn = Psn{device_.settings().first_psn.value_or(random_.next() & Psn::mask)};
+    message.starting_psn =
+        endpoint.own_psn.value_or(Psn{device_.settings().first_psn.value_or(random_.next() & Psn::mask)});
     message.ca_guid = guid_of(device_.port().settings().mac);
     message.responder_resources = endpoint.responder_resources;
     message.initiator_depth = endpoint.initiator_depth;
@@ -259,9 +277,14 @@ void ConnectionManager::send_until_answered(Connection& connection, const CmMess
     timers_.set(slot_of(connection.id), device_.now() + std::min(retry_interval(), limit));
 }
 
-void ConnectionManager::report(const Connection& connection, CmEvent::Kind kind, const CmMessage& message) {
+void ConnectionManager::report(const Connection& connection, CmEvent::Kind kind,
+                               const CmMessage& message) const {
+    const Path& path = connection.request.path;
+    const std::uint32_t code = device_.transport_.recovery.code_for(path.traffic_class);
     connection.channel->push_back(
-        {kind, connection.id, connection.context, connection.request.path.destination, message});
+        {kind, connection.id, connection.context, path.destination, message,
+         path.source.value_or(wire::IpAddress{}),
+         message.vendor_options == code && message.vendor == (code != 0 ? wire::spindrift_vendor : 0)});
 }
 
 void ConnectionManager::end(const Connection& connection, CmEvent::Kind kind, const CmMessage& message) {

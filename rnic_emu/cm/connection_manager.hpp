@@ -25,6 +25,8 @@ struct CmEvent {
         closed,  ///< The peer has answered our `disconnect`.
         rejected,
         timed_out,
+        /// For an owner that moves its own QP: the id lives, and the answer is `establish` or `reject`.
+        replied,
     };
 
     Kind kind = Kind::requested;
@@ -33,6 +35,9 @@ struct CmEvent {
     wire::IpAddress peer{};
     /// The message that caused it, with its private data.
     wire::CmMessage message;
+    wire::IpAddress local{};
+    /// In `requested` and `replied`; see `QpChange`.
+    bool peer_has_recovery = false;
 };
 
 /// Where a client's events wait. It must outlive its connections and its listeners.
@@ -51,6 +56,8 @@ struct Endpoint {
     std::uint8_t rnr_retry_count = endless_rnr_retries;
     /// At most 92 bytes in a request, and 196 in a reply.
     std::span<const std::byte> private_data;
+    /// Set by an owner that moves the QP through its states itself: the first PSN that it expects.
+    std::optional<Psn> own_psn;
 };
 
 /// What the connecting side decides for both.
@@ -74,7 +81,9 @@ public:
     std::errc connect(CmChannel& channel, const ConnectRequest& request, const Endpoint& endpoint,
                       ConnectionId& id);
     std::errc accept(ConnectionId id, const Endpoint& endpoint);
-    /// Refuses a request, or gives up our own. No more events come.
+    /// The answer to `replied`.
+    std::errc establish(ConnectionId id);
+    /// Refuses a request or a reply, or gives up our own. No more events come.
     std::errc reject(ConnectionId id, std::span<const std::byte> private_data = {});
     /// Flushes the QP. As the answer to `closing`, it ends the id; otherwise `closed` or `timed_out` follows.
     std::errc disconnect(ConnectionId id, std::span<const std::byte> private_data = {});
@@ -98,6 +107,7 @@ private:
     enum class State : std::uint8_t {
         request_sent,
         request_received,
+        reply_received,
         reply_sent,
         established,
         disconnect_sent,
@@ -111,6 +121,7 @@ private:
         ConnectionId remote_id = 0;
         State state = State::request_sent;
         bool is_passive = false;
+        bool moves_qp = true;
         CmChannel* channel = nullptr;
         std::uint64_t context = 0;
         Qpn qpn = 0;
@@ -147,7 +158,7 @@ private:
     void send_until_answered(Connection& connection, const wire::CmMessage& message, State next,
                              Duration limit);
     void refuse(const Path& back, const wire::CmMessage& message, wire::RejectReason reason);
-    static void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
+    void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {}) const;
     void end(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
 
     Device& device_;

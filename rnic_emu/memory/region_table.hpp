@@ -34,6 +34,7 @@ class RegionTable {
 public:
     std::optional<Key> add(const RegionInit& init, ProtectionDomain& pd);
     bool remove(Key key);
+    void set_aside(Key key) { regions_.set_aside(key >> 8); }
 
     /// Null unless the key grants this access to all of the range. It is asked for each packet, because a
     /// region may be deregistered in the middle of a message.

@@ -46,7 +46,7 @@ bool keep(S& scheme, Transport& transport, QueuePair& qp, const Arrival& request
     Recovery& recovery = transport.recovery;
     const Psn expected = qp.responder.expected_psn;
     const std::optional<Transfer> transfer =
-        early_transfer(transport, qp, request, S::places_last_packet_early);
+        early_transfer(transport, qp, request, S::places_last_packet_early && !qp.places_last_byte_last);
     if (!transfer && !recovery.reorder_buffer().has_room(qp.slot(), Gap::requests)) {
         ++transport.counters.reorder_buffer_full;
         if (S::goes_back_when_full) {

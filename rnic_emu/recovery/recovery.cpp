@@ -97,7 +97,7 @@ void Recovery::attach(QueuePair& qp, std::uint8_t traffic_class, bool peer_has_i
 }
 
 void Recovery::detach(QueuePair& qp) {
-    if (qp.attributes.window == 0) {
+    if (qp.attributes.window == 0 || qp.is_datagram) {
         return;
     }
     close_all(qp);

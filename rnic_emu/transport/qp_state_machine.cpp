@@ -36,6 +36,10 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.responder = {};
     qp.failure.reset();
     qp.neighbour_epoch = 0;
+    qp.has_heard_peer = false;
+    if (qp.is_datagram) {
+        *qp.datagrams = {};
+    }
     // Its next connection may be in another priority's queues.
     qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = qp.is_paced = qp.waits_for_pacer = false;
 }
@@ -52,7 +56,8 @@ bool is_valid_change(QpState from, const QpChange& change) {
     const Given sending = given(change.send_psn, change.ack_timeout, change.retry_count,
                                 change.rnr_retry_count, change.initiator_depth);
     if (receiving != (starts_receiving ? Given::all : Given::none) ||
-        sending != (starts_sending ? Given::all : Given::none) || !has_valid_values(change)) {
+        sending != (starts_sending ? Given::all : Given::none) || !has_valid_values(change) ||
+        change.queue_key) {
         return false;
     }
     switch (to) {
@@ -63,6 +68,30 @@ bool is_valid_change(QpState from, const QpChange& change) {
             return !change.rnr_timer_code && (from == init || (from == reset && change.access));
         case ready_to_receive:
             return starts_receiving && change.rnr_timer_code;
+        case ready_to_send:
+            return starts_sending || from == ready_to_send;
+    }
+    return false;
+}
+
+bool is_valid_datagram_change(QpState from, const QpChange& change) {
+    using enum QpState;
+    const QpState to = change.state.value_or(from);
+    const bool starts_sending = from == ready_to_receive && to == ready_to_send;
+    if (given(change.access, change.path, change.path_mtu, change.remote_qpn, change.receive_psn,
+              change.responder_resources, change.rnr_timer_code, change.ack_timeout, change.retry_count,
+              change.rnr_retry_count, change.initiator_depth) != Given::none ||
+        change.send_psn.has_value() != starts_sending) {
+        return false;
+    }
+    switch (to) {
+        case reset:
+        case error:
+            return !change.queue_key;
+        case init:
+            return from == init || (from == reset && change.queue_key);
+        case ready_to_receive:
+            return from == init;
         case ready_to_send:
             return starts_sending || from == ready_to_send;
     }
@@ -81,11 +110,14 @@ void apply_change(Transport& transport, QueuePair& qp, const QpChange& change) {
         qp.responder.expected_psn = *change.receive_psn;
         transport.recovery.attach(qp, change.path->traffic_class, change.peer_has_recovery);
     }
+    if (change.queue_key) {
+        qp.datagrams->queue_key = *change.queue_key;
+    }
     if (change.send_psn) {
-        attributes.ack_timeout = *change.ack_timeout;
-        attributes.retry_count = *change.retry_count;
-        attributes.rnr_retry_count = *change.rnr_retry_count;
-        attributes.initiator_depth = *change.initiator_depth;
+        attributes.ack_timeout = change.ack_timeout.value_or(Duration{});
+        attributes.retry_count = change.retry_count.value_or(0);
+        attributes.rnr_retry_count = change.rnr_retry_count.value_or(0);
+        attributes.initiator_depth = change.initiator_depth.value_or(0);
         const Sequence first = change.send_psn->value();
         qp.requester = {
             .acknowledged = first, .next = first, .sent = first, .posted = first, .awaited = first};

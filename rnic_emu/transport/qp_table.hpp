@@ -31,6 +31,8 @@ public:
         return qp;
     }
 
+    void set_aside(Qpn qpn) { slots_.set_aside(QueuePair::slot_of(qpn)); }
+
     /// In the order of their slots.
     template <typename Visit>
     void for_each(Visit visit) const {

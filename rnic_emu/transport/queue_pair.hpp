@@ -1,4 +1,4 @@
-// The state of one RC queue pair. The requester, the completer and the responder act on it.
+// The state of one queue pair. The requester, the completer and the responder act on it.
 #pragma once
 
 #include "common/core/traffic_class.hpp"
@@ -128,6 +128,22 @@ struct QpAttributes {
     wire::IpAddress peer{};
 };
 
+struct DatagramRoute {
+    wire::RoceAddressing addressing;
+    Qpn qpn;
+    std::uint32_t queue_key;
+};
+
+struct DatagramState {
+    std::uint32_t queue_key = 0;
+    /// For the requests from the cursor on.
+    RingQueue<DatagramRoute> unsent;
+    /// Since when the first of them has waited for its next hop.
+    Time waiting_since = Time::never();
+};
+
+struct SharedReceiveQueue;
+
 struct QueuePair {
     static constexpr unsigned slot_bits = 18;
 
@@ -136,6 +152,7 @@ struct QueuePair {
 
     Qpn qpn = 0;
     QpState state = QpState::reset;
+    bool is_datagram = false;
     bool is_scheduled = false;
     bool is_in_ack_queue = false;
     bool is_in_repair_queue = false;
@@ -168,6 +185,18 @@ struct QueuePair {
     WorkQueue<ReceiveEntry> receive_queue;
 
     std::optional<QpFailure> failure;
+    SharedReceiveQueue* shared_receives = nullptr;
+    /// If `is_datagram`.
+    std::unique_ptr<DatagramState> datagrams;
+    AsyncEvents* events = nullptr;
+    bool places_last_byte_last = false;
+    bool has_heard_peer = false;
+
+    void report(AsyncEvent::Kind kind) const {
+        if (events != nullptr) {
+            events->push_back({kind, context});
+        }
+    }
 
     std::uint32_t slot() const { return slot_of(qpn); }
     std::uint32_t mtu() const { return 1U << attributes.mtu_shift; }

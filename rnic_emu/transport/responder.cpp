@@ -101,7 +101,7 @@ private:
             [[unlikely]] {
             return Syndrome::remote_access_error;
         }
-        if (request_.traits.immediate && qp_.receive_queue.empty()) [[unlikely]] {
+        if (request_.traits.immediate && !has_receive(qp_)) [[unlikely]] {
             return Syndrome::rnr_nak;
         }
         if (length > 0 && request_.payload != nullptr) {
@@ -119,7 +119,7 @@ private:
     }
 
     Syndrome execute_send() {
-        if (qp_.receive_queue.empty()) [[unlikely]] {
+        if (!has_receive(qp_)) [[unlikely]] {
             return Syndrome::rnr_nak;
         }
         const ReceiveEntry& entry = qp_.receive_queue.front();
@@ -228,16 +228,13 @@ private:
 }  // namespace
 
 std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest& request) {
-    if (qp.state == QpState::reset || request.sges.size() > qp.max_sges) {
+    if (qp.state == QpState::reset || request.sges.size() > qp.max_sges || qp.shared_receives != nullptr) {
         return std::errc::invalid_argument;
     }
     if (qp.receive_queue.full()) {
         return std::errc::not_enough_memory;
     }
-    const auto length = static_cast<std::uint32_t>(std::min(total_length(request.sges), max_message_length));
-    ReceiveEntry& entry = qp.receive_queue.push(request.sges);
-    entry.id = request.id;
-    entry.length = length;
+    push_receive(qp.receive_queue, request);
     if (qp.state == QpState::error) {
         transport.flush_queues(qp);
     }

@@ -1,6 +1,17 @@
 #include "rnic_emu/transport/transport.hpp"
 
 namespace spindrift::rnic {
+namespace {
+
+AsyncEvent::Kind event_of(wire::Syndrome nak) {
+    if (nak == wire::Syndrome::remote_access_error) {
+        return AsyncEvent::Kind::access_error;
+    }
+    return nak == wire::Syndrome::invalid_request ? AsyncEvent::Kind::invalid_request
+                                                  : AsyncEvent::Kind::fatal;
+}
+
+}  // namespace
 
 void Transport::fail_receive(QueuePair& qp, Status status) {
     delivery.complete(qp, {qp.receive_queue.front().id, qp.context, qp.qpn, 0, 0, status, Operation::receive,
@@ -9,6 +20,9 @@ void Transport::fail_receive(QueuePair& qp, Status status) {
 }
 
 void Transport::flush_queues(QueuePair& qp) {
+    if (qp.state != QpState::error && qp.shared_receives != nullptr) {
+        qp.report(AsyncEvent::Kind::last_receive_reached);
+    }
     qp.state = QpState::error;
     timers.cancel(qp.slot());
     recovery.close_all(qp);
@@ -43,7 +57,10 @@ void Transport::fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn) {
     }
     responder.expected_psn = psn;
     responder.nak = nak;
-    responder.owes_nak = true;
+    responder.owes_nak = !qp.is_datagram;
+    if (qp.state != QpState::error && !qp.is_datagram) {
+        qp.report(event_of(nak));
+    }
     fail(qp, {status_of(nak), psn});
 }
 

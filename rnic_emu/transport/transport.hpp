@@ -4,6 +4,7 @@
 #include "common/core/timer_queue.hpp"
 #include "rnic_emu/recovery/recovery.hpp"
 #include "rnic_emu/transport/delivery.hpp"
+#include "rnic_emu/transport/shared_receive_queue.hpp"
 
 namespace spindrift::rnic {
 

@@ -29,6 +29,7 @@ public:
         sges_.reserve(requests);
     }
 
+    std::uint32_t capacity() const { return capacity_; }
     bool empty() const { return entries_.empty(); }
     bool full() const { return entries_.size() == capacity_; }
     std::uint32_t size() const { return entries_.size(); }

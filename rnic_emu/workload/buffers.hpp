@@ -38,8 +38,6 @@ public:
     /// Of a buffer that should have received `length` bytes; 0 if nothing is checked.
     std::uint64_t corrupt_bytes(const Buffer& buffer, std::uint64_t length) const;
 
-    PdId any_pd() const { return plain_pd_; }
-
 private:
     bool prepare_plain(std::uint32_t length);
 

@@ -1,36 +1,15 @@
 #include "rnic_emu/workload/broadcast/hub.hpp"
 
-#include <utility>
-
 #include "rnic_emu/workload/broadcast/protocol.hpp"
 
 namespace spindrift::rnic::workload::broadcast {
-namespace {
-
-/// True if a stand-in held it, which the caller has to remove.
-template <typename Name>
-bool claim(std::map<Name, bool>& reserved, std::optional<Name> name) {
-    const auto found = name ? reserved.find(*name) : reserved.end();
-    return found != reserved.end() && std::exchange(found->second, false);
-}
-
-}  // namespace
 
 Hub::Hub(Device& device, Buffers& buffers, std::span<const GroupMember> memberships)
     : device_(device), buffers_(buffers), groups_(device), cq_(*device.create_cq(limits::completions)) {
     device_.cm().listen(service_id, cm_events_);
     for (const GroupMember& member : memberships) {
-        reserve_qp(member.qpn);
-        reserve_key(member.rkey);
+        device_.set_aside(member.qpn, member.rkey);
     }
-}
-
-void Hub::reserve_qp(Qpn qpn) {
-    reserved_qps_[qpn] |= device_.create_qp({buffers_.any_pd(), cq_, cq_, 0, 0, 0, 0, qpn}).has_value();
-}
-
-void Hub::reserve_key(Key key) {
-    reserved_keys_[key] |= device_.register_memory({.pd = buffers_.any_pd(), .key = key}).has_value();
 }
 
 PartyId Hub::enter(Party& party) {
@@ -41,9 +20,6 @@ PartyId Hub::enter(Party& party) {
 }
 
 Qpn Hub::create_qp(std::uint64_t context, const QpNeeds& needs) {
-    if (claim(reserved_qps_, needs.qpn)) {
-        device_.destroy_qp(*needs.qpn);
-    }
     const Qpn qpn =
         device_
             .create_qp({needs.pd, cq_, cq_, needs.sends, needs.receives, 1, context, needs.qpn, needs.share})
@@ -54,17 +30,11 @@ Qpn Hub::create_qp(std::uint64_t context, const QpNeeds& needs) {
 
 std::optional<Buffer> Hub::open_buffer(std::optional<std::uint64_t> seed, std::uint32_t size,
                                        const Buffers::Place& place) {
-    if (claim(reserved_keys_, place.key)) {
-        device_.deregister_memory(*place.key);
-    }
     return buffers_.open(seed, size, Access::local_write | Access::remote_write, place);
 }
 
 void Hub::close_buffer(const Buffer& buffer) {
     buffers_.close(buffer);
-    if (reserved_keys_.contains(buffer.key)) {
-        reserve_key(buffer.key);
-    }
 }
 
 std::errc Hub::connect(Link& link, std::uint64_t context, const Path& path,
@@ -85,9 +55,6 @@ void Hub::close(Link& link) {
         device_.cm().forget(*link.connection);
     }
     device_.destroy_qp(link.qpn);
-    if (reserved_qps_.contains(link.qpn)) {
-        reserve_qp(link.qpn);
-    }
     link = {};
 }
 

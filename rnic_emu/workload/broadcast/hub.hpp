@@ -86,8 +86,6 @@ private:
     void handle_events();
     void poll_completions();
     Party* party_of(std::uint64_t context) const;
-    void reserve_qp(Qpn qpn);
-    void reserve_key(Key key);
 
     Device& device_;
     Buffers& buffers_;
@@ -100,9 +98,6 @@ private:
     std::map<PartyId, Party*> parties_;
     PartyId next_party_ = 0;
     TimerQueue timers_;
-    /// Whether each is held by a stand-in now.
-    std::map<Qpn, bool> reserved_qps_;
-    std::map<Key, bool> reserved_keys_;
 };
 
 }  // namespace spindrift::rnic::workload::broadcast

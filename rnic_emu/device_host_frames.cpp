@@ -1,0 +1,71 @@
+// The frames that a real RNIC would leave to its host's network stack, and those that never leave it.
+#include "common/core/control_frames.hpp"
+#include "rnic_emu/device.hpp"
+
+namespace spindrift::rnic {
+namespace {
+
+constexpr std::size_t addresses_length = 2 * sizeof(wire::MacAddress);
+
+}  // namespace
+
+/// The host has the port's addresses too. It needs the answers to its own ARP and solicitations, but a ping
+/// has been answered already.
+bool Device::pass_to_host(Packet packet, const wire::Frame& frame, bool is_handled) {
+    const wire::MacAddress& destination = frame.ethernet().destination;
+    const std::uint16_t vlan = frame.has_vlan() ? frame.vlan_tag().vlan() : 0;
+    if (!host_stack_ || packet.is_elided() || vlan != port_.settings().vlan.value_or(0) ||
+        (destination != port_.settings().mac && !destination.is_group()) ||
+        (is_handled && parse_echo_request(packet, frame))) {
+        return false;
+    }
+    const std::span<const std::byte> bytes = packet.stored();
+    host_stack_(bytes.first(addresses_length), bytes.subspan(frame.network_offset - sizeof(wire::Be16)));
+    return true;
+}
+
+std::errc Device::send_host_frame(std::span<const std::byte> bytes) {
+    const std::optional<std::uint16_t> vlan = port_.settings().vlan;
+    if (bytes.size() < sizeof(wire::EthernetHeader) ||
+        bytes.size() > port_.settings().mtu + sizeof(wire::EthernetHeader)) {
+        return std::errc::message_size;
+    }
+    const std::size_t tag_length = vlan ? sizeof(wire::VlanTag) : 0;
+    const Packet packet = pool_.allocate(static_cast<std::uint32_t>(bytes.size() + tag_length));
+    if (!packet) {
+        return std::errc::no_buffer_space;
+    }
+    std::ranges::copy(bytes.first(addresses_length), packet.data());
+    std::ranges::copy(bytes.subspan(addresses_length), packet.data() + addresses_length + tag_length);
+    if (vlan) {
+        wire::store(packet.data() + addresses_length, std::array{wire::ethertype::vlan, wire::Be16{*vlan}});
+    }
+    wire::Frame frame;
+    const bool is_sound = packet.parse(frame) == wire::ParseError::none;
+    port_.enqueue(packet, is_sound ? port_.priorities().of(frame) : 0);
+    wake(0);
+    return {};
+}
+
+std::size_t Device::hold_back_own_frames(std::span<Packet> burst) {
+    std::size_t leaving = 0;
+    for (const Packet packet : burst) {
+        if (wire::view_as<wire::EthernetHeader>(packet.data()).destination == port_.settings().mac) {
+            own_frames_.push_back(packet);
+        } else {
+            burst[leaving++] = packet;
+        }
+    }
+    return leaving;
+}
+
+void Device::receive_own_frames() {
+    std::array<Packet, max_burst> room;
+    while (!own_frames_.empty()) {
+        const auto burst = std::span{room}.first(std::min<std::size_t>(own_frames_.size(), room.size()));
+        std::ranges::generate(burst, [&] { return own_frames_.pop_front(); });
+        receive(now(), 0, burst);
+    }
+}
+
+}  // namespace spindrift::rnic

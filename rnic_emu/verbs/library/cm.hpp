@@ -1,0 +1,78 @@
+// The connection manager's objects. As in librdmacm, the library moves a connection's QP, and the RNIC only
+// exchanges the messages.
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include "rnic_emu/verbs/library/objects.hpp"
+
+namespace spindrift::rnic::verbs {
+
+struct CmId;
+
+std::uint32_t random_bits(unsigned count);
+
+/// What a process's CM ids share. A forked child gets its own.
+struct Cm {
+    /// Null, with `errno` set, if the device cannot be opened.
+    static Cm* get();
+
+    ibv_pd* default_pd();
+
+    Context& context;
+    pid_t pid;
+    Registry<Handle, CmId> ids;
+    std::once_flag has_pd;
+    ibv_pd* pd = nullptr;
+};
+
+struct CmChannel : rdma_event_channel {
+    Cm& cm;
+    Handle handle;
+};
+
+struct CmId : rdma_cm_id {
+    enum class State : std::uint8_t { idle, bound, has_address, has_route, listening, connecting, connected, disconnected };
+
+    static CmId& of(rdma_cm_id* id) { return *static_cast<CmId*>(id); }
+
+    /// An errno value.
+    int call(CmCall::Verb verb, CmCall details = {}, Handle* result = nullptr) const;
+    /// For an id with no channel of the program's: waits for the event of the call, and says how that ended.
+    int finish_call(int error);
+    /// Gives it the device, and its addresses from `connection`.
+    void attach();
+    /// Shows the program its route, as a path record.
+    void publish_path();
+    /// From its attributes. Gives an errno value.
+    int move_qp(ibv_qp_state to);
+    /// Takes the peer's half of the connection.
+    void learn(const CmNotice& notice);
+
+    Cm* cm = nullptr;
+    Handle handle = no_handle;
+    State state = State::idle;
+    bool is_synchronous = false;
+    bool knows_peer = false;
+    bool peer_has_recovery = true;
+    CmRoute connection{};
+    ibv_sa_path_rec path_record{};
+    CmOffer own{.psn = random_bits(24)};
+    CmOffer peer{};
+    std::optional<std::uint8_t> ack_timeout_code;
+    /// A passive endpoint's, for the QPs of its requests.
+    std::optional<ibv_qp_init_attr> qp_template;
+    EventCount events;
+};
+
+struct SocketAddress {
+    /// Empty for another family than IPv4 and IPv6.
+    static std::optional<SocketAddress> read(const sockaddr* given);
+    void write(sockaddr_storage& storage) const;
+    bool is_loopback() const;
+
+    wire::IpAddress address{};
+    std::uint16_t port = 0;
+};
+
+}  // namespace spindrift::rnic::verbs

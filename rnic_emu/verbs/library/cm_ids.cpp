@@ -1,0 +1,287 @@
+// Channels and ids, and the addresses of ids.
+#include <random>
+
+#include "rnic_emu/verbs/library/cm.hpp"
+
+namespace spindrift::rnic::verbs {
+namespace {
+
+using Verb = CmCall::Verb;
+
+int echo(CmId& id, CmNotice::What what, int status = 0) {
+    return id.finish_call(id.call(Verb::echo, {.echoed = what, .status = status}));
+}
+
+/// Loopback stands for the RNIC's own address of that family, if it has one.
+wire::IpAddress on_device(const Context& context, const SocketAddress& given) {
+    for (const wire::IpPrefix& own : std::span{context.description.gids}.first(context.description.gid_count)) {
+        if (given.is_loopback() && own.address.is_v4() == given.address.is_v4()) {
+            return own.address;
+        }
+    }
+    return given.address;
+}
+
+int bind_to(CmId& id, const SocketAddress& local) {
+    const wire::IpAddress address = on_device(id.cm->context, local);
+    if (id.state != CmId::State::idle) {
+        return EINVAL;
+    }
+    if (!address.is_unspecified() && !gid_index_of(id.cm->context, address)) {
+        return ENODEV;
+    }
+    Handle port = 0;
+    if (const int error = id.call(Verb::bind, {.route = {.local_port = local.port}}, &port)) {
+        return error;
+    }
+    id.state = CmId::State::bound;
+    id.connection.path.source = address;
+    id.connection.local_port = static_cast<std::uint16_t>(port);
+    SocketAddress{address, id.connection.local_port}.write(id.route.addr.src_storage);
+    if (!address.is_unspecified()) {
+        id.attach();
+    }
+    return 0;
+}
+
+}  // namespace
+
+std::uint32_t random_bits(unsigned count) {
+    return std::random_device{}() >> (32 - count);
+}
+
+Cm* Cm::get() {
+    static std::mutex mutex;
+    static Cm* current = nullptr;
+    const std::lock_guard lock{mutex};
+    if (current == nullptr || current->pid != getpid()) {
+        ibv_device** list = ibv_get_device_list(nullptr);
+        ibv_context* device = list[0] != nullptr ? ibv_open_device(list[0]) : nullptr;
+        ibv_free_device_list(list);
+        current = device != nullptr ? new Cm{Context::of(device), getpid()} : fail_null(ENODEV);
+    }
+    return current;
+}
+
+ibv_pd* Cm::default_pd() {
+    std::call_once(has_pd, [&] { pd = ibv_alloc_pd(&context.context); });
+    return pd;
+}
+
+int CmId::call(CmCall::Verb verb, CmCall details, Handle* result) const {
+    details.verb = verb;
+    details.id = handle;
+    details.channel = static_cast<CmChannel*>(channel)->handle;
+    const auto [error, created] = cm->context.ask(details);
+    if (result != nullptr) {
+        *result = created.handle;
+    }
+    return error;
+}
+
+void CmId::attach() {
+    verbs = &cm->context.context;
+    port_num = only_port;
+    pd = pd != nullptr ? pd : cm->default_pd();
+    SocketAddress{connection.path.source, connection.local_port}.write(route.addr.src_storage);
+    if (!connection.path.destination.is_unspecified()) {
+        SocketAddress{connection.path.destination, connection.remote_port}.write(route.addr.dst_storage);
+    }
+    route.addr.addr.ibaddr = {gid_of(connection.path.source), gid_of(connection.path.destination), 0xffff};
+}
+
+void CmId::publish_path() {
+    const PathFields& path = connection.path;
+    path_record = {.dgid = gid_of(path.destination),
+                   .sgid = gid_of(path.source),
+                   .flow_label = htobe32(path.flow_label),
+                   .hop_limit = path.hop_limit,
+                   .traffic_class = path.traffic_class,
+                   .reversible = 1,
+                   .numb_path = 1,
+                   .pkey = 0xffff,
+                   .mtu = static_cast<std::uint8_t>(mtu_code(connection.path_mtu))};
+    route.path_rec = &path_record;
+    route.num_paths = 1;
+}
+
+extern "C" {
+
+ibv_context** rdma_get_devices(int* num_devices) {
+    Cm* cm = Cm::get();
+    if (num_devices != nullptr) {
+        *num_devices = cm != nullptr ? 1 : 0;
+    }
+    return cm != nullptr ? new ibv_context* [2] { &cm->context.context, nullptr } : nullptr;
+}
+
+void rdma_free_devices(ibv_context** list) {
+    delete[] list;
+}
+
+rdma_event_channel* rdma_create_event_channel() {
+    Cm* cm = Cm::get();
+    if (cm == nullptr) {
+        return nullptr;
+    }
+    os::Descriptor end;
+    const auto [error, created] = cm->context.ask(CreateChannel{}, {&end, 1});
+    if (error != 0 || !end) {
+        return fail_null(error != 0 ? error : EMFILE);
+    }
+    return new CmChannel{{end.release()}, *cm, created.handle};
+}
+
+void rdma_destroy_event_channel(rdma_event_channel* channel) {
+    const auto* own = static_cast<CmChannel*>(channel);
+    own->cm.context.destroy(Kind::channel, own->handle);
+    close(own->fd);
+    delete own;
+}
+
+int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, rdma_port_space ps) {
+    if (ps != RDMA_PS_TCP) {
+        return fail_negative(EOPNOTSUPP);
+    }
+    auto made = std::make_unique<CmId>();
+    made->is_synchronous = channel == nullptr;
+    made->channel = channel != nullptr ? channel : rdma_create_event_channel();
+    if (made->channel == nullptr) {
+        return -1;
+    }
+    made->cm = &static_cast<CmChannel*>(made->channel)->cm;
+    made->context = context;
+    made->ps = ps;
+    made->qp_type = IBV_QPT_RC;
+    if (const int error = made->call(Verb::create, {}, &made->handle)) {
+        if (made->is_synchronous) {
+            rdma_destroy_event_channel(made->channel);
+        }
+        return fail_negative(error);
+    }
+    made->cm->ids.enter(made->handle, *made);
+    *id = made.release();
+    return 0;
+}
+
+int rdma_destroy_id(rdma_cm_id* id) {
+    const std::unique_ptr<CmId> own{&CmId::of(id)};
+    if (id->event != nullptr) {
+        rdma_ack_cm_event(id->event);
+    }
+    own->cm->context.destroy(Kind::cm_id, own->handle);
+    own->cm->ids.leave(own->handle, *own);
+    if (own->is_synchronous) {
+        rdma_destroy_event_channel(id->channel);
+    }
+    return 0;
+}
+
+int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
+    CmId& own = CmId::of(id);
+    if (channel == nullptr && own.is_synchronous) {
+        return fail_negative(EINVAL);
+    }
+    rdma_event_channel* const next = channel != nullptr ? channel : rdma_create_event_channel();
+    if (next == nullptr) {
+        return -1;
+    }
+    rdma_event_channel* const old = std::exchange(id->channel, next);
+    const int error = own.call(Verb::migrate);
+    if (std::exchange(own.is_synchronous, channel == nullptr)) {
+        if (id->event != nullptr) {
+            rdma_ack_cm_event(std::exchange(id->event, nullptr));
+        }
+        rdma_destroy_event_channel(old);
+    }
+    return fail_negative(error);
+}
+
+int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
+    const auto local = SocketAddress::read(addr);
+    return fail_negative(local ? bind_to(CmId::of(id), *local) : EAFNOSUPPORT);
+}
+
+int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
+    CmId& own = CmId::of(id);
+    const auto remote = SocketAddress::read(dst_addr);
+    if (!remote || own.state > CmId::State::bound) {
+        return fail_negative(remote ? EINVAL : EAFNOSUPPORT);
+    }
+    if (own.state == CmId::State::idle) {
+        if (const int error = bind_to(own, SocketAddress::read(src_addr).value_or(SocketAddress{}))) {
+            return fail_negative(error);
+        }
+    }
+    PathFields path = own.connection.path;
+    path.destination = on_device(own.cm->context, *remote);
+    const auto [error, source] = own.cm->context.ask(FindSource{path});
+    if (error != 0) {
+        return fail_negative(echo(own, CmNotice::What::address_error, -error));
+    }
+    path.source = source;
+    own.connection.path = path;
+    own.connection.remote_port = remote->port;
+    own.state = CmId::State::has_address;
+    own.attach();
+    return fail_negative(echo(own, CmNotice::What::address_resolved));
+}
+
+int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
+    CmId& own = CmId::of(id);
+    if (own.state != CmId::State::has_address) {
+        return fail_negative(EINVAL);
+    }
+    const Description& device = own.cm->context.description;
+    own.state = CmId::State::has_route;
+    own.connection.path_mtu = device.path_mtu;
+    own.connection.path.flow_label = random_bits(20) | 1;
+    own.connection.path.hop_limit = Path{}.hop_limit;
+    own.connection.ack_timeout_code = device.ack_timeout_code;
+    own.publish_path();
+    return fail_negative(echo(own, CmNotice::What::route_resolved));
+}
+
+int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
+    CmId& own = CmId::of(id);
+    int error = own.state == CmId::State::idle ? bind_to(own, {wire::IpAddress::from_v4({})}) : 0;
+    if (own.state != CmId::State::bound && own.state != CmId::State::listening) {
+        return fail_negative(error != 0 ? error : EINVAL);
+    }
+    error = own.call(Verb::listen);
+    own.state = error == 0 ? CmId::State::listening : own.state;
+    return fail_negative(error);
+}
+
+int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::size_t optlen) {
+    CmId& own = CmId::of(id);
+    if (level != RDMA_OPTION_ID || optname < RDMA_OPTION_ID_TOS || optname > RDMA_OPTION_ID_ACK_TIMEOUT) {
+        return fail_negative(EOPNOTSUPP);
+    }
+    // A port is free as soon as its id is, and a listener hears both families.
+    if (optname == RDMA_OPTION_ID_REUSEADDR || optname == RDMA_OPTION_ID_AFONLY) {
+        const bool is_sole = optname == RDMA_OPTION_ID_AFONLY && optlen == sizeof(int) && *static_cast<int*>(optval) != 0;
+        return fail_negative(optlen != sizeof(int) ? EINVAL : is_sole * EOPNOTSUPP);
+    }
+    if (optlen != sizeof(std::uint8_t)) {
+        return fail_negative(EINVAL);
+    }
+    const std::uint8_t value = *static_cast<std::uint8_t*>(optval);
+    if (optname == RDMA_OPTION_ID_TOS) {
+        own.connection.path.traffic_class = value;
+    } else {
+        own.ack_timeout_code = value & 31;
+    }
+    return 0;
+}
+
+__be16 rdma_get_src_port(rdma_cm_id* id) {
+    return htobe16(CmId::of(id).connection.local_port);
+}
+
+__be16 rdma_get_dst_port(rdma_cm_id* id) {
+    return htobe16(CmId::of(id).connection.remote_port);
+}
+
+}  // extern "C"
+}  // namespace spindrift::rnic::verbs

@@ -1,0 +1,134 @@
+// An opened device: the connection to the RNIC, and the objects that its events can name.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include <infiniband/verbs.h>
+
+#include "common/os/shared_memory.hpp"
+#include "rnic_emu/verbs/call.hpp"
+
+namespace spindrift::rnic::verbs {
+
+inline constexpr std::uint8_t only_port = 1;
+
+// The three ways in which calls of verbs and of the CM fail.
+inline std::nullptr_t fail_null(int error) {
+    errno = error;
+    return nullptr;
+}
+inline int fail_errno(int error) {
+    return error != 0 ? errno = error : 0;
+}
+inline int fail_negative(int error) {
+    return fail_errno(error) != 0 ? -1 : 0;
+}
+
+/// An object is not destroyed while the program holds one of its events.
+class EventCount {
+public:
+    void report();
+    void acknowledge(unsigned count);
+    void wait_for_all();
+
+private:
+    std::mutex mutex_;
+    std::condition_variable settled_;
+    int outstanding_ = 0;
+};
+
+/// Objects by the names that events have for them. One that has left gets no more.
+template <typename Name, typename Object>
+class Registry {
+public:
+    void enter(Name name, Object& object) {
+        const std::lock_guard lock{mutex_};
+        objects_[name] = &object;
+    }
+
+    void leave(Name name, Object& object) {
+        {
+            const std::lock_guard lock{mutex_};
+            objects_.erase(name);
+        }
+        object.events.wait_for_all();
+    }
+
+    /// Counts an event on it, if it is still there.
+    Object* report(Name name) {
+        const std::lock_guard lock{mutex_};
+        const auto found = objects_.find(name);
+        if (found == objects_.end()) {
+            return nullptr;
+        }
+        found->second->events.report();
+        return found->second;
+    }
+
+private:
+    std::mutex mutex_;
+    std::map<Name, Object*> objects_;
+};
+
+struct Cq;
+struct Qp;
+struct Srq;
+
+class Context : public verbs_context {
+public:
+    static Context& of(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
+    /// Null, with `errno` set and the reason on standard error, if that fails.
+    static std::unique_ptr<Context> open(ibv_device& device);
+
+    template <typename Command>
+    Response<Command> ask(const Command& command, std::span<os::Descriptor> passed = {}) {
+        const std::lock_guard lock{mutex_};
+        return call(socket_.get(), command, passed);
+    }
+
+    /// An errno value. All is gone with the RNIC, so a program can then still clean up.
+    int destroy(Kind kind, Handle handle) {
+        const int error = ask(Destroy{kind, handle}).error;
+        return error == ENODEV ? 0 : error;
+    }
+
+    void ring(std::uint32_t bell) const { reinterpret_cast<Doorbells*>(doorbells_.data())->ring(bell); }
+    bool has_lost_rnic() const;
+    Cookie new_cookie() { return ++last_cookie_; }
+
+    /// As it was when the device was opened.
+    Description description{};
+    Registry<Cookie, Cq> cqs;
+    Registry<Cookie, Qp> qps;
+    Registry<Cookie, Srq> srqs;
+    std::atomic<bool> has_reported_loss = false;
+
+private:
+    std::mutex mutex_;
+    os::Descriptor socket_;
+    os::Descriptor notices_;
+    os::Mapping doorbells_;
+    std::atomic<Cookie> last_cookie_ = 0;
+};
+
+/// Waits for one event, unless the program has made the descriptor non-blocking. Gives an errno value, which
+/// is ENODEV once the RNIC has gone.
+template <typename Event>
+int read_event(int channel, Event& event) {
+    const ssize_t length = read(channel, &event, sizeof event);
+    if (length < 0) {
+        return errno;
+    }
+    return length == 0 ? ENODEV : 0;
+}
+
+// Each file fills in its part of the context's operations.
+void install_queries(Context& context);
+void install_completions(Context& context);
+void install_queue_pairs(Context& context);
+void install_posts(Context& context);
+
+}  // namespace spindrift::rnic::verbs

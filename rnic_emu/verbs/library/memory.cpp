@@ -1,0 +1,114 @@
+// Protection domains and memory regions.
+#include <sys/mman.h>
+
+#include "rnic_emu/verbs/library/objects.hpp"
+
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+namespace spindrift::rnic::verbs {
+namespace {
+
+struct Mr : ibv_mr {
+    std::uint64_t iova = 0;
+    unsigned access = 0;
+};
+
+/// Pinning would find a hole or a read-only page now, and spare the first transfer its page faults.
+int touch(void* address, std::size_t length, bool for_writing) {
+    const std::size_t into_page = reinterpret_cast<std::uintptr_t>(address) % static_cast<std::size_t>(getpagesize());
+    void* const page = static_cast<std::byte*>(address) - into_page;
+    if (length == 0) {
+        return 0;
+    }
+    if (length > SIZE_MAX / 2) {
+        return EINVAL;
+    }
+    // Linux before 5.14 cannot populate.
+    const bool can_populate = madvise(page, 0, MADV_POPULATE_READ) == 0;
+    const int result = can_populate ? madvise(page, into_page + length, for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ)
+                                    : msync(page, into_page + length, MS_ASYNC);
+    return result == 0 ? 0 : EFAULT;
+}
+
+/// Gives the region its keys. An errno value.
+int enter(Mr& mr) {
+    constexpr auto rights = static_cast<unsigned>(Access::all);
+    constexpr unsigned hints = IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
+    constexpr unsigned lacking = IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND;
+    if (const unsigned others = mr.access & ~rights & ~hints; others != 0) {
+        return (others & ~lacking) == 0 ? EOPNOTSUPP : EINVAL;
+    }
+    if (const int error = touch(mr.addr, mr.length, (mr.access & IBV_ACCESS_LOCAL_WRITE) != 0)) {
+        return error;
+    }
+    const auto [error, created] = Context::of(mr.context).ask(
+        RegisterMemory{mr.pd->handle, static_cast<Access>(mr.access & rights), reinterpret_cast<std::uintptr_t>(mr.addr),
+                       mr.length, (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova});
+    mr.handle = mr.lkey = mr.rkey = created.handle;
+    return error;
+}
+
+}  // namespace
+
+extern "C" {
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) {
+    const auto [error, created] = Context::of(context).ask(AllocatePd{});
+    return error == 0 ? new Pd{{context, created.handle}} : fail_null(error);
+}
+
+int ibv_dealloc_pd(ibv_pd* pd) {
+    const Pd* own = static_cast<Pd*>(pd);
+    const int error = own->address_handles > 0 ? EBUSY : Context::of(pd->context).destroy(Kind::pd, pd->handle);
+    if (error == 0) {
+        delete own;
+    }
+    return fail_errno(error);
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
+    Mr mr{{pd->context, pd, addr, length}, iova, access};
+    const int error = enter(mr);
+    return error == 0 ? new Mr{mr} : fail_null(error);
+}
+
+ibv_mr* ibv_reg_mr_iova(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, int access) {
+    return ibv_reg_mr_iova2(pd, addr, length, iova, access);
+}
+
+ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length, int access) {
+    return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<std::uintptr_t>(addr), access);
+}
+
+/// The region gets new keys, as verbs allows.
+int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t length, int access) {
+    Mr& old = *static_cast<Mr*>(mr);
+    Mr changed = old;
+    changed.pd = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? pd : old.pd;
+    changed.access = (flags & IBV_REREG_MR_CHANGE_ACCESS) != 0 ? access : old.access;
+    if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
+        changed.addr = addr;
+        changed.length = length;
+        changed.iova = reinterpret_cast<std::uintptr_t>(addr);
+    }
+    const bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 && changed.pd != nullptr &&
+                          changed.pd->context == old.context;
+    if (fail_errno(is_valid ? enter(changed) : EINVAL) != 0) {
+        return IBV_REREG_MR_ERR_INPUT;
+    }
+    Context::of(old.context).destroy(Kind::region, old.handle);
+    old = changed;
+    return 0;
+}
+
+int ibv_dereg_mr(ibv_mr* mr) {
+    const int error = Context::of(mr->context).destroy(Kind::region, mr->handle);
+    if (error == 0) {
+        delete static_cast<Mr*>(mr);
+    }
+    return fail_errno(error);
+}
+
+}  // extern "C"
+}  // namespace spindrift::rnic::verbs

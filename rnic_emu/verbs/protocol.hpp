@@ -1,0 +1,315 @@
+// What the verbs library asks of an RNIC, over a socket that keeps message boundaries. A command has only
+// fields of which every value is harmless, because the RNIC does not trust it.
+#pragma once
+
+#include <tuple>
+
+#include "rnic_emu/verbs/rings.hpp"
+
+namespace spindrift::rnic::verbs {
+
+/// Both sides come from one build, so this only has to tell a mismatch.
+inline constexpr std::uint32_t protocol_version = 1;
+
+inline constexpr const char* device_name = "spindrift0";
+
+/// How `spindrift exec` instructs the library.
+namespace variable {
+inline constexpr const char* socket = "SPINDRIFT_VERBS_SOCKET";
+inline constexpr const char* sysfs = "SPINDRIFT_VERBS_SYSFS";
+inline constexpr const char* tenant = "SPINDRIFT_VERBS_TENANT";
+inline constexpr const char* weight = "SPINDRIFT_VERBS_WEIGHT";
+inline constexpr const char* latency_sensitive = "SPINDRIFT_VERBS_LATENCY_SENSITIVE";
+inline constexpr const char* first_qpn = "SPINDRIFT_VERBS_FIRST_QPN";
+}  // namespace variable
+
+using Handle = std::uint32_t;
+inline constexpr Handle no_handle = UINT32_MAX;
+
+/// The library's name for a queue in its events. It is never used twice.
+using Cookie = std::uint64_t;
+
+struct Nothing {};
+
+/// The command's `Reply`, unless it says otherwise, is `Nothing`.
+struct Created {
+    Handle handle;
+};
+
+struct Description {
+    wire::MacAddress mac;
+    std::uint8_t is_up;
+    std::uint8_t ack_timeout_code;
+    std::uint32_t path_mtu;
+    std::uint32_t max_path_mtu;
+    std::uint64_t bits_per_second;
+    std::uint32_t gid_count;
+    std::array<wire::IpPrefix, caps::gids> gids;
+    /// The tap's name, if there is one.
+    std::array<char, 16> interface;
+};
+
+struct Describe {
+    using Reply = Description;
+};
+
+/// Comes before all but `Describe`. The doorbells and the channel of asynchronous events come back with it.
+struct Open {
+    struct Reply {
+        /// Why not, if not.
+        std::array<char, 400> refusal;
+    };
+
+    std::array<char, 256> tenant;
+    std::int64_t weight;
+    /// Of eight bytes, by which the RNIC sees whether it can reach the program's memory.
+    std::uint64_t probe_address;
+    Qpn first_qpn;
+    std::uint8_t is_latency_sensitive;
+};
+
+struct FindSource {
+    using Reply = wire::IpAddress;
+    PathFields path;
+};
+
+struct AllocatePd {
+    using Reply = Created;
+};
+
+struct RegisterMemory {
+    using Reply = Created;  ///< Its key.
+    Handle pd;
+    Access access;
+    std::uint64_t address;
+    std::uint64_t length;
+    std::uint64_t iova;
+};
+
+// These bring back a descriptor: the channel's, or the rings'.
+struct CreateChannel {
+    using Reply = Created;
+};
+
+struct CreateCq {
+    using Reply = Created;
+    Cookie cookie;
+    std::uint32_t capacity;
+    Handle channel;
+};
+
+struct ResizeCq {
+    Handle cq;
+    std::uint32_t capacity;
+};
+
+struct CreateSrq {
+    using Reply = Created;
+    Cookie cookie;
+    Handle pd;
+    std::uint32_t capacity;
+    std::uint32_t sges;
+};
+
+/// The send ring comes first in its memory.
+struct CreateQp {
+    struct Reply {
+        Handle handle;
+        Qpn qpn;
+    };
+
+    Cookie cookie;
+    Handle pd;
+    Handle send_cq;
+    Handle receive_cq;
+    Handle srq;
+    std::uint32_t sends;
+    std::uint32_t receives;
+    std::uint32_t send_sges;
+    std::uint32_t receive_sges;
+    std::uint32_t inline_bytes;
+    std::uint8_t is_datagram;
+
+    RingShape send_shape() const { return RingShape::of_sends(sends, send_sges, inline_bytes); }
+    RingShape receive_shape() const { return RingShape::of_receives(receives, receive_sges); }
+};
+
+enum class Kind : std::uint8_t { pd, region, channel, cq, srq, qp, cm_id };
+
+struct Destroy {
+    Kind kind;
+    Handle handle;
+};
+
+struct ArmSrq {
+    Handle srq;
+    std::uint32_t limit;
+};
+
+struct QuerySrq {
+    using Reply = SrqStatus;
+    Handle srq;
+};
+
+/// As `QpChange`.
+struct ModifyQp {
+    /// Bits of `given`.
+    enum Part : std::uint8_t {
+        with_access = 1,
+        with_receiving = 2,
+        with_rnr_timer = 4,
+        with_send_psn = 8,
+        with_retries = 16,
+        with_queue_key = 32,
+    };
+
+    Handle qp;
+    std::uint8_t given;
+    QpState state;
+    Access access;
+    std::uint8_t rnr_timer_code;
+    std::uint32_t queue_key;
+    // with_receiving:
+    PathFields path;
+    std::uint32_t path_mtu;
+    Qpn remote_qpn;
+    std::uint32_t receive_psn;
+    std::uint8_t responder_resources;
+    std::uint8_t peer_has_recovery;
+    // with_retries:
+    std::uint8_t ack_timeout_code;
+    std::uint8_t retry_count;
+    std::uint8_t rnr_retry_count;
+    std::uint8_t initiator_depth;
+    std::uint32_t send_psn;
+};
+
+struct QueryQp {
+    struct Reply {
+        QpState state;
+        std::uint32_t receive_psn;
+        std::uint32_t send_psn;
+    };
+
+    Handle qp;
+};
+
+/// What the channel of asynchronous events carries. A completion channel carries bare cookies.
+struct Notice {
+    enum class What : std::uint8_t { queue_event, cq_overrun, srq_error, port_up, port_down };
+
+    What what;
+    AsyncEvent::Kind kind;
+    Cookie cookie;
+};
+
+/// One side's part of a connection.
+struct CmOffer {
+    Qpn qpn;
+    std::uint32_t psn;
+    std::uint8_t responder_resources;
+    std::uint8_t initiator_depth;
+    std::uint8_t rnr_retry_count;
+    std::uint8_t private_length;
+    std::array<std::byte, 196> private_data;
+};
+
+/// What the connecting side decides for both.
+struct CmRoute {
+    PathFields path;
+    std::uint32_t path_mtu;
+    std::uint16_t local_port;
+    std::uint16_t remote_port;
+    std::uint8_t ack_timeout_code;
+    std::uint8_t retry_count;
+};
+
+/// What a CM channel carries.
+struct CmNotice {
+    enum class What : std::uint8_t {
+        address_resolved,
+        address_error,
+        route_resolved,
+        requested,
+        replied,
+        established,
+        rejected,
+        unreachable,
+        disconnected,
+    };
+
+    What what;
+    std::uint8_t peer_has_recovery;
+    Handle id;
+    Handle listener;
+    std::int32_t status;
+    CmRoute route;
+    CmOffer offer;
+};
+
+/// One command for all that is done to a CM id.
+struct CmCall {
+    enum class Verb : std::uint8_t {
+        create,
+        migrate,
+        bind,  ///< To `route.local_port`, or to any if that is 0.
+        listen,
+        echo,  ///< Puts a notice of the library's own into the channel.
+        connect,
+        accept,
+        reject,
+        establish,
+        disconnect,
+    };
+    /// The new id, or the port.
+    using Reply = Created;
+
+    Verb verb;
+    CmNotice::What echoed;
+    Handle id;
+    Handle channel;
+    std::int32_t status;
+    CmRoute route;
+    CmOffer offer;
+};
+
+using Commands = std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq,
+                            ResizeCq, CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp, CmCall>;
+
+template <typename Command, std::uint32_t Index = 0>
+constexpr std::uint32_t code_of() {
+    if constexpr (std::is_same_v<Command, std::tuple_element_t<Index, Commands>>) {
+        return Index;
+    } else {
+        return code_of<Command, Index + 1>();
+    }
+}
+
+template <typename Command>
+struct ReplyTo {
+    using Type = Nothing;
+};
+template <typename Command>
+    requires requires { typename Command::Reply; }
+struct ReplyTo<Command> {
+    using Type = typename Command::Reply;
+};
+
+struct RequestHeader {
+    std::uint32_t version = protocol_version;
+    std::uint32_t code = 0;
+};
+
+template <typename Command>
+struct Request {
+    RequestHeader header{.code = code_of<Command>()};
+    Command command;
+};
+
+template <typename Command>
+struct Response {
+    std::int32_t error;  ///< An errno value.
+    typename ReplyTo<Command>::Type reply;
+};
+
+}  // namespace spindrift::rnic::verbs

@@ -1,0 +1,37 @@
+// Events for a program to wait for. It sees the end of the file when the RNIC has gone.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "common/os/local_socket.hpp"
+
+namespace spindrift::rnic::verbs {
+
+class Channel {
+public:
+    /// Gives the program's end, which is empty if there is no descriptor left.
+    os::Descriptor open();
+
+    template <typename Event>
+    void send(const Event& event) {
+        send_bytes(std::as_bytes(std::span{&event, 1}));
+    }
+
+    /// Sends what the socket had no room for.
+    void flush();
+
+    /// The program has left so many events unread that one was lost.
+    bool has_overflowed() const { return has_overflowed_; }
+
+private:
+    static constexpr std::size_t most_waiting = 1U << 16;
+
+    void send_bytes(std::span<const std::byte> bytes);
+
+    os::Descriptor socket_;
+    std::deque<std::vector<std::byte>> waiting_;
+    bool has_overflowed_ = false;
+};
+
+}  // namespace spindrift::rnic::verbs

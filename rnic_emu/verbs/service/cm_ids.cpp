@@ -1,0 +1,245 @@
+#include "rnic_emu/verbs/service/cm_ids.hpp"
+
+namespace spindrift::rnic::verbs {
+namespace {
+
+using What = CmNotice::What;
+
+constexpr std::errc invalid = std::errc::invalid_argument;
+constexpr std::uint16_t first_free_port = 32768;
+
+std::span<const std::byte> private_data_of(const CmOffer& offer) {
+    return std::span{offer.private_data}.first(std::min<std::size_t>(offer.private_length, offer.private_data.size()));
+}
+
+Endpoint endpoint_of(const CmOffer& offer, std::span<const std::byte> private_data) {
+    return {.qpn = offer.qpn & 0xffffff,
+            .responder_resources = offer.responder_resources,
+            .initiator_depth = offer.initiator_depth,
+            .rnr_retry_count = offer.rnr_retry_count,
+            .private_data = private_data,
+            .own_psn = Psn{offer.psn}};
+}
+
+CmOffer offer_in(const wire::CmMessage& message) {
+    CmOffer offer{message.qpn, message.starting_psn.value(), message.responder_resources,
+                  message.initiator_depth, message.rnr_retry_count};
+    const std::size_t skipped = message.kind == wire::CmKind::request ? sizeof(wire::IpCmHeader) : 0;
+    offer.private_length = static_cast<std::uint8_t>(
+        std::min(wire::private_data_length(message.kind) - skipped, offer.private_data.size()));
+    std::copy_n(&message.private_data[skipped], offer.private_length, offer.private_data.begin());
+    return offer;
+}
+
+}  // namespace
+
+CmIds::Id* CmIds::find(const Queues& owner, Handle handle) {
+    const auto found = ids_.find(handle);
+    return found != ids_.end() && found->second.owner == &owner ? &found->second : nullptr;
+}
+
+std::optional<Handle> CmIds::create(const Queues& owner, std::shared_ptr<Channel> channel) {
+    if (counts_[&owner] == caps::cm_ids) {
+        return std::nullopt;
+    }
+    while (ids_.contains(next_handle_) || next_handle_ == no_handle) {
+        ++next_handle_;
+    }
+    ++counts_[&owner];
+    ids_[next_handle_] = {&owner, std::move(channel)};
+    return next_handle_++;
+}
+
+Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
+    using enum CmCall::Verb;
+    std::shared_ptr<Channel> channel = owner.channel(call.channel);
+    Id* id = find(owner, call.id);
+    if (call.verb <= migrate && !channel) {
+        return {invalid};
+    }
+    if (call.verb == create) {
+        reply.handle = CmIds::create(owner, std::move(channel)).value_or(no_handle);
+        return {reply.handle != no_handle ? std::errc{} : std::errc::not_enough_memory};
+    }
+    if (id == nullptr) {
+        return {invalid};
+    }
+    switch (call.verb) {
+        case migrate:
+            id->channel = std::move(channel);
+            return {};
+        case bind: {
+            const std::errc error = CmIds::bind(*id, call.id, call.route.local_port);
+            reply.handle = id->port;
+            return {error};
+        }
+        case listen:
+            return {CmIds::listen(*id)};
+        case echo:
+            id->channel->send(CmNotice{.what = call.echoed, .id = call.id, .status = call.status});
+            return {};
+        case connect:
+            return {CmIds::connect(*id, call.id, call)};
+        default:
+            return {id->connection ? continue_connection(*id, call) : invalid};
+    }
+}
+
+std::errc CmIds::bind(Id& id, Handle handle, std::uint16_t port) {
+    if (id.port != 0) {
+        return invalid;
+    }
+    for (std::uint32_t tries = 0; port == 0 && tries < first_free_port; ++tries) {
+        const auto next = static_cast<std::uint16_t>(next_port_++ | first_free_port);
+        port = ports_.contains(next) ? 0 : next;
+    }
+    if (port == 0 || !ports_.emplace(port, handle).second) {
+        return std::errc::address_in_use;
+    }
+    id.port = port;
+    return {};
+}
+
+std::errc CmIds::listen(Id& id) {
+    if (id.port == 0 || id.connection) {
+        return invalid;
+    }
+    const std::errc error = id.is_listening ? std::errc{} : device_.cm().listen(wire::ip_service_id(id.port), events_);
+    id.is_listening = error == std::errc{};
+    return error;
+}
+
+std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
+    const CmRoute& route = call.route;
+    if (id.connection || id.is_listening) {
+        return invalid;
+    }
+    const auto header = wire::IpCmHeader::make(route.path.source, id.port, route.path.destination);
+    const std::span<const std::byte> own = private_data_of(call.offer);
+    std::vector<std::byte> private_data(sizeof header + own.size());
+    wire::store(private_data.data(), header);
+    std::ranges::copy(own, private_data.begin() + sizeof header);
+    ConnectionId connection = 0;
+    const std::errc error = device_.cm().connect(
+        events_,
+        {.path = path_of(route.path),
+         .service_id = wire::ip_service_id(route.remote_port),
+         .path_mtu = route.path_mtu,
+         .ack_timeout = nanoseconds(route.ack_timeout_code == 0 ? 0 : wire::timeout_nanoseconds(route.ack_timeout_code)),
+         .retry_count = route.retry_count,
+         .patience = device_.settings().connect_timeout},
+        endpoint_of(call.offer, private_data), connection);
+    if (error == std::errc{}) {
+        connections_[*(id.connection = connection)] = handle;
+    }
+    return error;
+}
+
+std::errc CmIds::continue_connection(Id& id, const CmCall& call) {
+    ConnectionManager& cm = device_.cm();
+    std::errc error = invalid;
+    if (call.verb == CmCall::Verb::accept) {
+        error = cm.accept(*id.connection, endpoint_of(call.offer, private_data_of(call.offer)));
+    } else if (call.verb == CmCall::Verb::establish) {
+        error = cm.establish(*id.connection);
+    } else if (call.verb == CmCall::Verb::disconnect) {
+        error = id.is_disconnecting ? std::errc{} : cm.disconnect(*id.connection);
+        id.is_disconnecting = error == std::errc{};
+    } else if (call.verb == CmCall::Verb::reject) {
+        error = cm.reject(*id.connection, private_data_of(call.offer));
+        if (error == std::errc{}) {
+            drop_connection(id);
+        }
+    }
+    return error;
+}
+
+void CmIds::drop_connection(Id& id) {
+    connections_.erase(*id.connection);
+    id.connection.reset();
+    id.is_disconnecting = false;
+}
+
+std::errc CmIds::destroy(const Queues& owner, Handle handle) {
+    Id* id = find(owner, handle);
+    if (id == nullptr) {
+        return invalid;
+    }
+    if (id->connection) {
+        if (device_.cm().reject(*id->connection) != std::errc{}) {
+            device_.cm().disconnect(*id->connection);
+        }
+        drop_connection(*id);
+    }
+    if (id->is_listening) {
+        device_.cm().stop_listening(wire::ip_service_id(id->port));
+    }
+    ports_.erase(id->port);
+    ids_.erase(handle);
+    --counts_[&owner];
+    return {};
+}
+
+void CmIds::destroy_all(const Queues& owner) {
+    for (auto next = ids_.begin(); next != ids_.end();) {
+        destroy(owner, (next++)->first);
+    }
+    counts_.erase(&owner);
+}
+
+void CmIds::on_request(const CmEvent& event) {
+    const wire::CmMessage& request = event.message;
+    const auto port = ports_.find(static_cast<std::uint16_t>(request.service_id));
+    const Id* listener = port != ports_.end() ? &ids_.at(port->second) : nullptr;
+    const auto handle =
+        listener != nullptr && listener->is_listening ? create(*listener->owner, listener->channel) : std::nullopt;
+    if (!handle) {
+        device_.cm().reject(event.id);
+        return;
+    }
+    ids_.at(*handle).connection = event.id;
+    connections_[event.id] = *handle;
+    const CmRoute route{
+        {event.peer, event.local, request.flow_label, request.traffic_class,
+         std::max(request.hop_limit, Path{}.hop_limit)},
+        request.path_mtu,
+        port->first,
+        wire::view_as<wire::IpCmHeader>(request.private_data.data()).source_port.get(),
+        request.ack_timeout_code,
+        request.retry_count};
+    listener->channel->send(
+        CmNotice{What::requested, event.peer_has_recovery, *handle, port->second, 0, route, offer_in(request)});
+}
+
+void CmIds::on_event(const CmEvent& event) {
+    using enum CmEvent::Kind;
+    if (event.kind == requested) {
+        on_request(event);
+        return;
+    }
+    if (event.kind == closing) {
+        device_.cm().disconnect(event.id);
+    }
+    const auto found = connections_.find(event.id);
+    if (found == connections_.end()) {
+        return;
+    }
+    Id& id = ids_.at(found->second);
+    CmNotice notice{What::disconnected, event.peer_has_recovery, found->second};
+    if (event.kind == established) {
+        notice.what = What::established;
+    } else if (event.kind == replied || event.kind == rejected) {
+        notice.what = event.kind == replied ? What::replied : What::rejected;
+        notice.status = static_cast<std::int32_t>(event.message.reject_reason);
+        notice.offer = offer_in(event.message);
+    } else if (event.kind == timed_out) {
+        notice.what = id.is_disconnecting ? What::disconnected : What::unreachable;
+        notice.status = -ETIMEDOUT;
+    }
+    id.channel->send(notice);
+    if (event.kind != established && event.kind != replied) {
+        drop_connection(id);
+    }
+}
+
+}  // namespace spindrift::rnic::verbs

@@ -1,0 +1,211 @@
+// The data path.
+#include "rnic_emu/verbs/service/queues.hpp"
+
+namespace spindrift::rnic::verbs {
+namespace {
+
+/// The barrier keeps the compiler from reading the original again after the copy has been checked.
+template <typename T>
+void copy_once(std::span<T> copy, const void* original) {
+    std::memcpy(copy.data(), original, copy.size_bytes());
+    asm volatile("" : : "r"(copy.data()) : "memory");
+}
+
+}  // namespace
+
+Path path_of(const PathFields& fields) {
+    return {.destination = fields.destination,
+            .traffic_class = wire::traffic_class(fields.traffic_class >> 2, wire::Ecn::ect0),
+            // Programs written for InfiniBand leave it at 0 or 1, which no router would pass.
+            .hop_limit = fields.hop_limit > 1 ? fields.hop_limit : Path{}.hop_limit,
+            .flow_label = fields.flow_label & 0xfffff,
+            .source = fields.source.is_unspecified() ? std::nullopt : std::optional{fields.source}};
+}
+
+void Queues::take_requests() {
+    reinterpret_cast<Doorbells*>(doorbells_.data())->answer([&](std::uint32_t bell) {
+        if (Qp* qp = qps_.find(bell)) {
+            take(*qp);
+        } else if (Srq* srq = srqs_.find(bell - caps::queue_pairs)) {
+            take(*srq);
+        }
+    });
+}
+
+void Queues::take(Qp& qp) {
+    const auto post_receive = [&](const ReceiveRequest& request) { return device_.post_receive(qp.qpn, request); };
+    if (!qp.is_broken && !(take_receives(qp.receives, post_receive) && take_sends(qp))) {
+        qp.is_broken = true;
+        device_.modify_qp(qp.qpn, {.state = QpState::error});
+        notices_.send(Notice{Notice::What::queue_event, AsyncEvent::Kind::fatal, qp.cookie});
+    }
+}
+
+void Queues::take(Srq& srq) {
+    const auto post_receive = [&](const ReceiveRequest& request) { return device_.post_srq_receive(srq.id, request); };
+    if (!srq.is_broken && !take_receives(srq.receives, post_receive)) {
+        srq.is_broken = true;
+        notices_.send(Notice{.what = Notice::What::srq_error, .cookie = srq.cookie});
+    }
+}
+
+template <typename Post>
+bool Queues::take_receives(WorkRing& receives, Post post) {
+    const std::uint32_t produced = receives.ring.header().produced.load(std::memory_order_acquire);
+    if (produced - receives.taken > receives.ring.capacity()) {
+        return false;
+    }
+    for (; receives.taken != produced; ++receives.taken) {
+        const auto& shared = receives.ring.at<ReceiveSlot>(receives.taken);
+        ReceiveSlot slot;
+        copy_once(std::span<ReceiveSlot>{&slot, 1}, &shared);
+        if (slot.count > receives.sges) {
+            return false;
+        }
+        std::array<Sge, limits::sges> room;
+        const std::span sges = std::span{room}.first(slot.count);
+        copy_once(sges, &shared + 1);
+        if (post({slot.id, sges}) != std::errc{}) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool Queues::take_sends(Qp& qp) {
+    WorkRing& sends = qp.sends;
+    const std::uint32_t produced = sends.ring.header().produced.load(std::memory_order_acquire);
+    if (produced - sends.taken > sends.ring.capacity() - (sends.taken - sends.retired)) {
+        return false;
+    }
+    while (sends.taken != produced) {
+        SendSlot slot;
+        copy_once(std::span<SendSlot>{&slot, 1}, &sends.ring.at<SendSlot>(sends.taken));
+        if (const std::errc error = post(qp, sends.taken++, slot); error != std::errc{}) [[unlikely]] {
+            // Those before it are flushed first, so that completions keep their order.
+            device_.modify_qp(qp.qpn, {.state = QpState::error});
+            deliver();
+            sends.retire_up_to(sends.taken);
+            push(*qp.send_cq, {.id = slot.id,
+                               .qpn = qp.qpn,
+                               .status = error == std::errc::message_size ? Status::local_length_error
+                                                                          : Status::local_operation_error});
+        }
+    }
+    return true;
+}
+
+std::errc Queues::post(const Qp& qp, std::uint32_t index, const SendSlot& slot) {
+    const bool is_inline = (slot.flags & flag::is_inline) != 0;
+    if (slot.count > (is_inline ? qp.inline_bytes : qp.sends.sges)) {
+        return std::errc::invalid_argument;
+    }
+    std::array<Sge, limits::sges> room;
+    const std::span sges = std::span{room}.first(is_inline ? 1 : slot.count);
+    if (is_inline) {
+        sges[0] = {qp.sends.ring.offset_of(index) + sizeof slot, slot.count, qp.inline_key};
+    } else {
+        copy_once(sges, &qp.sends.ring.at<SendSlot>(index) + 1);
+    }
+    // Each is signalled to the device, since its completion frees its slot.
+    SendRequest request{
+        .id = slot.id,
+        .operation = slot.operation,
+        .sges = sges,
+        .immediate = (slot.flags & flag::has_immediate) != 0 ? std::optional{slot.immediate} : std::nullopt,
+        .fenced = (slot.flags & flag::fenced) != 0,
+        .solicited = (slot.flags & flag::solicited) != 0};
+    if (qp.is_datagram) {
+        return device_.post_send(qp.qpn, request, {path_of(slot.datagram_path), slot.datagram_qpn, slot.key});
+    }
+    request.remote_address = slot.remote.address;
+    request.rkey = slot.key;
+    request.compare = slot.remote.compare;
+    request.swap_or_add = slot.remote.swap_or_add;
+    return device_.post_send(qp.qpn, request);
+}
+
+void Queues::deliver() {
+    std::array<Completion, max_burst> room;
+    while (const std::size_t count = device_.poll_cq(device_cq_, room)) {
+        for (const Completion& completion : std::span{room}.first(count)) {
+            hand_over(completion);
+        }
+    }
+    publish();
+    while (!events_.empty()) [[unlikely]] {
+        const AsyncEvent event = events_.pop_front();
+        const auto handle = static_cast<Handle>(event.context);
+        notices_.send(Notice{Notice::What::queue_event, event.kind,
+                             event.context >= srq_context ? srqs_.find(handle)->cookie : qps_.find(handle)->cookie});
+    }
+}
+
+void Queues::hand_over(const Completion& completion) {
+    Qp& qp = *qps_.find(static_cast<Handle>(completion.qp_context));
+    if (completion.operation < Operation::receive) {
+        const bool is_signalled = (qp.sends.ring.at<SendSlot>(qp.sends.retired).flags & flag::signalled) != 0;
+        qp.sends.retire_up_to(qp.sends.retired + 1);
+        if (is_signalled || completion.status != Status::success) {
+            push(*qp.send_cq, completion);
+        }
+        return;
+    }
+    if (qp.srq != nullptr) {
+        qp.srq->receives.retire_up_to(qp.srq->receives.taken - device_.query_srq(qp.srq->id)->posted);
+    } else {
+        qp.receives.retire_up_to(qp.receives.retired + 1);
+    }
+    push(*qp.receive_cq, completion);
+}
+
+void Queues::push(Cq& cq, const Completion& completion) {
+    if (cq.produced - cq.seen_consumed >= cq.ring.capacity() && !cq.is_overrun) {
+        cq.seen_consumed = cq.ring.header().consumed.load(std::memory_order_acquire);
+        if (cq.produced - cq.seen_consumed >= cq.ring.capacity()) {
+            cq.is_overrun = true;
+            cq.ring.header().produced.store(cq.produced);
+            cq.ring.header().is_overrun.store(1);
+            notices_.send(Notice{.what = Notice::What::cq_overrun, .cookie = cq.cookie});
+        }
+    }
+    if (cq.is_overrun) [[unlikely]] {
+        return;
+    }
+    cq.ring.at<CompletionSlot>(cq.produced++) = {completion.id,
+                                                 completion.qpn,
+                                                 completion.length,
+                                                 completion.immediate,
+                                                 completion.source_qpn,
+                                                 completion.status,
+                                                 completion.operation,
+                                                 completion.network,
+                                                 completion.has_immediate ? flag::has_immediate : std::uint8_t{0}};
+    if (cq.wakes == Arming::off) {
+        cq.wakes = Arming::any;
+        unpublished_.push_back(&cq);
+    }
+    if (completion.solicited || completion.status != Status::success) {
+        cq.wakes = Arming::solicited;
+    }
+}
+
+void Queues::publish() {
+    for (Cq* cq : unpublished_) {
+        RingHeader& header = cq->ring.header();
+        const Arming wakes = std::exchange(cq->wakes, Arming::off);
+        if (!cq->channel) {
+            header.produced.store(cq->produced, std::memory_order_release);
+            continue;
+        }
+        // Either the program's poll after arming sees this count, or we see its arming.
+        header.produced.store(cq->produced);
+        if (header.arming.load() >= wakes) {
+            header.arming.store(Arming::off);
+            cq->channel->send(cq->cookie);
+        }
+    }
+    unpublished_.clear();
+}
+
+}  // namespace spindrift::rnic::verbs

@@ -1,0 +1,142 @@
+// One program's queues: it moves requests from their rings to the device, and completions back. Whatever the
+// rings hold is copied before it is checked, and can fail only that program's own queue.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "common/os/shared_memory.hpp"
+#include "rnic_emu/device.hpp"
+#include "rnic_emu/verbs/protocol.hpp"
+#include "rnic_emu/verbs/service/channel.hpp"
+#include "rnic_emu/verbs/service/process_memory.hpp"
+
+namespace spindrift::rnic::verbs {
+
+/// As hardware does, it makes the packets ECN-capable.
+Path path_of(const PathFields& fields);
+
+/// A command's result, beside its reply.
+struct Outcome {
+    std::errc error{};
+    std::array<os::Descriptor, os::max_passed_descriptors> passed;
+};
+
+class Queues {
+public:
+    /// `doorbells` maps a `Doorbells`.
+    Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices);
+    Queues(const Queues&) = delete;
+    Queues& operator=(const Queues&) = delete;
+    ~Queues();
+
+    void take_requests();
+    void deliver();
+
+    Outcome run(const AllocatePd& command, Created& reply);
+    Outcome run(const RegisterMemory& command, Created& reply);
+    Outcome run(const CreateChannel& command, Created& reply);
+    Outcome run(const CreateCq& command, Created& reply);
+    Outcome run(const ResizeCq& command, Nothing& reply);
+    Outcome run(const CreateSrq& command, Created& reply);
+    Outcome run(const CreateQp& command, CreateQp::Reply& reply);
+    Outcome run(const Destroy& command, Nothing& reply);
+    Outcome run(const ArmSrq& command, Nothing& reply);
+    Outcome run(const QuerySrq& command, SrqStatus& reply);
+    Outcome run(const ModifyQp& command, Nothing& reply);
+    Outcome run(const QueryQp& command, QueryQp::Reply& reply);
+
+    std::shared_ptr<Channel> channel(Handle handle) const;
+    /// False if a channel has overflowed.
+    bool flush_channels();
+
+private:
+    struct WorkRing {
+        Ring ring;
+        std::uint32_t sges = 0;
+        std::uint32_t taken = 0;
+        std::uint32_t retired = 0;
+
+        void retire_up_to(std::uint32_t count) {
+            ring.header().consumed.store(retired = count, std::memory_order_release);
+        }
+    };
+
+    struct Cq {
+        os::Mapping memory;
+        Ring ring;
+        std::shared_ptr<Channel> channel;
+        Cookie cookie = 0;
+        std::uint32_t produced = 0;
+        std::uint32_t seen_consumed = 0;
+        std::uint32_t users = 0;
+        bool is_overrun = false;
+        /// The least arming that its unpublished completions satisfy; `off` if it has none.
+        Arming wakes = Arming::off;
+    };
+
+    struct Srq {
+        os::Mapping memory;
+        WorkRing receives;
+        SrqId id{};
+        Cookie cookie = 0;
+        bool is_broken = false;
+    };
+
+    struct Qp {
+        os::Mapping memory;
+        WorkRing sends;
+        WorkRing receives;
+        Cq* send_cq = nullptr;
+        Cq* receive_cq = nullptr;
+        Srq* srq = nullptr;
+        Cookie cookie = 0;
+        Qpn qpn = 0;
+        /// Of the region over its send ring.
+        Key inline_key = 0;
+        std::uint32_t inline_bytes = 0;
+        bool is_datagram = false;
+        /// Its rings made no sense, and are ignored until it is reset.
+        bool is_broken = false;
+    };
+
+    /// An SRQ's context in the device has this bit, beside its handle.
+    static constexpr std::uint64_t srq_context = std::uint64_t{1} << 32;
+
+    void take(Qp& qp);
+    void take(Srq& srq);
+    template <typename Post>
+    bool take_receives(WorkRing& receives, Post post);
+    bool take_sends(Qp& qp);
+    std::errc post(const Qp& qp, std::uint32_t index, const SendSlot& slot);
+    void hand_over(const Completion& completion);
+    void push(Cq& cq, const Completion& completion);
+    void publish();
+
+    /// Empty if that is beyond the program's share, or the machine's means.
+    os::Mapping map_rings(std::size_t bytes, Outcome& outcome);
+    std::errc destroy_qp(Handle handle);
+    std::errc destroy_srq(Handle handle);
+    std::errc destroy_cq(Handle handle);
+
+    Device& device_;
+    ProcessMemory memory_;
+    Share share_;
+    Qpn next_qpn_;
+    os::Mapping doorbells_;
+    Channel& notices_;
+    /// All completions pass through this one, so that the device's never overruns.
+    CqId device_cq_;
+    AsyncEvents events_;
+    std::size_t ring_bytes_ = 0;
+    std::set<Handle> pds_;
+    std::set<Key> keys_;
+    std::map<Handle, std::shared_ptr<Channel>> channels_;
+    Handle next_channel_ = 0;
+    SlotTable<Cq> cqs_{0, caps::completion_queues};
+    SlotTable<Srq> srqs_{0, caps::shared_receive_queues};
+    SlotTable<Qp> qps_{0, caps::queue_pairs};
+    std::vector<Cq*> unpublished_;
+};
+
+}  // namespace spindrift::rnic::verbs

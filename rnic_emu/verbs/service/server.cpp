@@ -1,0 +1,223 @@
+#include "rnic_emu/verbs/service/server.hpp"
+
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+
+#include "common/wire/icmp.hpp"
+#include "rnic_emu/host.hpp"
+#include "rnic_emu/verbs/service/session.hpp"
+#include "rnic_emu/verbs/service/tap.hpp"
+
+namespace spindrift::rnic::verbs {
+namespace {
+
+// How often descriptors are looked at: commands and tap frames come in runs, and each look is a system call.
+constexpr Duration unused_interval = milliseconds(5);
+constexpr Duration used_interval = microseconds(500);
+constexpr Duration busy_interval = microseconds(10);
+constexpr Duration busy_time = milliseconds(1);
+
+constexpr std::size_t max_sessions = 1024;
+
+Description describe(const Device& device, const std::string& tap) {
+    const PortSettings& port = device.port().settings();
+    const std::uint32_t max_path_mtu = port.max_path_mtu(port.addresses.front().address);
+    Description description{
+        .mac = port.mac,
+        .is_up = 1,
+        .ack_timeout_code = wire::timeout_code(device.settings().ack_timeout.nanoseconds()),
+        .path_mtu = std::min(device.settings().path_mtu, max_path_mtu),
+        .max_path_mtu = max_path_mtu,
+        .bits_per_second = port.nominal_rate().bits_per_second};
+    for (const wire::IpPrefix& own : port.addresses) {
+        if (description.gid_count + 1 < caps::gids) {
+            description.gids[description.gid_count++] = own;
+        }
+    }
+    description.gids[description.gid_count++] = {wire::link_local_address(port.mac), 64};
+    tap.copy(description.interface.data(), description.interface.size() - 1);
+    return description;
+}
+
+class Server final : public Engine {
+public:
+    Server(Host& host, ServerSettings settings)
+        : Engine(1),
+          host_(host),
+          device_(host.device()),
+          description_(describe(device_, settings.tap.value_or(""))),
+          cm_ids_(device_),
+          listener_(std::move(settings.listener)) {
+        if (listener_) {
+            watch(listener_->descriptor(), listener_token);
+        }
+        if (settings.tap) {
+            tap_ = open_tap(*settings.tap, device_.port().settings());
+            watch(tap_.get(), tap_token);
+            device_.set_host_stack([this](auto head, auto rest) { write_to_tap(head, rest); });
+        }
+    }
+    Server(const Server&) = delete;
+    Server& operator=(const Server&) = delete;
+    ~Server() override { device_.set_host_stack({}); }
+
+    /// A receive that was posted before a packet came must be there for it.
+    void receive(Time now, PortId port, std::span<Packet> burst) override {
+        take_requests(now);
+        host_.receive(now, port, burst);
+        deliver();
+    }
+
+    std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
+        take_requests(now);
+        const std::size_t count = host_.transmit(now, port, room);
+        deliver();
+        return count;
+    }
+
+    void advance(Time now) override {
+        take_requests(now);
+        if (host_.next_deadline() <= now) {
+            host_.advance(now);
+        }
+        if (next_look_ <= now) {
+            look(now);
+        }
+        deliver();
+    }
+
+    Time next_departure(PortId port) const override { return host_.next_departure(port); }
+    Time next_deadline() const override { return std::min(host_.next_deadline(), next_look_); }
+    void set_rate(PortId port, std::optional<Rate> rate) override { host_.set_rate(port, rate); }
+
+    void set_link(Time now, PortId port, bool up) override {
+        host_.set_link(now, port, up);
+        if (std::exchange(description_.is_up, up ? 1 : 0) != description_.is_up) {
+            for (const auto& [token, program] : programs_) {
+                program.session->notify(up ? Notice::What::port_up : Notice::What::port_down);
+            }
+        }
+    }
+
+private:
+    /// A program's socket has an even token, and its process the next.
+    static constexpr std::uint64_t listener_token = 0;
+    static constexpr std::uint64_t tap_token = 1;
+
+    struct Program {
+        std::unique_ptr<Session> session;
+        /// A child may keep the socket open after the program's pid has gone to another process.
+        os::Descriptor process;
+    };
+
+    void take_requests(Time now) {
+        if (!programs_.empty()) {
+            device_.set_time(now);
+        }
+        for (const auto& [token, program] : programs_) {
+            program.session->take_requests();
+        }
+    }
+
+    void deliver() {
+        for (const auto& [token, program] : programs_) {
+            program.session->deliver();
+        }
+        cm_ids_.deliver();
+    }
+
+    void watch(int descriptor, std::uint64_t token) const {
+        epoll_event event{.events = EPOLLIN, .data = {.u64 = token}};
+        epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event);
+    }
+
+    void look(Time now) {
+        device_.set_time(now);
+        std::array<epoll_event, 16> room;
+        const int count = epoll_wait(epoll_.get(), room.data(), room.size(), 0);
+        for (const epoll_event& event : std::span{room}.first(std::max(count, 0))) {
+            busy_until_ = now + busy_time;
+            handle(event.data.u64);
+        }
+        std::erase_if(programs_, [](const auto& entry) { return !entry.second.session->flush_channels(); });
+        const Duration rest = programs_.empty() && !tap_ ? unused_interval : used_interval;
+        next_look_ = now + (now < busy_until_ ? busy_interval : rest);
+    }
+
+    void handle(std::uint64_t token) {
+        if (token == listener_token) {
+            accept();
+        } else if (token == tap_token) {
+            read_from_tap();
+        } else if (const auto found = programs_.find(token & ~std::uint64_t{1}); found != programs_.end()) {
+            if (token != found->first || !serve(*found->second.session)) {
+                programs_.erase(found);
+            }
+        }
+    }
+
+    static bool serve(Session& session) {
+        try {
+            return session.serve();
+        } catch (const std::bad_alloc&) {
+            return false;
+        }
+    }
+
+    void accept() {
+        os::Descriptor socket = listener_->accept();
+        if (!socket || programs_.size() == max_sessions) {
+            return;
+        }
+        auto session = std::make_unique<Session>(std::move(socket), device_, cm_ids_, description_);
+        os::Descriptor process{static_cast<int>(syscall(SYS_pidfd_open, session->pid(), 0))};
+        if (!process && errno == ESRCH) {
+            return;
+        }
+        next_token_ += 2;
+        watch(session->socket(), next_token_);
+        watch(process.get(), next_token_ + 1);
+        programs_[next_token_] = {std::move(session), std::move(process)};
+    }
+
+    void read_from_tap() {
+        frame_.resize(device_.port().settings().mtu + sizeof(wire::EthernetHeader) + 1);
+        for (std::size_t count = 0; count < max_burst; ++count) {
+            const ssize_t length = read(tap_.get(), frame_.data(), frame_.size());
+            if (length <= 0) {
+                return;
+            }
+            device_.send_host_frame(std::span{frame_}.first(length));
+        }
+    }
+
+    /// Linux may drop a frame, as on any interface.
+    void write_to_tap(std::span<const std::byte> head, std::span<const std::byte> rest) {
+        const std::array<iovec, 2> parts{{{const_cast<std::byte*>(head.data()), head.size()},
+                                          {const_cast<std::byte*>(rest.data()), rest.size()}}};
+        if (writev(tap_.get(), parts.data(), parts.size()) > 0) {
+            next_look_ = std::min(next_look_, device_.now() + busy_interval);
+        }
+    }
+
+    Host& host_;
+    Device& device_;
+    Description description_;
+    CmIds cm_ids_;
+    os::Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
+    std::unique_ptr<os::Listener> listener_;
+    os::Descriptor tap_;
+    std::vector<std::byte> frame_;
+    std::map<std::uint64_t, Program> programs_;
+    std::uint64_t next_token_ = 0;
+    Time next_look_;
+    Time busy_until_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_server(Host& host, ServerSettings settings) {
+    return std::make_unique<Server>(host, std::move(settings));
+}
+
+}  // namespace spindrift::rnic::verbs
