@@ -29,10 +29,20 @@ struct Cm {
 struct CmChannel : rdma_event_channel {
     Cm& cm;
     Handle handle;
+    EventReader reader;
 };
 
 struct CmId : rdma_cm_id {
-    enum class State : std::uint8_t { idle, bound, has_address, has_route, listening, connecting, connected, disconnected };
+    enum class State : std::uint8_t {
+        idle,
+        bound,
+        has_address,
+        has_route,
+        listening,
+        connecting,
+        connected,
+        disconnected
+    };
 
     static CmId& of(rdma_cm_id* id) { return *static_cast<CmId*>(id); }
 

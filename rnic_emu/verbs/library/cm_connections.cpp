@@ -95,11 +95,14 @@ void take_reply(CmId& id, const CmNotice& notice, Event& event) {
 
 Event* translate(CmId& holder, const CmNotice& notice) {
     // By the values of `CmNotice::What`.
-    constexpr std::array types{RDMA_CM_EVENT_ADDR_RESOLVED,   RDMA_CM_EVENT_ADDR_ERROR,       RDMA_CM_EVENT_ROUTE_RESOLVED,
-                               RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
-                               RDMA_CM_EVENT_REJECTED,        RDMA_CM_EVENT_UNREACHABLE,      RDMA_CM_EVENT_DISCONNECTED};
+    constexpr std::array types{
+        RDMA_CM_EVENT_ADDR_RESOLVED,   RDMA_CM_EVENT_ADDR_ERROR,       RDMA_CM_EVENT_ROUTE_RESOLVED,
+        RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
+        RDMA_CM_EVENT_REJECTED,        RDMA_CM_EVENT_UNREACHABLE,      RDMA_CM_EVENT_DISCONNECTED};
     static_assert(types.size() == static_cast<std::size_t>(What::disconnected) + 1);
-    auto* event = new Event{{&holder, nullptr, types[static_cast<std::size_t>(notice.what)], notice.status}, &holder, notice.offer};
+    auto* event = new Event{{&holder, nullptr, types[static_cast<std::size_t>(notice.what)], notice.status},
+                            &holder,
+                            notice.offer};
     const CmOffer& offer = event->offer;
     event->param.conn = {.private_data = offer.private_length > 0 ? offer.private_data.data() : nullptr,
                          .private_data_len = offer.private_length,
@@ -152,7 +155,8 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
         return fail_negative(EINVAL);
     }
     own.own.responder_resources = own.own.initiator_depth = limits::reads;
-    own.connection.retry_count = std::min<std::uint8_t>(conn_param != nullptr ? conn_param->retry_count : 7, 7);
+    own.connection.retry_count =
+        std::min<std::uint8_t>(conn_param != nullptr ? conn_param->retry_count : 7, 7);
     own.connection.ack_timeout_code = own.ack_timeout_code.value_or(own.connection.ack_timeout_code);
     int error = read_parameters(own, conn_param, request_private_bytes);
     // Another thread may take the answer before the call returns.
@@ -211,7 +215,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
     }
     Cm& cm = static_cast<CmChannel*>(channel)->cm;
     for (CmNotice notice{};;) {
-        if (const int error = read_event(channel->fd, notice)) {
+        if (const int error = static_cast<CmChannel*>(channel)->reader.next(channel->fd, notice)) {
             return fail_negative(error);
         }
         const bool is_request = notice.what == What::requested;

@@ -14,7 +14,8 @@ int echo(CmId& id, CmNotice::What what, int status = 0) {
 
 /// Loopback stands for the RNIC's own address of that family, if it has one.
 wire::IpAddress on_device(const Context& context, const SocketAddress& given) {
-    for (const wire::IpPrefix& own : std::span{context.description.gids}.first(context.description.gid_count)) {
+    for (const wire::IpPrefix& own :
+         std::span{context.description.gids}.first(context.description.gid_count)) {
         if (given.is_loopback() && own.address.is_v4() == given.address.is_v4()) {
             return own.address;
         }
@@ -112,7 +113,7 @@ ibv_context** rdma_get_devices(int* num_devices) {
     if (num_devices != nullptr) {
         *num_devices = cm != nullptr ? 1 : 0;
     }
-    return cm != nullptr ? new ibv_context* [2] { &cm->context.context, nullptr } : nullptr;
+    return cm != nullptr ? new ibv_context*[2]{&cm->context.context, nullptr} : nullptr;
 }
 
 void rdma_free_devices(ibv_context** list) {
@@ -134,6 +135,7 @@ rdma_event_channel* rdma_create_event_channel() {
 
 void rdma_destroy_event_channel(rdma_event_channel* channel) {
     const auto* own = static_cast<CmChannel*>(channel);
+    own->reader.set_closed(true);
     own->cm.context.destroy(Kind::channel, own->handle);
     close(own->fd);
     delete own;
@@ -260,7 +262,8 @@ int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::s
     }
     // A port is free as soon as its id is, and a listener hears both families.
     if (optname == RDMA_OPTION_ID_REUSEADDR || optname == RDMA_OPTION_ID_AFONLY) {
-        const bool is_sole = optname == RDMA_OPTION_ID_AFONLY && optlen == sizeof(int) && *static_cast<int*>(optval) != 0;
+        const bool is_sole =
+            optname == RDMA_OPTION_ID_AFONLY && optlen == sizeof(int) && *static_cast<int*>(optval) != 0;
         return fail_negative(optlen != sizeof(int) ? EINVAL : is_sole * EOPNOTSUPP);
     }
     if (optlen != sizeof(std::uint8_t)) {

@@ -7,9 +7,9 @@ namespace spindrift::rnic::verbs {
 namespace {
 
 // By the values of `Status` and of `Operation`.
-constexpr std::array statuses{IBV_WC_SUCCESS,        IBV_WC_WR_FLUSH_ERR, IBV_WC_LOC_LEN_ERR,
-                              IBV_WC_LOC_PROT_ERR,   IBV_WC_BAD_RESP_ERR, IBV_WC_REM_INV_REQ_ERR,
-                              IBV_WC_REM_ACCESS_ERR, IBV_WC_REM_OP_ERR,   IBV_WC_RETRY_EXC_ERR,
+constexpr std::array statuses{IBV_WC_SUCCESS,           IBV_WC_WR_FLUSH_ERR, IBV_WC_LOC_LEN_ERR,
+                              IBV_WC_LOC_PROT_ERR,      IBV_WC_BAD_RESP_ERR, IBV_WC_REM_INV_REQ_ERR,
+                              IBV_WC_REM_ACCESS_ERR,    IBV_WC_REM_OP_ERR,   IBV_WC_RETRY_EXC_ERR,
                               IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_LOC_QP_OP_ERR};
 constexpr std::array opcodes{IBV_WC_SEND,      IBV_WC_RDMA_WRITE, IBV_WC_RDMA_READ,         IBV_WC_FETCH_ADD,
                              IBV_WC_COMP_SWAP, IBV_WC_RECV,       IBV_WC_RECV_RDMA_WITH_IMM};
@@ -124,14 +124,11 @@ void install_extended_poll(Cq& made) {
     made.read_dlid_path_bits = read_field<&ibv_wc::dlid_path_bits>;
 }
 
-struct CompletionChannel : ibv_comp_channel {
-    Handle handle;
-};
-
 ibv_cq_ex* create_cq(ibv_context* device, ibv_cq_init_attr_ex* init) {
     const std::uint32_t flags = (init->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? init->flags : 0;
     if ((init->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) != 0 ||
-        (init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 || (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) {
+        (init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ||
+        (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) {
         return fail_null(EOPNOTSUPP);
     }
     if (init->comp_vector != 0 || (init->channel != nullptr && init->channel->context != device)) {
@@ -141,7 +138,8 @@ ibv_cq_ex* create_cq(ibv_context* device, ibv_cq_init_attr_ex* init) {
     auto cq = std::make_unique<Cq>();
     cq->cookie = context.new_cookie();
     os::Descriptor memory;
-    const Handle channel = init->channel != nullptr ? static_cast<CompletionChannel*>(init->channel)->handle : no_handle;
+    const Handle channel =
+        init->channel != nullptr ? static_cast<CompletionChannel*>(init->channel)->handle : no_handle;
     const auto [error, created] = context.ask(CreateCq{cq->cookie, init->cqe, channel}, {&memory, 1});
     if (error != 0) {
         return fail_null(error);
@@ -158,6 +156,9 @@ ibv_cq_ex* create_cq(ibv_context* device, ibv_cq_init_attr_ex* init) {
     cq->cq_context = init->cq_context;
     cq->handle = created.handle;
     cq->cqe = static_cast<int>(init->cqe);
+    if (cq->channel != nullptr) {
+        ++std::atomic_ref{cq->channel->refcnt};
+    }
     install_extended_poll(*cq);
     context.cqs.enter(cq->cookie, *cq);
     return cq.release();
@@ -197,6 +198,10 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
     const auto* own = static_cast<CompletionChannel*>(channel);
+    if (std::atomic_ref{channel->refcnt} > 0) {
+        return fail_errno(EBUSY);
+    }
+    own->reader.set_closed(true);
     const int error = Context::of(channel->context).destroy(Kind::channel, own->handle);
     if (error == 0) {
         close(channel->fd);
@@ -205,8 +210,10 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
     return fail_errno(error);
 }
 
-ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int comp_vector) {
-    ibv_cq_init_attr_ex init{static_cast<std::uint32_t>(cqe), cq_context, channel, static_cast<std::uint32_t>(comp_vector)};
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
+                      int comp_vector) {
+    ibv_cq_init_attr_ex init{static_cast<std::uint32_t>(cqe), cq_context, channel,
+                             static_cast<std::uint32_t>(comp_vector)};
     return ibv_cq_ex_to_cq(create_cq(context, &init));
 }
 
@@ -236,6 +243,9 @@ int ibv_destroy_cq(ibv_cq* cq) {
     const int error = context.destroy(Kind::cq, cq->handle);
     if (Cq& own = Cq::of(cq); error == 0) {
         context.cqs.leave(own.cookie, own);
+        if (cq->channel != nullptr) {
+            --std::atomic_ref{cq->channel->refcnt};
+        }
         delete &own;
     }
     return fail_errno(error);

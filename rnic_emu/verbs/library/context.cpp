@@ -38,8 +38,9 @@ os::Descriptor reach_rnic(Description& description) {
     os::Descriptor socket = os::connect_to(std::string{setting(variable::socket)}, socket_type);
     const auto [error, reply] = call(socket.get(), Describe{});
     if (fail_errno(error) != 0) {
-        complain(error == EPROTO ? "the RNIC is of another version than this library"
-                                 : "the RNIC is not running, or this program was not started by `spindrift exec`");
+        complain(error == EPROTO
+                     ? "the RNIC is of another version than this library"
+                     : "the RNIC is not running, or this program was not started by `spindrift exec`");
         return {};
     }
     description = reply;
@@ -127,7 +128,7 @@ bool Context::has_lost_rnic() const {
 extern "C" {
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-    auto* list = new ibv_device* [2] { find_device(), nullptr };
+    auto* list = new ibv_device*[2]{find_device(), nullptr};
     if (num_devices != nullptr) {
         *num_devices = list[0] != nullptr ? 1 : 0;
     }
@@ -157,6 +158,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 }
 
 int ibv_close_device(ibv_context* context) {
+    Context::of(context).reader.set_closed(true);
     delete &Context::of(context);
     return 0;
 }

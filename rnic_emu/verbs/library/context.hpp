@@ -73,6 +73,32 @@ private:
     std::map<Name, Object*> objects_;
 };
 
+/// Reads a channel's events.
+class EventReader {
+public:
+    /// Waits for one, unless the program has made the descriptor non-blocking. Gives an errno value, which is
+    /// ENODEV once the RNIC has gone.
+    template <typename Event>
+    int next(int channel, Event& event) const {
+        const std::shared_ptr is_closed = is_closed_;
+        const ssize_t length = read(channel, &event, sizeof event);
+        // Programs destroy a channel while another thread waits on it, and the kernel lets that wait on.
+        while (*is_closed) {
+            pause();
+        }
+        if (length < 0) {
+            return errno;
+        }
+        return length == 0 ? ENODEV : 0;
+    }
+
+    /// Before the RNIC is told to close the channel.
+    void set_closed(bool is_closed) const { *is_closed_ = is_closed; }
+
+private:
+    std::shared_ptr<std::atomic<bool>> is_closed_ = std::make_shared<std::atomic<bool>>();
+};
+
 struct Cq;
 struct Qp;
 struct Srq;
@@ -104,6 +130,7 @@ public:
     Registry<Cookie, Cq> cqs;
     Registry<Cookie, Qp> qps;
     Registry<Cookie, Srq> srqs;
+    EventReader reader;
     std::atomic<bool> has_reported_loss = false;
 
 private:
@@ -113,17 +140,6 @@ private:
     os::Mapping doorbells_;
     std::atomic<Cookie> last_cookie_ = 0;
 };
-
-/// Waits for one event, unless the program has made the descriptor non-blocking. Gives an errno value, which
-/// is ENODEV once the RNIC has gone.
-template <typename Event>
-int read_event(int channel, Event& event) {
-    const ssize_t length = read(channel, &event, sizeof event);
-    if (length < 0) {
-        return errno;
-    }
-    return length == 0 ? ENODEV : 0;
-}
 
 // Each file fills in its part of the context's operations.
 void install_queries(Context& context);

@@ -5,8 +5,9 @@ namespace spindrift::rnic::verbs {
 namespace {
 
 /// By the values of `AsyncEvent::Kind`.
-constexpr std::array queue_events{IBV_EVENT_COMM_EST, IBV_EVENT_QP_ACCESS_ERR,       IBV_EVENT_QP_REQ_ERR,
-                                  IBV_EVENT_QP_FATAL, IBV_EVENT_QP_LAST_WQE_REACHED, IBV_EVENT_SRQ_LIMIT_REACHED};
+constexpr std::array queue_events{
+    IBV_EVENT_COMM_EST, IBV_EVENT_QP_ACCESS_ERR,       IBV_EVENT_QP_REQ_ERR,
+    IBV_EVENT_QP_FATAL, IBV_EVENT_QP_LAST_WQE_REACHED, IBV_EVENT_SRQ_LIMIT_REACHED};
 static_assert(queue_events.size() == static_cast<std::size_t>(AsyncEvent::Kind::srq_limit_reached) + 1);
 
 /// False if its queue has been destroyed since.
@@ -21,7 +22,8 @@ bool translate(Context& context, const Notice& notice, ibv_async_event& event) {
         event.event_type = IBV_EVENT_CQ_ERR;
         return (event.element.cq = ibv_cq_ex_to_cq(context.cqs.report(notice.cookie))) != nullptr;
     }
-    event.event_type = notice.what == srq_error ? IBV_EVENT_SRQ_ERR : queue_events[static_cast<std::size_t>(notice.kind)];
+    event.event_type =
+        notice.what == srq_error ? IBV_EVENT_SRQ_ERR : queue_events[static_cast<std::size_t>(notice.kind)];
     if (notice.what == srq_error || notice.kind == AsyncEvent::Kind::srq_limit_reached) {
         return (event.element.srq = context.srqs.report(notice.cookie)) != nullptr;
     }
@@ -36,7 +38,7 @@ extern "C" {
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
     for (Cookie cookie = 0;;) {
-        if (const int error = read_event(channel->fd, cookie)) {
+        if (const int error = static_cast<CompletionChannel*>(channel)->reader.next(channel->fd, cookie)) {
             return fail_negative(error);
         }
         if (Cq* found = Context::of(channel->context).cqs.report(cookie)) {
@@ -54,7 +56,7 @@ void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
     Context& own = Context::of(context);
     for (Notice notice{};;) {
-        const int error = read_event(context->async_fd, notice);
+        const int error = own.reader.next(context->async_fd, notice);
         if (error == ENODEV && !own.has_reported_loss.exchange(true)) {
             *event = {.event_type = IBV_EVENT_DEVICE_FATAL};
             return 0;

@@ -31,6 +31,11 @@ int read_path(Context& context, const ibv_ah_attr& attributes, PathFields& path)
 /// The index of one of the port's addresses.
 std::optional<std::uint8_t> gid_index_of(const Context& context, const wire::IpAddress& address);
 
+struct CompletionChannel : ibv_comp_channel {
+    Handle handle;
+    EventReader reader;
+};
+
 struct Cq : ibv_cq_ex {
     static Cq& of(ibv_cq* cq) { return *static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(cq)); }
 
@@ -52,7 +57,8 @@ struct Cq : ibv_cq_ex {
 struct WorkRing {
     bool is_full() {
         return produced - seen_consumed >= ring.capacity() &&
-               produced - (seen_consumed = ring.header().consumed.load(std::memory_order_acquire)) >= ring.capacity();
+               produced - (seen_consumed = ring.header().consumed.load(std::memory_order_acquire)) >=
+                   ring.capacity();
     }
 
     void publish(const Context& context, std::uint32_t bell) const {
