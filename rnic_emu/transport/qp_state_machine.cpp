@@ -122,10 +122,12 @@ void apply_change(Transport& transport, QueuePair& qp, const QpChange& change) {
         qp.requester = {
             .acknowledged = first, .next = first, .sent = first, .posted = first, .awaited = first};
     }
-    qp.state = change.state.value_or(qp.state);
-    if (qp.state == QpState::reset) {
-        forget_connection(transport, qp);
-    } else if (qp.state == QpState::error) {
+    if (const QpState next = change.state.value_or(qp.state); next != QpState::error) {
+        qp.state = next;
+        if (next == QpState::reset) {
+            forget_connection(transport, qp);
+        }
+    } else {
         // The owner may now free the memory that READs were being served from.
         if (can_send_response(qp)) {
             qp.responder = {.expected_psn = qp.responder.expected_psn};
