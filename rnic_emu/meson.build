@@ -3,6 +3,7 @@ rnic = declare_dependency(
   link_with: library('rnic',
     files(
       'api/work_request.cpp',
+      'cm/cm_lookup.cpp',
       'cm/cm_receive.cpp',
       'cm/connection_manager.cpp',
       'congestion/dcqcn.cpp',

@@ -112,9 +112,26 @@ void lay_out_request(auto& field, auto& message) {
     field({95, 0, 5}, message.ack_timeout_code);
 }
 
+void lay_out_lookup_reply(auto& field, auto& message) {
+    field({0, 0, 32}, message.remote_id);
+    field({4, 0, 8}, message.lookup_status);
+    field({8, 0, 24}, message.qpn);
+    field({12, 0, 64}, message.service_id);
+    field({20, 0, 32}, message.queue_key);
+}
+
 /// One description of each message serves to write it and to read it.
 void lay_out(auto field, auto& message) {
+    if (message.kind == CmKind::lookup_reply) {
+        lay_out_lookup_reply(field, message);
+        return;
+    }
     field({0, 0, 32}, message.local_id);
+    if (message.kind == CmKind::lookup_request) {
+        field.constant({4, 0, 16}, Bth::default_partition.get());
+        field({8, 0, 64}, message.service_id);
+        return;
+    }
     if (message.kind == CmKind::request) {
         lay_out_request(field, message);
         return;
@@ -168,6 +185,10 @@ std::size_t private_data_length(CmKind kind) {
         case CmKind::ready_to_use:
         case CmKind::disconnect_reply:
             return 224;
+        case CmKind::lookup_request:
+            return 216;
+        case CmKind::lookup_reply:
+            return 136;
     }
     return 0;
 }

@@ -20,7 +20,11 @@ enum class CmKind : std::uint16_t {
     ready_to_use = 0x14,
     disconnect_request = 0x15,
     disconnect_reply = 0x16,
+    lookup_request = 0x17,  ///< SIDR: which datagram QP serves this service?
+    lookup_reply = 0x18,
 };
+
+enum class LookupStatus : std::uint8_t { found, unknown_service, rejected, no_resources };
 
 enum class RejectReason : std::uint16_t {
     no_resources = 3,
@@ -93,6 +97,10 @@ struct CmMessage {
     std::uint32_t vendor = 0;
     std::uint32_t vendor_options = 0;
 
+    // A lookup's reply only, which also has `qpn` and `service_id`.
+    LookupStatus lookup_status = LookupStatus::found;
+    std::uint32_t queue_key = 0;
+
     bool operator==(const CmMessage&) const = default;
 };
 
@@ -111,6 +119,15 @@ std::optional<CmMessage> decode_cm(const Frame& frame);
 constexpr std::uint64_t ip_service_id(std::uint16_t port) {
     return 0x01060000U + port;
 }
+
+/// The same in the UDP port space, whose QPs are looked up and not connected.
+constexpr std::uint64_t datagram_service_id(std::uint16_t port) {
+    return 0x01110000U + port;
+}
+constexpr bool is_datagram_service(std::uint64_t service_id) {
+    return service_id == datagram_service_id(static_cast<std::uint16_t>(service_id));
+}
+inline constexpr std::uint32_t datagram_service_queue_key = 0x01234567;
 
 /// What begins the private data of a request for an IP service.
 struct IpCmHeader {

@@ -14,13 +14,21 @@ void ConnectionManager::receive(const wire::IpAddress& source, const wire::IpAdd
         on_request(back, message);
         return;
     }
+    if (message.kind == CmKind::lookup_request) {
+        on_lookup_request(back, message);
+        return;
+    }
+    if (message.kind == CmKind::lookup_reply) {
+        on_lookup_reply(back, message);
+        return;
+    }
     Connection* connection = find(message.remote_id);
     // One who gives up before our reply knows only its own id.
     if (const auto requested = requested_.find({source, message.local_id});
         message.kind == CmKind::reject && requested != requested_.end()) {
         connection = find(requested->second);
     }
-    if (connection == nullptr || connection->request.path.destination != source ||
+    if (connection == nullptr || connection->is_lookup || connection->request.path.destination != source ||
         (connection->state != State::request_sent && connection->remote_id != message.local_id)) {
         on_stranger(back, message);
         return;
@@ -53,7 +61,7 @@ void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
         return;
     }
     const auto listener = listeners_.find(request.service_id);
-    if (listener == listeners_.end()) {
+    if (listener == listeners_.end() || wire::is_datagram_service(request.service_id)) {
         refuse(back, request, RejectReason::invalid_service_id);
         return;
     }

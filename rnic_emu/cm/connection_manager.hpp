@@ -22,7 +22,7 @@ struct CmEvent {
         established,  ///< The QP has been able to send since `accept`, or can from now on.
         closing,      ///< The peer disconnects, and the QP is flushed. Answer with `disconnect`.
         // After any of these three, the id is no longer valid.
-        closed,  ///< The peer has answered our `disconnect`.
+        closed,  ///< The peer has answered our `disconnect`, or our `look_up`.
         rejected,
         timed_out,
         /// For an owner that moves its own QP: the id lives, and the answer is `establish` or `reject`.
@@ -88,6 +88,14 @@ public:
     /// Flushes the QP. As the answer to `closing`, it ends the id; otherwise `closed` or `timed_out` follows.
     std::errc disconnect(ConnectionId id, std::span<const std::byte> private_data = {});
 
+    /// Asks for the QP of a datagram service. Its listener gets `requested`, and answers with
+    /// `answer_lookup`.
+    std::errc look_up(CmChannel& channel, const ConnectRequest& request,
+                      std::span<const std::byte> private_data, ConnectionId& id);
+    /// With no QP, it refuses. No more events come.
+    std::errc answer_lookup(ConnectionId id, std::optional<Qpn> qpn,
+                            std::span<const std::byte> private_data = {});
+
     /// Ends the id without a word to the peer. No more events come.
     void forget(ConnectionId id);
 
@@ -114,6 +122,8 @@ private:
         disconnect_received,
         /// Over, but remembered so that a repeated request gets the same answer.
         time_wait,
+        lookup_sent,
+        lookup_received,
     };
 
     struct Connection {
@@ -121,6 +131,7 @@ private:
         ConnectionId remote_id = 0;
         State state = State::request_sent;
         bool is_passive = false;
+        bool is_lookup = false;
         bool moves_qp = true;
         CmChannel* channel = nullptr;
         std::uint64_t context = 0;
@@ -144,6 +155,8 @@ private:
     void on_request(const Path& back, const wire::CmMessage& request);
     void on_reply(Connection& connection, const wire::CmMessage& reply);
     void on_disconnect_request(Connection& connection, const wire::CmMessage& request);
+    void on_lookup_request(const Path& back, const wire::CmMessage& request);
+    void on_lookup_reply(const Path& back, const wire::CmMessage& reply);
     void on_stranger(const Path& back, const wire::CmMessage& message);
 
     /// Takes the QP to ready-to-send, from our request or reply and the peer's.

@@ -84,6 +84,8 @@ struct RegisterMemory {
     std::uint64_t address;
     std::uint64_t length;
     std::uint64_t iova;
+    /// If not 0, the region whose place and key it takes.
+    Key replaced;
 };
 
 // These bring back a descriptor: the channel's, or the rings'.
@@ -212,6 +214,8 @@ struct CmOffer {
     std::uint8_t rnr_retry_count;
     std::uint8_t private_length;
     std::array<std::byte, 196> private_data;
+    /// Of a datagram service's QP.
+    std::uint32_t queue_key;
 };
 
 /// What the connecting side decides for both.
@@ -266,6 +270,8 @@ struct CmCall {
 
     Verb verb;
     CmNotice::What echoed;
+    /// For `create`: the id is of the UDP port space.
+    std::uint8_t is_datagram;
     Handle id;
     Handle channel;
     std::int32_t status;
@@ -273,8 +279,9 @@ struct CmCall {
     CmOffer offer;
 };
 
-using Commands = std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq,
-                            ResizeCq, CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp, CmCall>;
+using Commands =
+    std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq, ResizeCq,
+               CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp, CmCall>;
 
 template <typename Command, std::uint32_t Index = 0>
 constexpr std::uint32_t code_of() {

@@ -46,6 +46,10 @@ struct CmId : rdma_cm_id {
 
     static CmId& of(rdma_cm_id* id) { return *static_cast<CmId*>(id); }
 
+    bool is_datagram() const { return ps == RDMA_PS_UDP; }
+    /// The way to its peer.
+    ibv_ah_attr address_attributes() const;
+
     /// An errno value.
     int call(CmCall::Verb verb, CmCall details = {}, Handle* result = nullptr) const;
     /// For an id with no channel of the program's: waits for the event of the call, and says how that ended.
@@ -56,6 +60,8 @@ struct CmId : rdma_cm_id {
     void publish_path();
     /// From its attributes. Gives an errno value.
     int move_qp(ibv_qp_state to);
+    /// All the way to ready-to-send.
+    int start_qp();
     /// Takes the peer's half of the connection.
     void learn(const CmNotice& notice);
 

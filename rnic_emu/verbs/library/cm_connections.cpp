@@ -9,6 +9,7 @@ using What = CmNotice::What;
 
 constexpr std::size_t request_private_bytes = 56;
 constexpr std::size_t reject_private_bytes = 148;
+constexpr std::size_t lookup_private_bytes = 180;
 
 struct Event : rdma_cm_event {
     /// The id that it counts against: a request's is the listener.
@@ -47,14 +48,6 @@ int read_parameters(CmId& id, const rdma_conn_param* given, std::size_t most_pri
     return set_private_data(own, given->private_data, given->private_data_len, most_private);
 }
 
-int start_qp(CmId& id) {
-    int error = 0;
-    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
-        error = error != 0 ? error : id.move_qp(state);
-    }
-    return error;
-}
-
 CmId* take_request(CmId& listener, const CmNotice& notice) {
     auto* id = new CmId{};
     id->cm = listener.cm;
@@ -67,7 +60,9 @@ CmId* take_request(CmId& listener, const CmNotice& notice) {
     id->connection = notice.route;
     id->ack_timeout_code = listener.ack_timeout_code;
     id->attach();
-    id->publish_path();
+    if (!id->is_datagram()) {
+        id->publish_path();
+    }
     id->learn(notice);
     id->cm->ids.enter(id->handle, *id);
     if (listener.is_synchronous) {
@@ -82,7 +77,7 @@ void take_reply(CmId& id, const CmNotice& notice, Event& event) {
     id.state = CmId::State::connected;
     event.event = RDMA_CM_EVENT_CONNECT_RESPONSE;
     if (id.qp != nullptr) {
-        int error = start_qp(id);
+        int error = id.start_qp();
         error = error != 0 ? error : id.call(Verb::establish);
         event.event = error == 0 ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_ERROR;
         event.status = -error;
@@ -120,6 +115,10 @@ Event* translate(CmId& holder, const CmNotice& notice) {
         holder.move_qp(IBV_QPS_ERR);
     } else if (notice.what == What::disconnected) {
         holder.state = CmId::State::disconnected;
+    } else if (notice.what == What::established && holder.is_datagram()) {
+        const rdma_conn_param answer = event->param.conn;
+        event->param.ud = {answer.private_data, answer.private_data_len, holder.address_attributes(),
+                           offer.qpn, offer.queue_key};
     }
     return event;
 }
@@ -144,7 +143,8 @@ int CmId::finish_call(int error) {
     if (rdma_get_cm_event(channel, &event) != 0) {
         return errno;
     }
-    return event->event == RDMA_CM_EVENT_REJECTED ? ECONNREFUSED : std::abs(event->status);
+    // A positive status is the peer's reason for refusing.
+    return event->event == RDMA_CM_EVENT_REJECTED || event->status > 0 ? ECONNREFUSED : -event->status;
 }
 
 extern "C" {
@@ -158,7 +158,8 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
     own.connection.retry_count =
         std::min<std::uint8_t>(conn_param != nullptr ? conn_param->retry_count : 7, 7);
     own.connection.ack_timeout_code = own.ack_timeout_code.value_or(own.connection.ack_timeout_code);
-    int error = read_parameters(own, conn_param, request_private_bytes);
+    int error =
+        read_parameters(own, conn_param, own.is_datagram() ? lookup_private_bytes : request_private_bytes);
     // Another thread may take the answer before the call returns.
     own.state = CmId::State::connecting;
     error = error != 0 ? error : own.call(Verb::connect, {.route = own.connection, .offer = own.own});
@@ -174,8 +175,11 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
         return fail_negative(EINVAL);
     }
     int error = read_parameters(own, conn_param, own.own.private_data.size());
+    if (own.is_datagram()) {
+        return fail_negative(error != 0 ? error : own.call(Verb::accept, {.offer = own.own}));
+    }
     own.own.initiator_depth = std::min(own.own.initiator_depth, own.peer.responder_resources);
-    error = error != 0 ? error : start_qp(own);
+    error = error != 0 ? error : own.start_qp();
     if (error == 0) {
         own.state = CmId::State::connected;
         error = own.call(Verb::accept, {.offer = own.own});

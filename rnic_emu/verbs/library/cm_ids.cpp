@@ -71,6 +71,7 @@ ibv_pd* Cm::default_pd() {
 
 int CmId::call(CmCall::Verb verb, CmCall details, Handle* result) const {
     details.verb = verb;
+    details.is_datagram = is_datagram() ? 1 : 0;
     details.id = handle;
     details.channel = static_cast<CmChannel*>(channel)->handle;
     const auto [error, created] = cm->context.ask(details);
@@ -142,7 +143,7 @@ void rdma_destroy_event_channel(rdma_event_channel* channel) {
 }
 
 int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, rdma_port_space ps) {
-    if (ps != RDMA_PS_TCP) {
+    if (ps != RDMA_PS_TCP && ps != RDMA_PS_UDP) {
         return fail_negative(EOPNOTSUPP);
     }
     auto made = std::make_unique<CmId>();
@@ -154,7 +155,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
     made->cm = &static_cast<CmChannel*>(made->channel)->cm;
     made->context = context;
     made->ps = ps;
-    made->qp_type = IBV_QPT_RC;
+    made->qp_type = made->is_datagram() ? IBV_QPT_UD : IBV_QPT_RC;
     if (const int error = made->call(Verb::create, {}, &made->handle)) {
         if (made->is_synchronous) {
             rdma_destroy_event_channel(made->channel);

@@ -1,6 +1,7 @@
 // The QPs, SRQs and CQs that the CM makes for an id.
 #include <rdma/rdma_verbs.h>
 
+#include "common/wire/cm.hpp"
 #include "rnic_emu/verbs/library/cm.hpp"
 
 namespace spindrift::rnic::verbs {
@@ -23,7 +24,32 @@ ibv_cq* own_cq(rdma_cm_id& id, ibv_comp_channel*& channel, ibv_cq*& cq, std::uin
     return cq;
 }
 
+/// Gives their mask.
+int fill_datagram_attributes(ibv_qp_attr& attributes) {
+    attributes.qkey = wire::datagram_service_queue_key;
+    if (attributes.qp_state == IBV_QPS_INIT) {
+        return IBV_QP_STATE | IBV_QP_QKEY | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+    }
+    return attributes.qp_state == IBV_QPS_RTS ? IBV_QP_STATE | IBV_QP_SQ_PSN : IBV_QP_STATE;
+}
+
 }  // namespace
+
+ibv_ah_attr CmId::address_attributes() const {
+    const PathFields& path = connection.path;
+    return {.grh = {gid_of(path.destination), path.flow_label,
+                    gid_index_of(cm->context, path.source).value_or(0), path.hop_limit, path.traffic_class},
+            .is_global = 1,
+            .port_num = only_port};
+}
+
+int CmId::start_qp() {
+    int error = 0;
+    for (const ibv_qp_state next : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+        error = error != 0 ? error : move_qp(next);
+    }
+    return error;
+}
 
 int CmId::move_qp(ibv_qp_state to) {
     if (qp == nullptr) {
@@ -42,21 +68,21 @@ extern "C" {
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
     const CmId& own = CmId::of(id);
-    const PathFields& path = own.connection.path;
     const ibv_qp_state state = qp_attr->qp_state;
-    if (id->verbs == nullptr || state < IBV_QPS_INIT || state > (own.knows_peer ? IBV_QPS_RTS : IBV_QPS_INIT)) {
+    if (id->verbs == nullptr || state < IBV_QPS_INIT ||
+        state > (own.knows_peer || own.is_datagram() ? IBV_QPS_RTS : IBV_QPS_INIT)) {
         return fail_negative(EINVAL);
     }
     *qp_attr = {.qp_state = state, .port_num = only_port};
-    if (state == IBV_QPS_INIT) {
-        const unsigned fetches = own.own.responder_resources > 0 ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC : 0;
+    if (own.is_datagram()) {
+        *qp_attr_mask = fill_datagram_attributes(*qp_attr);
+    } else if (state == IBV_QPS_INIT) {
+        const unsigned fetches =
+            own.own.responder_resources > 0 ? IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC : 0;
         qp_attr->qp_access_flags = own.knows_peer ? IBV_ACCESS_REMOTE_WRITE | fetches : 0;
         *qp_attr_mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
     } else if (state == IBV_QPS_RTR) {
-        qp_attr->ah_attr = {.grh = {gid_of(path.destination), path.flow_label,
-                                    gid_index_of(own.cm->context, path.source).value_or(0), path.hop_limit, path.traffic_class},
-                            .is_global = 1,
-                            .port_num = only_port};
+        qp_attr->ah_attr = own.address_attributes();
         qp_attr->path_mtu = mtu_code(own.connection.path_mtu);
         qp_attr->dest_qp_num = own.peer.qpn;
         qp_attr->rq_psn = own.own.psn;
@@ -81,7 +107,8 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
     ibv_qp_init_attr_ex& init = *qp_init_attr;
     init.pd = (init.comp_mask & IBV_QP_INIT_ATTR_PD) != 0 && init.pd != nullptr ? init.pd : id->pd;
     init.comp_mask |= IBV_QP_INIT_ATTR_PD;
-    if (id->qp != nullptr || init.pd == nullptr || init.pd->context != id->verbs || init.qp_type != IBV_QPT_RC) {
+    if (id->qp != nullptr || init.pd == nullptr || init.pd->context != id->verbs ||
+        init.qp_type != id->qp_type) {
         return fail_negative(EINVAL);
     }
     if (init.send_cq == nullptr) {
@@ -92,7 +119,10 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
     }
     init.srq = init.srq != nullptr ? init.srq : id->srq;
     id->qp = ibv_create_qp_ex(id->verbs, &init);
-    if (const int error = id->qp != nullptr ? CmId::of(id).move_qp(IBV_QPS_INIT) : errno) {
+    CmId& own = CmId::of(id);
+    // A datagram QP needs no peer.
+    const auto prepare = [&] { return own.is_datagram() ? own.start_qp() : own.move_qp(IBV_QPS_INIT); };
+    if (const int error = id->qp != nullptr ? prepare() : errno) {
         rdma_destroy_qp(id);
         return fail_negative(error);
     }
@@ -106,7 +136,8 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
                              given.qp_type,    given.sq_sig_all, IBV_QP_INIT_ATTR_PD, pd};
     const int result = rdma_create_qp_ex(id, &init);
     if (result == 0) {
-        given = {init.qp_context, init.send_cq, init.recv_cq, init.srq, init.cap, init.qp_type, init.sq_sig_all};
+        given = {init.qp_context, init.send_cq, init.recv_cq,   init.srq,
+                 init.cap,        init.qp_type, init.sq_sig_all};
     }
     return result;
 }
@@ -131,7 +162,8 @@ int rdma_create_srq(rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr) {
 
 int rdma_create_srq_ex(rdma_cm_id* id, ibv_srq_init_attr_ex* attr) {
     const auto has = [&](std::uint32_t part) { return (attr->comp_mask & part) != 0; };
-    if (has(~(IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_TYPE)) || (has(IBV_SRQ_INIT_ATTR_TYPE) && attr->srq_type != IBV_SRQT_BASIC)) {
+    if (has(~(IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_TYPE)) ||
+        (has(IBV_SRQ_INIT_ATTR_TYPE) && attr->srq_type != IBV_SRQT_BASIC)) {
         return fail_negative(EOPNOTSUPP);
     }
     ibv_srq_init_attr init{attr->srq_context, attr->attr};

@@ -16,7 +16,8 @@ struct Mr : ibv_mr {
 
 /// Pinning would find a hole or a read-only page now, and spare the first transfer its page faults.
 int touch(void* address, std::size_t length, bool for_writing) {
-    const std::size_t into_page = reinterpret_cast<std::uintptr_t>(address) % static_cast<std::size_t>(getpagesize());
+    const std::size_t into_page =
+        reinterpret_cast<std::uintptr_t>(address) % static_cast<std::size_t>(getpagesize());
     void* const page = static_cast<std::byte*>(address) - into_page;
     if (length == 0) {
         return 0;
@@ -26,12 +27,13 @@ int touch(void* address, std::size_t length, bool for_writing) {
     }
     // Linux before 5.14 cannot populate.
     const bool can_populate = madvise(page, 0, MADV_POPULATE_READ) == 0;
-    const int result = can_populate ? madvise(page, into_page + length, for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ)
+    const int result = can_populate ? madvise(page, into_page + length,
+                                              for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ)
                                     : msync(page, into_page + length, MS_ASYNC);
     return result == 0 ? 0 : EFAULT;
 }
 
-/// Gives the region its keys. An errno value.
+/// Gives the region its keys, unless it has some. An errno value.
 int enter(Mr& mr) {
     constexpr auto rights = static_cast<unsigned>(Access::all);
     constexpr unsigned hints = IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
@@ -42,9 +44,11 @@ int enter(Mr& mr) {
     if (const int error = touch(mr.addr, mr.length, (mr.access & IBV_ACCESS_LOCAL_WRITE) != 0)) {
         return error;
     }
-    const auto [error, created] = Context::of(mr.context).ask(
-        RegisterMemory{mr.pd->handle, static_cast<Access>(mr.access & rights), reinterpret_cast<std::uintptr_t>(mr.addr),
-                       mr.length, (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova});
+    const auto [error, created] =
+        Context::of(mr.context)
+            .ask(RegisterMemory{mr.pd->handle, static_cast<Access>(mr.access & rights),
+                                reinterpret_cast<std::uintptr_t>(mr.addr), mr.length,
+                                (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova, mr.lkey});
     mr.handle = mr.lkey = mr.rkey = created.handle;
     return error;
 }
@@ -60,7 +64,8 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 
 int ibv_dealloc_pd(ibv_pd* pd) {
     const Pd* own = static_cast<Pd*>(pd);
-    const int error = own->address_handles > 0 ? EBUSY : Context::of(pd->context).destroy(Kind::pd, pd->handle);
+    const int error =
+        own->address_handles > 0 ? EBUSY : Context::of(pd->context).destroy(Kind::pd, pd->handle);
     if (error == 0) {
         delete own;
     }
@@ -81,7 +86,7 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length, int access) {
     return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<std::uintptr_t>(addr), access);
 }
 
-/// The region gets new keys, as verbs allows.
+/// The region keeps its keys, as on hardware: programs rely on that.
 int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t length, int access) {
     Mr& old = *static_cast<Mr*>(mr);
     Mr changed = old;
@@ -92,12 +97,11 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
         changed.length = length;
         changed.iova = reinterpret_cast<std::uintptr_t>(addr);
     }
-    const bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 && changed.pd != nullptr &&
-                          changed.pd->context == old.context;
+    const bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 &&
+                          changed.pd != nullptr && changed.pd->context == old.context;
     if (fail_errno(is_valid ? enter(changed) : EINVAL) != 0) {
         return IBV_REREG_MR_ERR_INPUT;
     }
-    Context::of(old.context).destroy(Kind::region, old.handle);
     old = changed;
     return 0;
 }

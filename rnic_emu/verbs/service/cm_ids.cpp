@@ -9,7 +9,8 @@ constexpr std::errc invalid = std::errc::invalid_argument;
 constexpr std::uint16_t first_free_port = 32768;
 
 std::span<const std::byte> private_data_of(const CmOffer& offer) {
-    return std::span{offer.private_data}.first(std::min<std::size_t>(offer.private_length, offer.private_data.size()));
+    return std::span{offer.private_data}.first(
+        std::min<std::size_t>(offer.private_length, offer.private_data.size()));
 }
 
 Endpoint endpoint_of(const CmOffer& offer, std::span<const std::byte> private_data) {
@@ -24,7 +25,9 @@ Endpoint endpoint_of(const CmOffer& offer, std::span<const std::byte> private_da
 CmOffer offer_in(const wire::CmMessage& message) {
     CmOffer offer{message.qpn, message.starting_psn.value(), message.responder_resources,
                   message.initiator_depth, message.rnr_retry_count};
-    const std::size_t skipped = message.kind == wire::CmKind::request ? sizeof(wire::IpCmHeader) : 0;
+    offer.queue_key = message.queue_key;
+    const bool asks = message.kind == wire::CmKind::request || message.kind == wire::CmKind::lookup_request;
+    const std::size_t skipped = asks ? sizeof(wire::IpCmHeader) : 0;
     offer.private_length = static_cast<std::uint8_t>(
         std::min(wire::private_data_length(message.kind) - skipped, offer.private_data.size()));
     std::copy_n(&message.private_data[skipped], offer.private_length, offer.private_data.begin());
@@ -38,7 +41,7 @@ CmIds::Id* CmIds::find(const Queues& owner, Handle handle) {
     return found != ids_.end() && found->second.owner == &owner ? &found->second : nullptr;
 }
 
-std::optional<Handle> CmIds::create(const Queues& owner, std::shared_ptr<Channel> channel) {
+std::optional<Handle> CmIds::create(const Queues& owner, std::shared_ptr<Channel> channel, bool is_datagram) {
     if (counts_[&owner] == caps::cm_ids) {
         return std::nullopt;
     }
@@ -46,7 +49,7 @@ std::optional<Handle> CmIds::create(const Queues& owner, std::shared_ptr<Channel
         ++next_handle_;
     }
     ++counts_[&owner];
-    ids_[next_handle_] = {&owner, std::move(channel)};
+    ids_[next_handle_] = {&owner, std::move(channel), is_datagram};
     return next_handle_++;
 }
 
@@ -58,7 +61,7 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
         return {invalid};
     }
     if (call.verb == create) {
-        reply.handle = CmIds::create(owner, std::move(channel)).value_or(no_handle);
+        reply.handle = CmIds::create(owner, std::move(channel), call.is_datagram != 0).value_or(no_handle);
         return {reply.handle != no_handle ? std::errc{} : std::errc::not_enough_memory};
     }
     if (id == nullptr) {
@@ -81,7 +84,10 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
         case connect:
             return {CmIds::connect(*id, call.id, call)};
         default:
-            return {id->connection ? continue_connection(*id, call) : invalid};
+            if (!id->connection) {
+                return {invalid};
+            }
+            return {id->is_datagram ? answer_lookup(*id, call) : continue_connection(*id, call)};
     }
 }
 
@@ -91,9 +97,9 @@ std::errc CmIds::bind(Id& id, Handle handle, std::uint16_t port) {
     }
     for (std::uint32_t tries = 0; port == 0 && tries < first_free_port; ++tries) {
         const auto next = static_cast<std::uint16_t>(next_port_++ | first_free_port);
-        port = ports_.contains(next) ? 0 : next;
+        port = ports_.contains(id.service_at(next)) ? 0 : next;
     }
-    if (port == 0 || !ports_.emplace(port, handle).second) {
+    if (port == 0 || !ports_.emplace(id.service_at(port), handle).second) {
         return std::errc::address_in_use;
     }
     id.port = port;
@@ -104,7 +110,8 @@ std::errc CmIds::listen(Id& id) {
     if (id.port == 0 || id.connection) {
         return invalid;
     }
-    const std::errc error = id.is_listening ? std::errc{} : device_.cm().listen(wire::ip_service_id(id.port), events_);
+    const std::errc error =
+        id.is_listening ? std::errc{} : device_.cm().listen(id.service_at(id.port), events_);
     id.is_listening = error == std::errc{};
     return error;
 }
@@ -120,15 +127,18 @@ std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
     wire::store(private_data.data(), header);
     std::ranges::copy(own, private_data.begin() + sizeof header);
     ConnectionId connection = 0;
-    const std::errc error = device_.cm().connect(
-        events_,
-        {.path = path_of(route.path),
-         .service_id = wire::ip_service_id(route.remote_port),
-         .path_mtu = route.path_mtu,
-         .ack_timeout = nanoseconds(route.ack_timeout_code == 0 ? 0 : wire::timeout_nanoseconds(route.ack_timeout_code)),
-         .retry_count = route.retry_count,
-         .patience = device_.settings().connect_timeout},
-        endpoint_of(call.offer, private_data), connection);
+    const ConnectRequest request{
+        .path = path_of(route.path),
+        .service_id = id.service_at(route.remote_port),
+        .path_mtu = route.path_mtu,
+        .ack_timeout =
+            nanoseconds(route.ack_timeout_code == 0 ? 0 : wire::timeout_nanoseconds(route.ack_timeout_code)),
+        .retry_count = route.retry_count,
+        .patience = device_.settings().connect_timeout};
+    ConnectionManager& cm = device_.cm();
+    const std::errc error =
+        id.is_datagram ? cm.look_up(events_, request, private_data, connection)
+                       : cm.connect(events_, request, endpoint_of(call.offer, private_data), connection);
     if (error == std::errc{}) {
         connections_[*(id.connection = connection)] = handle;
     }
@@ -154,6 +164,27 @@ std::errc CmIds::continue_connection(Id& id, const CmCall& call) {
     return error;
 }
 
+std::errc CmIds::answer_lookup(Id& id, const CmCall& call) {
+    const bool accepts = call.verb == CmCall::Verb::accept;
+    if (!accepts && call.verb != CmCall::Verb::reject) {
+        return invalid;
+    }
+    const std::errc error = device_.cm().answer_lookup(
+        *id.connection, accepts ? std::optional{call.offer.qpn} : std::nullopt, private_data_of(call.offer));
+    if (error == std::errc{}) {
+        drop_connection(id);
+    }
+    return error;
+}
+
+/// In whichever way its state allows.
+void CmIds::take_leave(ConnectionId connection) {
+    ConnectionManager& cm = device_.cm();
+    if (cm.reject(connection) != std::errc{} && cm.answer_lookup(connection, std::nullopt) != std::errc{}) {
+        cm.disconnect(connection);
+    }
+}
+
 void CmIds::drop_connection(Id& id) {
     connections_.erase(*id.connection);
     id.connection.reset();
@@ -166,15 +197,13 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
         return invalid;
     }
     if (id->connection) {
-        if (device_.cm().reject(*id->connection) != std::errc{}) {
-            device_.cm().disconnect(*id->connection);
-        }
+        take_leave(*id->connection);
         drop_connection(*id);
     }
     if (id->is_listening) {
-        device_.cm().stop_listening(wire::ip_service_id(id->port));
+        device_.cm().stop_listening(id->service_at(id->port));
     }
-    ports_.erase(id->port);
+    ports_.erase(id->service_at(id->port));
     ids_.erase(handle);
     --counts_[&owner];
     return {};
@@ -189,26 +218,26 @@ void CmIds::destroy_all(const Queues& owner) {
 
 void CmIds::on_request(const CmEvent& event) {
     const wire::CmMessage& request = event.message;
-    const auto port = ports_.find(static_cast<std::uint16_t>(request.service_id));
+    const auto port = ports_.find(request.service_id);
     const Id* listener = port != ports_.end() ? &ids_.at(port->second) : nullptr;
-    const auto handle =
-        listener != nullptr && listener->is_listening ? create(*listener->owner, listener->channel) : std::nullopt;
+    const auto handle = listener != nullptr && listener->is_listening
+                            ? create(*listener->owner, listener->channel, listener->is_datagram)
+                            : std::nullopt;
     if (!handle) {
-        device_.cm().reject(event.id);
+        take_leave(event.id);
         return;
     }
     ids_.at(*handle).connection = event.id;
     connections_[event.id] = *handle;
-    const CmRoute route{
-        {event.peer, event.local, request.flow_label, request.traffic_class,
-         std::max(request.hop_limit, Path{}.hop_limit)},
-        request.path_mtu,
-        port->first,
-        wire::view_as<wire::IpCmHeader>(request.private_data.data()).source_port.get(),
-        request.ack_timeout_code,
-        request.retry_count};
-    listener->channel->send(
-        CmNotice{What::requested, event.peer_has_recovery, *handle, port->second, 0, route, offer_in(request)});
+    const CmRoute route{{event.peer, event.local, request.flow_label, request.traffic_class,
+                         std::max(request.hop_limit, Path{}.hop_limit)},
+                        request.path_mtu,
+                        listener->port,
+                        wire::view_as<wire::IpCmHeader>(request.private_data.data()).source_port.get(),
+                        request.ack_timeout_code,
+                        request.retry_count};
+    listener->channel->send(CmNotice{What::requested, event.peer_has_recovery, *handle, port->second, 0,
+                                     route, offer_in(request)});
 }
 
 void CmIds::on_event(const CmEvent& event) {
@@ -231,6 +260,10 @@ void CmIds::on_event(const CmEvent& event) {
     } else if (event.kind == replied || event.kind == rejected) {
         notice.what = event.kind == replied ? What::replied : What::rejected;
         notice.status = static_cast<std::int32_t>(event.message.reject_reason);
+        notice.offer = offer_in(event.message);
+    } else if (event.kind == closed && id.is_datagram) {
+        notice.status = static_cast<std::int32_t>(event.message.lookup_status);
+        notice.what = notice.status == 0 ? What::established : What::unreachable;
         notice.offer = offer_in(event.message);
     } else if (event.kind == timed_out) {
         notice.what = id.is_disconnecting ? What::disconnected : What::unreachable;

@@ -24,19 +24,26 @@ private:
     struct Id {
         const Queues* owner = nullptr;
         std::shared_ptr<Channel> channel;
+        bool is_datagram = false;
         /// The one that it holds, if not 0.
         std::uint16_t port = 0;
         bool is_listening = false;
         bool is_disconnecting = false;
         std::optional<ConnectionId> connection;
+
+        std::uint64_t service_at(std::uint16_t number) const {
+            return is_datagram ? wire::datagram_service_id(number) : wire::ip_service_id(number);
+        }
     };
 
     Id* find(const Queues& owner, Handle handle);
-    std::optional<Handle> create(const Queues& owner, std::shared_ptr<Channel> channel);
+    std::optional<Handle> create(const Queues& owner, std::shared_ptr<Channel> channel, bool is_datagram);
     std::errc bind(Id& id, Handle handle, std::uint16_t port);
     std::errc listen(Id& id);
     std::errc connect(Id& id, Handle handle, const CmCall& call);
     std::errc continue_connection(Id& id, const CmCall& call);
+    std::errc answer_lookup(Id& id, const CmCall& call);
+    void take_leave(ConnectionId connection);
     void drop_connection(Id& id);
     void on_request(const CmEvent& event);
     void on_event(const CmEvent& event);
@@ -45,7 +52,8 @@ private:
     CmChannel events_;
     std::map<Handle, Id> ids_;
     std::map<const Queues*, std::uint32_t> counts_;
-    std::map<std::uint16_t, Handle> ports_;
+    /// By their service ids, since each port space has its own.
+    std::map<std::uint64_t, Handle> ports_;
     std::map<ConnectionId, Handle> connections_;
     Handle next_handle_ = 0;
     std::uint16_t next_port_ = 0;

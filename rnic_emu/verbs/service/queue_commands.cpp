@@ -49,7 +49,8 @@ QpChange change_of(const ModifyQp& command) {
 
 }  // namespace
 
-Queues::Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices)
+Queues::Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells,
+               Channel& notices)
     : device_(device),
       memory_(pid),
       share_(share),
@@ -75,7 +76,8 @@ Queues::~Queues() {
 }
 
 os::Mapping Queues::map_rings(std::size_t bytes, Outcome& outcome) {
-    os::Descriptor memory = ring_bytes_ + bytes <= caps::ring_bytes ? os::create_shared_memory(bytes) : os::Descriptor{};
+    os::Descriptor memory =
+        ring_bytes_ + bytes <= caps::ring_bytes ? os::create_shared_memory(bytes) : os::Descriptor{};
     os::Mapping mapping{memory, bytes};
     outcome.error = mapping ? std::errc{} : no_room;
     outcome.passed[0] = std::move(memory);
@@ -92,13 +94,23 @@ Outcome Queues::run(const AllocatePd& /*command*/, Created& reply) {
 }
 
 Outcome Queues::run(const RegisterMemory& command, Created& reply) {
-    if (!pds_.contains(command.pd) || keys_.size() == caps::memory_regions) {
-        return {pds_.contains(command.pd) ? no_room : invalid};
+    if (!pds_.contains(command.pd) || (command.replaced != 0 && !keys_.contains(command.replaced))) {
+        return {invalid};
     }
-    const auto key =
-        device_.register_memory({PdId{command.pd}, command.address, command.length, command.access, command.iova});
+    if (command.replaced == 0 && keys_.size() == caps::memory_regions) {
+        return {no_room};
+    }
+    RegionInit region{PdId{command.pd}, command.address, command.length, command.access, command.iova};
+    auto key = device_.register_memory(region);
     if (!key) {
         return {invalid};
+    }
+    // The first was a trial, so that a refusal leaves the old region as it was.
+    if (command.replaced != 0) {
+        device_.deregister_memory(*key);
+        device_.deregister_memory(command.replaced);
+        region.key = command.replaced;
+        key = device_.register_memory(region);
     }
     keys_.insert(reply.handle = *key);
     return {};
@@ -180,8 +192,8 @@ Outcome Queues::run(const CreateSrq& command, Created& reply) {
     if (!handle) {
         return {no_room};
     }
-    const auto id =
-        device_.create_srq({PdId{command.pd}, command.capacity, command.sges, srq_context | *handle, &events_});
+    const auto id = device_.create_srq(
+        {PdId{command.pd}, command.capacity, command.sges, srq_context | *handle, &events_});
     if (!id) {
         srqs_.erase(*handle);
         return {no_room};
@@ -218,20 +230,22 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
                                               .length = send_bytes,
                                               .iova = 0,
                                               .tag = ProcessMemory::own_memory});
-    const auto qpn = !key ? std::nullopt : device_.create_qp(
-        {.pd = PdId{command.pd},
-         .send_cq = device_cq_,
-         .receive_cq = device_cq_,
-         .max_send_requests = command.sends,
-         .max_receive_requests = command.receives,
-         .max_sges = sges,
-         .context = *handle,
-         .qpn = next_qpn_ != 0 ? std::optional{next_qpn_} : std::nullopt,
-         .share = share_,
-         .service = qp.is_datagram ? Service::unreliable_datagram : Service::reliable_connection,
-         .srq = qp.srq != nullptr ? std::optional{qp.srq->id} : std::nullopt,
-         .events = &events_,
-         .places_last_byte_last = true});
+    const auto qpn =
+        !key ? std::nullopt
+             : device_.create_qp(
+                   {.pd = PdId{command.pd},
+                    .send_cq = device_cq_,
+                    .receive_cq = device_cq_,
+                    .max_send_requests = command.sends,
+                    .max_receive_requests = command.receives,
+                    .max_sges = sges,
+                    .context = *handle,
+                    .qpn = next_qpn_ != 0 ? std::optional{next_qpn_} : std::nullopt,
+                    .share = share_,
+                    .service = qp.is_datagram ? Service::unreliable_datagram : Service::reliable_connection,
+                    .srq = qp.srq != nullptr ? std::optional{qp.srq->id} : std::nullopt,
+                    .events = &events_,
+                    .places_last_byte_last = true});
     if (!qpn) {
         device_.deregister_memory(key.value_or(0));
         qps_.erase(*handle);
@@ -251,6 +265,10 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
 }
 
 Outcome Queues::run(const ModifyQp& command, Nothing& /*reply*/) {
+    // Such a Q_Key is for management, and would let a program forge the CM's messages.
+    if ((command.given & ModifyQp::with_queue_key) != 0 && command.queue_key >> 31 != 0) {
+        return {std::errc::operation_not_permitted};
+    }
     Qp* qp = qps_.find(command.qp);
     const std::errc error = qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command)) : invalid;
     if (error == std::errc{} && command.state == QpState::reset) {
