@@ -32,3 +32,5 @@ alias_target('unit_tests', unit_tests)
 executable('write_opcode_capture', 'rnic_emu/write_opcode_capture.cpp',
   dependencies: [test_support, rnic_support],
   override_options: test_options)
+
+subdir('verbs')

@@ -10,6 +10,7 @@ suites += {'rnic': {
     'broadcast_test.cpp',
     'cm_test.cpp',
     'congestion_test.cpp',
+    'datagram_test.cpp',
     'device_test.cpp',
     'holes_test.cpp',
     'palos_test.cpp',

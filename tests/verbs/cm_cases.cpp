@@ -1,0 +1,168 @@
+// The connection manager. The RNIC is 198.18.0.10, and nothing else is in its subnet.
+#include <cstring>
+#include <string>
+
+#include <arpa/inet.h>
+#include <unistd.h>
+
+#include "tests/verbs/rig.hpp"
+
+namespace spindrift::test {
+namespace {
+
+constexpr std::uint16_t port = 7471;
+constexpr const char* own_address = "198.18.0.10";
+constexpr const char* absent_address = "198.18.0.99";
+
+// The reasons of the specification.
+constexpr int nobody_listens = 8;
+constexpr int consumer_refuses = 28;
+constexpr int unknown_datagram_service = 1;
+constexpr int lookup_refused = 2;
+
+struct Event : rdma_cm_event {
+    std::string private_data;
+};
+
+Event take(const rdma_cm_id* id, rdma_cm_event_type type, int status = 0) {
+    rdma_cm_event* event = nullptr;
+    REQUIRE(rdma_get_cm_event(id->channel, &event) == 0);
+    std::printf("%s, status %d\n", rdma_event_str(event->event), event->status);
+    REQUIRE(event->event == type && event->status == status);
+    const auto* data = static_cast<const char*>(event->param.conn.private_data);
+    Event copy{*event, {data, data + event->param.conn.private_data_len}};
+    rdma_ack_cm_event(event);
+    return copy;
+}
+
+std::string text_of(std::size_t length) {
+    std::string text;
+    while (text.size() < length) {
+        text += std::to_string(length + text.size());
+    }
+    return text.substr(0, length);
+}
+
+/// Calls `rdma_connect` or `rdma_accept`.
+int offer(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_cm_id* id, const std::string& private_data = {}) {
+    rdma_conn_param parameters{private_data.data(), static_cast<std::uint8_t>(private_data.size())};
+    return call(id, &parameters) == 0 ? 0 : errno;
+}
+
+rdma_cm_id* with_qp(rdma_cm_id* id) {
+    ibv_qp_init_attr init{.cap = {4, 4, 1, 1}, .qp_type = id->qp_type};
+    REQUIRE(rdma_create_qp(id, nullptr, &init) == 0);
+    return id;
+}
+
+rdma_cm_id* routed_to(const char* address, rdma_port_space space = RDMA_PS_TCP) {
+    rdma_cm_id* id = new_cm_id(space);
+    sockaddr_in remote{AF_INET, htobe16(port), {inet_addr(address)}};
+    REQUIRE(rdma_resolve_addr(id, nullptr, reinterpret_cast<sockaddr*>(&remote), 1000) == 0);
+    take(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+    REQUIRE(rdma_resolve_route(id, 1000) == 0);
+    take(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
+    return with_qp(id);
+}
+
+rdma_cm_id* asking(const char* address, rdma_port_space space = RDMA_PS_TCP) {
+    rdma_cm_id* id = routed_to(address, space);
+    REQUIRE(offer(rdma_connect, id) == 0);
+    return id;
+}
+
+void private_data(const Numbers& /*numbers*/) {
+    const rdma_cm_id* listener = listen_on(port);
+    rdma_cm_id* client = routed_to(own_address);
+    REQUIRE(offer(rdma_connect, client, text_of(57)) == EINVAL &&
+            offer(rdma_connect, client, text_of(56)) == 0);
+    const Event request = take(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+    REQUIRE(request.private_data == text_of(56) &&
+            rdma_get_dst_port(request.id) == rdma_get_src_port(client));
+    rdma_cm_id* server = with_qp(request.id);
+    REQUIRE(offer(rdma_accept, server, text_of(197)) == EINVAL &&
+            offer(rdma_accept, server, text_of(196)) == 0);
+    REQUIRE(take(client, RDMA_CM_EVENT_ESTABLISHED).private_data == text_of(196));
+    take(server, RDMA_CM_EVENT_ESTABLISHED);
+    REQUIRE(rdma_disconnect(client) == 0);
+    take(server, RDMA_CM_EVENT_DISCONNECTED);
+    take(client, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+void no_listener(const Numbers& /*numbers*/) {
+    take(asking(own_address), RDMA_CM_EVENT_REJECTED, nobody_listens);
+}
+
+void reject(const Numbers& /*numbers*/) {
+    const rdma_cm_id* listener = listen_on(port);
+    const rdma_cm_id* client = asking(own_address);
+    rdma_cm_id* server = take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+    REQUIRE(rdma_reject(server, text_of(149).data(), 149) == -1 &&
+            rdma_reject(server, text_of(148).data(), 148) == 0);
+    REQUIRE(take(client, RDMA_CM_EVENT_REJECTED, consumer_refuses).private_data == text_of(148));
+
+    client = asking(own_address);
+    REQUIRE(rdma_destroy_id(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id) == 0);
+    take(client, RDMA_CM_EVENT_REJECTED, consumer_refuses);
+}
+
+void time_out(const Numbers& /*numbers*/) {
+    for (const rdma_cm_id* id : {asking(absent_address), asking(absent_address, RDMA_PS_UDP)}) {
+        take(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+    }
+}
+
+void datagram_service(const Numbers& /*numbers*/) {
+    // Each port space has its own ports.
+    listen_on(port);
+    take(asking(own_address, RDMA_PS_UDP), RDMA_CM_EVENT_UNREACHABLE, unknown_datagram_service);
+    const rdma_cm_id* listener = listen_on(port, RDMA_PS_UDP);
+
+    rdma_cm_id* client = routed_to(own_address, RDMA_PS_UDP);
+    REQUIRE(offer(rdma_connect, client, text_of(181)) == EINVAL &&
+            offer(rdma_connect, client, text_of(180)) == 0);
+    const Event request = take(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+    rdma_cm_id* server = with_qp(request.id);
+    REQUIRE(request.private_data == text_of(180));
+    REQUIRE(offer(rdma_accept, server, text_of(137)) == EINVAL &&
+            offer(rdma_accept, server, text_of(136)) == 0);
+    const Event answer = take(client, RDMA_CM_EVENT_ESTABLISHED);
+    REQUIRE(answer.private_data == text_of(136));
+    REQUIRE(answer.param.ud.qp_num == server->qp->qp_num && answer.param.ud.qkey == RDMA_UDP_QKEY);
+
+    client = asking(own_address, RDMA_PS_UDP);
+    REQUIRE(rdma_reject(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id, nullptr, 0) == 0);
+    take(client, RDMA_CM_EVENT_UNREACHABLE, lookup_refused);
+}
+
+void serve_until_killed(const Numbers& /*numbers*/) {
+    const Rig rig;
+    rig.loop();
+    rig.buffer(4096);
+    const rdma_cm_id* listener = listen_on(port);
+    std::puts("listening");
+    rdma_cm_id* server = with_qp(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    REQUIRE(offer(rdma_accept, server) == 0);
+    take(server, RDMA_CM_EVENT_ESTABLISHED);
+    pause();
+}
+
+void await_disconnect(const Numbers& /*numbers*/) {
+    const rdma_cm_id* client = asking(own_address);
+    take(client, RDMA_CM_EVENT_ESTABLISHED);
+    take(client, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+}  // namespace
+
+Cases cm_cases() {
+    return {{"cm-private-data", private_data},
+            {"cm-no-listener", no_listener},
+            {"cm-reject", reject},
+            {"cm-timeout", time_out},
+            {"cm-datagram-service", datagram_service},
+            {"serve-until-killed", serve_until_killed},
+            {"await-disconnect", await_disconnect}};
+}
+
+}  // namespace spindrift::test
