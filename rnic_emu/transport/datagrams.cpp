@@ -12,8 +12,11 @@ constexpr std::uint32_t own_queue_key = 1U << 31;
 
 std::errc post_datagram(Transport& transport, QueuePair& qp, const SendRequest& request,
                         const DatagramRoute& route) {
-    if (request.operation != Operation::send || total_length(request.sges) > qp.mtu()) {
+    if (request.operation != Operation::send) {
         return std::errc::invalid_argument;
+    }
+    if (qp.state == QpState::ready_to_send && total_length(request.sges) > qp.mtu()) {
+        return std::errc::message_size;
     }
     const std::errc error = post_send(transport, qp, request);
     if (error == std::errc{} && qp.state != QpState::error) {

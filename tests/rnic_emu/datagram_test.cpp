@@ -108,7 +108,7 @@ TEST(Datagrams, KeepToTheirTenantsRateUnderPalos) {
         ASSERT_EQ(rig.send(1000), errc{});
     }
     rig.link.run_for(milliseconds(64));
-    EXPECT_NEAR(rig.b.device.counters().datagrams_received, 64, 10);
+    EXPECT_NEAR(static_cast<double>(rig.b.device.counters().datagrams_received), 64, 10);
     rig.link.run_for(milliseconds(100));
     EXPECT_EQ(rig.b.poll_statuses(), Statuses(128, Status::success));
 }
