@@ -89,6 +89,10 @@ std::errc ConnectionManager::accept(ConnectionId id, const Endpoint& endpoint) {
     if (const std::errc error = start_qp(*connection, reply, request); error != std::errc{}) {
         return error;
     }
+    // librdmacm rejects a reply that names a vendor which it did not name itself.
+    if (reply.vendor != request.vendor) {
+        reply.vendor = reply.vendor_options = 0;
+    }
     const Duration their_timeout =
         nanoseconds(wire::timeout_nanoseconds(std::min<std::uint8_t>(request.response_timeout_code, 20)));
     send_until_answered(*connection, reply, State::reply_sent, std::max(patience(), their_timeout * 4));

@@ -76,6 +76,19 @@ TEST(Cm, AgreesOnARecoverySchemeOrFallsBackToGoBackN) {
     }
 }
 
+TEST(Cm, NamesNoVendorToAPeerThatNamedNone) {
+    Cm cm{{}, test::NodeOptions{.rnic = {.recovery = "fasr"}}};
+    std::vector<std::uint32_t> fields;
+    cm.link.filter = [&](int, const wire::Frame& frame) {
+        if (const auto message = wire::decode_cm(frame); message && message->kind == CmKind::reply) {
+            fields = {message->vendor, message->vendor_options};
+        }
+        return true;
+    };
+    cm.establish();
+    EXPECT_EQ(fields, (std::vector<std::uint32_t>{0, 0}));
+}
+
 class CmWithOneLoss : public testing::TestWithParam<CmKind> {};
 
 TEST_P(CmWithOneLoss, ConnectsCarriesDataBothWaysAndDisconnects) {
