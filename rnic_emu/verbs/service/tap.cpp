@@ -31,9 +31,10 @@ public:
     void call(int descriptor, unsigned long code, Request request, std::string_view step) const {
         if (descriptor < 0 || (ioctl(descriptor, code, &request) != 0 && errno != EEXIST)) {
             const int error = errno;
-            throw std::system_error{error, std::generic_category(),
-                                    "tap " + name_ + ": cannot " + std::string{step} +
-                                        (error == EPERM || error == EACCES ? ", which needs CAP_NET_ADMIN" : "")};
+            throw std::system_error{
+                error, std::generic_category(),
+                "tap " + name_ + ": cannot " + std::string{step} +
+                    (error == EPERM || error == EACCES ? ", which needs CAP_NET_ADMIN" : "")};
         }
     }
 
@@ -50,7 +51,8 @@ public:
 
     void add_v6(const wire::IpPrefix& own) const {
         const os::Descriptor control{socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-        in6_ifreq change{.ifr6_prefixlen = own.length, .ifr6_ifindex = static_cast<int>(if_nametoindex(name_.c_str()))};
+        in6_ifreq change{.ifr6_prefixlen = own.length,
+                         .ifr6_ifindex = static_cast<int>(if_nametoindex(name_.c_str()))};
         std::memcpy(&change.ifr6_addr, &own.address, sizeof own.address);
         call(control.get(), SIOCSIFADDR, change, "add " + to_string(own));
     }
@@ -62,6 +64,11 @@ private:
 }  // namespace
 
 os::Descriptor open_tap(const std::string& name, const PortSettings& port) {
+    // A tap that was there before would keep the RNIC's addresses after it has gone.
+    if (if_nametoindex(name.c_str()) != 0) {
+        throw std::system_error{EEXIST, std::generic_category(),
+                                "tap " + name + ": an interface of that name exists"};
+    }
     const Setup setup{name};
     os::Descriptor tap{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
     ifreq change = setup.request();
