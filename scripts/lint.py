@@ -7,7 +7,7 @@ from typing import Callable
 
 import layers
 import tidy
-from sources import ROOT, changed_since, is_cpp, is_shell, project_files
+from sources import ROOT, changed_since, is_c_or_cpp, is_cpp, is_shell, project_files
 
 Check = Callable[[list[Path]], bool]
 
@@ -25,7 +25,7 @@ def is_typed_python(file: Path) -> bool:
 
 
 CHECKS: list[tuple[str, Callable[[Path], bool], Check]] = [
-    ("clang-format", is_cpp, tool("clang-format-19", "--dry-run", "--Werror")),
+    ("clang-format", is_c_or_cpp, tool("clang-format-19", "--dry-run", "--Werror")),
     ("layers", is_cpp, layers.check),
     ("shellcheck", is_shell, tool("shellcheck", "--external-sources")),
     ("flake8", is_python, tool(sys.executable, "-m", "flake8")),
@@ -46,7 +46,7 @@ def main() -> int:
     files = project_files(arguments.paths)
 
     if arguments.reformat:
-        sources = list(filter(is_cpp, files))
+        sources = list(filter(is_c_or_cpp, files))
         return 0 if not sources or tool("clang-format-19", "-i")(sources) else 1
 
     results = []

@@ -32,6 +32,10 @@ def is_cpp(file: Path) -> bool:
     return file.suffix in (".cpp", ".hpp")
 
 
+def is_c_or_cpp(file: Path) -> bool:
+    return file.suffix == ".c" or is_cpp(file)
+
+
 def is_shell(file: Path) -> bool:
     with open(ROOT / file, "rb") as source:
         return file.suffix == ".sh" or source.readline().rstrip() in (b"#!/bin/bash", b"#!/bin/sh")
