@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "system")
+pytest.register_assert_rewrite("harness", "system", "interop")
 
 from harness.lab import Lab  # noqa: E402  (imported late so that its assertions explain themselves)
 
@@ -32,6 +32,6 @@ def pytest_runtest_setup(item):
 def pytest_runtest_makereport(item):
     """Shows every command of a failed test, with what it printed."""
     report = (yield).get_result()
-    lab = getattr(item, "funcargs", {}).get("lab")
-    if report.failed and report.when != "teardown" and lab:
-        report.sections.append(("processes", lab.transcript()))
+    for name, fixture in getattr(item, "funcargs", {}).items():
+        if report.failed and report.when != "teardown" and isinstance(fixture, Lab):
+            report.sections.append((f"processes of {name}", fixture.transcript()))

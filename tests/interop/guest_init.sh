@@ -1,5 +1,5 @@
 #!/bin/sh
-# A guest's first process: brings up Soft-RoCE on eth0, then runs each line that arrives on the console.
+# A guest's first process: loads Soft-RoCE, then runs each line that arrives on the console.
 export PATH=/usr/bin:/bin
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
@@ -13,7 +13,6 @@ echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
 echo 0 >/proc/sys/net/ipv6/conf/eth0/router_solicitations
 ip link set lo up
 ip link set eth0 up
-rdma link add rxe0 type rxe netdev eth0
 
 stty -echo
 echo "guest is ready"

@@ -9,12 +9,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.examples import build_example
 from harness.process import Word
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spindrift" / "guest-kernel"
 # Soft-RoCE asks for crc32_generic by name at run time, so no dependency leads to it.
 MODULES = ("virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm")
-PROGRAMS = ("rdma", "rping", "ib_write_bw")
+PROGRAMS = ("rdma", "rping", "ibv_rc_pingpong", "ibv_ud_pingpong",
+            "ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw")
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 XZ_MAGIC = b"\xfd7zXZ\x00"
 
@@ -97,6 +99,8 @@ def build_image(folder: Path) -> Image:
     shutil.copy("/bin/busybox", root / "bin")
     (root / "bin/sh").symlink_to("busybox")
     shutil.copy(Path(__file__).with_name("guest_init.sh"), root / "init")
+    shutil.copy(Path(__file__).with_name("guest_join.sh"), root / "bin/join")
+    build_example("multicast", root / "bin")
     (root / "etc/libibverbs.d/rxe.driver").write_text("driver rxe\n")
 
     loaded_at_run_time = (*LIBRARIES.glob("libibverbs/librxe-*.so"), LIBRARIES / "libgcc_s.so.1")

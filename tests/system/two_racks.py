@@ -58,16 +58,19 @@ class Fabric:
         for name in names:
             self.nodes[name].wait_until_polling()
 
-    def transfer(self, count: int, size: int, meanwhile: Callable[[Daemon], None] = lambda sender: None,
-                 **workload: Any) -> dict[str, Any]:
-        """Checks every byte, and gives the summaries by node."""
-        # A link that is up from the start is not logged, so the spines come first and see theirs come up.
-        self.start_switches("spine0", "spine1")
-        self.start_switches("tor0", "tor1")
-        self.nodes["host1"] = self._lab.rnic("host1", host(self._host_links[1].client, SUBNET[1], 11) | self._nic)
+    def wait_for_trunks(self) -> None:
+        """A link that is up from the start is not logged, so the spines must have been started first."""
         for name in ("spine0", "spine1"):
             for port in ports_of(self.settings[name]):
                 self.nodes[name].wait_for_output(f"port {port}: link up")
+
+    def transfer(self, count: int, size: int, meanwhile: Callable[[Daemon], None] = lambda sender: None,
+                 **workload: Any) -> dict[str, Any]:
+        """Checks every byte, and gives the summaries by node."""
+        self.start_switches("spine0", "spine1")
+        self.start_switches("tor0", "tor1")
+        self.nodes["host1"] = self._lab.rnic("host1", host(self._host_links[1].client, SUBNET[1], 11) | self._nic)
+        self.wait_for_trunks()
         sender = self._lab.rnic("host0", host(self._host_links[0].client, SUBNET[0], 10) | self._nic | PATIENT
                                 | stream(SUBNET[1].host(11), count=count, size=size, **workload))
         meanwhile(sender)
