@@ -75,7 +75,7 @@ Queues::~Queues() {
     device_.destroy_cq(device_cq_);
 }
 
-os::Mapping Queues::map_rings(std::size_t bytes, Outcome& outcome) {
+os::Mapping Queues::map_rings(std::size_t bytes, Outcome& outcome) const {
     os::Descriptor memory =
         ring_bytes_ + bytes <= caps::ring_bytes ? os::create_shared_memory(bytes) : os::Descriptor{};
     os::Mapping mapping{memory, bytes};

@@ -25,7 +25,8 @@ struct Outcome {
 class Queues {
 public:
     /// `doorbells` maps a `Doorbells`.
-    Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices);
+    Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells,
+           Channel& notices);
     Queues(const Queues&) = delete;
     Queues& operator=(const Queues&) = delete;
     ~Queues();
@@ -114,7 +115,7 @@ private:
     void publish();
 
     /// Empty if that is beyond the program's share, or the machine's means.
-    os::Mapping map_rings(std::size_t bytes, Outcome& outcome);
+    os::Mapping map_rings(std::size_t bytes, Outcome& outcome) const;
     std::errc destroy_qp(Handle handle);
     std::errc destroy_srq(Handle handle);
     std::errc destroy_cq(Handle handle);
