@@ -9,7 +9,7 @@ build_packages=(
 )
 test_packages=(python3-pytest python3-scapy tshark iproute2 iputils-ping)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
-pyverbs_packages=(python3-pyverbs rdma-core)
+pyverbs_packages=(python3-pyverbs)
 format_packages=(git python3 clang-format-19)
 lint_packages=(clang-tidy-19 libclang-rt-19-dev shellcheck flake8 mypy)
 bench_packages=(dpdk-dev iperf3 python3-scapy)

@@ -16,8 +16,8 @@ def unpack_suite(lab):
     source = Path("/") / SUITE
     # Slim images tell dpkg to leave out /usr/share/doc.
     if not (source / "run_tests.py").exists():
-        lab.run("apt-get", "download", "rdma-core")
-        lab.run("dpkg-deb", "--extract", next(lab.folder.glob("rdma-core_*.deb")), "package")
+        lab.run("apt-get", "download", "python3-pyverbs")
+        lab.run("dpkg-deb", "--extract", next(lab.folder.glob("python3-pyverbs_*.deb")), "package")
         source = lab.folder / "package" / SUITE
     folder = lab.folder / "tests"
     folder.mkdir()
