@@ -7,12 +7,15 @@ build_packages=(
     libboost1.81-dev libboost-program-options1.81-dev libspdlog-dev libfmt-dev libtomlplusplus-dev
     nlohmann-json3-dev libisal-dev libpcap-dev libgtest-dev libgmock-dev libbenchmark-dev libibverbs-dev librdmacm-dev
 )
-test_packages=(python3-pytest python3-scapy tshark iproute2 iputils-ping)
+test_packages=(
+    python3-pytest python3-scapy tshark iproute2 iputils-ping
+    ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
+)
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
 pyverbs_packages=(python3-pyverbs)
 format_packages=(git python3 clang-format-19)
 lint_packages=(clang-tidy-19 libclang-rt-19-dev shellcheck flake8 mypy)
-bench_packages=(dpdk-dev iperf3 python3-scapy)
+bench_packages=(dpdk-dev iperf3 perftest python3-scapy)
 
 cannot_install() {
     echo "dev: $1. As root, run: apt-get install --no-install-recommends ${*:2}" >&2

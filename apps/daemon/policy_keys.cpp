@@ -178,4 +178,54 @@ void check_policy(const rnic::Settings& settings, std::span<const WorkloadKeys> 
     }
 }
 
+Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::span<const Claim> claims,
+                           std::span<const rnic::PlannedChange> changes) {
+    using rnic::scheduler::Palos;
+    const rnic::Tenants tenants{settings.tenants};
+    const auto tenant_of = [&](const Claim& claim) {
+        return tenants.find(claim.keys->tenant.value_or("")).value_or(rnic::default_tenant);
+    };
+    std::map<rnic::TenantId, double> qp_weights;
+    for (const Claim& claim : claims) {
+        qp_weights[tenant_of(claim)] +=
+            static_cast<double>(claim.keys->weight) * (claim.stream != nullptr ? claim.stream->qps : 1);
+    }
+    double tenant_weights = 0;
+    for (const auto& [id, sum] : qp_weights) {
+        tenant_weights += static_cast<double>(tenants[id].weight);
+    }
+    const std::uint64_t turn = std::get<Palos::Settings>(settings.schedulers).chunk.count + settings.path_mtu;
+    double longest = 0;
+    for (const Claim& claim : claims) {
+        if (settings.scheduler != Palos::Settings::name || claim.stream == nullptr ||
+            claim.stream->op != rnic::workload::Op::read) {
+            continue;
+        }
+        const rnic::TenantSettings& tenant = tenants[tenant_of(claim)];
+        Rate limit = tenant.rate_limit.value_or(line_rate);
+        for (const rnic::PlannedChange& planned : changes) {
+            limit = planned.change.tenant == tenant.name
+                        ? std::min(limit, planned.change.rate_limit.value_or(limit))
+                        : limit;
+        }
+        const double tenant_turn =
+            std::max(limit.time_for(turn).seconds(), line_rate.time_for(turn).seconds() * tenant_weights /
+                                                         static_cast<double>(tenant.weight));
+        longest = std::max(
+            longest, tenant_turn * qp_weights[tenant_of(claim)] / static_cast<double>(claim.keys->weight));
+    }
+    constexpr double most_seconds = 30;
+    return microseconds(static_cast<std::int64_t>(std::min(longest, most_seconds) * 1e6));
+}
+
+void warn_of_read_wait(const rnic::Settings& settings, Duration wait, config::Document& document) {
+    if (wait > settings.ack_timeout) {
+        document.warning(
+            {"rnic", "ack_timeout"},
+            fmt::format("under these weights and limits a READ's responses can wait {} for their turn, "
+                        "so READs will be repeated and may fail; set a longer timeout",
+                        config::spell(wait)));
+    }
+}
+
 }  // namespace spindrift::apps

@@ -13,4 +13,16 @@ void describe_policy(config::Section& root, rnic::Settings& settings,
 void check_policy(const rnic::Settings& settings, std::span<const WorkloadKeys> workloads,
                   std::span<const rnic::PlannedChange> changes, config::Document& document);
 
+/// A workload's demand on a scheduler.
+struct Claim {
+    const WorkloadKeys* keys = nullptr;
+    /// Null unless it is a stream.
+    const rnic::workload::StreamSettings* stream = nullptr;
+};
+
+/// About how long Palos can keep a READ's responses waiting, if all these workloads meet at one port.
+Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::span<const Claim> claims,
+                           std::span<const rnic::PlannedChange> changes);
+void warn_of_read_wait(const rnic::Settings& settings, Duration wait, config::Document& document);
+
 }  // namespace spindrift::apps

@@ -155,6 +155,14 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
     }
     check_policy(config.rnic, config.workload_keys(), config.changes, document);
     warn_of_changed_reads(config, document);
+    std::vector<Claim> claims;
+    for (const RnicWorkload& workload : config.workloads) {
+        const auto* stream = std::get_if<RnicWorkload::Stream>(&workload.kind);
+        claims.push_back({&workload, stream != nullptr ? &stream->settings : nullptr});
+    }
+    warn_of_read_wait(config.rnic,
+                      longest_read_wait(config.rnic, settings.port.nominal_rate(), claims, config.changes),
+                      document);
     settings.changes = config.changes;
     if (const auto problem = path_mtu_problem(settings)) {
         document.error({"rnic", "path_mtu"}, *problem);

@@ -185,7 +185,7 @@ void FabricPlan::check_switches(config::Document& document) const {
 
 /// An ACK can be as late, and a pause as long, as the queues on the way take to drain. Under PFC every buffer
 /// can be waiting for the slowest link.
-void FabricPlan::derive_timeouts(const config::Document& document) {
+void FabricPlan::derive_timeouts(config::Document& document) {
     std::uint64_t largest = 0;
     std::uint64_t total = 0;
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
@@ -201,13 +201,20 @@ void FabricPlan::derive_timeouts(const config::Document& document) {
     constexpr Duration longest = seconds(30);
     const std::uint64_t backlog = std::min(std::max(largest * 4, total), slowest.bytes_in(longest).count);
     const Duration delay = std::ranges::max_element(topology_.links, {}, &Link::delay)->delay;
-    const Duration wanted = std::min(slowest.time_for(backlog) + delay * 24, longest);
+    std::vector<Claim> claims;
+    for (const ScenarioWorkload& workload : scenario_.workloads) {
+        const auto* stream = std::get_if<StreamKeys>(&workload.kind);
+        claims.push_back({&workload, stream != nullptr ? &stream->messages : nullptr});
+    }
+    const Duration read_wait = longest_read_wait(scenario_.rnic, slowest, claims, scenario_.changes);
+    const Duration wanted = std::min(slowest.time_for(backlog) + delay * 24 + read_wait, longest);
     // CM carries a timeout as a power of two.
     const Duration rounded = nanoseconds(wire::timeout_nanoseconds(wire::timeout_code(wanted.nanoseconds())));
     if (Duration& timeout = scenario_.rnic.ack_timeout; !document.is_set({"rnic", "ack_timeout"})) {
         // A live node can lose its CPU for far longer, so there a daemon's timeout is the least.
         timeout = clock_ == Clock::live ? std::max(timeout, rounded) : rounded;
     }
+    warn_of_read_wait(scenario_.rnic, read_wait, document);
     const Duration watchdog = std::max(rounded, milliseconds(100));
     if (switching::PfcSettings& pfc = scenario_.switches.pfc; pfc.enabled && !pfc.watchdog) {
         pfc.watchdog = watchdog;

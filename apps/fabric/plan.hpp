@@ -54,7 +54,7 @@ private:
 
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
-    void derive_timeouts(const config::Document& document);
+    void derive_timeouts(config::Document& document);
     void plan_balancers(config::Document& document);
     /// An index past the classes stands for all other traffic.
     const std::string& balancer_of(std::size_t traffic_class) const;

@@ -2,6 +2,7 @@
 // theirs, a chunk at a time. Small messages of latency-sensitive QPs go first, within a cap.
 #pragma once
 
+#include "common/core/ring_queue.hpp"
 #include "common/core/timer_queue.hpp"
 #include "rnic_emu/scheduler/calendar.hpp"
 #include "rnic_emu/scheduler/scheme.hpp"
@@ -44,27 +45,31 @@ private:
         wire::Qpn qpn = 0;
         /// None until it is first added.
         MemberId group = no_member;
-        std::uint32_t stride = 0;
         /// Of its chunk, or of its express message.
         std::int32_t bytes_left = 0;
+        /// The cost of its next message, if only the caps kept that from going first.
+        std::uint32_t hoped_cost = 0;
         bool is_express = false;
+        bool is_latency_sensitive = false;
+        bool is_among_hopefuls = false;
     };
 
     /// A tenant's QPs in one priority.
     struct Group {
         Place place;
-        std::uint16_t tenant;
-        Priority priority;
+        std::uint16_t tenant = 0;
+        Priority priority = 0;
+        /// Since its tenant was last released.
+        bool has_sent = false;
+        std::int32_t weight = 0;
+        std::uint32_t latency_flows = 0;
         /// The lane's `sent_bytes` at which its express messages are paid off.
-        std::uint64_t express_paid_at;
+        std::uint64_t express_paid_at = 0;
         Calendar flows;
     };
 
     struct Tenant {
-        std::uint32_t stride = 0;
         bool is_throttled = false;
-        /// How many of the lane's bytes pay for one of its express bytes.
-        double express_price = 0;
         std::optional<Rate> rate_limit;
         /// How far it may fall behind its limit, and then catch up.
         Duration slack;
@@ -75,18 +80,27 @@ private:
 
     struct Lane {
         Rota express;
-        Calendar tenants;
         std::uint64_t sent_bytes = 0;
         /// The flow that `next` named.
         MemberId serving = no_member;
         /// The flow whose chunk has begun, if any.
         MemberId in_chunk = no_member;
+        /// Summed over the groups that are queued, and over those with latency-sensitive flows.
+        std::int32_t queued_weight = 0;
+        std::int32_t latency_weight = 0;
+        /// Flows that wait their turn, and go first after all if the caps allow it before then.
+        RingQueue<MemberId> hopefuls;
+        Calendar tenants;
     };
 
     std::uint32_t longest_turn() const;
     Flow& flow_of(const QueuePair& qp);
     MemberId group_of(std::uint16_t tenant, Priority priority);
-    bool admit_express(Time now, const QueuePair& qp, Flow& flow);
+    void set_weight(Group& group, std::int32_t weight);
+    bool admit_express(Flow& flow);
+    void reconsider_one(Lane& lane);
+    void enter(MemberId group);
+    void leave(MemberId group);
     void enqueue(MemberId id);
     void dequeue(MemberId id);
     void bill(Time now, Flow& flow, std::uint32_t cost);
@@ -95,6 +109,8 @@ private:
     Settings settings_;
     const Tenants* policy_;
     Duration slack_;
+    /// The latest time that it was told.
+    Time now_;
     /// By QP slot.
     std::vector<Flow> flows_;
     std::vector<Group> groups_;

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 from bench import (fasr, gemma, multicast, palos, rnic_bandwidth, rnic_message_rate, switch_routing, themis,
-                   virtual_fabric)
-from bench.benchmark import Result, WorkNotDone, run
+                   verbs, virtual_fabric)
+from bench.benchmark import Result, WorkNotDone, measure_once, run
 from harness import CPUS
 
 BENCHMARKS = {benchmark.name: benchmark for benchmark in (
@@ -18,6 +18,7 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     fasr.OVERHEAD,
     palos.FEW_QPS,
     palos.MANY_QPS,
+    *verbs.BANDWIDTHS,
     themis.SPRAYING,
     themis.FILTERING,
     gemma.SOURCE,
@@ -25,6 +26,7 @@ BENCHMARKS = {benchmark.name: benchmark for benchmark in (
     gemma.DESTINATION,
 )}
 TITLES = {name: benchmark.title for name, benchmark in BENCHMARKS.items()}
+TITLES |= {verbs.SEND_LATENCY: verbs.SEND_LATENCY_TITLE}
 TITLES |= {multicast.NAME: multicast.TITLE, virtual_fabric.NAME: virtual_fabric.TITLE}
 
 
@@ -72,6 +74,8 @@ def main() -> int:
     arguments = parse_arguments()
     names = arguments.names or list(TITLES)
     results = [run(BENCHMARKS[name], arguments.rounds, arguments.seconds) for name in names if name in BENCHMARKS]
+    latencies = [measure_once(verbs.median_send_latency, arguments.seconds)
+                 for _ in range(arguments.rounds if verbs.SEND_LATENCY in names else 0)]
     copies = multicast.measure(arguments.rounds, arguments.seconds) if multicast.NAME in names else []
     figures = virtual_fabric.measure(arguments.rounds) if virtual_fabric.NAME in names else []
 
@@ -80,6 +84,8 @@ def main() -> int:
           f" on {model[1] if model else 'an unnamed processor'}, {len(CPUS)} CPUs")
     for result in results:
         report(result)
+    if latencies:
+        report_figures(verbs.SEND_LATENCY, [virtual_fabric.Figure("median", "us", None, False, latencies)])
     report_figures(multicast.NAME, copies)
     report_figures(virtual_fabric.NAME, figures)
     return 0 if all(result.meets_target for result in results) and all(f.meets_target for f in copies + figures) else 1

@@ -117,7 +117,8 @@ def test_a_flood_of_the_latency_class_starves_nobody(lab, size, qps, depth):
     result = run(lab, PALOS | WEIGHTS | flood | probe | stream("bulk", tenant="b", qps=16))
 
     assert shares(map(goodputs(result, "tenants").get, "ab")) == pytest.approx([1 / 3, 2 / 3], rel=0.03)
-    assert result.summary["workloads"]["probe"]["slowdown"]["p50"] < 1.1
+    assert result.summary["workloads"]["probe"]["slowdown"]["p99"] < 1.15
+    assert result.summary["workloads"]["probe"]["completed"] > 450
 
 
 def test_tenants_on_other_hosts_take_none_of_the_latency_share(lab):
@@ -205,3 +206,46 @@ def test_what_dcqcn_holds_back_goes_to_the_others_by_weight(lab):
     assert result.summary["rnic"]["cnps_sent"] > 0 and 0 < c < 10
     assert b == pytest.approx(2 * a, rel=0.03)
     assert a + b + c == pytest.approx(LINE_GBPS, rel=0.03)
+
+
+@pytest.mark.parametrize("unit", [1, 30, 500])
+def test_only_the_ratio_of_weights_matters(lab, unit):
+    light = stream("light", size="4KiB", qps=200, depth=2, weight=unit, duration="4ms")
+    heavy = stream("heavy", size=512, qps=200, weight=2 * unit, duration="4ms")
+    result = run(lab, PALOS | light | heavy)
+
+    assert shares(goodputs(result).values()) == pytest.approx([1 / 3, 2 / 3], rel=0.03)
+
+
+def test_a_limited_tenant_sends_in_each_of_its_priorities(lab):
+    classes = table("class.upper", dscp=40, priority=5) | {"rnic.priority_weights": [1] * 8}
+    result = run(lab, PALOS | classes | {"tenant.a.rate_limit": "10Gbps"} | stream("upper", tenant="a", class_="upper")
+                 | stream("lower", tenant="a") | stream("other"))
+
+    rates = goodputs(result)
+    assert rates["upper"] + rates["lower"] == pytest.approx(10, rel=0.03)
+    assert min(rates["upper"], rates["lower"]) > 3
+
+
+def test_a_tenant_that_has_finished_takes_none_of_the_latency_share(lab):
+    gone = {"tenant.gone.weight": 1000} | stream("gone", tenant="gone", size=64, count=1, latency_sensitive=True)
+    probe = stream("probe", size=64, depth=1, latency_sensitive=True, start="100us")
+    result = run(lab, PALOS | gone | probe | stream("bulk", qps=64))
+
+    assert result.summary["workloads"]["probe"]["slowdown"]["p99"] < 1.1
+
+
+def test_a_message_that_was_over_the_cap_goes_first_when_the_cap_allows(lab):
+    probes = stream("probes", tenant="a", size=256, depth=1, qps=8, latency_sensitive=True)
+    result = run(lab, PALOS | {"tenant.a.rate_limit": "1Gbps"} | probes | stream("bulk", tenant="a", weight=1000)
+                 | stream("other"))
+
+    assert result.summary["workloads"]["probes"]["completed"] > 300
+
+
+def test_reads_outlast_a_long_wait_for_their_turn(lab):
+    reads = stream("reads", tenant="a", op="read", size="4KiB", qps=16, depth=1, count=32, duration="10s")
+    settings = PALOS | {"tenant.a.rate_limit": "1Mbps"} | reads
+
+    assert run(lab, settings).summary["workloads"]["reads"]["completed"] == 32
+    assert "wait" in run(lab, settings | {"rnic.ack_timeout": "1ms"}, "--check").process.stderr
