@@ -39,7 +39,7 @@ def median_send_latency(lab: Lab, seconds: int) -> float:
 
 
 def bandwidth_at(name: str, size: int) -> Benchmark:
-    return Benchmark(name=f"verbs-{name.lower()}", title=f"ib_write_bw with {name} messages, against the stream workload",
+    return Benchmark(name=f"verbs-{name.lower()}", title=f"ib_write_bw of {name}, against the stream workload",
                      unit="Gb/s", target_ratio=0.3, spindrift=partial(write_bandwidth, size),
                      peers={"stream": partial(stream, size)})
 

@@ -28,11 +28,15 @@ def listens(process: Process, port: int) -> bool:
     return any(fields[1].endswith(f":{port:04X}") and fields[3] == "0A" for fields in sockets)
 
 
+def wait_for_listener(process: Process, port: int) -> None:
+    process.wait_until(lambda: listens(process, port), f"a listener on port {port}")
+
+
 def run_pair(lab: Lab, server: list[Word], client: list[Word], port: int | None) -> Process:
     """Both must succeed. Without a TCP port to watch, a client that comes too early tries again."""
     serving = lab.start(*server)
     if port is not None:
-        serving.wait_until(lambda: listens(serving, port), f"a listener on port {port}")
+        wait_for_listener(serving, port)
         asking = lab.run(*client)
     else:
         def accepted() -> Process | None:

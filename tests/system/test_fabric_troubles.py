@@ -205,6 +205,7 @@ def test_a_full_disk_leaves_the_earlier_results(lab):
 SCALED_DOWN = {"fat-tree": ["--set", "topology.k=4"], "attach": ["--clock", "live", "--duration", "50ms"],
                "storage": ["--set", "workload.storage.duration=100us", "--set", "workload.storage.warmup=20us"],
                "themis": ["--set", "workload.collective.size=1MB"]}
+SCALED_DOWN["lab"] = SCALED_DOWN["attach"]
 SCALED_DOWN["gemma"] = SCALED_DOWN["storage"]
 
 

@@ -9,7 +9,7 @@ from harness.lab import Lab
 from harness.namespace import Namespace
 from harness.scenario import leaf_spine, star, table
 from harness.topology import SUBNETS, host
-from harness.verbs import UCX, LiveFabric, free_tcp_port, listens, on, run_pair
+from harness.verbs import UCX, LiveFabric, free_tcp_port, on, run_pair, wait_for_listener
 from system.rack import Rack
 
 SERVER = SUBNETS[4][0].host(11)
@@ -150,7 +150,7 @@ def test_tenants_weights_hold_between_programs(lab):
         port = free_tcp_port()
         command = ("ib_write_bw", "-F", "-D", "4", "-s", "8192", "-t", "64", "-q", str(qps), "-p", str(port))
         server = lab.start(*on("fabric/host1", *command))
-        server.wait_until(lambda: listens(server, port), "its listener")
+        wait_for_listener(server, port)
         clients[tenant] = [SPINDRIFT, "exec", "--rnic", "fabric/host0", "--tenant", tenant, "--", *command, "127.0.0.1"]
     started = {tenant: lab.start(*command) for tenant, command in clients.items()}
 
