@@ -18,6 +18,10 @@ add_project_arguments(
 if get_option('b_sanitize') != 'none'
   add_project_arguments('-fno-sanitize-recover=all', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')
 endif
+if get_option('frame_pointers')
+  add_project_arguments('-g2', '-fno-omit-frame-pointer', '-fno-optimize-sibling-calls',
+                        cpp.get_supported_arguments('-mno-omit-leaf-frame-pointer'), language: 'cpp')
+endif
 add_project_link_arguments(cpp.get_supported_link_arguments('-fuse-ld=gold'), language: 'cpp')
 
 project_root = include_directories('.')
@@ -40,6 +44,7 @@ subdir('switch')
 subdir('rnic_emu')
 subdir('rnic_emu/verbs')
 subdir('apps')
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

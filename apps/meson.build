@@ -45,7 +45,7 @@ daemon = declare_dependency(
     override_options: cold_code))
 
 verbs_library_folder = get_option('libdir') / 'spindrift'
-shared_module('spindrift-verbs', verbs_library_sources,
+verbs_library = shared_module('spindrift-verbs', verbs_library_sources,
   # The structs of verbs overlay each other, as C allows.
   cpp_args: [version_argument, '-fno-strict-aliasing'],
   link_args: ['-Wl,--version-script=' + verbs_library_exports, '-Wl,-Bsymbolic', '-Wl,-z,defs'],
@@ -63,7 +63,9 @@ subdir('compare')
 subdir('exec')
 subdir('fabric')
 
+programs = []
 foreach name : ['rnic', 'switch']
-  executable('spindrift-' + name, name + '_main.cpp', dependencies: daemon, override_options: cold_code, install: true)
+  programs += executable('spindrift-' + name, name + '_main.cpp',
+    dependencies: daemon, override_options: cold_code, install: true)
 endforeach
-executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, exec, fabric], override_options: cold_code, install: true)
+programs += executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, exec, fabric], override_options: cold_code, install: true)
