@@ -15,7 +15,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "rnic_emu/verbs": ["common/os", "common/wire", "common/core", "rnic_emu"],
     "rnic_emu": ["common/wire", "common/core", "common/config"],
 }
-UNRESTRICTED = ("apps", "tests")
+UNRESTRICTED = ("apps", "examples", "tests")
 
 
 def layer_of(file: Path) -> Optional[str]:

@@ -1,5 +1,6 @@
 #include "switch/balance/balancer.hpp"
 
+#include "examples/round_robin.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -49,6 +50,24 @@ TEST(Balancer, CallsEachClasssSchemeOnceWithItsPacketsInOrder) {
         chosen.push_back(std::ranges::find_if(transits, is_it)->egress);
     }
     EXPECT_EQ(chosen, (std::vector<PortId>{10, 20, 11, 21, 12}));
+}
+
+TEST(Balancer, TheExampleSendsRequestsOverTheLivePathsInTurn) {
+    Settings settings = bridge_of(1);
+    HeapPool pool;
+    const auto shard = make_shard(settings, 0, pool);
+    Context context{settings, 0, pool};
+    Egress egress{settings, {}, context, *shard};
+    settings.load_balancer = "round-robin";
+    BalancerOf<Ecmp, RoundRobin> balancer{{settings, context, egress}};
+    const Paths paths{.all = {4, 5, 6}, .live = {4, 6}};
+    FrameBytes request = roce_frame({});
+    std::vector<Transit> transits(3, {.frame = parsed(request), .paths = &paths});
+
+    balancer.choose(Time{}, 0, transits);
+
+    EXPECT_EQ((std::array{transits[0].egress, transits[1].egress, transits[2].egress}),
+              (std::array<PortId, 3>{4, 6, 4}));
 }
 
 }  // namespace
