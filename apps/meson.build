@@ -59,6 +59,7 @@ verbs_library = shared_module('spindrift-verbs', verbs_library_sources,
   install: true,
   install_dir: verbs_library_folder)
 
+subdir('report')
 subdir('compare')
 subdir('exec')
 subdir('fabric')

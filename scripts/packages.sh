@@ -6,10 +6,12 @@ build_packages=(
     g++ meson ninja-build pkg-config ccache python3 libdpdk-dev
     libboost1.81-dev libboost-program-options1.81-dev libspdlog-dev libfmt-dev libtomlplusplus-dev
     nlohmann-json3-dev libisal-dev libpcap-dev libgtest-dev libgmock-dev libbenchmark-dev libibverbs-dev librdmacm-dev
+    libjs-chart.js
 )
 test_packages=(
     python3-pytest python3-scapy tshark iproute2 iputils-ping
     ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
+    chromium
 )
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
 pyverbs_packages=(python3-pyverbs)

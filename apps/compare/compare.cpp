@@ -11,6 +11,7 @@
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/output_folder.hpp"
+#include "apps/report/compare_page.hpp"
 #include "common/config/document.hpp"
 
 namespace spindrift::apps::compare {
@@ -61,8 +62,9 @@ public:
     bool report(const OutputFolder& folder) const {
         // The table comes first, so that a full disk does not lose the result altogether.
         const bool is_printed = print(to_table(options_, runs_, results_));
-        folder.write({{{"compare.csv", to_csv(options_, runs_, results_)}}});
-        log::info(fmt::format("results are in {}", (folder.path() / "compare.csv").string()));
+        folder.write({{{"compare.csv", to_csv(options_, runs_, results_)},
+                       {"report.html", report::compare_page(options_, runs_, results_)}}});
+        log::info(fmt::format("results are in {} and report.html", (folder.path() / "compare.csv").string()));
         const auto is_bad = [](const Result& result) { return result.status != Result::Status::ok; };
         const auto first = std::ranges::find_if(results_, is_bad);
         if (first != results_.end()) {

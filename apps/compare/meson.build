@@ -4,6 +4,7 @@ compare = declare_dependency(
     files('compare.cpp', 'jobs.cpp', 'options.cpp', 'plan.cpp', 'report.cpp', 'result.cpp'),
     dependencies: [
       daemon,
+      report,
       dependency('nlohmann_json'),
     ],
     override_options: cold_code))

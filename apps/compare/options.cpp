@@ -19,9 +19,9 @@ constexpr std::array<Flag, 8> known_flags{{
     {"set", "KEY=VALUE", "override a key in every run", true},
     {"seeds", "N", "run each combination with N seeds, from the scenario's (default: 1)"},
     {"jobs", "N", "runs at a time (default: one for each CPU)"},
-    {"out", "DIR", "where compare.csv and the runs' folders go (default: out/NAME)"},
+    {"out", "DIR", "where the results and the runs' folders go (default: out/NAME)"},
     {"print-commands", nullptr, "run nothing; print a shell command for each unfinished run"},
-    {"collect", nullptr, "run nothing; make the table and compare.csv from the runs' folders"},
+    {"collect", nullptr, "run nothing; make the table and the results from the runs' folders"},
     {"help,h", nullptr, "print this help"},
 }};
 

@@ -15,6 +15,12 @@ public:
     /// Further QPs count for their tenants, but have no rows.
     static constexpr std::size_t max_qps = 16384;
 
+    struct Sample {
+        Time time;
+        /// Acknowledged: by tenant, and then by QP.
+        std::vector<std::uint64_t> bytes;
+    };
+
     ShareSeries() = default;
     /// `qps` has an element for each workload: a stream's QPs, and 0 for another kind.
     ShareSeries(Tenancy tenancy, std::span<const std::uint32_t> qps, Duration interval);
@@ -27,15 +33,12 @@ public:
     void add(std::size_t workload, const rnic::Host& host, std::size_t part);
     void end_sample(Time now);
 
+    const Tenancy& tenancy() const { return tenancy_; }
+    const std::vector<Sample>& samples() const { return samples_; }
+
     std::string csv() const;
 
 private:
-    struct Sample {
-        Time time;
-        /// Acknowledged: by tenant, and then by QP.
-        std::vector<std::uint64_t> bytes;
-    };
-
     Tenancy tenancy_;
     /// Where each workload's QPs begin in a sample, and where the last one's end.
     std::vector<std::size_t> first_qp_;

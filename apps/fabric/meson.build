@@ -28,4 +28,4 @@ fabric = declare_dependency(
       'workload_plan.cpp',
       'workload_results.cpp',
     ),
-    dependencies: [daemon, isal, dependency('nlohmann_json')]))
+    dependencies: [daemon, report, isal, dependency('nlohmann_json')]))

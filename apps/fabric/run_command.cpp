@@ -8,6 +8,7 @@
 #include "apps/daemon/log.hpp"
 #include "apps/fabric/run_loop.hpp"
 #include "apps/fabric/run_report.hpp"
+#include "apps/report/run_page.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -79,6 +80,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     std::vector<OutputFolder::File> files;
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
+    files.push_back({"report.html", report::run_page(plan, overview(plan), summary, series)});
     files.push_back({"series.csv", series.csv()});
     files.push_back({"shares.csv", series.shares().csv()});
     files.push_back({"summary.json", to_json(summary)});

@@ -8,6 +8,12 @@ namespace spindrift::apps {
 /// Samples are running totals, so that when there are too many, every other one can simply be left out.
 class Series {
 public:
+    struct Sample {
+        Time time;
+        std::vector<std::uint64_t> acknowledged_bytes;
+        std::vector<switching::PortProbe> ports;
+    };
+
     explicit Series(const FabricPlan& plan);
 
     Time next_sample() const { return Time{} + interval_ * static_cast<std::int64_t>(samples_.size()); }
@@ -18,16 +24,14 @@ public:
     /// As of the latest sample.
     const std::vector<rnic::workload::Progress>& progress() const { return progress_; }
 
+    const std::vector<Sample>& samples() const { return samples_; }
+    /// Those of a sample.
+    const std::vector<CableEnd>& ports() const { return ports_; }
+
     std::string csv() const;
     const ShareSeries& shares() const { return shares_; }
 
 private:
-    struct Sample {
-        Time time;
-        std::vector<std::uint64_t> acknowledged_bytes;
-        std::vector<switching::PortProbe> ports;
-    };
-
     const FabricPlan& plan_;
     Duration interval_;
     std::size_t max_samples_;
