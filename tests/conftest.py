@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "system", "interop")
+pytest.register_assert_rewrite("harness", "system", "interop", "pci")
 
 from harness.lab import Lab  # noqa: E402  (imported late so that its assertions explain themselves)
 

@@ -6,6 +6,7 @@
 
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
+#include "common/dpdk/host_survey.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -94,6 +95,10 @@ ExitStatus run(Daemon& daemon, const Options& options) {
         log::warning(warning);
     }
     if (options.action == Options::Action::check) {
+        if (options.clock == Clock::live) {
+            std::ranges::for_each(dpdk::survey_host(plan.placement.dpdk, plan.placement.devices),
+                                  log::warning);
+        }
         return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
     }
 
