@@ -136,4 +136,8 @@ def test_check_shows_what_set_changed_and_runs_nothing(lab, program):
 def test_every_example_is_valid(lab, config):
     program = SWITCH if "switch" in tomllib.loads(config.read_text()) else RNIC
     clock = "virtual" if config.stem.endswith("-replay") else "live"
-    assert lab.run(program, "--config", config, "--clock", clock, "--check").stderr == ""
+    warnings = lab.run(program, "--config", config, "--clock", clock, "--check").stderr.splitlines()
+
+    # Someone may be running an example, and this machine may lack its CPUs.
+    of_this_host = ("warning: dpdk.lcores: CPU ", ": the socket /tmp/spindrift-")
+    assert [line for line in warnings if not any(text in line for text in of_this_host)] == []
