@@ -9,6 +9,7 @@
 #include "apps/fabric/run_loop.hpp"
 #include "apps/fabric/run_report.hpp"
 #include "apps/report/run_page.hpp"
+#include "common/dpdk/host_survey.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -92,6 +93,20 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     return status_of(is_printed && summary.ok() && capture_problems.empty());
 }
 
+std::vector<std::string> host_findings(const FabricPlan& plan, const Options& options) {
+    dpdk::Settings settings = plan.scenario().dpdk;
+    settings.eal_arguments = options.eal_arguments;
+    std::vector<dpdk::DeviceSettings> devices;
+    for (NodeId node = 0; node < plan.topology().nodes.size(); ++node) {
+        if (const auto index = plan.attachment_of(node)) {
+            const Scenario::Attachment& attachment = plan.scenario().attachments[*index];
+            devices.push_back(
+                {.name = attachment.name, .spec = attachment.device, .lcore = node % settings.lcore_count()});
+        }
+    }
+    return dpdk::survey_host(settings, devices);
+}
+
 ExitStatus run(const Options& options) {
     const auto started = WallClock::now();
     if (options.action == Options::Action::help) {
@@ -106,6 +121,9 @@ ExitStatus run(const Options& options) {
                                            fingerprint(plan, effective_config, options.duration))));
     }
     if (options.action == Options::Action::check) {
+        if (options.clock == Clock::live) {
+            std::ranges::for_each(host_findings(plan, options), log::warning);
+        }
         return status_of(print(with_address_plan(effective_config, plan.address_lines())));
     }
     return run_scenario(plan, options, effective_config, started);

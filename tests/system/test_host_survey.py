@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from harness import RNIC, ROOT, SWITCH
+from harness import RNIC, ROOT, SPINDRIFT, SWITCH
 
 ABSENT_NIC = "ffff:ff:1f.7"
 
@@ -26,3 +26,13 @@ def test_virtual_ports_need_nothing_but_their_folder(lab):
 
     assert warnings(lab.folder) == ""
     assert warnings(lab.folder / "absent").count("cannot create") == 2
+
+
+def test_live_scenario_is_checked_for_its_attached_devices(lab):
+    scenario = ROOT / "configs/scenarios/attach.toml"
+    name = next(iter(tomllib.loads(scenario.read_text())["attach"]))
+
+    checked = lab.run(SPINDRIFT, "run", scenario, "--clock", "live", "--check",
+                      "--set", f"attach.{name}.device={ABSENT_NIC}")
+
+    assert f"warning: port {name}: this host has no PCI device {ABSENT_NIC}" in checked.stderr
