@@ -7,8 +7,19 @@ daemon = declare_dependency(
   dependencies: daemon_uses,
   link_with: library('daemon',
     files(
+      'control/config_changes.cpp',
+      'control/control_plane.cpp',
+      'control/keys.cpp',
+      'control/plant.cpp',
+      'control/prometheus.cpp',
+      'control/readings.cpp',
+      'control/socket.cpp',
+      'control/telemetry.cpp',
+      'control/view.cpp',
+      'control/views.cpp',
       'daemon/command.cpp',
       'daemon/daemon.cpp',
+      'daemon/daemon_plant.cpp',
       'daemon/flags.cpp',
       'daemon/log.cpp',
       'daemon/node_config.cpp',
@@ -40,6 +51,7 @@ daemon = declare_dependency(
       daemon_uses,
       dependency('boost', modules: 'program_options', include_type: 'system'),
       dependency('nlohmann_json'),
+      dependency('prometheus-cpp-pull'),
       dependency('spdlog'),
     ],
     override_options: cold_code))
@@ -61,6 +73,7 @@ verbs_library = shared_module('spindrift-verbs', verbs_library_sources,
 
 subdir('report')
 subdir('compare')
+subdir('ctl')
 subdir('exec')
 subdir('fabric')
 
@@ -69,4 +82,4 @@ foreach name : ['rnic', 'switch']
   programs += executable('spindrift-' + name, name + '_main.cpp',
     dependencies: daemon, override_options: cold_code, install: true)
 endforeach
-programs += executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, exec, fabric], override_options: cold_code, install: true)
+programs += executable('spindrift', 'spindrift_main.cpp', dependencies: [compare, ctl, exec, fabric], override_options: cold_code, install: true)

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "apps/compare/compare.hpp"
+#include "apps/ctl/client.hpp"
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
 #include "apps/exec/exec.hpp"
@@ -13,6 +14,8 @@ constexpr const char* usage = R"(Usage: spindrift COMMAND [ARGUMENT]...
 
   run SCENARIO       runs a whole fabric of switches and RNICs from one file
   compare SCENARIO   runs it with every combination of some values, and prints one table
+  ctl NODE COMMAND   shows or changes a running node
+  top NODE           shows its rates and its load, refreshed
   exec -- PROGRAM    runs an unmodified verbs program on an RNIC
 
 `spindrift COMMAND --help` has each command's options, with examples.
@@ -29,6 +32,12 @@ int main(int argc, char** argv) {
     }
     if (command == "compare") {
         return compare_main(arguments);
+    }
+    if (command == "ctl") {
+        return ctl_main(arguments);
+    }
+    if (command == "top") {
+        return top_main(arguments);
     }
     if (command == "exec") {
         return exec_main(arguments);

@@ -44,12 +44,16 @@ struct Counters {
     std::uint64_t pcie_misses = 0;
     std::uint64_t datagrams_sent = 0;
     std::uint64_t datagrams_received = 0;
+    std::uint64_t rx_bytes = 0;
+    std::uint64_t tx_bytes = 0;
 
     static constexpr auto fields() {
         using C = Counters;
         return std::to_array<CounterField<C>>({
             {"rx_packets", &C::rx_packets, "Frames received, of any kind"},
             {"tx_packets", &C::tx_packets, "Frames sent, of any kind"},
+            {"rx_bytes", &C::rx_bytes, "The bytes of the frames received"},
+            {"tx_bytes", &C::tx_bytes, "The bytes of the frames sent"},
             {"data_packets", &C::data_packets, "RC requests and READ responses sent, resends included"},
             {"retransmitted_packets", &C::retransmitted_packets, "Those of them that were sent before"},
             {"received_bytes", &C::received_bytes, "Payload accepted, each byte once"},

@@ -20,6 +20,9 @@ bool is_from(const wire::Frame& frame, const wire::IpAddress& peer) {
 void Device::receive(Time now, PortId /*port*/, std::span<Packet> burst) {
     transport_.now = now;
     transport_.counters.rx_packets += burst.size();
+    for (const Packet packet : burst) {
+        transport_.counters.rx_bytes += packet.length();
+    }
     if (receive_buffer_) [[unlikely]] {
         process(receive_buffer_->admit(burst));
         drain_receive_buffer();

@@ -121,6 +121,9 @@ std::size_t Egress::transmit(std::span<Packet> room) {
     }
     datagram_senders_.clear();
     transport_.counters.tx_packets += count;
+    for (const Packet packet : room.first(count)) {
+        transport_.counters.tx_bytes += packet.length();
+    }
     return count;
 }
 

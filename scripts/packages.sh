@@ -6,7 +6,7 @@ build_packages=(
     g++ meson ninja-build pkg-config ccache python3 libdpdk-dev
     libboost1.81-dev libboost-program-options1.81-dev libspdlog-dev libfmt-dev libtomlplusplus-dev
     nlohmann-json3-dev libisal-dev libpcap-dev libgtest-dev libgmock-dev libbenchmark-dev libibverbs-dev librdmacm-dev
-    libjs-chart.js
+    libjs-chart.js prometheus-cpp-dev
 )
 test_packages=(
     python3-pytest python3-scapy tshark iproute2 iputils-ping

@@ -33,12 +33,20 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
         outlets_[id].shaper = Shaper{port.rate, limits.shaper_slack};
         outlets_[id].ticks_per_kibibyte = ticks_per_kibibyte(port.line_rate());
         flow_control_.emplace_back(port, lossless_, settings.pfc);
+    }
+    set_thresholds(settings);
+    for (ShardId shard = 0; shard < context.shard_count; ++shard) {
+        outlets_[context.link_to(shard)].is_link = true;
+    }
+}
+
+void Egress::set_thresholds(const Settings& settings) {
+    accounts_.set_alpha(settings, context_.shard);
+    marker_.set_thresholds(settings);
+    for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         for (Queue& queue : queues_[id]) {
             queue.kmin = marker_.kmin(static_cast<PortId>(id));
         }
-    }
-    for (ShardId shard = 0; shard < context.shard_count; ++shard) {
-        outlets_[context.link_to(shard)].is_link = true;
     }
 }
 

@@ -126,6 +126,8 @@ public:
     void set_link(Time now, PortId port, bool up);
     void set_rate(PortId port, std::optional<Rate> rate);
 
+    void set_thresholds(const Settings& settings);
+
     SharedBuffer& buffer() { return buffer_; }
     std::size_t queued_packets() const;
     std::size_t held_packets() const { return held_; }

@@ -365,6 +365,10 @@ void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {
     egress_.set_rate(port, rate);
 }
 
+Tables Pipeline::tables(Time now) {
+    return {interfaces_.neighbours(now), cepheus_.groups()};
+}
+
 std::size_t Pipeline::held_packets() const {
     return egress_.queued_packets() + egress_.held_packets() + router_.waiting_packets() +
            cepheus_.held_packets();

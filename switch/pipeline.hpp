@@ -20,6 +20,8 @@ public:
 
     void set_routes(std::span<const Route> routes) override;
     void set_rate(PortId port, std::optional<Rate> rate) override;
+    void set_thresholds(const Settings& settings) override { egress_.set_thresholds(settings); }
+    Tables tables(Time now) override;
     std::size_t held_packets() const override;
     Snapshot snapshot() const override;
     PortProbe probe(Time now, PortId port) const override;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/core/engine.hpp"
+#include "common/core/neighbour_table.hpp"
 #include "common/core/packet_pool.hpp"
 #include "switch/counters.hpp"
 #include "switch/settings.hpp"
@@ -28,6 +29,22 @@ struct PortProbe {
     Duration paused;                 ///< By its peer so far, summed over the priorities.
 };
 
+/// What one shard has learnt.
+struct Tables {
+    struct Group {
+        wire::IpAddress address{};
+        bool is_declared = false;
+        /// Those below this switch, with their QPNs.
+        std::vector<std::pair<wire::IpAddress, std::uint32_t>> members;
+        std::vector<PortId> links;
+        std::uint64_t unacknowledged_packets = 0;
+    };
+
+    /// Each with its port, or with a number beyond the ports if that is not known.
+    std::vector<std::pair<KnownNeighbour, PortId>> neighbours;
+    std::vector<Group> groups;
+};
+
 /// A shard owns the ports whose settings name it: the driver calls `receive`, `transmit` and `set_link` for
 /// those only. Shards share no memory. What shard A transmits on `link_to(B)`, the driver gives to shard B
 /// as received on `link_to(A)`: in order, with its note, and without loss.
@@ -38,6 +55,11 @@ public:
     /// Replaces the routes, though not the subnets of the switch's own addresses. Call it on every shard.
     /// Throws `std::invalid_argument` for a route that cannot be, and keeps the old ones.
     virtual void set_routes(std::span<const Route> routes) = 0;
+
+    /// Takes `ecn` and `pfc.alpha` from settings that are otherwise those it was made with.
+    virtual void set_thresholds(const Settings& settings) = 0;
+
+    virtual Tables tables(Time now) = 0;
 
     /// The packets that wait in its queues, or for a neighbour.
     virtual std::size_t held_packets() const = 0;

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
-#include <sstream>
 
 #include <fmt/core.h>
 
@@ -16,12 +15,10 @@ namespace spindrift::apps {
 namespace {
 
 std::atomic<int> caught_signal = 0;
+std::atomic<bool> is_reload_wanted = false;
 
 int fail(const std::exception& error, ExitStatus status) {
-    std::istringstream lines{error.what()};
-    for (std::string line; std::getline(lines, line);) {
-        log::error(line);
-    }
+    log::error_lines(error.what());
     return static_cast<int>(status);
 }
 
@@ -50,6 +47,17 @@ void catch_signals() {
     // A peer that is gone, or a file that cannot grow, should give an error that we can report.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void catch_reload_signal() {
+    struct sigaction reload{};
+    reload.sa_handler = [](int /*number*/) { is_reload_wanted = true; };
+    reload.sa_flags = SA_RESTART;
+    sigaction(SIGHUP, &reload, nullptr);
+}
+
+bool take_reload_request() {
+    return is_reload_wanted.exchange(false);
 }
 
 int stop_signal() {

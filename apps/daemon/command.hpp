@@ -19,6 +19,10 @@ int run_command(std::string_view program, const std::function<ExitStatus()>& bod
 void catch_signals();
 int stop_signal();
 
+/// From here on SIGHUP only shows in `take_reload_request`, once.
+void catch_reload_signal();
+bool take_reload_request();
+
 /// To standard output. False, and an error logged, if that fails.
 bool print(std::string_view text);
 

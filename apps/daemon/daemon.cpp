@@ -4,7 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "apps/control/control_plane.hpp"
 #include "apps/daemon/command.hpp"
+#include "apps/daemon/daemon_plant.hpp"
 #include "apps/daemon/log.hpp"
 #include "common/dpdk/host_survey.hpp"
 
@@ -18,7 +20,15 @@ std::string help(const Daemon::About& about) {
         about.program, about.purpose, describe_options(), about.examples);
 }
 
-Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, Time end) {
+Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, const Options& options) {
+    const NodeConfig& node = daemon.node();
+    const Time end = options.duration ? Time{} + *options.duration : Time::never();
+    DaemonPlant plant{daemon, driver, options.config, output_path(options, *node.name)};
+    std::optional<ControlPlane> control;
+    if (options.clock == Clock::live) {
+        control.emplace(plant, *node.name, options, daemon.effective_config(), node.operating);
+    }
+    driver.start();
     const std::function<bool()> is_idle = [&] { return daemon.is_idle(); };
     while (stop_signal() == 0) {
         if (daemon.watch(driver) || driver.has_drained(is_idle)) {
@@ -28,6 +38,9 @@ Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, Time end) {
             return Daemon::Ending::duration;
         }
         driver.step(end);
+        if (control) {
+            control->serve();
+        }
     }
     log::info(stop_signal() == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
     return Daemon::Ending::signal;
@@ -57,9 +70,7 @@ Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options) {
     {
         const EngineScope scope{daemon, driver};
         daemon.build(driver);
-        driver.start();
-        const Time end = options.duration ? Time{} + *options.duration : Time::never();
-        daemon.wind_down(driver, supervise(daemon, driver, end));
+        daemon.wind_down(driver, supervise(daemon, driver, options));
         driver.stop();
         summary.elapsed = driver.now() - Time{};
         for (std::size_t index = 0; index < node.ports.size(); ++index) {
@@ -104,6 +115,10 @@ ExitStatus run(Daemon& daemon, const Options& options) {
 
     const OutputFolder folder = open_output(options, *daemon.node().name);
     catch_signals();
+    if (options.clock == Clock::live) {
+        catch_reload_signal();
+    }
+    log::set_level(daemon.node().operating.log_level);
     log::begin_run(*daemon.node().name);
     const auto driver = options.clock == Clock::live
                             ? make_live_driver(daemon.node(), plan.placement, plan.packets, out)

@@ -1,6 +1,7 @@
 // The frame that both daemons run in: from the command line to summary.json and the exit status.
 #pragma once
 
+#include "apps/control/plant.hpp"
 #include "apps/daemon/node_driver.hpp"
 #include "apps/daemon/summary.hpp"
 
@@ -44,6 +45,14 @@ public:
 
     /// Called after each of the driver's steps, to show progress. It says whether the node is finished.
     virtual bool watch(NodeDriver& driver) = 0;
+
+    // For the control plane, while it runs under the live clock.
+    virtual std::unique_ptr<Daemon> blank() const = 0;
+    virtual void show_engines(LiveNode& node) const = 0;
+    virtual std::vector<switching::Route> routes() const { return {}; }
+    virtual Policy policy() const { return {}; }
+    /// Gives the engines the live keys of `next`, which is a configured `blank`.
+    virtual void adopt(const Daemon& next, dpdk::Runtime& runtime) = 0;
 
     /// Whether a replay may end once its input has, and no frame is due: no timer is worth waiting for.
     virtual bool is_idle() const = 0;

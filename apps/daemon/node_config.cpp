@@ -256,6 +256,8 @@ void check_classes(const std::vector<TrafficClass>& classes, const config::Docum
 Placement resolve(NodeConfig& node, const std::filesystem::path& file, Clock clock,
                   config::Document& document) {
     node.name = checked_name(node.name, file, document);
+    node.dpdk.telemetry_prefix = node.operating.telemetry_prefix(*node.name);
+    check_operating_keys(clock, document);
     check_ports(node.ports, clock, document);
     check_classes(node.classes, document);
     for (const NodeConfig::PortFault& fault : node.faults) {

@@ -1,6 +1,7 @@
 // The keys that both daemons share: all that concerns the driver rather than an engine.
 #pragma once
 
+#include "apps/control/keys.hpp"
 #include "apps/daemon/options.hpp"
 #include "common/config/document.hpp"
 #include "common/core/traffic_class.hpp"
@@ -42,6 +43,7 @@ struct NodeConfig {
     std::vector<TrafficClass> classes;
     std::vector<PortFault> faults;
     std::vector<Capture> captures;
+    OperatingKeys operating;
 
     /// With the port's faults, and nothing else yet.
     dpdk::Wiring wiring_of(const Port& port) const;

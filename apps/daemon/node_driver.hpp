@@ -51,6 +51,12 @@ public:
     /// Nothing more will arrive or leave. `is_idle` says that the engines wait for no timer.
     virtual bool has_drained(const std::function<bool()>& is_idle) const = 0;
 
+    /// Null under the virtual clock.
+    virtual dpdk::Runtime* runtime() { return nullptr; }
+    /// With a runtime: takes on the faults and captures of a config with the same ports. Throws
+    /// `config::Error`, and then changes nothing.
+    void rewire(const NodeConfig& node);
+
     /// Gives the peers this long to hear the engines out, if there are any that can.
     virtual void linger(Duration span) = 0;
 
@@ -74,7 +80,10 @@ protected:
     capture::CaptureSet& captures() { return captures_; }
 
 private:
+    dpdk::Wiring wiring_in(const NodeConfig& node, PortId port);
+
     const NodeConfig& node_;
+    std::map<PortId, std::optional<Rate>> rates_;
     std::filesystem::path folder_;
     capture::CaptureSet captures_;
 };

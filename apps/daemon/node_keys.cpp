@@ -163,6 +163,7 @@ void describe(Section& root, NodeConfig& node) {
              {.unset = "the file's stem"});
     root.key("seed", node.seed, "Seeds the faults, and the switch's ECMP hash.");
     root.table("dpdk", node.dpdk, "How the node polls.");
+    describe(root, node.operating);
     root.tables("port", node.ports, "What a port is attached to. Each program adds keys of its own.",
                 dpdk::Runtime::max_devices());
     root.tables("class", node.classes,

@@ -77,6 +77,8 @@ public:
     void call(const std::function<void(Time)>& job) override { runtime_.lcore(0).call(job); }
     bool has_drained(const std::function<bool()>& /*is_idle*/) const override { return false; }
 
+    dpdk::Runtime* runtime() override { return &runtime_; }
+
     void linger(Duration span) override {
         for (const Time end = now() + span; now() < end;) {
             step(end);

@@ -1,5 +1,7 @@
 #include "apps/daemon/rnic_daemon.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "apps/daemon/log.hpp"
@@ -38,6 +40,7 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
     document.read(config_);
     Placement placement = resolve(config_.node, file, clock, document);
     settings_ = resolve(config_.engine, config_.node, document);
+    policy_ = {config_.engine.rnic.tenants, config_.engine.workload_keys()};
     is_live_ = clock == Clock::live;
     if (!is_live_) {
         document.no_effect({"port", node().ports.front().name, "tap"}, "under the virtual clock");
@@ -123,6 +126,11 @@ bool RnicDaemon::watch(NodeDriver& driver) {
         next_progress_ = Time{} + seconds((driver.now() - Time{}) / seconds(1) + 1);
     }
     return !settings_.workloads.empty() && is_finished(driver);
+}
+
+void RnicDaemon::adopt(const Daemon& next, dpdk::Runtime& runtime) {
+    const Policy old = std::exchange(policy_, next.policy());
+    runtime.lcore(0).call([&](Time now) { change_policy(*host_, now, old, policy_); });
 }
 
 bool RnicDaemon::is_idle() const {

@@ -23,6 +23,10 @@ public:
     std::vector<std::string> address_plan() const override;
     void build(NodeDriver& driver) override;
     bool watch(NodeDriver& driver) override;
+    std::unique_ptr<Daemon> blank() const override { return std::make_unique<RnicDaemon>(); }
+    void show_engines(LiveNode& node) const override { node.host = host_.get(); }
+    Policy policy() const override { return policy_; }
+    void adopt(const Daemon& next, dpdk::Runtime& runtime) override;
     bool is_idle() const override;
     void wind_down(NodeDriver& driver, Ending ending) override;
     void collect(NodeResult& result) override;
@@ -47,6 +51,7 @@ private:
     Config config_;
     rnic::HostSettings settings_;
     std::unique_ptr<rnic::Host> host_;
+    Policy policy_;
     bool is_live_ = false;
     std::optional<VerbsAccess> verbs_;
     RnicProgress progress_;

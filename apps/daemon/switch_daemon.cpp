@@ -125,6 +125,30 @@ void SwitchDaemon::build(NodeDriver& driver) {
     }
 }
 
+void SwitchDaemon::show_engines(LiveNode& node) const {
+    for (const auto& shard : shards_) {
+        node.shards.push_back({node.shards.size(), shard.get()});
+    }
+}
+
+void SwitchDaemon::adopt(const Daemon& next, dpdk::Runtime& runtime) {
+    const switching::Settings& wanted = dynamic_cast<const SwitchDaemon&>(next).settings_;
+    const bool has_other_routes = !std::ranges::equal(
+        settings_.routes, wanted.routes,
+        [](const auto& a, const auto& b) { return a.prefix == b.prefix && a.ports == b.ports; });
+    settings_.routes = wanted.routes;
+    settings_.ecn = wanted.ecn;
+    settings_.pfc.alpha = wanted.pfc.alpha;
+    for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
+        runtime.lcore(shard).call([&](Time /*now*/) {
+            if (has_other_routes) {
+                shards_[shard]->set_routes(settings_.routes);
+            }
+            shards_[shard]->set_thresholds(settings_);
+        });
+    }
+}
+
 void SwitchDaemon::collect(NodeResult& result) {
     switching::Snapshot& total = result.switch_snapshot.emplace();
     for (const auto& shard : shards_) {

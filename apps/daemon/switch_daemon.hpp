@@ -21,6 +21,10 @@ public:
     std::vector<std::string> address_plan() const override;
     void build(NodeDriver& driver) override;
     bool watch(NodeDriver& /*driver*/) override { return false; }
+    std::unique_ptr<Daemon> blank() const override { return std::make_unique<SwitchDaemon>(); }
+    void show_engines(LiveNode& node) const override;
+    std::vector<switching::Route> routes() const override { return settings_.routes; }
+    void adopt(const Daemon& next, dpdk::Runtime& runtime) override;
     bool is_idle() const override { return shards_.front()->held_packets() == 0; }
     void wind_down(NodeDriver& /*driver*/, Ending /*ending*/) override {}
     void collect(NodeResult& result) override;

@@ -8,7 +8,7 @@
 
 namespace spindrift::apps {
 
-std::string format_table(const std::vector<Row>& rows) {
+std::string format_table(const std::vector<Row>& rows, const std::vector<bool>& is_text) {
     std::vector<std::size_t> widths;
     for (const Row& row : rows) {
         widths.resize(std::max(widths.size(), row.size()));
@@ -19,9 +19,12 @@ std::string format_table(const std::vector<Row>& rows) {
     std::string text;
     for (const Row& row : rows) {
         for (std::size_t column = 0; column < row.size(); ++column) {
-            text += column == 0 ? fmt::format("{:<{}}", row[column], widths[column])
-                                : fmt::format("  {:>{}}", row[column], widths[column]);
+            const bool is_left = column < is_text.size() && is_text[column];
+            text += column == 0 ? "" : "  ";
+            text += is_left ? fmt::format("{:<{}}", row[column], widths[column])
+                            : fmt::format("{:>{}}", row[column], widths[column]);
         }
+        text.erase(text.find_last_not_of(' ') + 1);
         text += '\n';
     }
     return text;

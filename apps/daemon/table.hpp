@@ -10,8 +10,8 @@ namespace spindrift::apps {
 
 using Row = std::vector<std::string>;
 
-/// The first row is the header. The first column is aligned left, and the others, being numbers, right.
-std::string format_table(const std::vector<Row>& rows);
+/// The first row is the header. Columns of text are aligned left, and the others right.
+std::string format_table(const std::vector<Row>& rows, const std::vector<bool>& is_text = {true});
 
 /// A CSV field. A spreadsheet would take some texts for formulas, even in quotes, unless an apostrophe comes
 /// first.

@@ -1,6 +1,7 @@
 #include "apps/exec/exec.hpp"
 
 #include <cstring>
+#include <thread>
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
@@ -62,10 +63,22 @@ std::string preload_name(const fs::path& library) {
     return link;
 }
 
+/// The link of an RNIC that has just started takes a moment, and programs give up on a port that is down.
+verbs::Response<verbs::Describe> describe_when_up(const os::Descriptor& socket) {
+    using namespace std::chrono_literals;
+    for (auto waited = 0ms;; waited += 20ms) {
+        const auto response = verbs::call(socket.get(), verbs::Describe{});
+        if (response.error != 0 || response.reply.is_up != 0 || waited >= 2s) {
+            return response;
+        }
+        std::this_thread::sleep_for(20ms);
+    }
+}
+
 /// Asks what the library will ask, so that a mistake gets a plain message and not the program's.
 verbs::Description check_rnic(const std::string& node, const std::string& tenant) {
     const os::Descriptor socket = connect_to_node(node, verbs_doorway);
-    const auto [error, description] = verbs::call(socket.get(), verbs::Describe{});
+    const auto [error, description] = describe_when_up(socket);
     if (error != 0) {
         throw config::Error{config::quote(node) +
                             (error == EPROTO ? " is of another version of Spindrift" : " has just stopped")};

@@ -68,6 +68,7 @@ LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
     }
     LivePlan wanted{
         .seed = scenario.seed, .dpdk = scenario.dpdk, .packet_capacity = capacity, .cables = cables_};
+    wanted.dpdk.telemetry_prefix = scenario.operating.telemetry_prefix(*scenario.name);
     wanted.dpdk.eal_arguments = std::move(eal_arguments);
     wanted.log = [](dpdk::Severity severity, const std::string& text) {
         (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
@@ -163,7 +164,25 @@ void Fabric::schedule_route_changes() {
     }
 }
 
+LiveNetwork& Fabric::live_network() {
+    return dynamic_cast<LiveNetwork&>(*network_);
+}
+
+void Fabric::rewire(std::vector<Cable> cables) {
+    live_network().rewire(cables);
+    cables_ = std::move(cables);
+    route_changes_ = {{Time{}, {}}};
+    schedule_route_changes();
+    // Of the changes that are past, only the last counts.
+    const auto future = route_changes_.upper_bound(now());
+    if (const std::vector<LinkId>& down = std::prev(future)->second; down != avoided_links_) {
+        change_routes(down);
+    }
+    route_changes_.erase(route_changes_.begin(), future);
+}
+
 void Fabric::change_routes(const std::vector<LinkId>& down) {
+    avoided_links_ = down;
     const Routing routing{topology_, down};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const std::vector<switching::Route> routes = plan_.routes(node, routing);

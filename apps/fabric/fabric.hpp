@@ -28,6 +28,17 @@ public:
 
     void run_until(Time end);
 
+    /// For a job on that node's lcore.
+    rnic::Host& host(NodeId node) { return *hosts_[node]; }
+    switching::Shard& shard(NodeId node) { return *switches_[node - topology_.host_count()]; }
+    /// As the switches have it now.
+    Routing routing() const { return Routing{topology_, avoided_links_}; }
+
+    // Under the live clock:
+    LiveNetwork& live_network();
+    /// See `LiveNetwork::rewire`. The routes follow.
+    void rewire(std::vector<Cable> cables);
+
     /// No event and no change of routes is still to come.
     bool has_drained() const { return network_->next_event() == Time::never() && route_changes_.empty(); }
 
@@ -75,6 +86,7 @@ private:
     std::size_t ended_senders_ = 0;
     /// From when the routes avoid which links.
     std::map<Time, std::vector<LinkId>> route_changes_;
+    std::vector<LinkId> avoided_links_;
 };
 
 }  // namespace spindrift::apps

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "common/capture/capture.hpp"
-#include "common/dpdk/runtime.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -60,6 +59,8 @@ std::vector<dpdk::DeviceSettings> placed_devices(const LivePlan& plan) {
     return devices;
 }
 
+using Plug = dpdk::Runtime::Plug;
+
 class RingNetwork final : public LiveNetwork {
 public:
     explicit RingNetwork(const LivePlan& plan);
@@ -71,6 +72,9 @@ public:
     void add(NodeId node, Engine& engine) override { engines_.at(node) = &engine; }
     void connect(const Cable& cable) override;
     void attach(std::size_t attachment, const Cable& cable) override;
+    dpdk::Runtime& runtime() override { return runtime_; }
+    Plug plug(CableEnd end) const override { return plugs_.at({end.node, end.port}); }
+    void rewire(std::span<const Cable> cables) override;
     void start() override;
     void run_until(Time end) override;
     Time now() const override { return is_started_ ? stopped_at_.value_or(runtime_.now()) : Time{}; }
@@ -91,14 +95,10 @@ private:
         DeviceProperties properties;
     };
 
-    struct Plug {
-        dpdk::Port* port;
-        std::optional<std::size_t> device;
-    };
-
     std::size_t lcore_of(NodeId node) const { return node % lcore_count_; }
     dpdk::Wiring::Way way(const Cable& cable, std::vector<Fault> faults);
     dpdk::Runtime::End end_of(const Cable& cable, bool is_a);
+    dpdk::Runtime::End device_end_of(const Cable& cable, bool is_a);
 
     std::uint64_t seed_;
     std::size_t lcore_count_;
@@ -156,16 +156,37 @@ dpdk::Runtime::End RingNetwork::end_of(const Cable& cable, bool is_a) {
 
 void RingNetwork::connect(const Cable& cable) {
     const auto [a, b] = runtime_.join(end_of(cable, true), end_of(cable, false), ring_slots);
-    plugs_[{cable.a.node, cable.a.port}] = {a};
-    plugs_[{cable.b.node, cable.b.port}] = {b};
+    plugs_[{cable.a.node, cable.a.port}] = {a, lcore_of(cable.a.node)};
+    plugs_[{cable.b.node, cable.b.port}] = {b, lcore_of(cable.b.node)};
+}
+
+/// A device has no end of ours, so this one plays both directions.
+dpdk::Runtime::End RingNetwork::device_end_of(const Cable& cable, bool is_a) {
+    dpdk::Runtime::End end = end_of(cable, is_a);
+    end.wiring.out = way(cable, is_a ? cable.faults_into_b() : cable.faults_into_a());
+    return end;
 }
 
 void RingNetwork::attach(std::size_t attachment, const Cable& cable) {
     const NodeId node = attachments_.at(attachment).node;
-    const bool is_a = cable.a.node == node;
-    dpdk::Runtime::End end = end_of(cable, is_a);
-    end.wiring.out = way(cable, is_a ? cable.faults_into_b() : cable.faults_into_a());
-    plugs_[{node, end.port}] = {&runtime_.attach(attachment, end.engine, end.port, end.wiring), attachment};
+    const dpdk::Runtime::End end = device_end_of(cable, cable.a.node == node);
+    runtime_.attach(attachment, end.engine, end.port, end.wiring);
+    plugs_[{node, end.port}] = runtime_.plug_of(attachment);
+}
+
+void RingNetwork::rewire(std::span<const Cable> cables) {
+    std::vector<std::pair<Plug, dpdk::Wiring>> ports;
+    for (const Cable& cable : cables) {
+        for (const bool is_a : {true, false}) {
+            const CableEnd end = is_a ? cable.a : cable.b;
+            if (const auto found = plugs_.find({end.node, end.port}); found != plugs_.end()) {
+                const Plug& plug = found->second;
+                ports.emplace_back(plug,
+                                   (plug.device ? device_end_of(cable, is_a) : end_of(cable, is_a)).wiring);
+            }
+        }
+    }
+    runtime_.rewire(ports, captures_);
 }
 
 void RingNetwork::start() {

@@ -3,7 +3,7 @@
 
 #include "apps/fabric/network.hpp"
 #include "common/core/link.hpp"
-#include "common/dpdk/settings.hpp"
+#include "common/dpdk/runtime.hpp"
 
 namespace spindrift::apps {
 
@@ -42,6 +42,12 @@ public:
 
     /// In place of `connect`: the device takes the end of the cable that is not at the attachment's node.
     virtual void attach(std::size_t attachment, const Cable& cable) = 0;
+
+    virtual dpdk::Runtime& runtime() = 0;
+    virtual dpdk::Runtime::Plug plug(CableEnd end) const = 0;
+    /// The same cables, with other faults and captures. Throws `std::runtime_error` if a capture cannot be
+    /// created, and then changes nothing.
+    virtual void rewire(std::span<const Cable> cables) = 0;
 };
 
 /// Starts the EAL, so there can be one in a process. Throws `dpdk::Error`.

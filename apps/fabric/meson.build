@@ -4,6 +4,7 @@ fabric = declare_dependency(
     files(
       'addresses.cpp',
       'fabric.cpp',
+      'fabric_plant.cpp',
       'ideal_time.cpp',
       'live_network.cpp',
       'plan.cpp',

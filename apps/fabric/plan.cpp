@@ -65,6 +65,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
 }
 
 void FabricPlan::check_clock(config::Document& document) const {
+    check_operating_keys(clock_, document);
     if (clock_ == Clock::live) {
         if (scenario_.payload == Payloads::elided) {
             document.error({"payload"}, R"("elided" is for the virtual clock; add --set payload=verified)");

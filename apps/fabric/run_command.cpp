@@ -4,8 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "apps/control/control_plane.hpp"
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
+#include "apps/fabric/fabric_plant.hpp"
 #include "apps/fabric/run_loop.hpp"
 #include "apps/fabric/run_report.hpp"
 #include "apps/report/run_page.hpp"
@@ -58,6 +60,10 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
                         WallClock::time_point started) {
     const OutputFolder folder = open_output(options, *plan.scenario().name);
     catch_signals();
+    if (options.clock == Clock::live) {
+        catch_reload_signal();
+    }
+    log::set_level(plan.scenario().operating.log_level);
     log::begin_run(*plan.scenario().name);
     log::info(overview(plan));
 
@@ -66,7 +72,14 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
     ErrorLog errors;
-    run_to_end(fabric, series, errors, options.duration);
+    if (options.clock == Clock::live) {
+        FabricPlant plant{fabric, options.config, folder.path()};
+        ControlPlane control{plant, *plan.scenario().name, options, effective_config,
+                             plan.scenario().operating};
+        run_to_end(fabric, series, errors, options.duration, &control);
+    } else {
+        run_to_end(fabric, series, errors, options.duration, nullptr);
+    }
 
     const Lag lag = fabric.network().lag();
     fabric.network().stop();

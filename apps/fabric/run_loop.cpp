@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/control/control_plane.hpp"
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
 
@@ -15,8 +16,12 @@ using namespace std::chrono_literals;
 
 class RunLoop {
 public:
-    RunLoop(Fabric& fabric, Series& series, ErrorLog& errors)
-        : fabric_(fabric), series_(series), errors_(errors), is_live_(fabric.plan().clock() == Clock::live) {}
+    RunLoop(Fabric& fabric, Series& series, ErrorLog& errors, ControlPlane* control)
+        : fabric_(fabric),
+          series_(series),
+          errors_(errors),
+          control_(control),
+          is_live_(fabric.plan().clock() == Clock::live) {}
 
     void run(Time end) {
         series_.sample(fabric_);
@@ -45,9 +50,12 @@ private:
             const auto started = WallClock::now();
             fabric_.run_until(std::min(
                 end, std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event())));
+            if (control_ != nullptr) {
+                control_->serve();
+            }
             const auto ended = WallClock::now();
             slice_ = std::clamp(ended - started < 50ms ? slice_ * 2 : slice_ / 2, microseconds(1),
-                                is_live_ ? milliseconds(50) : microseconds(200));
+                                is_live_ ? milliseconds(10) : microseconds(200));
             if (ended >= next_report_) {
                 next_report_ = ended + 1s;
                 report_progress();
@@ -90,6 +98,7 @@ private:
     Fabric& fabric_;
     Series& series_;
     ErrorLog& errors_;
+    ControlPlane* control_;
     bool is_live_;
     Duration slice_ = microseconds(10);
     WallClock::time_point next_report_ = WallClock::now() + 1s;
@@ -108,8 +117,9 @@ void ErrorLog::add(const rnic::workload::Result& result) {
     }
 }
 
-void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration) {
-    RunLoop{fabric, series, errors}.run(duration ? Time{} + *duration : Time::never());
+void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration,
+                ControlPlane* control) {
+    RunLoop{fabric, series, errors, control}.run(duration ? Time{} + *duration : Time::never());
     series.finish(fabric);
 }
 

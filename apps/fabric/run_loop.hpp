@@ -7,6 +7,8 @@
 
 namespace spindrift::apps {
 
+class ControlPlane;
+
 /// Logs each of the workloads' errors once, and only the first few of a workload.
 class ErrorLog {
 public:
@@ -17,7 +19,9 @@ private:
     FallbackLog fallbacks_;
 };
 
-/// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come.
-void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration);
+/// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come. `control` may be
+/// null.
+void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration,
+                ControlPlane* control);
 
 }  // namespace spindrift::apps

@@ -98,6 +98,7 @@ void describe(Section& root, Scenario& scenario) {
     root.table("rnic", scenario.rnic, "Every host's RNIC.");
     describe_policy(root, scenario.rnic, scenario.changes);
     root.table("dpdk", scenario.dpdk, "How the live clock polls.");
+    describe(root, scenario.operating);
     root.tables("class", scenario.classes, "The traffic with one DSCP.", 64);
     root.tables("class", scenario.class_options, "", 64);
 }

@@ -1,6 +1,7 @@
 // A scenario as its file spells it.
 #pragma once
 
+#include "apps/control/keys.hpp"
 #include "apps/fabric/topology_config.hpp"
 #include "apps/fabric/workloads.hpp"
 #include "common/core/fault.hpp"
@@ -70,14 +71,15 @@ struct Scenario {
     std::vector<Attachment> attachments;
     std::vector<Group> groups;
     std::vector<rnic::PlannedChange> changes;
+    OperatingKeys operating;
 
     std::vector<WorkloadKeys> workload_keys() const { return {workloads.begin(), workloads.end()}; }
 };
 
 void describe(config::Section& root, Scenario& scenario);
 
-/// Without `[switch]`, `[rnic]`, `[dpdk]`, `[class.*]`, `[tenant.*]` and `[change.*]`, which are as in a
-/// daemon's file.
+/// Without `[switch]`, `[rnic]`, `[dpdk]`, `[log]`, `[metrics]`, `[class.*]`, `[tenant.*]` and `[change.*]`,
+/// which are as in a daemon's file.
 void describe_own_keys(config::Section& root, Scenario& scenario);
 
 }  // namespace spindrift::apps

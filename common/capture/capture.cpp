@@ -127,6 +127,7 @@ std::vector<Capture*> CaptureSet::open(std::span<const std::filesystem::path> pa
     std::vector<Capture*> opened;
     for (const std::filesystem::path& path : paths) {
         Capture* const file = &files_.try_emplace(path, path, when_full_).first->second;
+        file->set_epoch(epoch_);
         if (std::ranges::count(opened, file) == 0) {
             opened.push_back(file);
         }
@@ -135,6 +136,7 @@ std::vector<Capture*> CaptureSet::open(std::span<const std::filesystem::path> pa
 }
 
 void CaptureSet::set_epoch(Timestamp epoch) {
+    epoch_ = epoch;
     for (auto& [path, file] : files_) {
         file.set_epoch(epoch);
     }
@@ -146,10 +148,24 @@ void CaptureSet::flush() {
     }
 }
 
+void CaptureSet::keep_only(std::span<Capture* const> used) {
+    for (auto file = files_.begin(); file != files_.end();) {
+        if (std::ranges::count(used, &file->second) > 0) {
+            ++file;
+            continue;
+        }
+        file->second.flush();
+        if (std::string problem = file->second.problem(); !problem.empty()) {
+            problems_.push_back(std::move(problem));
+        }
+        file = files_.erase(file);
+    }
+}
+
 std::vector<std::string> CaptureSet::finish() {
-    flush();
-    std::vector<std::string> problems;
-    for (const auto& [path, file] : files_) {
+    std::vector<std::string> problems = problems_;
+    for (auto& [path, file] : files_) {
+        file.flush();
         if (std::string problem = file.problem(); !problem.empty()) {
             problems.push_back(std::move(problem));
         }

@@ -71,12 +71,18 @@ public:
     void set_epoch(Timestamp epoch);
     void flush();
 
+    /// Closes the files that are not among these, which nothing records to any more.
+    void keep_only(std::span<Capture* const> used);
+
     /// Flushes, and gives a sentence for each file that lacks frames.
     std::vector<std::string> finish();
 
 private:
     WhenFull when_full_;
+    Timestamp epoch_{};
     std::map<std::filesystem::path, Capture> files_;
+    /// Of the files that are closed.
+    std::vector<std::string> problems_;
 };
 
 }  // namespace spindrift::capture

@@ -168,7 +168,28 @@ void parse_toml(std::string_view text, const std::string& file, std::string_view
     }
 }
 
+static void remove_key(std::string_view key, Input& root) {
+    const Origin origin{shortened(printable(key)), false, {}};
+    refuse_deep_keys(key, origin);
+    const auto keys = is_printable(key) ? try_parse(std::string{key} + " = 0") : std::nullopt;
+    Input* input = keys && !keys->empty() ? &root : nullptr;
+    for (const toml::table* table = keys ? &*keys : nullptr;
+         input != nullptr && input->form == Input::Form::table;) {
+        const std::string_view part = table->cbegin()->first.str();
+        table = table->cbegin()->second.as_table();
+        if (table == nullptr && input->children.erase(part)) {
+            return;
+        }
+        input = table != nullptr && !table->empty() ? input->children.find(part) : nullptr;
+    }
+    throw Error{origin.name + ": there is no such key or table to remove"};
+}
+
 void apply_override(std::string_view assignment, std::string_view directory, Input& root) {
+    if (assignment.starts_with('!')) {
+        remove_key(assignment.substr(1), root);
+        return;
+    }
     const Origin origin{"--set " + shortened(printable(assignment)), false, directory};
     const std::size_t equals = assignment.find('=');
     const std::string key{assignment.substr(0, equals)};

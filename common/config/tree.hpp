@@ -29,6 +29,12 @@ public:
         return node;
     }
 
+    /// False if there is none.
+    bool erase(std::string_view name) {
+        by_name_.erase(std::string{name});
+        return nodes_.remove_if([&](const Node& node) { return node.name == name; }) > 0;
+    }
+
     std::size_t size() const { return nodes_.size(); }
     auto begin() const { return nodes_.begin(); }
     auto end() const { return nodes_.end(); }

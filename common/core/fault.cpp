@@ -1,6 +1,7 @@
 #include "common/core/fault.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/core/corruption.hpp"
 #include "common/wire/path_tag.hpp"
@@ -126,10 +127,22 @@ std::vector<LinkState> link_changes(std::span<const Fault> faults, std::optional
 }
 
 FaultStage::FaultStage(std::span<const Fault> faults, std::uint64_t seed, PacketPool& pool) : pool_(pool) {
+    set_faults(faults, seed);
+    on_time_.reserve(max_burst);
+}
+
+void FaultStage::set_faults(std::span<const Fault> faults, std::uint64_t seed) {
+    const std::vector<Armed> old = std::exchange(faults_, {});
+    const std::vector<Fault> old_sources = std::exchange(sources_, {});
+    outages_.clear();
     for (const Fault& fault : faults) {
         if (std::holds_alternative<Down>(fault.effect)) {
             outages_.emplace_back(Time{} + fault.at, end_of(fault));
+        } else if (const auto same = std::ranges::find(old_sources, fault); same != old_sources.end()) {
+            sources_.push_back(fault);
+            faults_.push_back(old[same - old_sources.begin()]);
         } else if (!fault.is_link_wide()) {
+            sources_.push_back(fault);
             faults_.push_back({fault.effect, Time{} + fault.at, end_of(fault), fault.match,
                                Random{derive_seed(seed, fault.name)}});
             if (auto* drop = std::get_if<Drop>(&faults_.back().effect)) {
@@ -138,7 +151,6 @@ FaultStage::FaultStage(std::span<const Fault> faults, std::uint64_t seed, Packet
             }
         }
     }
-    on_time_.reserve(max_burst);
 }
 
 FaultStage::~FaultStage() {

@@ -19,6 +19,8 @@ struct Loss {
     static constexpr std::string_view kind = "loss";
 
     double probability = 0;
+
+    bool operator==(const Loss&) const = default;
 };
 
 /// Flips one bit of a RoCEv2 packet that only the receiver's ICRC check can find.
@@ -26,12 +28,16 @@ struct Corrupt {
     static constexpr std::string_view kind = "corrupt";
 
     double probability = 1;
+
+    bool operator==(const Corrupt&) const = default;
 };
 
 struct Duplicate {
     static constexpr std::string_view kind = "duplicate";
 
     double probability = 1;
+
+    bool operator==(const Duplicate&) const = default;
 };
 
 /// The frames that it spares overtake those that it holds back.
@@ -40,17 +46,23 @@ struct Delay {
 
     Duration by;
     double probability = 1;
+
+    bool operator==(const Delay&) const = default;
 };
 
 /// Cuts the link, with the frames that are on it.
 struct Down {
     static constexpr std::string_view kind = "down";
+
+    bool operator==(const Down&) const = default;
 };
 
 struct RateChange {
     static constexpr std::string_view kind = "rate";
 
     Rate rate;
+
+    bool operator==(const RateChange&) const = default;
 };
 
 /// Loses chosen packets, one for each entry. Without a `match` it looks at RC packets only.
@@ -59,6 +71,8 @@ struct Drop {
 
     std::vector<std::uint32_t> psn;
     std::vector<std::uint64_t> nth;  ///< From 1.
+
+    bool operator==(const Drop&) const = default;
 };
 
 enum class Match : std::uint8_t { data, ack, nak, cnp };
@@ -75,6 +89,8 @@ struct Fault {
     Duration at;
     std::optional<Duration> until;
     std::optional<Match> match;
+
+    bool operator==(const Fault&) const = default;
 
     /// It acts on the link as a whole, and so in both directions.
     bool is_link_wide() const {
@@ -107,6 +123,9 @@ public:
     FaultStage(const FaultStage&) = delete;
     FaultStage& operator=(const FaultStage&) = delete;
     ~FaultStage();
+
+    /// The frames in transit stay, and a fault that is as before goes on where it was.
+    void set_faults(std::span<const Fault> faults, std::uint64_t seed);
 
     /// Takes over the packets, which are through after `transit` unless a fault delays them. `now + transit`
     /// never goes back.
@@ -159,6 +178,8 @@ private:
     void pass(Packet packet, Time due, bool is_late);
 
     std::vector<Armed> faults_;
+    /// What each of them was made from.
+    std::vector<Fault> sources_;
     std::vector<std::pair<Time, Time>> outages_;
     RingQueue<Passing> on_time_;
     std::priority_queue<Passing, std::vector<Passing>, std::greater<>> late_;

@@ -26,6 +26,18 @@ std::optional<LinkAddress> NeighbourTable::resolve(Time now, const IpAddress& ad
     return link;
 }
 
+std::vector<KnownNeighbour> NeighbourTable::list() const {
+    std::vector<KnownNeighbour> all;
+    all.reserve(size());
+    for (const auto& [address, link] : static_) {
+        all.push_back({address, link, true});
+    }
+    for (const auto& [address, entry] : learnt_) {
+        all.push_back({address, entry.link});
+    }
+    return all;
+}
+
 void NeighbourTable::doubt(Time now, const IpAddress& address) {
     if (const auto found = learnt_.find(address); found != learnt_.end()) {
         found->second.stale_at = now;

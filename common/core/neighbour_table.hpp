@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <vector>
 
 #include "common/core/control_frames.hpp"
 #include "common/core/time.hpp"
@@ -20,6 +21,13 @@ struct NeighbourEvent {
     Kind kind = Kind::resolved;
     wire::IpAddress address{};
     LinkAddress link;
+};
+
+struct KnownNeighbour {
+    wire::IpAddress address{};
+    /// Empty while it has not answered.
+    std::optional<LinkAddress> link;
+    bool is_static = false;
 };
 
 /// An entry ages without a timer: it is checked when it is next used. So there is a deadline only while a
@@ -64,6 +72,7 @@ public:
     void advance(Time now);
     Time next_deadline() const { return retries_.empty() ? Time::never() : retries_.begin()->first; }
 
+    std::vector<KnownNeighbour> list() const;
     std::size_t size() const { return learnt_.size() + static_.size(); }
 
 private:

@@ -121,7 +121,11 @@ std::vector<std::string> eal_arguments(const Settings& settings, std::span<const
     std::erase_if(spare, [&](std::uint16_t cpu) { return std::ranges::count(settings.lcores, cpu) > 0; });
     add_unless({"-l", "-c", "--lcores"},
                fmt::format("--lcores=0@({})", fmt::join(spare.empty() ? allowed : spare, ",")));
-    add_unless({"--telemetry", "--no-telemetry"}, "--no-telemetry");
+    if (settings.telemetry_prefix.empty()) {
+        add_unless({"--telemetry", "--no-telemetry"}, "--no-telemetry");
+    } else {
+        add_unless({"--file-prefix", "--no-telemetry"}, "--file-prefix=" + settings.telemetry_prefix);
+    }
 
     // With no files of its own in the runtime or hugepage directories, any number of daemons can run at once.
     if (uses_hugepages(settings, devices)) {

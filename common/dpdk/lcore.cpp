@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <utility>
 
 #include <rte_lcore.h>
 #include <rte_pause.h>
@@ -50,7 +51,8 @@ void Lcore::poll(const TscClock& clock) {
     const UnmapGuard guard{index_};
     Time last_work;
     while (!is_stopping_) {
-        now_ = std::max(now_, clock.now());
+        const Time before = std::exchange(now_, std::max(now_, clock.now()));
+        busy_time_ += last_work == Time::never() ? now_ - before : Duration{};
         if (poll_once(now_)) {
             last_work = Time::never();
         } else {

@@ -29,6 +29,9 @@ public:
     /// While the lcore is not running, it runs here. It throws what the job threw.
     void call(const std::function<void(Time)>& job);
 
+    /// In a job: the time that it has spent in rounds that moved a frame.
+    Duration busy_time() const { return busy_time_; }
+
     /// Throws what stopped the lcore, if anything has.
     void check() const;
 
@@ -58,6 +61,7 @@ private:
     Cpus cpus_;
     Idle idle_;
     Time now_;
+    Duration busy_time_;
     bool is_stopping_ = false;
     std::exception_ptr failure_;
     std::atomic<bool> has_failed_ = false;

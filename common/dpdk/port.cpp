@@ -1,6 +1,7 @@
 #include "common/dpdk/port.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <rte_ethdev.h>
 
@@ -22,7 +23,7 @@ bool will_never_take(const DeviceQueues& device, Packet refused) {
 }  // namespace
 
 Port::Passage::Passage(const Wiring::Way& way, std::optional<Rate> rate, std::uint64_t seed, PacketPool& pool)
-    : stage_(way.faults, seed, pool), captures_(way.captures), delay_(way.delay) {
+    : pool_(pool), stage_(way.faults, seed, pool), captures_(way.captures), delay_(way.delay) {
     set_rate(rate);
 }
 
@@ -30,11 +31,25 @@ void Port::Passage::set_rate(std::optional<Rate> rate) {
     window_ = rate ? rate->bytes_in(delay_) : Bytes{};
 }
 
+void Port::Passage::rewire(const Wiring::Way& way, std::uint64_t seed) {
+    stage_.set_faults(way.faults, seed);
+    captures_ = way.captures;
+}
+
 std::size_t Port::Passage::pass(Time now, std::span<Packet> room, std::size_t count) {
     if (count == 0 && stage_.next_departure() > now) {
         return 0;
     }
-    stage_.push(now, room.first(count), delay_);
+    // Faults and captures read a frame as one piece. A port that had none at its start may be sent chains.
+    std::size_t whole = 0;
+    for (Packet packet : room.first(count)) {
+        if (packet.is_chain()) [[unlikely]] {
+            pool_.release(std::exchange(packet, pool_.copy(packet)));
+        }
+        room[whole] = packet;
+        whole += packet ? 1 : 0;
+    }
+    stage_.push(now, room.first(whole), delay_);
     const auto through = room.first(stage_.pull(now, room));
     for (capture::Capture* capture : captures_) {
         capture->record(now, through);
@@ -47,18 +62,43 @@ Port::Port(Engine& engine, PortId id, PacketPool& pool, std::size_t burst, const
       pool_(pool),
       changes_(link_changes(wiring.in.faults, wiring.rate)),
       id_(id),
-      burst_(burst) {
-    if (!is_plain(wiring.in)) {
-        in_ = std::make_unique<Passage>(wiring.in, wiring.rate, derive_seed(wiring.seed, "in"), pool);
-    }
-    if (!is_plain(wiring.out)) {
-        out_ = std::make_unique<Passage>(wiring.out, wiring.rate, derive_seed(wiring.seed, "out"), pool);
-    }
+      burst_(burst),
+      rate_(wiring.rate) {
+    rewire(in_, wiring.in, derive_seed(wiring.seed, "in"));
+    rewire(out_, wiring.out, derive_seed(wiring.seed, "out"));
     if (wiring.rate && wiring.slack) {
         lag_ = std::make_unique<LagMeter>(*wiring.rate, *wiring.slack);
     }
     std::ranges::reverse(changes_);
     next_change_ = changes_.empty() ? Time::never() : changes_.back().at;
+}
+
+/// A way that does nothing any more, and holds no frame, gets the fast path back.
+void Port::rewire(std::unique_ptr<Passage>& passage, const Wiring::Way& way, std::uint64_t seed) {
+    if (passage && is_plain(way) && passage->stage().next_departure() == Time::never()) {
+        counters_.fault_drops += passage->stage().lost();
+        passage.reset();
+    } else if (passage) {
+        passage->rewire(way, seed);
+    } else if (!is_plain(way)) {
+        passage = std::make_unique<Passage>(way, rate_, seed, pool_);
+    }
+}
+
+void Port::rewire(Time now, const Wiring& wiring) {
+    rewire(in_, wiring.in, derive_seed(wiring.seed, "in"));
+    rewire(out_, wiring.out, derive_seed(wiring.seed, "out"));
+    changes_ = link_changes(wiring.in.faults, wiring.rate);
+    std::ranges::reverse(changes_);
+    // Of the changes that are past, only the last counts.
+    LinkState state{.rate = wiring.rate};
+    for (; !changes_.empty() && changes_.back().at <= now; changes_.pop_back()) {
+        state = changes_.back();
+    }
+    if (state.is_up == is_cut_ || state.rate != rate_) {
+        take_on(now, state);
+    }
+    change_link(now);
 }
 
 void Port::set_link(Time now, const Link& link) {
@@ -80,20 +120,24 @@ void Port::tell_engine(Time now) {
     }
 }
 
+void Port::take_on(Time now, const LinkState& state) {
+    engine_.set_rate(id_, rate_ = state.rate);
+    for (Passage* passage : {in_.get(), out_.get()}) {
+        if (passage != nullptr) {
+            passage->set_rate(state.rate);
+        }
+    }
+    if (lag_) {
+        lag_->set_rate(state.rate);
+    }
+    counters_.link_losses += !state.is_up && !is_cut_ ? 1 : 0;
+    is_cut_ = !state.is_up;
+    tell_engine(now);
+}
+
 [[gnu::cold]] void Port::change_link(Time now) {
     for (; !changes_.empty() && changes_.back().at <= now; changes_.pop_back()) {
-        const LinkState& state = changes_.back();
-        engine_.set_rate(id_, state.rate);
-        in_->set_rate(state.rate);
-        if (out_) {
-            out_->set_rate(state.rate);
-        }
-        if (lag_) {
-            lag_->set_rate(state.rate);
-        }
-        counters_.link_losses += !state.is_up && !is_cut_ ? 1 : 0;
-        is_cut_ = !state.is_up;
-        tell_engine(now);
+        take_on(now, changes_.back());
     }
     next_change_ = changes_.empty() ? Time::never() : changes_.back().at;
 }
@@ -197,7 +241,7 @@ void Port::discard_waiting() {
 
 PortCounters Port::counters() const {
     PortCounters counters = counters_;
-    counters.fault_drops = (in_ ? in_->stage().lost() : 0) + (out_ ? out_->stage().lost() : 0);
+    counters.fault_drops += (in_ ? in_->stage().lost() : 0) + (out_ ? out_->stage().lost() : 0);
     return counters;
 }
 

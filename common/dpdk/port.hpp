@@ -66,6 +66,15 @@ public:
     /// Tells the engine if the link has gone up or down, or if this is the first call and it is down.
     void set_link(Time now, const Link& link);
 
+    /// Takes other faults and captures while it runs. The rest of the wiring is as before.
+    void rewire(Time now, const Wiring& wiring);
+
+    struct Status {
+        bool is_up = false;
+        std::optional<Rate> rate;
+    };
+    Status status() const { return {engine_sees_link_, rate_}; }
+
     /// Gives the engine a burst from the link. Like `transmit`, it says whether any frame moved.
     bool receive(Time now);
 
@@ -93,6 +102,7 @@ private:
         Passage(const Wiring::Way& way, std::optional<Rate> rate, std::uint64_t seed, PacketPool& pool);
 
         void set_rate(std::optional<Rate> rate);
+        void rewire(const Wiring::Way& way, std::uint64_t seed);
 
         /// Like a cable it holds only so much, which bounds what can still arrive after a pause.
         bool has_room() const { return stage_.bytes_on_time() <= window_.count; }
@@ -103,13 +113,16 @@ private:
         const FaultStage& stage() const { return stage_; }
 
     private:
+        PacketPool& pool_;
         FaultStage stage_;
         std::vector<capture::Capture*> captures_;
         Duration delay_;
         Bytes window_;
     };
 
+    void rewire(std::unique_ptr<Passage>& passage, const Wiring::Way& way, std::uint64_t seed);
     void change_link(Time now);
+    void take_on(Time now, const LinkState& state);
     void tell_engine(Time now);
 
     /// Frames wait in the engine for a link's first coming up. When it goes down later they are lost, as on
@@ -136,6 +149,7 @@ private:
     std::span<Packet> waiting_;  ///< The end of what is in `outgoing_`.
     std::array<Packet, max_burst> outgoing_;
     PortCounters counters_;
+    std::optional<Rate> rate_;
 };
 
 }  // namespace spindrift::dpdk

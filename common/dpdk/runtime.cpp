@@ -9,6 +9,7 @@
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
 
+#include "common/capture/capture.hpp"
 #include "common/dpdk/ring.hpp"
 
 namespace spindrift::dpdk {
@@ -166,6 +167,16 @@ std::array<Port*, 2> Runtime::join(const End& a, const End& b, unsigned slots) {
         return &port;
     };
     return {plug(a, {back, forth}), plug(b, {forth, back})};
+}
+
+void Runtime::rewire(std::span<const std::pair<Plug, Wiring>> ports, capture::CaptureSet& captures) {
+    std::vector<capture::Capture*> used;
+    for (const std::pair<Plug, Wiring>& each : ports) {
+        lcores_[each.first.lcore].call([&](Time now) { each.first.port->rewire(now, each.second); });
+        std::ranges::copy(each.second.in.captures, std::back_inserter(used));
+        std::ranges::copy(each.second.out.captures, std::back_inserter(used));
+    }
+    captures.keep_only(used);
 }
 
 void Runtime::start() {

@@ -7,6 +7,10 @@
 #include "common/dpdk/device.hpp"
 #include "common/dpdk/lcore.hpp"
 
+namespace spindrift::capture {
+class CaptureSet;
+}
+
 namespace spindrift::dpdk {
 
 /// Used in this order: construct it, build engines on the lcores' pools, `attach` and `join` their ports,
@@ -35,6 +39,7 @@ public:
     ~Runtime();
 
     Lcore& lcore(std::size_t index) { return lcores_[index]; }
+    std::size_t lcore_count() const { return lcores_.size(); }
     const Device& device(std::size_t index) const { return devices_[index].device; }
 
     /// How many packets the engines may hold in all, without starving the devices.
@@ -45,6 +50,21 @@ public:
 
     /// Makes a device the port of an engine, which that device's lcore then drives.
     Port& attach(std::size_t device, Engine& engine, PortId port, const Wiring& wiring);
+
+    /// A port, and where it runs.
+    struct Plug {
+        Port* port = nullptr;
+        std::size_t lcore = 0;
+        std::optional<std::size_t> device;
+    };
+
+    Plug plug_of(std::size_t device) const {
+        return {devices_[device].port, devices_[device].device.settings().lcore, device};
+    }
+
+    /// Gives ports other faults and captures. Afterwards nothing records to a capture that these lack, so it
+    /// is closed.
+    void rewire(std::span<const std::pair<Plug, Wiring>> ports, capture::CaptureSet& captures);
 
     struct End {
         std::size_t lcore;

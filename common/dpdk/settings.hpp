@@ -41,6 +41,8 @@ struct Settings {
 
     /// Passed to the EAL as they are. Ours give way to them.
     std::vector<std::string> eal_arguments;
+    /// The EAL's file prefix, under which its telemetry listens. Empty for none.
+    std::string telemetry_prefix;
 
     std::size_t lcore_count() const { return lcores.empty() ? 1 : lcores.size(); }
 };

@@ -20,8 +20,13 @@ bool set_congestion_experienced(Packet packet) {
 }  // namespace
 
 EcnMarker::EcnMarker(const Settings& settings, ShardId shard)
-    : pmax_(settings.ecn.pmax),
-      random_(derive_seed(mix(settings.seed) ^ settings.mac.word(), "ecn") + shard) {
+    : random_(derive_seed(mix(settings.seed) ^ settings.mac.word(), "ecn") + shard) {
+    set_thresholds(settings);
+}
+
+void EcnMarker::set_thresholds(const Settings& settings) {
+    pmax_ = settings.ecn.pmax;
+    thresholds_.clear();
     constexpr EcnThresholds never{{UINT64_MAX}, {UINT64_MAX}};
     thresholds_.reserve(settings.ports.size());
     for (const PortSettings& port : settings.ports) {

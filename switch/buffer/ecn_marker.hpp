@@ -10,6 +10,8 @@ class EcnMarker {
 public:
     EcnMarker(const Settings& settings, ShardId shard);
 
+    void set_thresholds(const Settings& settings);
+
     /// A queue no deeper than this marks nothing.
     std::uint64_t kmin(PortId port) const { return thresholds_[port].kmin.count; }
 
@@ -20,7 +22,7 @@ private:
     bool is_chosen(const EcnThresholds& thresholds, std::uint64_t depth);
 
     std::vector<EcnThresholds> thresholds_;
-    double pmax_;
+    double pmax_ = 0;
     Random random_;
 };
 

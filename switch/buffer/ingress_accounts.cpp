@@ -15,13 +15,16 @@ double alpha_of(const Settings& settings, ShardId shard) {
 
 IngressAccounts::IngressAccounts(const Settings& settings, const BufferPlan& plan, ShardId shard,
                                  SharedBuffer& buffer)
-    : buffer_(buffer),
-      alpha_(static_cast<std::int64_t>(alpha_of(settings, shard) * (1U << fraction_bits))),
-      accounts_(settings.ports.size()) {
+    : buffer_(buffer), accounts_(settings.ports.size()) {
+    set_alpha(settings, shard);
     limits_.reserve(settings.ports.size());
     for (const PortSettings& port : settings.ports) {
         limits_.push_back({plan.headroom(port), port.mtu + std::uint32_t{sizeof(wire::EthernetHeader)}});
     }
+}
+
+void IngressAccounts::set_alpha(const Settings& settings, ShardId shard) {
+    alpha_ = static_cast<std::int64_t>(alpha_of(settings, shard) * (1U << fraction_bits));
 }
 
 IngressAccounts::Admission IngressAccounts::admit_above_threshold(PortId port, Priority priority,

@@ -34,6 +34,8 @@ public:
         return true;
     }
 
+    void set_alpha(const Settings& settings, ShardId shard);
+
     Admission admit_above_threshold(PortId port, Priority priority, std::uint32_t length);
 
     /// While it is set, frames are multicast copies, which no link brought. Above the threshold they take
@@ -96,7 +98,7 @@ private:
     bool release_paused(Account& account, const Limits& limits, Occupancy leaving);
 
     SharedBuffer& buffer_;
-    std::int64_t alpha_;  ///< With `fraction_bits`.
+    std::int64_t alpha_ = 0;  ///< With `fraction_bits`.
     std::vector<std::array<Account, priority_count>> accounts_;
     std::vector<Limits> limits_;
     bool is_copying_ = false;

@@ -51,6 +51,21 @@ void Interfaces::with(PortId id, Use use) {
     }
 }
 
+std::vector<std::pair<KnownNeighbour, PortId>> Interfaces::neighbours(Time now) const {
+    std::vector<std::pair<KnownNeighbour, PortId>> all;
+    for (std::size_t index = 0; index < interfaces_.size(); ++index) {
+        if (!interfaces_[index]) {
+            continue;
+        }
+        for (const KnownNeighbour& neighbour : interfaces_[index]->neighbours().list()) {
+            const PortId bridged = neighbour.link ? bridge_.find(now, *neighbour.link) : no_port;
+            all.emplace_back(neighbour,
+                             index + 1 == interfaces_.size() ? bridged : static_cast<PortId>(index));
+        }
+    }
+    return all;
+}
+
 void Interfaces::receive(Time now, PortId ingress, Packet packet, std::uint16_t vlan) {
     if (!context_.ports[ingress].is_routed && has_gateway()) {
         send_to_gateway(now, packet, vlan,

@@ -33,6 +33,8 @@ public:
     void set_static(const NextHop& hop, const LinkAddress& link);
     void link_came_up(Time now, PortId port);
 
+    std::vector<std::pair<KnownNeighbour, PortId>> neighbours(Time now) const;
+
     void advance(Time now);
     Time next_deadline() const { return timers_.next_deadline(); }
 

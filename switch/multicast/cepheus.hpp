@@ -34,6 +34,7 @@ public:
     }
 
     std::size_t held_packets() const;
+    std::vector<Tables::Group> groups() const { return table_.list(); }
     void report(Counters& counters) const { table_.report(counters); }
 
 private:

@@ -203,6 +203,27 @@ void GroupTable::take_over(std::span<const std::byte> bytes, std::uint64_t versi
     publish(Kind::group_moved, state.address, version);
 }
 
+std::vector<Tables::Group> GroupTable::list() const {
+    std::vector<Tables::Group> all;
+    for (const auto& [address, entry] : entries_) {
+        if (!entry.group) {
+            continue;
+        }
+        const Group& group = *entry.group;
+        Tables::Group& shown = all.emplace_back(
+            Tables::Group{address, group.is_declared, {}, {}, group.end - group.acknowledged});
+        for (const Branch& branch : group.branches) {
+            if (branch.is_member()) {
+                shown.members.emplace_back(stations_[branch.station].address, std::uint32_t{branch.qpn});
+            } else {
+                shown.links.push_back(stations_[branch.station].port);
+            }
+        }
+    }
+    std::ranges::sort(all, {}, &Tables::Group::address);
+    return all;
+}
+
 void GroupTable::report(Counters& counters) const {
     counters.multicast_table_bytes =
         stations_.memory() + entries_.bucket_count() * (sizeof(decltype(entries_)::value_type) + 1);

@@ -46,6 +46,8 @@ public:
     /// Takes a `group_` message. True if a request may have been settled.
     bool obey(Time now, const ShardMessage& message);
 
+    /// Those that this shard owns, by address.
+    std::vector<Tables::Group> list() const;
     void report(Counters& counters) const;
 
 private:

@@ -24,7 +24,8 @@ class Lab:
     def __init__(self) -> None:
         # Short, because the path of a Unix socket holds only 107 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="spindrift-"))
-        self.environment = {**os.environ, "SPINDRIFT_RUN_DIR": str(self.folder / "run"), "LC_ALL": "C.UTF-8"}
+        self.environment = {**os.environ, "SPINDRIFT_RUN_DIR": str(self.folder / "run"), "LC_ALL": "C.UTF-8",
+                            "RUNTIME_DIRECTORY": str(self.folder)}  # for DPDK's telemetry socket
         self._processes: list[Process] = []
         self._serial = itertools.count()
 

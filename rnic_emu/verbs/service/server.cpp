@@ -71,17 +71,24 @@ public:
     std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
         take_requests(now);
         const std::size_t count = host_.transmit(now, port, room);
+        // A program may destroy its QP as soon as it has its last message, so commands wait for the ACK to
+        // leave.
+        if (next_look_ <= now && count < room.size()) {
+            deliver();
+            look(now);
+        }
         deliver();
         return count;
     }
 
     void advance(Time now) override {
         take_requests(now);
+        // A port that is down or full gets no `transmit`.
+        if (next_look_ + busy_time <= now) {
+            look(now);
+        }
         if (host_.next_deadline() <= now) {
             host_.advance(now);
-        }
-        if (next_look_ <= now) {
-            look(now);
         }
         deliver();
     }

@@ -1,0 +1,217 @@
+#include "apps/control/control_plane.hpp"
+
+#include <fmt/format.h>
+
+#include "apps/control/config_changes.hpp"
+#include "apps/control/protocol.hpp"
+#include "apps/control/reading_desk.hpp"
+#include "apps/control/views.hpp"
+#include "apps/daemon/command.hpp"
+#include "apps/daemon/node_config.hpp"
+#include "common/config/text.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+std::string listed(const std::vector<std::string>& keys) {
+    constexpr std::size_t most = 8;
+    return fmt::format("{}{}", fmt::join(std::span{keys}.first(std::min(keys.size(), most)), ", "),
+                       keys.size() > most ? fmt::format(" and {} more", keys.size() - most) : "");
+}
+
+[[noreturn]] void refuse_unknown(std::string_view kind, std::string_view name, std::span<const std::string_view> names) {
+    constexpr std::size_t most_listed = 20;
+    const auto meant = config::nearest(name, names);
+    std::string hint = names.size() <= most_listed ? "; it can be " + config::one_of(names) : "";
+    hint = meant ? fmt::format("; did you mean {}?", config::quote(*meant)) : hint;
+    throw config::Error{fmt::format("there is no {} named {}{}", kind, config::quote(name), hint)};
+}
+
+}  // namespace
+
+ControlPlane::ControlPlane(Plant& plant, std::string name, Options options, std::string effective_config,
+                           const OperatingKeys& keys)
+    : plant_(plant),
+      nodes_(plant.nodes()),
+      name_(std::move(name)),
+      options_(std::move(options)),
+      running_config_(std::move(effective_config)),
+      desk_(std::make_shared<ReadingDesk>()) {
+    serve_telemetry(desk_);
+    if (keys.prometheus_port) {
+        prometheus_ = serve_prometheus(desk_, keys.prometheus_address, *keys.prometheus_port);
+    }
+    try {
+        socket_.emplace(name_);
+    } catch (const std::runtime_error& error) {
+        log::warning("`spindrift ctl` cannot reach " + name_ + ": " + error.what());
+    }
+}
+
+ControlPlane::~ControlPlane() {
+    desk_->close();
+}
+
+void ControlPlane::serve() {
+    if (take_reload_request()) {
+        try {
+            if (reload().empty()) {
+                log::info("reloaded, and nothing has changed");
+            }
+        } catch (const std::runtime_error& error) {
+            log::error("the reload is refused, and the old config stays");
+            log::error_lines(error.what());
+        }
+    }
+    if (socket_) {
+        socket_->serve(plant_.runtime().now(), [&](std::string_view request) { return answer(request); });
+    }
+    desk_->serve([&] {
+        Readings readings{.lcores = read_lcores(plant_.runtime())};
+        for (const LiveNode& node : nodes_) {
+            readings.nodes.push_back(read_node(plant_.runtime(), node));
+        }
+        return readings;
+    });
+}
+
+std::string ControlPlane::answer(std::string_view request) {
+    std::vector<std::string> words;
+    for (std::size_t end = 0; (end = request.find('\0')) != std::string_view::npos; request.remove_prefix(end + 1)) {
+        words.emplace_back(request.substr(0, end));
+    }
+    // A client that died half-way must not have half of its command run.
+    if (words.size() <= command_word || request != end_of_request) {
+        return "2the request is incomplete";
+    }
+    const Words command = Words{words}.subspan(command_word);
+    log::debug(fmt::format("ctl: {}", fmt::join(command, " ")));
+    try {
+        return '0' + run(words[node_word], words[format_word] == "json", command);
+    } catch (const std::runtime_error& error) {
+        return '2' + std::string{error.what()};
+    }
+}
+
+std::string ControlPlane::run(const std::string& node, bool wants_json, Words command) {
+    if (!node.empty()) {
+        find_node(node);
+    }
+    const Words shown = command.size() > 1 && command[0] == "show" ? command.subspan(1) : command;
+    if (const auto text = show(node, wants_json, shown[0])) {
+        return shown.size() == 1 ? *text : throw config::Error{"unexpected argument " + config::quote(shown[1])};
+    }
+    const std::vector<std::string> changed =
+        command.size() == 1 && command[0] == "reload"
+            ? reload()
+            : adopt(config::Document::from_text(running_config_, "the running config", edits_of(node, shown)));
+    if (!wants_json) {
+        return changed.empty() ? "nothing has changed\n" : "changed " + listed(changed) + '\n';
+    }
+    View view{{"changed"}};
+    for (const std::string& key : changed) {
+        view.rows.push_back({key});
+    }
+    return view.json();
+}
+
+std::optional<std::string> ControlPlane::show(const std::string& node, bool wants_json, std::string_view what) {
+    View view;
+    if (what == "config") {
+        return wants_json ? View{{"toml"}, {{running_config_}}}.json() : running_config_;
+    }
+    if (const auto kind = std::ranges::find(node_views(), what, &NodeView::name); kind != node_views().end()) {
+        view.columns = {"node"};
+        view.columns.insert(view.columns.end(), kind->columns.begin(), kind->columns.end());
+        for (std::size_t index = 0; index < nodes_.size(); ++index) {
+            if (node.empty() || nodes_[index].name == node) {
+                kind->fill({plant_, nodes_[index], index, view});
+            }
+        }
+    } else if (what == "lcores") {
+        view = lcore_view(plant_.runtime());
+    } else {
+        return std::nullopt;
+    }
+    return wants_json ? view.json() : view.text();
+}
+
+std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words command) const {
+    const std::string& verb = command[0];
+    const Words rest = command.subspan(1);
+    if (verb == "set" && !rest.empty()) {
+        return {rest.begin(), rest.end()};
+    }
+    if (verb == "unset" && !rest.empty()) {
+        std::vector<std::string> removals;
+        std::ranges::transform(rest, std::back_inserter(removals), [](const std::string& key) { return '!' + key; });
+        return removals;
+    }
+    if (verb == "link" && rest.size() == 2 && (rest[1] == "down" || rest[1] == "up")) {
+        const LiveNode::Port& port = find_port(node, rest[0]);
+        const std::string fault = "fault." + config::quote(port.link_name + "-down");
+        std::vector<std::string> edits{fmt::format(R"({}={{kind = "down", {}}})", fault, port.place)};
+        if (rest[1] == "up") {
+            edits.push_back('!' + fault);
+        }
+        return edits;
+    }
+    if (verb == "capture" && rest.size() == 3 && rest[0] == "start") {
+        return {fmt::format("capture.{}={{{}}}", config::quote(rest[1]), find_port(node, rest[2]).place)};
+    }
+    if (verb == "capture" && rest.size() == 2 && rest[0] == "stop") {
+        return {"!capture." + config::quote(rest[1])};
+    }
+    std::vector<std::string_view> verbs{"set", "unset", "link", "capture", "reload", "show"};
+    if (std::ranges::count(verbs, verb) > 0) {
+        throw config::Error{fmt::format("`{}` does not take these arguments (see spindrift ctl --help)", verb)};
+    }
+    verbs.insert(verbs.end(), {"config", "lcores"});
+    std::ranges::transform(node_views(), std::back_inserter(verbs), &NodeView::name);
+    refuse_unknown("command", verb, verbs);
+}
+
+std::size_t ControlPlane::find_node(const std::string& node) const {
+    if (node.empty()) {
+        return nodes_.size() == 1 ? 0 : throw config::Error{fmt::format("name one node, as in {}/{}", name_, nodes_.front().name)};
+    }
+    const auto found = std::ranges::find(nodes_, node, &LiveNode::name);
+    if (found == nodes_.end()) {
+        refuse_unknown("node", node, names_of(nodes_));
+    }
+    return found - nodes_.begin();
+}
+
+const LiveNode::Port& ControlPlane::find_port(const std::string& node, const std::string& port) const {
+    const std::vector<LiveNode::Port>& ports = nodes_[find_node(node)].ports;
+    const auto found = std::ranges::find(ports, port, &LiveNode::Port::name);
+    if (found == ports.end()) {
+        refuse_unknown("port", port, names_of(ports));
+    }
+    return *found;
+}
+
+std::vector<std::string> ControlPlane::reload() {
+    if (!std::filesystem::is_regular_file(options_.config)) {
+        throw config::Error{options_.config.string() + " is not a file that can be read again"};
+    }
+    return adopt(config::Document::from_file(options_.config, options_.overrides));
+}
+
+std::vector<std::string> ControlPlane::adopt(config::Document document) {
+    Plant::Draft draft = plant_.draft(document);
+    const ConfigChanges changes{running_config_, draft.effective_config};
+    if (!changes.needing_restart.empty()) {
+        throw config::Error{fmt::format("{} cannot change without a restart; what can is {}", listed(changes.needing_restart), live_keys)};
+    }
+    if (!changes.live.empty()) {
+        draft.apply();
+        running_config_ = std::move(draft.effective_config);
+        log::set_level(draft.operating.log_level);
+        std::ranges::for_each(document.warnings(), log::warning);
+        log::info("changed " + listed(changes.live));
+    }
+    return changes.live;
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,84 @@
+#include "apps/fabric/fabric_plant.hpp"
+
+#include <fmt/core.h>
+
+#include "apps/fabric/live_network.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+Policy policy_of(const Scenario& scenario) {
+    return {scenario.rnic.tenants, scenario.workload_keys()};
+}
+
+}  // namespace
+
+FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, std::filesystem::path folder)
+    : fabric_(fabric),
+      file_(std::move(file)),
+      folder_(std::move(folder)),
+      policy_(policy_of(fabric.plan().scenario())) {
+    for (NodeId node = 0; node < fabric.plan().topology().node_count(); ++node) {
+        if (!fabric.plan().attachment_of(node)) {
+            ids_.push_back(node);
+        }
+    }
+}
+
+dpdk::Runtime& FabricPlant::runtime() {
+    return fabric_.live_network().runtime();
+}
+
+std::vector<LiveNode> FabricPlant::nodes() {
+    const Topology& topology = fabric_.plan().topology();
+    std::vector<LiveNode> nodes;
+    for (const NodeId id : ids_) {
+        LiveNode& node = nodes.emplace_back(LiveNode{topology.nodes[id].name});
+        for (std::size_t index = 0; index < topology.nodes[id].links.size(); ++index) {
+            const auto port = static_cast<PortId>(index);
+            const Link& link = topology.link_at(id, port);
+            // Both ends give a link the same name.
+            const auto [low, high] = std::minmax({id, link.peer_of(id).node});
+            const std::string& from = topology.nodes[low].name;
+            const std::string& to = topology.nodes[high].name;
+            node.ports.push_back({fabric_.plan().port_name(id, port), fabric_.live_network().plug({id, port}),
+                                  fmt::format("{}-{}-{}", from, to, link.index),
+                                  fmt::format("from = {}, to = {}, index = {}", config::quote(from),
+                                              config::quote(to), link.index)});
+        }
+        if (topology.is_host(id)) {
+            node.host = &fabric_.host(id);
+        } else {
+            node.shards = {{node.ports.front().plug.lcore, &fabric_.shard(id)}};
+        }
+    }
+    return nodes;
+}
+
+std::vector<switching::Route> FabricPlant::routes(std::size_t node) {
+    return fabric_.plan().routes(ids_[node], fabric_.routing());
+}
+
+Plant::Draft FabricPlant::draft(config::Document& document) {
+    const auto next = std::make_shared<FabricPlan>(document, file_, Clock::live);
+    refuse_removed_tenants(policy_, policy_of(next->scenario()));
+    return {config::effective_config(next->scenario()), next->scenario().operating,
+            [this, next] { adopt(*next); }};
+}
+
+void FabricPlant::adopt(const FabricPlan& next) {
+    fabric_.rewire(next.cables(folder_));
+    const Policy policy = policy_of(next.scenario());
+    for (const NodeId id : ids_) {
+        if (next.topology().is_host(id)) {
+            fabric_.network().call(id,
+                                   [&](Time now) { change_policy(fabric_.host(id), now, policy_, policy); });
+        } else {
+            const switching::Settings settings = next.switch_settings(id);
+            fabric_.network().call(id, [&](Time) { fabric_.shard(id).set_thresholds(settings); });
+        }
+    }
+    policy_ = policy;
+}
+
+}  // namespace spindrift::apps

@@ -1,0 +1,29 @@
+// A live fabric as the control plane sees it.
+#pragma once
+
+#include "apps/control/plant.hpp"
+#include "apps/fabric/fabric.hpp"
+
+namespace spindrift::apps {
+
+class FabricPlant final : public Plant {
+public:
+    FabricPlant(Fabric& fabric, std::filesystem::path file, std::filesystem::path folder);
+
+    dpdk::Runtime& runtime() override;
+    std::vector<LiveNode> nodes() override;
+    std::vector<switching::Route> routes(std::size_t node) override;
+    Draft draft(config::Document& document) override;
+
+private:
+    void adopt(const FabricPlan& next);
+
+    Fabric& fabric_;
+    std::filesystem::path file_;
+    std::filesystem::path folder_;
+    /// Those in whose place no device is attached.
+    std::vector<NodeId> ids_;
+    Policy policy_;
+};
+
+}  // namespace spindrift::apps
