@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include "apps/control/readings.hpp"
 
@@ -48,6 +49,7 @@ private:
 void serve_telemetry(std::shared_ptr<ReadingDesk> desk);
 
 /// It serves for as long as the result lives. Throws `config::Error` if it cannot listen.
-std::shared_ptr<void> serve_prometheus(std::shared_ptr<ReadingDesk> desk, const wire::IpAddress& address, std::uint16_t port);
+std::shared_ptr<void> serve_prometheus(std::shared_ptr<ReadingDesk> desk, const wire::IpAddress& address,
+                                       std::uint16_t port);
 
 }  // namespace spindrift::apps

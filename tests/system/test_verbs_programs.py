@@ -44,12 +44,12 @@ def rping(lab, address, *flags, prefix=""):
     assert client.stdout.count("ping data: rdma-ping-") == 200
 
 
-def allreduce(lab, prefix=""):
+def allreduce(lab, *variables, prefix=""):
     program = lab.folder / "allreduce"
     lab.run("mpicc", "-Wall", "-Werror", "-o", program, Path(__file__).with_name("allreduce.c"))
-    job = lab.run(*UCX, "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ucx",
-                  "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any", "--mca", "btl", "self",
-                  "--mca", "oob_tcp_if_include", "lo",
+    job = lab.run(*UCX, *variables, "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+                  "--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
+                  "--mca", "btl", "self", "--mca", "oob_tcp_if_include", "lo",
                   "-n", "1", *on(f"{prefix}host0", program), ":", "-n", "1", *on(f"{prefix}host1", program))
     assert sorted(job.stdout.splitlines()) == [f"rank {rank} of 2: 0 wrong sums" for rank in range(2)]
 
@@ -112,8 +112,13 @@ def rping_in_fabric(lab, address):
     rping(lab, address, "-S", "32768", prefix="fabric/")
 
 
-PROGRAMS = pytest.mark.parametrize("program", [rping_in_fabric, lambda lab, _: allreduce(lab, "fabric/")],
-                                   ids=["rping", "mpi"])
+def mpi_in_fabric(lab, address):
+    """By default UCX moves long messages with READs, whose responses get no NAKs."""
+    allreduce(lab, prefix="fabric/")
+    allreduce(lab, "UCX_RNDV_SCHEME=put_zcopy", prefix="fabric/")
+
+
+PROGRAMS = pytest.mark.parametrize("program", [rping_in_fabric, mpi_in_fabric], ids=["rping", "mpi"])
 
 
 @PROGRAMS

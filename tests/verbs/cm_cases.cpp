@@ -3,6 +3,7 @@
 #include <string>
 
 #include <arpa/inet.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "tests/verbs/rig.hpp"
@@ -106,6 +107,33 @@ void reject(const Numbers& /*numbers*/) {
     take(client, RDMA_CM_EVENT_REJECTED, consumer_refuses);
 }
 
+bool has_event(const rdma_event_channel* channel, int wait_ms = 0) {
+    pollfd watched{channel->fd, POLLIN};
+    return poll(&watched, 1, wait_ms) == 1;
+}
+
+void unread_events(const Numbers& /*numbers*/) {
+    rdma_cm_id* listener = listen_on(port);
+    const rdma_event_channel* first = listener->channel;
+    const rdma_cm_id* client = asking(own_address);
+    rdma_event_channel* second = rdma_create_event_channel();
+    REQUIRE(has_event(first, 60000) && rdma_migrate_id(listener, second) == 0);
+    REQUIRE(has_event(second) && !has_event(first));
+
+    REQUIRE(rdma_destroy_id(listener) == 0 && !has_event(second));
+    take(client, RDMA_CM_EVENT_REJECTED, consumer_refuses);
+}
+
+void listen_again(const Numbers& /*numbers*/) {
+    rdma_cm_id* client = routed_to(own_address);
+    rdma_cm_id* next = new_cm_id();
+    REQUIRE(rdma_destroy_id(listen_on(port)) == 0 && offer(rdma_connect, client) == 0);
+    REQUIRE(!has_event(client->channel, 20));
+    sockaddr_in local{AF_INET, htobe16(port)};
+    REQUIRE(rdma_bind_addr(next, reinterpret_cast<sockaddr*>(&local)) == 0 && rdma_listen(next, 1) == 0);
+    take(next, RDMA_CM_EVENT_CONNECT_REQUEST);
+}
+
 void time_out(const Numbers& /*numbers*/) {
     for (const rdma_cm_id* id : {asking(absent_address), asking(absent_address, RDMA_PS_UDP)}) {
         take(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
@@ -159,6 +187,8 @@ Cases cm_cases() {
     return {{"cm-private-data", private_data},
             {"cm-no-listener", no_listener},
             {"cm-reject", reject},
+            {"cm-unread-events", unread_events},
+            {"cm-listen-again", listen_again},
             {"cm-timeout", time_out},
             {"cm-datagram-service", datagram_service},
             {"serve-until-killed", serve_until_killed},

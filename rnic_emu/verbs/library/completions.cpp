@@ -44,9 +44,7 @@ int take(Cq& cq, std::span<ibv_wc> room) {
         cq.empty_polls = 0;
         return static_cast<int>(count);
     }
-    constexpr std::uint32_t polls_between_checks = 256;
-    if (is_overrun || (cq.empty_polls % polls_between_checks == polls_between_checks - 1 &&
-                       Context::of(cq.context).has_lost_rnic())) {
+    if (is_overrun || Context::of(cq.context).has_lost_rnic()) {
         return -fail_errno(is_overrun ? EOVERFLOW : ENODEV);
     }
     ++cq.empty_polls;

@@ -120,9 +120,16 @@ std::unique_ptr<Context> Context::open(ibv_device& device) {
     return made;
 }
 
-bool Context::has_lost_rnic() const {
-    pollfd watched{.fd = socket_.get()};
-    return poll(&watched, 1, 0) > 0;
+bool Context::has_lost_rnic() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (const std::int64_t tick = now.tv_sec * 1'000'000'000 + now.tv_nsec; tick != checked_at_) {
+        checked_at_ = tick;
+        if (pollfd watched{.fd = socket_.get()}; poll(&watched, 1, 0) > 0) {
+            is_rnic_lost_ = true;
+        }
+    }
+    return is_rnic_lost_;
 }
 
 extern "C" {

@@ -122,7 +122,8 @@ public:
     }
 
     void ring(std::uint32_t bell) const { reinterpret_cast<Doorbells*>(doorbells_.data())->ring(bell); }
-    bool has_lost_rnic() const;
+    /// Cheap enough for every call, and late by at most a tick of the kernel's clock.
+    bool has_lost_rnic();
     Cookie new_cookie() { return ++last_cookie_; }
 
     /// As it was when the device was opened.
@@ -139,6 +140,8 @@ private:
     os::Descriptor notices_;
     os::Mapping doorbells_;
     std::atomic<Cookie> last_cookie_ = 0;
+    std::atomic<std::int64_t> checked_at_ = 0;
+    std::atomic<bool> is_rnic_lost_ = false;
 };
 
 // Each file fills in its part of the context's operations.

@@ -23,9 +23,10 @@ int begin_send(Qp& qp, SendSlot*& slot, std::uint64_t id, Operation operation, u
     slot->id = id;
     slot->operation = operation;
     slot->count = 0;
-    slot->flags = static_cast<std::uint8_t>(((flags & IBV_SEND_SIGNALED) != 0 || qp.signals_all ? flag::signalled : 0) |
-                                            ((flags & IBV_SEND_FENCE) != 0 ? flag::fenced : 0) |
-                                            ((flags & IBV_SEND_SOLICITED) != 0 && !fetches ? flag::solicited : 0));
+    slot->flags =
+        static_cast<std::uint8_t>(((flags & IBV_SEND_SIGNALED) != 0 || qp.signals_all ? flag::signalled : 0) |
+                                  ((flags & IBV_SEND_FENCE) != 0 ? flag::fenced : 0) |
+                                  ((flags & IBV_SEND_SOLICITED) != 0 && !fetches ? flag::solicited : 0));
     return 0;
 }
 
@@ -62,7 +63,8 @@ int add_inline(const Qp& qp, SendSlot& slot, const void* data, std::size_t lengt
     if (length > qp.cap.max_inline_data - slot.count || slot.operation >= Operation::read) {
         return EINVAL;
     }
-    std::copy_n(static_cast<const std::byte*>(data), length, reinterpret_cast<std::byte*>(&slot + 1) + slot.count);
+    std::copy_n(static_cast<const std::byte*>(data), length,
+                reinterpret_cast<std::byte*>(&slot + 1) + slot.count);
     slot.count = static_cast<std::uint16_t>(slot.count + length);
     slot.flags |= flag::is_inline;
     return 0;
@@ -70,14 +72,16 @@ int add_inline(const Qp& qp, SendSlot& slot, const void* data, std::size_t lengt
 
 int put_send(Qp& qp, const ibv_send_wr& request) {
     // By the values of `ibv_wr_opcode`.
-    constexpr std::array operations{Operation::write, Operation::write,        Operation::send,     Operation::send,
-                                    Operation::read,  Operation::compare_swap, Operation::fetch_add};
+    constexpr std::array operations{Operation::write,    Operation::write, Operation::send,
+                                    Operation::send,     Operation::read,  Operation::compare_swap,
+                                    Operation::fetch_add};
     if (static_cast<std::size_t>(request.opcode) >= operations.size()) {
         return EOPNOTSUPP;
     }
     const Operation operation = operations[request.opcode];
     SendSlot* slot = nullptr;
-    int error = request.num_sge < 0 ? EINVAL : begin_send(qp, slot, request.wr_id, operation, request.send_flags);
+    int error =
+        request.num_sge < 0 ? EINVAL : begin_send(qp, slot, request.wr_id, operation, request.send_flags);
     if (error != 0) {
         return error;
     }
@@ -86,10 +90,12 @@ int put_send(Qp& qp, const ibv_send_wr& request) {
     }
     const auto& atomic = request.wr.atomic;
     if (qp.is_datagram()) {
-        error = set_destination(qp, *slot, request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
+        error =
+            set_destination(qp, *slot, request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
     } else if (operation > Operation::read) {
         set_remote(*slot, atomic.rkey,
-                   {atomic.remote_addr, atomic.compare_add, operation == Operation::fetch_add ? atomic.compare_add : atomic.swap});
+                   {atomic.remote_addr, atomic.compare_add,
+                    operation == Operation::fetch_add ? atomic.compare_add : atomic.swap});
     } else {
         set_remote(*slot, request.wr.rdma.rkey, {request.wr.rdma.remote_addr});
     }
@@ -109,16 +115,18 @@ int put_receive(WorkRing& receives, const ibv_recv_wr& request) {
     if (receives.is_full()) {
         return ENOMEM;
     }
-    auto& slot = receives.ring.at<ReceiveSlot>(receives.produced) = {request.wr_id, static_cast<std::uint64_t>(request.num_sge)};
+    auto& slot = receives.ring.at<ReceiveSlot>(receives.produced) = {
+        request.wr_id, static_cast<std::uint64_t>(request.num_sge)};
     std::copy_n(request.sg_list, request.num_sge, reinterpret_cast<ibv_sge*>(&slot + 1));
     return 0;
 }
 
 template <typename Request, typename Put>
-int post_list(ibv_context* context, WorkRing& work, std::uint32_t bell, Request* request, Request** refused, Put put) {
+int post_list(ibv_context* context, WorkRing& work, std::uint32_t bell, Request* request, Request** refused,
+              Put put) {
     const std::lock_guard lock{work.lock};
-    int error = 0;
-    for (; request != nullptr && (error = put(*request)) == 0; request = request->next) {
+    int error = Context::of(context).has_lost_rnic() ? ENODEV : 0;
+    for (; error == 0 && request != nullptr && (error = put(*request)) == 0; request = request->next) {
         ++work.produced;
     }
     work.publish(Context::of(context), bell);
@@ -152,7 +160,8 @@ void begin(ibv_qp_ex* base, Operation operation, std::uint32_t rkey = 0, const S
            std::optional<__be32> immediate = std::nullopt) {
     Qp& qp = *static_cast<Qp*>(base);
     Qp::Batch& batch = qp.batch;
-    batch.error = batch.error != 0 ? batch.error : begin_send(qp, batch.last, qp.wr_id, operation, qp.wr_flags);
+    batch.error =
+        batch.error != 0 ? batch.error : begin_send(qp, batch.last, qp.wr_id, operation, qp.wr_flags);
     if (batch.error == 0) {
         ++qp.sends.produced;
         set_remote(*batch.last, rkey, remote);
@@ -194,14 +203,18 @@ void install_work_requests(Qp& qp) {
     qp.wr_start = [](ibv_qp_ex* base) {
         Qp& own = *static_cast<Qp*>(base);
         own.sends.lock.lock();
-        own.batch = {own.sends.produced};
+        own.batch = {own.sends.produced, Context::of(own.qp_base.context).has_lost_rnic() ? ENODEV : 0};
     };
     qp.wr_complete = [](ibv_qp_ex* base) { return end_batch(base, true); };
     qp.wr_abort = [](ibv_qp_ex* base) { end_batch(base, false); };
     qp.wr_send = [](ibv_qp_ex* base) { begin(base, Operation::send); };
     qp.wr_send_imm = [](ibv_qp_ex* base, __be32 data) { begin(base, Operation::send, 0, {}, data); };
-    qp.wr_rdma_read = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at) { begin(base, Operation::read, rkey, {at}); };
-    qp.wr_rdma_write = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at) { begin(base, Operation::write, rkey, {at}); };
+    qp.wr_rdma_read = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at) {
+        begin(base, Operation::read, rkey, {at});
+    };
+    qp.wr_rdma_write = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at) {
+        begin(base, Operation::write, rkey, {at});
+    };
     qp.wr_rdma_write_imm = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at, __be32 data) {
         begin(base, Operation::write, rkey, {at}, data);
     };
@@ -214,12 +227,16 @@ void install_work_requests(Qp& qp) {
     qp.wr_set_ud_addr = [](ibv_qp_ex* base, ibv_ah* ah, uint32_t qpn, uint32_t queue_key) {
         amend(base, set_destination, ah, qpn, queue_key);
     };
-    qp.wr_set_sge_list = [](ibv_qp_ex* base, size_t count, const ibv_sge* list) { amend(base, set_sges, list, count); };
+    qp.wr_set_sge_list = [](ibv_qp_ex* base, size_t count, const ibv_sge* list) {
+        amend(base, set_sges, list, count);
+    };
     qp.wr_set_sge = [](ibv_qp_ex* base, uint32_t lkey, uint64_t address, uint32_t length) {
         const ibv_sge sge{address, length, lkey};
         amend(base, set_sges, &sge, size_t{1});
     };
-    qp.wr_set_inline_data = [](ibv_qp_ex* base, void* data, size_t length) { amend(base, add_inline, data, length); };
+    qp.wr_set_inline_data = [](ibv_qp_ex* base, void* data, size_t length) {
+        amend(base, add_inline, data, length);
+    };
     qp.wr_set_inline_data_list = [](ibv_qp_ex* base, size_t count, const ibv_data_buf* list) {
         for (const ibv_data_buf& buffer : std::span{list, count}) {
             amend(base, add_inline, buffer.addr, buffer.length);

@@ -13,7 +13,19 @@ os::Descriptor Channel::open() {
         shutdown(ends[0], SHUT_RD);
     }
     socket_ = os::Descriptor{ends[0]};
-    return os::Descriptor{ends[1]};
+    program_end_ = os::Descriptor{ends[1]};
+    return os::Descriptor{fcntl(ends[1], F_DUPFD_CLOEXEC, 0)};
+}
+
+void Channel::recall() {
+    std::array<std::byte, 1024> room;
+    for (auto place = waiting_.begin();; ++place) {
+        const ssize_t length = recv(program_end_.get(), room.data(), room.size(), MSG_DONTWAIT);
+        if (length <= 0) {
+            return;
+        }
+        place = waiting_.emplace(place, room.begin(), room.begin() + length);
+    }
 }
 
 void Channel::send_bytes(std::span<const std::byte> bytes) {

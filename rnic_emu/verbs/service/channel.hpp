@@ -1,6 +1,7 @@
 // Events for a program to wait for. It sees the end of the file when the RNIC has gone.
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <vector>
 
@@ -18,6 +19,20 @@ public:
         send_bytes(std::as_bytes(std::span{&event, 1}));
     }
 
+    /// Takes back the unread events that `is_chosen`, as the kernel does with those of an object that goes.
+    template <typename Event, typename Predicate>
+    std::vector<Event> take_back(Predicate is_chosen) {
+        recall();
+        std::vector<Event> taken;
+        std::erase_if(waiting_, [&](const std::vector<std::byte>& bytes) {
+            Event event{};
+            std::memcpy(&event, bytes.data(), std::min(bytes.size(), sizeof event));
+            return bytes.size() == sizeof event && is_chosen(event) && (taken.push_back(event), true);
+        });
+        flush();
+        return taken;
+    }
+
     /// Sends what the socket had no room for.
     void flush();
 
@@ -29,7 +44,11 @@ private:
 
     void send_bytes(std::span<const std::byte> bytes);
 
+    /// Moves what the socket holds to the front of `waiting_`.
+    void recall();
+
     os::Descriptor socket_;
+    os::Descriptor program_end_;
     std::deque<std::vector<std::byte>> waiting_;
     bool has_overflowed_ = false;
 };

@@ -7,6 +7,8 @@ using What = CmNotice::What;
 
 constexpr std::errc invalid = std::errc::invalid_argument;
 constexpr std::uint16_t first_free_port = 32768;
+constexpr Duration vacancy_time = milliseconds(500);
+constexpr std::size_t most_waiting_requests = 64;
 
 std::span<const std::byte> private_data_of(const CmOffer& offer) {
     return std::span{offer.private_data}.first(
@@ -32,6 +34,12 @@ CmOffer offer_in(const wire::CmMessage& message) {
         std::min(wire::private_data_length(message.kind) - skipped, offer.private_data.size()));
     std::copy_n(&message.private_data[skipped], offer.private_length, offer.private_data.begin());
     return offer;
+}
+
+std::vector<CmNotice> take_back(Channel& channel, Handle id) {
+    return channel.take_back<CmNotice>([&](const CmNotice& notice) {
+        return notice.id == id || (notice.what == What::requested && notice.listener == id);
+    });
 }
 
 }  // namespace
@@ -69,7 +77,7 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
     }
     switch (call.verb) {
         case migrate:
-            id->channel = std::move(channel);
+            CmIds::migrate(*id, call.id, channel);
             return {};
         case bind: {
             const std::errc error = CmIds::bind(*id, call.id, call.route.local_port);
@@ -91,6 +99,34 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
     }
 }
 
+/// Its unread events go with it, and so do the ids of a listener's unread requests.
+void CmIds::migrate(Id& id, Handle handle, const std::shared_ptr<Channel>& channel) {
+    for (const CmNotice& notice : take_back(*std::exchange(id.channel, channel), handle)) {
+        channel->send(notice);
+        if (Id* child = notice.id != handle ? find(*id.owner, notice.id) : nullptr) {
+            migrate(*child, notice.id, channel);
+        }
+    }
+}
+
+void CmIds::end_vacancies() {
+    if (device_.now() < next_vacancy_end_) {
+        return;
+    }
+    next_vacancy_end_ = device_.now() + vacancy_time / 10;
+    std::erase_if(vacancies_, [&](const auto& entry) {
+        if (entry.second.until > device_.now()) {
+            return false;
+        }
+        device_.cm().stop_listening(entry.first);
+        // Their senders ask again, and are then told that nothing listens.
+        for (const CmEvent& request : entry.second.requests) {
+            device_.cm().forget(request.id);
+        }
+        return true;
+    });
+}
+
 std::errc CmIds::bind(Id& id, Handle handle, std::uint16_t port) {
     if (id.port != 0) {
         return invalid;
@@ -109,6 +145,12 @@ std::errc CmIds::bind(Id& id, Handle handle, std::uint16_t port) {
 std::errc CmIds::listen(Id& id) {
     if (id.port == 0 || id.connection) {
         return invalid;
+    }
+    if (const auto vacancy = vacancies_.extract(id.service_at(id.port))) {
+        id.is_listening = true;
+        for (const CmEvent& request : vacancy.mapped().requests) {
+            on_request(request);
+        }
     }
     const std::errc error =
         id.is_listening ? std::errc{} : device_.cm().listen(id.service_at(id.port), events_);
@@ -201,7 +243,12 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
         drop_connection(*id);
     }
     if (id->is_listening) {
-        device_.cm().stop_listening(id->service_at(id->port));
+        vacancies_[id->service_at(id->port)] = {device_.now() + vacancy_time};
+    }
+    for (const CmNotice& unread : take_back(*id->channel, handle)) {
+        if (unread.id != handle) {
+            destroy(owner, unread.id);
+        }
     }
     ports_.erase(id->service_at(id->port));
     ids_.erase(handle);
@@ -210,14 +257,26 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
 }
 
 void CmIds::destroy_all(const Queues& owner) {
-    for (auto next = ids_.begin(); next != ids_.end();) {
-        destroy(owner, (next++)->first);
+    std::vector<Handle> handles;
+    for (const auto& [handle, id] : ids_) {
+        if (id.owner == &owner) {
+            id.channel->take_back<CmNotice>([](const CmNotice& /*notice*/) { return true; });
+            handles.push_back(handle);
+        }
+    }
+    for (const Handle handle : handles) {
+        destroy(owner, handle);
     }
     counts_.erase(&owner);
 }
 
 void CmIds::on_request(const CmEvent& event) {
     const wire::CmMessage& request = event.message;
+    if (const auto vacancy = vacancies_.find(request.service_id);
+        vacancy != vacancies_.end() && vacancy->second.requests.size() < most_waiting_requests) {
+        vacancy->second.requests.push_back(event);
+        return;
+    }
     const auto port = ports_.find(request.service_id);
     const Id* listener = port != ports_.end() ? &ids_.at(port->second) : nullptr;
     const auto handle = listener != nullptr && listener->is_listening
@@ -251,6 +310,9 @@ void CmIds::on_event(const CmEvent& event) {
     }
     const auto found = connections_.find(event.id);
     if (found == connections_.end()) {
+        for (auto& [service, vacancy] : vacancies_) {
+            std::erase_if(vacancy.requests, [&](const CmEvent& request) { return request.id == event.id; });
+        }
         return;
     }
     Id& id = ids_.at(found->second);

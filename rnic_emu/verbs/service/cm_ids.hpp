@@ -18,6 +18,9 @@ public:
         while (!events_.empty()) [[unlikely]] {
             on_event(events_.pop_front());
         }
+        if (!vacancies_.empty()) [[unlikely]] {
+            end_vacancies();
+        }
     }
 
 private:
@@ -36,6 +39,15 @@ private:
         }
     };
 
+    /// A port whose listener has just gone. perftest listens there again, and its client does not wait for
+    /// that.
+    struct Vacancy {
+        Time until;
+        std::vector<CmEvent> requests;
+    };
+
+    void end_vacancies();
+    void migrate(Id& id, Handle handle, const std::shared_ptr<Channel>& channel);
     Id* find(const Queues& owner, Handle handle);
     std::optional<Handle> create(const Queues& owner, std::shared_ptr<Channel> channel, bool is_datagram);
     std::errc bind(Id& id, Handle handle, std::uint16_t port);
@@ -54,6 +66,8 @@ private:
     std::map<const Queues*, std::uint32_t> counts_;
     /// By their service ids, since each port space has its own.
     std::map<std::uint64_t, Handle> ports_;
+    std::map<std::uint64_t, Vacancy> vacancies_;
+    Time next_vacancy_end_;
     std::map<ConnectionId, Handle> connections_;
     Handle next_handle_ = 0;
     std::uint16_t next_port_ = 0;

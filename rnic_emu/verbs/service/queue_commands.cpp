@@ -60,6 +60,7 @@ Queues::Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os:
       device_cq_(create_device_cq(device)) {}
 
 Queues::~Queues() {
+    notices_.take_back<Notice>([](const Notice& /*notice*/) { return true; });
     for (Handle handle = 0; handle < qps_.used_end(); ++handle) {
         destroy_qp(handle);
     }
@@ -333,11 +334,19 @@ Outcome Queues::run(const Destroy& command, Nothing& /*reply*/) {
     }
 }
 
+void Queues::take_back_notices(Cookie cookie) {
+    notices_.take_back<Notice>([&](const Notice& notice) { return notice.cookie == cookie; });
+}
+
 std::errc Queues::destroy_cq(Handle handle) {
     const Cq* cq = cqs_.find(handle);
     if (cq == nullptr || cq->users > 0) {
         return cq == nullptr ? invalid : std::errc::device_or_resource_busy;
     }
+    if (cq->channel) {
+        cq->channel->take_back<Cookie>([&](Cookie cookie) { return cookie == cq->cookie; });
+    }
+    take_back_notices(cq->cookie);
     ring_bytes_ -= cq->memory.length();
     cqs_.erase(handle);
     return {};
@@ -347,6 +356,7 @@ std::errc Queues::destroy_srq(Handle handle) {
     const Srq* srq = srqs_.find(handle);
     const std::errc error = srq != nullptr ? device_.destroy_srq(srq->id) : invalid;
     if (error == std::errc{}) {
+        take_back_notices(srq->cookie);
         ring_bytes_ -= srq->memory.length();
         srqs_.erase(handle);
     }
@@ -358,6 +368,7 @@ std::errc Queues::destroy_qp(Handle handle) {
     if (qp == nullptr) {
         return invalid;
     }
+    take_back_notices(qp->cookie);
     device_.destroy_qp(qp->qpn);
     device_.deregister_memory(qp->inline_key);
     --qp->send_cq->users;

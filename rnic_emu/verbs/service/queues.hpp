@@ -116,6 +116,7 @@ private:
 
     /// Empty if that is beyond the program's share, or the machine's means.
     os::Mapping map_rings(std::size_t bytes, Outcome& outcome) const;
+    void take_back_notices(Cookie cookie);
     std::errc destroy_qp(Handle handle);
     std::errc destroy_srq(Handle handle);
     std::errc destroy_cq(Handle handle);

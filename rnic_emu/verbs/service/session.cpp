@@ -50,7 +50,8 @@ bool Session::serve() {
 template <typename Command>
 bool Session::answer(std::span<const std::byte> message) {
     Request<Command> request;
-    const bool is_in_turn = std::is_same_v<Command, Describe> || std::is_same_v<Command, Open> != queues_.has_value();
+    const bool is_in_turn =
+        std::is_same_v<Command, Describe> || std::is_same_v<Command, Open> != queues_.has_value();
     if (message.size() != sizeof request || !is_in_turn) {
         return false;
     }
@@ -59,13 +60,14 @@ bool Session::answer(std::span<const std::byte> message) {
     const Outcome outcome = run(std::as_const(request.command), response.reply);
     deliver();
     response.error = static_cast<std::int32_t>(outcome.error);
-    const std::span passed{outcome.passed.begin(), std::ranges::find(outcome.passed, -1, &os::Descriptor::get)};
+    const std::span passed{outcome.passed.begin(),
+                           std::ranges::find(outcome.passed, -1, &os::Descriptor::get)};
     return os::send_message(socket_.get(), std::as_bytes(std::span{&response, 1}), passed) >= 0;
 }
 
 bool Session::flush_channels() {
     notices_.flush();
-    return !queues_ || queues_->flush_channels();
+    return !queues_ || (queues_->flush_channels() && !notices_.has_overflowed());
 }
 
 Outcome Session::run(const Describe& /*command*/, Description& reply) {
@@ -76,15 +78,17 @@ Outcome Session::run(const Describe& /*command*/, Description& reply) {
 Outcome Session::run(const Open& command, Open::Reply& reply) {
     const std::string_view name{command.tenant.begin(), std::ranges::find(command.tenant, '\0')};
     const auto tenant = name.empty() ? default_tenant : device_.tenants().find(name);
-    if (const Refusal refusal = tenant ? check_weight(command.weight) : device_.tenants().explain_unknown(name)) {
+    if (const Refusal refusal =
+            tenant ? check_weight(command.weight) : device_.tenants().explain_unknown(name)) {
         return refuse(reply, std::errc::invalid_argument, *refusal);
     }
     std::array<std::byte, 8> probed{};
     const Transfer probe{command.probe_address, probed.data(), probed.size()};
     if (ProcessMemory{pid_}.gather({&probe, 1}) == 0) {
-        return refuse(reply, std::errc::operation_not_permitted,
-                      "the RNIC cannot reach this program's memory: run both as one user, in one pid namespace, "
-                      "with kernel.yama.ptrace_scope at most 1");
+        return refuse(
+            reply, std::errc::operation_not_permitted,
+            "the RNIC cannot reach this program's memory: run both as one user, in one pid namespace, "
+            "with kernel.yama.ptrace_scope at most 1");
     }
     Outcome outcome{{}, {os::create_shared_memory(sizeof(Doorbells)), notices_.open()}};
     os::Mapping doorbells{outcome.passed[0], sizeof(Doorbells)};
