@@ -18,6 +18,10 @@ constexpr const char* usage = R"(Usage: spindrift COMMAND [ARGUMENT]...
   top NODE           shows its rates and its load, refreshed
   exec -- PROGRAM    runs an unmodified verbs program on an RNIC
 
+Examples:
+  spindrift run configs/scenarios/incast.toml
+  spindrift ctl tor0 ports
+
 `spindrift COMMAND --help` has each command's options, with examples.
 )";
 

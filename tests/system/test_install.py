@@ -123,7 +123,7 @@ def test_exec(lab, user):
 
 def test_manual_has_every_flag_and_example(lab, prefix):
     lab.environment["MANWIDTH"] = "300"
-    for command in commands(prefix):
+    for command in ("spindrift", *commands(prefix)):
         page = lab.run("man", "--warnings", "--manpath", prefix / "share/man", command.split()[0])
         examples = re.findall(r"^  (spindrift.*)", help_of(prefix, command).partition("Example")[2], re.M)
 
@@ -149,6 +149,7 @@ def complete_in_zsh(lab, prefix, line):
 def test_completion(lab, prefix, complete):
     for command in commands(prefix):
         assert complete(lab, prefix, f"{command} --") == flags_of(prefix, command) | {"--help"}
+    assert complete(lab, prefix, "spindrift ctl tor0 r") == {"routes", "reload"}
     assert complete(lab, prefix, "spindrift com") == {"compare"}
     assert complete(lab, prefix, "spindrift run a.toml --clock ") == {"live", "virtual"}
     assert complete(lab, prefix, "spindrift exec --rnic host0 -- ibv_devinfo --") == set()
