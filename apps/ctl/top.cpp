@@ -26,7 +26,8 @@ constexpr std::array<Flag, 3> known_flags{{
 std::string help() {
     return fmt::format(
         "Usage: spindrift top NODE [OPTION]...\n"
-        "Shows a running node's ports and lcores. NODE is a daemon's name, a live scenario's, or SCENARIO/NODE.\n\n"
+        "Shows a running node's ports and lcores. NODE is a daemon's name, a live scenario's, or "
+        "SCENARIO/NODE.\n\n"
         "{}\nExamples:\n  spindrift top tor0\n  spindrift top lab --interval 200ms --count 5\n\n"
         "Exit status: 0 for success, 1 if the node has gone, 2 for bad usage or if it is not there.\n",
         Flags::describe(known_flags));
@@ -34,7 +35,9 @@ std::string help() {
 
 struct Sample {
     explicit Sample(const std::string& node) {
-        const auto ask = [&](const char* command) { return Json::parse(ask_node(node, true, std::array{std::string{command}})); };
+        const auto ask = [&](const char* command) {
+            return Json::parse(ask_node(node, true, std::array{std::string{command}}));
+        };
         ports = ask("ports");
         lcores = ask("lcores");
         for (const Json& row : ask("counters")) {
@@ -65,20 +68,25 @@ std::string scaled(double value) {
 
 std::string bar(double share) {
     constexpr std::size_t width = 10;
-    return fmt::format("[{:<{}}] {:3.0f}%", std::string(std::lround(std::clamp(share, 0.0, 1.0) * width), '#'), width, share * 100);
+    return fmt::format("[{:<{}}] {:3.0f}%",
+                       std::string(std::lround(std::clamp(share, 0.0, 1.0) * width), '#'), width,
+                       share * 100);
 }
 
 std::string heading(const std::string& node, const Sample& before, const Sample& after) {
-    std::string text = fmt::format("{}, up {:.0f} s\n", config::printable(node), after.lcores[0]["time_s"].get<double>());
+    std::string text =
+        fmt::format("{}, up {:.0f} s\n", config::printable(node), after.lcores[0]["time_s"].get<double>());
     for (std::size_t index = 0; index < after.lcores.size(); ++index) {
         const bool ends_line = index % 3 == 2 || index + 1 == after.lcores.size();
-        text += fmt::format("lcore {:<2} {}{}", index, bar(per_second(before.lcores[index], after.lcores[index], "busy_s")),
+        text += fmt::format("lcore {:<2} {}{}", index,
+                            bar(per_second(before.lcores[index], after.lcores[index], "busy_s")),
                             ends_line ? "\n" : "  ");
     }
     std::string drops;
     for (const auto& [reason, count] : after.drops) {
         if (count > 0) {
-            drops += fmt::format("{}{} {} (+{})", drops.empty() ? "" : ", ", reason, count, count - before.drops.at(reason));
+            drops += fmt::format("{}{} {} (+{})", drops.empty() ? "" : ", ", reason, count,
+                                 count - before.drops.at(reason));
         }
     }
     return text + "dropped: " + (drops.empty() ? "nothing" : drops) + "\n\n";
@@ -91,13 +99,16 @@ std::string port_table(const Sample& before, const Sample& after, std::size_t mo
     for (std::size_t index = 0; index < after.ports.size(); ++index) {
         const Json& port = after.ports[index];
         const auto rate = [&](const char* key) { return per_second(before.ports[index], port, key); };
-        const std::string name = (has_nodes ? port["node"].get<std::string>() + ':' : "") + port["port"].get<std::string>();
+        const std::string name =
+            (has_nodes ? port["node"].get<std::string>() + ':' : "") + port["port"].get<std::string>();
         const bool is_in_trouble = port["link"] != "up" || rate("drops") + rate("pause_frames") > 0;
-        ranked.push_back({{is_in_trouble, rate("rx_bytes") + rate("tx_bytes")},
-                          {config::printable(name), port["link"], fmt::format("{:.2f}", rate("rx_bytes") * 8e-9),
-                           fmt::format("{:.2f}", rate("tx_bytes") * 8e-9), scaled(rate("rx_packets")), scaled(rate("tx_packets")),
-                           scaled(port["queued_bytes"]), scaled(rate("pause_frames")), fmt::format("{:.0f}%", rate("paused_ns") * 1e-7),
-                           scaled(rate("ecn_marked")), scaled(rate("drops"))}});
+        ranked.push_back(
+            {{is_in_trouble, rate("rx_bytes") + rate("tx_bytes")},
+             {config::printable(name) + (port["link"] == "up" ? "" : " (down)"),
+              fmt::format("{:.2f}", rate("rx_bytes") * 8e-9), fmt::format("{:.2f}", rate("tx_bytes") * 8e-9),
+              scaled(rate("rx_packets")), scaled(rate("tx_packets")), scaled(port["queued_bytes"]),
+              scaled(rate("pause_frames")), fmt::format("{:.0f}%", rate("paused_ns") * 1e-7),
+              scaled(rate("ecn_marked")), scaled(rate("drops"))}});
     }
     std::string rest;
     if (ranked.size() > most_rows) {
@@ -105,8 +116,8 @@ std::string port_table(const Sample& before, const Sample& after, std::size_t mo
         rest = fmt::format("and {} quieter ports\n", ranked.size() - most_rows);
         ranked.resize(most_rows);
     }
-    std::vector<Row> rows{{"", "", "rx", "tx", "rx", "tx", "queue", "pause", "time", "marks", "drops"},
-                          {"port", "link", "Gb/s", "Gb/s", "pkt/s", "pkt/s", "bytes", "/s", "paused", "/s", "/s"}};
+    std::vector<Row> rows{{"", "rx", "tx", "rx", "tx", "queue", "pause", "time", "marks", "drops"},
+                          {"port", "Gb/s", "Gb/s", "pkt/s", "pkt/s", "bytes", "/s", "paused", "/s", "/s"}};
     for (auto& [rank, row] : ranked) {
         rows.push_back(std::move(row));
     }
@@ -119,7 +130,8 @@ std::string screen(const std::string& node, const Sample& before, const Sample& 
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) != 0 || terminal.ws_row == 0) {
         return top + port_table(before, after, SIZE_MAX) + '\n';
     }
-    const std::ptrdiff_t rows = std::max<std::ptrdiff_t>(terminal.ws_row - std::ranges::count(top, '\n') - 4, 1);
+    const std::ptrdiff_t rows =
+        std::max<std::ptrdiff_t>(terminal.ws_row - std::ranges::count(top, '\n') - 4, 1);
     // Home and clear, with long lines cut rather than wrapped.
     return "\x1b[H\x1b[J\x1b[?7l" + top + port_table(before, after, rows) + "\x1b[?7h";
 }
@@ -144,7 +156,8 @@ ExitStatus run(std::span<const std::string> arguments) {
             throw std::runtime_error{config::printable(node) + " has gone"};
         }
         const bool has_restarted = after->lcores[0]["time_s"] < before.lcores[0]["time_s"] ||
-                                   after->ports.size() != before.ports.size() || after->lcores.size() != before.lcores.size() ||
+                                   after->ports.size() != before.ports.size() ||
+                                   after->lcores.size() != before.lcores.size() ||
                                    after->drops.size() != before.drops.size();
         if (!has_restarted && !print(screen(node, before, *after))) {
             return ExitStatus::run_failed;

@@ -295,7 +295,7 @@ def test_stuck_clients_stall_neither_forwarding_nor_other_clients(lab):
 def test_top_shows_rates_and_useful_load(lab):
     busy = Busy(lab)
     screen = lab.run(SPINDRIFT, "top", "tor0", "--count", "1").stdout
-    assert 0.05 < float(re.search(r"^host1 +up +[\d.]+ +([\d.]+)", screen, re.MULTILINE)[1]) <= 0.21
+    assert 0.05 < float(re.search(r"^host1 +[\d.]+ +([\d.]+)", screen, re.MULTILINE)[1]) <= 0.21
 
     stop_verified(busy.sender)
     screen = lab.run(SPINDRIFT, "top", "tor0", "--count", "1", "--interval", "200ms").stdout
@@ -315,6 +315,7 @@ def test_top_fits_the_terminal(lab):
     os.close(ours)
     os.close(theirs)
     assert screen.count("\n") < 12
+    assert max(map(len, re.sub(r"\x1b\[[?\d]*[A-Za-z]", "", screen).splitlines())) <= 80
     assert "host19:leaf0" in screen and re.search(r"and \d+ quieter ports", screen)
 
 
