@@ -19,7 +19,8 @@ std::string listed(const std::vector<std::string>& keys) {
                        keys.size() > most ? fmt::format(" and {} more", keys.size() - most) : "");
 }
 
-[[noreturn]] void refuse_unknown(std::string_view kind, std::string_view name, std::span<const std::string_view> names) {
+[[noreturn]] void refuse_unknown(std::string_view kind, std::string_view name,
+                                 std::span<const std::string_view> names) {
     constexpr std::size_t most_listed = 20;
     const auto meant = config::nearest(name, names);
     std::string hint = names.size() <= most_listed ? "; it can be " + config::one_of(names) : "";
@@ -66,18 +67,14 @@ void ControlPlane::serve() {
     if (socket_) {
         socket_->serve(plant_.runtime().now(), [&](std::string_view request) { return answer(request); });
     }
-    desk_->serve([&] {
-        Readings readings{.lcores = read_lcores(plant_.runtime())};
-        for (const LiveNode& node : nodes_) {
-            readings.nodes.push_back(read_node(plant_.runtime(), node));
-        }
-        return readings;
-    });
+    desk_->serve(
+        [&] { return Readings{read_nodes(plant_.runtime(), nodes_), read_lcores(plant_.runtime())}; });
 }
 
 std::string ControlPlane::answer(std::string_view request) {
     std::vector<std::string> words;
-    for (std::size_t end = 0; (end = request.find('\0')) != std::string_view::npos; request.remove_prefix(end + 1)) {
+    for (std::size_t end = 0; (end = request.find('\0')) != std::string_view::npos;
+         request.remove_prefix(end + 1)) {
         words.emplace_back(request.substr(0, end));
     }
     // A client that died half-way must not have half of its command run.
@@ -99,12 +96,14 @@ std::string ControlPlane::run(const std::string& node, bool wants_json, Words co
     }
     const Words shown = command.size() > 1 && command[0] == "show" ? command.subspan(1) : command;
     if (const auto text = show(node, wants_json, shown[0])) {
-        return shown.size() == 1 ? *text : throw config::Error{"unexpected argument " + config::quote(shown[1])};
+        return shown.size() == 1 ? *text
+                                 : throw config::Error{"unexpected argument " + config::quote(shown[1])};
     }
     const std::vector<std::string> changed =
         command.size() == 1 && command[0] == "reload"
             ? reload()
-            : adopt(config::Document::from_text(running_config_, "the running config", edits_of(node, shown)));
+            : adopt(
+                  config::Document::from_text(running_config_, "the running config", edits_of(node, shown)));
     if (!wants_json) {
         return changed.empty() ? "nothing has changed\n" : "changed " + listed(changed) + '\n';
     }
@@ -115,18 +114,21 @@ std::string ControlPlane::run(const std::string& node, bool wants_json, Words co
     return view.json();
 }
 
-std::optional<std::string> ControlPlane::show(const std::string& node, bool wants_json, std::string_view what) {
+std::optional<std::string> ControlPlane::show(const std::string& node, bool wants_json,
+                                              std::string_view what) {
     View view;
     if (what == "config") {
         return wants_json ? View{{"toml"}, {{running_config_}}}.json() : running_config_;
     }
-    if (const auto kind = std::ranges::find(node_views(), what, &NodeView::name); kind != node_views().end()) {
+    if (const auto kind = std::ranges::find(node_views(), what, &NodeView::name);
+        kind != node_views().end()) {
         view.columns = {"node"};
         view.columns.insert(view.columns.end(), kind->columns.begin(), kind->columns.end());
-        for (std::size_t index = 0; index < nodes_.size(); ++index) {
-            if (node.empty() || nodes_[index].name == node) {
-                kind->fill({plant_, nodes_[index], index, view});
-            }
+        const std::size_t first = node.empty() ? 0 : find_node(node);
+        const auto chosen = std::span{nodes_}.subspan(first, node.empty() ? nodes_.size() : 1);
+        const std::vector<NodeReading> readings = read_nodes(plant_.runtime(), chosen);
+        for (std::size_t index = 0; index < chosen.size(); ++index) {
+            kind->fill({plant_, chosen[index], first + index, readings[index], view});
         }
     } else if (what == "lcores") {
         view = lcore_view(plant_.runtime());
@@ -144,7 +146,8 @@ std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words c
     }
     if (verb == "unset" && !rest.empty()) {
         std::vector<std::string> removals;
-        std::ranges::transform(rest, std::back_inserter(removals), [](const std::string& key) { return '!' + key; });
+        std::ranges::transform(rest, std::back_inserter(removals),
+                               [](const std::string& key) { return '!' + key; });
         return removals;
     }
     if (verb == "link" && rest.size() == 2 && (rest[1] == "down" || rest[1] == "up")) {
@@ -164,7 +167,8 @@ std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words c
     }
     std::vector<std::string_view> verbs{"set", "unset", "link", "capture", "reload", "show"};
     if (std::ranges::count(verbs, verb) > 0) {
-        throw config::Error{fmt::format("`{}` does not take these arguments (see spindrift ctl --help)", verb)};
+        throw config::Error{
+            fmt::format("`{}` does not take these arguments (see spindrift ctl --help)", verb)};
     }
     verbs.insert(verbs.end(), {"config", "lcores"});
     std::ranges::transform(node_views(), std::back_inserter(verbs), &NodeView::name);
@@ -173,7 +177,9 @@ std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words c
 
 std::size_t ControlPlane::find_node(const std::string& node) const {
     if (node.empty()) {
-        return nodes_.size() == 1 ? 0 : throw config::Error{fmt::format("name one node, as in {}/{}", name_, nodes_.front().name)};
+        return nodes_.size() == 1 ? 0
+                                  : throw config::Error{fmt::format("name one node, as in {}/{}", name_,
+                                                                    nodes_.front().name)};
     }
     const auto found = std::ranges::find(nodes_, node, &LiveNode::name);
     if (found == nodes_.end()) {
@@ -202,7 +208,8 @@ std::vector<std::string> ControlPlane::adopt(config::Document document) {
     Plant::Draft draft = plant_.draft(document);
     const ConfigChanges changes{running_config_, draft.effective_config};
     if (!changes.needing_restart.empty()) {
-        throw config::Error{fmt::format("{} cannot change without a restart; what can is {}", listed(changes.needing_restart), live_keys)};
+        throw config::Error{fmt::format("{} cannot change without a restart; what can is {}",
+                                        listed(changes.needing_restart), live_keys)};
     }
     if (!changes.live.empty()) {
         draft.apply();

@@ -28,7 +28,7 @@ struct Readings {
     std::vector<LcoreReading> lcores;
 };
 
-NodeReading read_node(dpdk::Runtime& runtime, const LiveNode& node);
+std::vector<NodeReading> read_nodes(dpdk::Runtime& runtime, std::span<const LiveNode> nodes);
 std::vector<LcoreReading> read_lcores(dpdk::Runtime& runtime);
 
 struct NamedCount {

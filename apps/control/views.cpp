@@ -1,6 +1,5 @@
 #include "apps/control/views.hpp"
 
-#include "apps/control/readings.hpp"
 #include "rnic_emu/device.hpp"
 
 namespace spindrift::apps {
@@ -18,7 +17,9 @@ Cell gbps_or_none(const std::optional<Rate>& rate) {
 
 void with_device(const Subject& subject, const std::function<void(rnic::Device&)>& use) {
     if (rnic::Host* host = subject.node.host) {
-        subject.plant.runtime().lcore(subject.node.ports.front().plug.lcore).call([&](Time) { use(host->device()); });
+        subject.plant.runtime().lcore(subject.node.ports.front().plug.lcore).call([&](Time) {
+            use(host->device());
+        });
     }
 }
 
@@ -26,7 +27,9 @@ void with_device(const Subject& subject, const std::function<void(rnic::Device&)
 std::vector<switching::Tables> tables_of(const Subject& subject) {
     std::vector<switching::Tables> tables;
     for (const LiveNode::Shard& shard : subject.node.shards) {
-        subject.plant.runtime().lcore(shard.lcore).call([&](Time now) { tables.push_back(shard.engine->tables(now)); });
+        subject.plant.runtime().lcore(shard.lcore).call([&](Time now) {
+            tables.push_back(shard.engine->tables(now));
+        });
     }
     return tables;
 }
@@ -40,7 +43,8 @@ std::vector<std::pair<rnic::Qpn, rnic::QpStatus>> qps_of(const Subject& subject)
     qps.reserve(qpns.size());
     for (std::size_t first = 0; first < qpns.size(); first += at_once) {
         with_device(subject, [&](const rnic::Device& device) {
-            for (const rnic::Qpn qpn : std::span{qpns}.subspan(first, std::min(at_once, qpns.size() - first))) {
+            for (const rnic::Qpn qpn :
+                 std::span{qpns}.subspan(first, std::min(at_once, qpns.size() - first))) {
                 if (const auto status = device.query_qp(qpn)) {
                     qps.emplace_back(qpn, *status);
                 }
@@ -63,26 +67,30 @@ Cell port_name(const Subject& subject, PortId port) {
 }
 
 void fill_nodes(const Subject& subject) {
-    subject.add({std::string{subject.node.host != nullptr ? "rnic" : "switch"}, count(subject.node.ports.size())});
+    subject.add(
+        {std::string{subject.node.host != nullptr ? "rnic" : "switch"}, count(subject.node.ports.size())});
 }
 
 void fill_ports(const Subject& subject) {
-    const NodeReading reading = read_node(subject.plant.runtime(), subject.node);
+    const NodeReading& reading = subject.reading;
     for (std::size_t port = 0; port < reading.ports.size(); ++port) {
         const switching::PortCounters counters = reading.port_counters(port);
         subject.add({reading.ports[port].name, std::string{reading.links[port].is_up ? "up" : "down"},
                      gbps_or_none(reading.links[port].rate), counters.rx_packets, counters.rx_bytes,
-                     counters.tx_packets, counters.tx_bytes, reading.queued_bytes(port), counters.pause_frames,
-                     counters.paused_ns, counters.ecn_marked, reading.port_drops(port), (reading.taken - Time{}).seconds()});
+                     counters.tx_packets, counters.tx_bytes, reading.queued_bytes(port),
+                     counters.pause_frames, counters.paused_ns, counters.ecn_marked, reading.port_drops(port),
+                     (reading.taken - Time{}).seconds()});
     }
 }
 
 void fill_queues(const Subject& subject) {
-    const NodeReading reading = read_node(subject.plant.runtime(), subject.node);
+    const NodeReading& reading = subject.reading;
     for (std::size_t port = 0; reading.switch_snapshot && port < reading.ports.size(); ++port) {
         for (std::size_t priority = 0; priority < wire::priority_count; ++priority) {
             const switching::QueueCounters& queue = reading.switch_snapshot->ports[port].priorities[priority];
-            if (queue.tx_packets + queue.peak_bytes + queue.peak_ingress_bytes + queue.buffer_full + queue.paused_ns > 0) {
+            if (queue.tx_packets + queue.peak_bytes + queue.peak_ingress_bytes + queue.buffer_full +
+                    queue.paused_ns >
+                0) {
                 subject.add({reading.ports[port].name, count(priority), queue.queued_bytes, queue.peak_bytes,
                              queue.tx_packets, queue.ecn_marked, queue.buffer_full, queue.peak_ingress_bytes,
                              queue.pause_threshold_bytes, queue.pause_frames, queue.paused_ns});
@@ -92,7 +100,7 @@ void fill_queues(const Subject& subject) {
 }
 
 void fill_counters(const Subject& subject) {
-    const NodeReading reading = read_node(subject.plant.runtime(), subject.node);
+    const NodeReading& reading = subject.reading;
     for (const NamedCount& counter : counters_of(reading)) {
         subject.add({std::string{counter.name}, counter.value});
     }
@@ -101,9 +109,17 @@ void fill_counters(const Subject& subject) {
     }
 }
 
+void fill_drops(const Subject& subject) {
+    for (const NamedCount& counter : drops_of(subject.reading)) {
+        if (counter.value > 0) {
+            subject.add({std::string{counter.name}, counter.value});
+        }
+    }
+}
+
 void fill_routes(const Subject& subject) {
     using Names = std::vector<std::string>;
-    const NodeReading reading = read_node(subject.plant.runtime(), subject.node);
+    const NodeReading& reading = subject.reading;
     const auto add = [&](const wire::IpPrefix& prefix, const Cell& gateway, std::span<const PortId> ports) {
         Names all;
         Names live;
@@ -134,12 +150,14 @@ void fill_routes(const Subject& subject) {
 
 void fill_neighbours(const Subject& subject) {
     const auto add = [&](const KnownNeighbour& neighbour, const Cell& port) {
-        subject.add({to_string(neighbour.address), neighbour.link ? Cell{to_string(neighbour.link->mac)} : Cell{},
+        subject.add({to_string(neighbour.address),
+                     neighbour.link ? Cell{to_string(neighbour.link->mac)} : Cell{},
                      neighbour.link && neighbour.link->vlan != 0 ? count(neighbour.link->vlan) : Cell{}, port,
                      neighbour.is_static});
     };
     std::vector<KnownNeighbour> own;
-    with_device(subject, [&](const rnic::Device& device) { own = device.port().interface().neighbours().list(); });
+    with_device(subject,
+                [&](const rnic::Device& device) { own = device.port().interface().neighbours().list(); });
     for (const KnownNeighbour& neighbour : own) {
         add(neighbour, port_name(subject, 0));
     }
@@ -161,7 +179,8 @@ void fill_groups(const Subject& subject) {
             for (const PortId port : group.links) {
                 links.push_back(subject.node.ports[port].name);
             }
-            subject.add({to_string(group.address), group.is_declared, members, links, group.unacknowledged_packets});
+            subject.add(
+                {to_string(group.address), group.is_declared, members, links, group.unacknowledged_packets});
         }
     }
 }
@@ -173,7 +192,8 @@ void fill_qps(const Subject& subject) {
     for (const auto& [qpn, qp] : qps) {
         const bool is_datagram = qp.service == rnic::Service::unreliable_datagram;
         const bool has_peer = !is_datagram && !qp.peer.is_unspecified();
-        subject.add({count(qpn), std::string{is_datagram ? "ud" : "rc"}, std::string{states[static_cast<std::size_t>(qp.state)]},
+        subject.add({count(qpn), std::string{is_datagram ? "ud" : "rc"},
+                     std::string{states[static_cast<std::size_t>(qp.state)]},
                      has_peer ? Cell{to_string(qp.peer)} : Cell{}, has_peer ? count(qp.remote_qpn) : Cell{},
                      tenants[static_cast<std::size_t>(qp.share.tenant)].name, count(qp.share.weight),
                      count(qp.outstanding_sends), qp.acknowledged_bytes, qp.resent_packets,
@@ -191,19 +211,19 @@ void fill_tenants(const Subject& subject) {
         bytes += qp.acknowledged_bytes;
     }
     for (std::size_t index = 0; index < tenants.size(); ++index) {
-        subject.add({tenants[index].name, count(tenants[index].weight), gbps_or_none(tenants[index].rate_limit),
-                     sums[index][0], sums[index][1]});
+        subject.add({tenants[index].name, count(tenants[index].weight),
+                     gbps_or_none(tenants[index].rate_limit), sums[index][0], sums[index][1]});
     }
 }
 
 }  // namespace
 
 std::span<const NodeView> node_views() {
-    static const std::array<NodeView, 9> all{{
+    static const std::array<NodeView, 10> all{{
         {"nodes", {"kind", "ports"}, fill_nodes},
         {"ports",
-         {"port", "link", "gbps", "rx_packets", "rx_bytes", "tx_packets", "tx_bytes", "queued_bytes", "pause_frames",
-          "paused_ns", "ecn_marked", "drops", "time_s"},
+         {"port", "link", "gbps", "rx_packets", "rx_bytes", "tx_packets", "tx_bytes", "queued_bytes",
+          "pause_frames", "paused_ns", "ecn_marked", "drops", "time_s"},
          fill_ports},
         {"queues",
          {"port", "priority", "queued_bytes", "peak_bytes", "tx_packets", "ecn_marked", "buffer_full",
@@ -218,6 +238,7 @@ std::span<const NodeView> node_views() {
          fill_qps},
         {"tenants", {"tenant", "weight", "rate_limit_gbps", "qps", "acknowledged_bytes"}, fill_tenants},
         {"counters", {"counter", "value"}, fill_counters},
+        {"drops", {"reason", "frames"}, fill_drops},
     }};
     return all;
 }
@@ -225,7 +246,8 @@ std::span<const NodeView> node_views() {
 View lcore_view(dpdk::Runtime& runtime) {
     View view{{"lcore", "busy_s", "time_s"}};
     for (const LcoreReading& lcore : read_lcores(runtime)) {
-        view.rows.push_back({count(view.rows.size()), lcore.busy.seconds(), (lcore.taken - Time{}).seconds()});
+        view.rows.push_back(
+            {count(view.rows.size()), lcore.busy.seconds(), (lcore.taken - Time{}).seconds()});
     }
     return view;
 }

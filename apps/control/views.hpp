@@ -1,7 +1,7 @@
 // All that `spindrift ctl` can show of a node.
 #pragma once
 
-#include "apps/control/plant.hpp"
+#include "apps/control/readings.hpp"
 #include "apps/control/view.hpp"
 
 namespace spindrift::apps {
@@ -12,6 +12,7 @@ struct NodeView {
         Plant& plant;
         const LiveNode& node;
         std::size_t index;
+        const NodeReading& reading;
         View& view;
 
         void add(std::vector<Cell> row) const {

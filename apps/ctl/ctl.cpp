@@ -28,6 +28,7 @@ Commands:
   qps                       queue pairs
   tenants                   weights, limits and QPs
   counters                  every counter, and the drops by reason
+  drops                     the reasons for which anything was dropped
   lcores                    time spent on useful work
   nodes                     the nodes of a scenario
   config                    every value in force
@@ -57,14 +58,16 @@ ExitStatus run(std::span<const std::string> arguments) {
     if (flags.words().size() < 2) {
         flags.refuse("a node and a command are required");
     }
-    return status_of(print(ask_node(flags.words().front(), flags.has("json"), std::span{flags.words()}.subspan(1))));
+    return status_of(
+        print(ask_node(flags.words().front(), flags.has("json"), std::span{flags.words()}.subspan(1))));
 }
 
 }  // namespace
 
 std::string ask_node(const std::string& node, bool wants_json, std::span<const std::string> command) {
     const std::size_t slash = std::min(node.find('/'), node.size());
-    std::string request = node.substr(std::min(slash + 1, node.size())) + '\0' + (wants_json ? "json" : "text") + '\0';
+    std::string request =
+        node.substr(std::min(slash + 1, node.size())) + '\0' + (wants_json ? "json" : "text") + '\0';
     for (const std::string& word : command) {
         request += word + '\0';
     }

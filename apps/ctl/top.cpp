@@ -40,10 +40,8 @@ struct Sample {
         };
         ports = ask("ports");
         lcores = ask("lcores");
-        for (const Json& row : ask("counters")) {
-            if (const auto name = row["counter"].get<std::string>(); name.starts_with("drops.")) {
-                drops[name.substr(name.find('.') + 1)] += row["value"].get<std::uint64_t>();
-            }
+        for (const Json& row : ask("drops")) {
+            drops[row["reason"]] += row["frames"].get<std::uint64_t>();
         }
     }
 
@@ -84,10 +82,8 @@ std::string heading(const std::string& node, const Sample& before, const Sample&
     }
     std::string drops;
     for (const auto& [reason, count] : after.drops) {
-        if (count > 0) {
-            drops += fmt::format("{}{} {} (+{})", drops.empty() ? "" : ", ", reason, count,
-                                 count - before.drops.at(reason));
-        }
+        const std::uint64_t earlier = before.drops.contains(reason) ? before.drops.at(reason) : 0;
+        drops += fmt::format("{}{} {} (+{})", drops.empty() ? "" : ", ", reason, count, count - earlier);
     }
     return text + "dropped: " + (drops.empty() ? "nothing" : drops) + "\n\n";
 }
@@ -157,8 +153,7 @@ ExitStatus run(std::span<const std::string> arguments) {
         }
         const bool has_restarted = after->lcores[0]["time_s"] < before.lcores[0]["time_s"] ||
                                    after->ports.size() != before.ports.size() ||
-                                   after->lcores.size() != before.lcores.size() ||
-                                   after->drops.size() != before.drops.size();
+                                   after->lcores.size() != before.lcores.size();
         if (!has_restarted && !print(screen(node, before, *after))) {
             return ExitStatus::run_failed;
         }

@@ -69,14 +69,24 @@ Plant::Draft FabricPlant::draft(config::Document& document) {
 void FabricPlant::adopt(const FabricPlan& next) {
     fabric_.rewire(next.cables(folder_));
     const Policy policy = policy_of(next.scenario());
+    std::map<std::size_t, std::vector<NodeId>> by_lcore;
+    std::map<NodeId, switching::Settings> switches;
     for (const NodeId id : ids_) {
-        if (next.topology().is_host(id)) {
-            fabric_.network().call(id,
-                                   [&](Time now) { change_policy(fabric_.host(id), now, policy_, policy); });
-        } else {
-            const switching::Settings settings = next.switch_settings(id);
-            fabric_.network().call(id, [&](Time) { fabric_.shard(id).set_thresholds(settings); });
+        by_lcore[fabric_.live_network().plug({id, 0}).lcore].push_back(id);
+        if (!next.topology().is_host(id)) {
+            switches.emplace(id, next.switch_settings(id));
         }
+    }
+    for (const auto& each : by_lcore) {
+        runtime().lcore(each.first).call([&](Time now) {
+            for (const NodeId id : each.second) {
+                if (switches.contains(id)) {
+                    fabric_.shard(id).set_thresholds(switches.at(id));
+                } else {
+                    change_policy(fabric_.host(id), now, policy_, policy);
+                }
+            }
+        });
     }
     policy_ = policy;
 }

@@ -172,9 +172,17 @@ std::array<Port*, 2> Runtime::join(const End& a, const End& b, unsigned slots) {
 void Runtime::rewire(std::span<const std::pair<Plug, Wiring>> ports, capture::CaptureSet& captures) {
     std::vector<capture::Capture*> used;
     for (const std::pair<Plug, Wiring>& each : ports) {
-        lcores_[each.first.lcore].call([&](Time now) { each.first.port->rewire(now, each.second); });
         std::ranges::copy(each.second.in.captures, std::back_inserter(used));
         std::ranges::copy(each.second.out.captures, std::back_inserter(used));
+    }
+    for (std::size_t lcore = 0; lcore < lcores_.size(); ++lcore) {
+        lcores_[lcore].call([&](Time now) {
+            for (const auto& [plug, wiring] : ports) {
+                if (plug.lcore == lcore) {
+                    plug.port->rewire(now, wiring);
+                }
+            }
+        });
     }
     captures.keep_only(used);
 }
