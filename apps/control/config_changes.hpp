@@ -17,7 +17,8 @@ struct ConfigChanges {
 
 /// For messages.
 inline constexpr std::string_view live_keys =
-    "route.*, fault.*, capture.*, tenant.*, a workload's weight and latency_sensitive, switch.ecn.*, "
+    "a daemon's route.*, fault.*, capture.*, tenant.*, a workload's weight and latency_sensitive, "
+    "switch.ecn.*, "
     "switch.pfc.alpha and log.level";
 
 }  // namespace spindrift::apps

@@ -13,6 +13,8 @@
 namespace spindrift::apps {
 namespace {
 
+constexpr std::string_view running_config_name = "the running config";
+
 std::string listed(const std::vector<std::string>& keys) {
     constexpr std::size_t most = 8;
     return fmt::format("{}{}", fmt::join(std::span{keys}.first(std::min(keys.size(), most)), ", "),
@@ -37,6 +39,7 @@ ControlPlane::ControlPlane(Plant& plant, std::string name, Options options, std:
       name_(std::move(name)),
       options_(std::move(options)),
       running_config_(std::move(effective_config)),
+      loaded_config_(running_config_),
       desk_(std::make_shared<ReadingDesk>()) {
     serve_telemetry(desk_);
     if (keys.prometheus_port) {
@@ -56,7 +59,7 @@ ControlPlane::~ControlPlane() {
 void ControlPlane::serve() {
     if (take_reload_request()) {
         try {
-            if (reload().empty()) {
+            if (reload().changed_keys.empty()) {
                 log::info("reloaded, and nothing has changed");
             }
         } catch (const std::runtime_error& error) {
@@ -99,19 +102,24 @@ std::string ControlPlane::run(const std::string& node, bool wants_json, Words co
         return shown.size() == 1 ? *text
                                  : throw config::Error{"unexpected argument " + config::quote(shown[1])};
     }
-    const std::vector<std::string> changed =
-        command.size() == 1 && command[0] == "reload"
-            ? reload()
-            : adopt(
-                  config::Document::from_text(running_config_, "the running config", edits_of(node, shown)));
-    if (!wants_json) {
-        return changed.empty() ? "nothing has changed\n" : "changed " + listed(changed) + '\n';
+    Outcome outcome = command.size() == 1 && command[0] == "reload" ? reload() : edit(edits_of(node, shown));
+    if (shown[0] == "link" && shown[2] == "up") {
+        const dpdk::Runtime::Plug plug = find_port(node, shown[1]).plug;
+        plant_.runtime().lcore(plug.lcore).call([&](Time /*now*/) {
+            if (!plug.port->status().is_up) {
+                outcome.warnings.emplace_back("the link is still down, for another fault or for its device");
+            }
+        });
     }
-    View view{{"changed"}};
-    for (const std::string& key : changed) {
-        view.rows.push_back({key});
+    if (wants_json) {
+        return View{{"changed", "warnings"}, {{outcome.changed_keys, outcome.warnings}}}.json();
     }
-    return view.json();
+    std::string text = outcome.changed_keys.empty() ? "nothing has changed\n"
+                                                    : "changed " + listed(outcome.changed_keys) + '\n';
+    for (const std::string& warning : outcome.warnings) {
+        text += "warning: " + warning + '\n';
+    }
+    return text;
 }
 
 std::optional<std::string> ControlPlane::show(const std::string& node, bool wants_json,
@@ -197,28 +205,49 @@ const LiveNode::Port& ControlPlane::find_port(const std::string& node, const std
     return *found;
 }
 
-std::vector<std::string> ControlPlane::reload() {
+ControlPlane::Outcome ControlPlane::reload() {
     if (!std::filesystem::is_regular_file(options_.config)) {
         throw config::Error{options_.config.string() + " is not a file that can be read again"};
     }
-    return adopt(config::Document::from_file(options_.config, options_.overrides));
+    Outcome outcome = adopt(config::Document::from_file(options_.config, options_.overrides));
+    loaded_config_ = running_config_;
+    edits_.clear();
+    return outcome;
 }
 
-std::vector<std::string> ControlPlane::adopt(config::Document document) {
+ControlPlane::Outcome ControlPlane::edit(const std::vector<std::string>& edits) {
+    constexpr std::size_t most_remembered = 1000;
+    if (edits_.size() > most_remembered) {
+        loaded_config_ = running_config_;
+        edits_.clear();
+    }
+    std::vector<std::string> all = edits_;
+    all.insert(all.end(), edits.begin(), edits.end());
+    Outcome outcome = adopt(config::Document::from_text(loaded_config_, running_config_name, all));
+    edits_ = std::move(all);
+    return outcome;
+}
+
+ControlPlane::Outcome ControlPlane::adopt(config::Document document) {
     Plant::Draft draft = plant_.draft(document);
     const ConfigChanges changes{running_config_, draft.effective_config};
     if (!changes.needing_restart.empty()) {
         throw config::Error{fmt::format("{} cannot change without a restart; what can is {}",
                                         listed(changes.needing_restart), live_keys)};
     }
+    Outcome outcome{changes.live};
+    // The others are about defaults that the effective config has spelt out.
+    std::ranges::copy_if(
+        document.warnings(), std::back_inserter(outcome.warnings),
+        [](const std::string& warning) { return !warning.starts_with(running_config_name); });
     if (!changes.live.empty()) {
         draft.apply();
         running_config_ = std::move(draft.effective_config);
         log::set_level(draft.operating.log_level);
-        std::ranges::for_each(document.warnings(), log::warning);
+        std::ranges::for_each(outcome.warnings, log::warning);
         log::info("changed " + listed(changes.live));
     }
-    return changes.live;
+    return outcome;
 }
 
 }  // namespace spindrift::apps

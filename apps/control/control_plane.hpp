@@ -31,9 +31,14 @@ private:
     std::vector<std::string> edits_of(const std::string& node, Words command) const;
     const LiveNode::Port& find_port(const std::string& node, const std::string& port) const;
     std::size_t find_node(const std::string& node) const;
-    /// Says which keys have changed.
-    std::vector<std::string> adopt(config::Document document);
-    std::vector<std::string> reload();
+    struct Outcome {
+        std::vector<std::string> changed_keys;
+        std::vector<std::string> warnings;
+    };
+
+    Outcome adopt(config::Document document);
+    Outcome edit(const std::vector<std::string>& edits);
+    Outcome reload();
 
     std::string answer(std::string_view request);
 
@@ -42,6 +47,9 @@ private:
     std::string name_;
     Options options_;
     std::string running_config_;
+    /// It is these two together. So a key that is switched off for a while keeps its value.
+    std::string loaded_config_;
+    std::vector<std::string> edits_;
     std::shared_ptr<ReadingDesk> desk_;
     std::shared_ptr<void> prometheus_;
     std::optional<ControlSocket> socket_;

@@ -1,5 +1,7 @@
 #include "apps/control/plant.hpp"
 
+#include <unistd.h>
+
 #include "rnic_emu/device.hpp"
 
 namespace spindrift::apps {
@@ -8,8 +10,14 @@ void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy&
     host.device().set_time(now);
     for (const rnic::TenantSettings& tenant : to.tenants) {
         const auto old = std::ranges::find(from.tenants, tenant.name, &rnic::TenantSettings::name);
-        if (old == from.tenants.end() || old->weight != tenant.weight || old->rate_limit != tenant.rate_limit) {
+        if (old == from.tenants.end() || old->weight != tenant.weight ||
+            old->rate_limit != tenant.rate_limit) {
             host.device().set_tenant(tenant);
+        }
+    }
+    for (const rnic::TenantSettings& tenant : from.tenants) {
+        if (std::ranges::count(to.tenants, tenant.name, &rnic::TenantSettings::name) == 0) {
+            host.device().set_tenant({tenant.name});
         }
     }
     for (const WorkloadKeys& workload : to.workloads) {
@@ -23,11 +31,11 @@ void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy&
     }
 }
 
-void refuse_removed_tenants(const Policy& from, const Policy& to) {
-    for (const rnic::TenantSettings& tenant : from.tenants) {
-        if (std::ranges::count(to.tenants, tenant.name, &rnic::TenantSettings::name) == 0) {
-            throw config::Error{"tenant " + config::quote(tenant.name) + " cannot be removed without a restart"};
-        }
+void check_writable(const std::filesystem::path& file) {
+    const bool exists = std::filesystem::exists(file);
+    if (std::filesystem::is_directory(file) ||
+        access((exists ? file : file.parent_path()).c_str(), W_OK) != 0) {
+        throw config::Error{"cannot write " + file.string()};
     }
 }
 

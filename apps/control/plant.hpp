@@ -59,10 +59,11 @@ struct Policy {
     std::vector<WorkloadKeys> workloads;
 };
 
-/// Leaves alone what the two agree on, since a `[change.NAME]` may have changed that.
+/// Leaves alone what the two agree on, since a `[change.NAME]` may have changed that. A tenant
+/// that has gone may still have QPs, so it stays, with the default values.
 void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy& to);
 
-/// Throws `config::Error`: QPs may still be in the tenant.
-void refuse_removed_tenants(const Policy& from, const Policy& to);
+/// So that a change is refused before it has replaced any capture. Throws `config::Error`.
+void check_writable(const std::filesystem::path& file);
 
 }  // namespace spindrift::apps

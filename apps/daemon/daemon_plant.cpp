@@ -20,7 +20,9 @@ Plant::Draft DaemonPlant::draft(config::Document& document) {
     if (names_of(next->node().ports) != names_of(daemon_.node().ports)) {
         throw config::Error{"ports cannot be added, removed or put in another order without a restart"};
     }
-    refuse_removed_tenants(daemon_.policy(), next->policy());
+    for (const NodeConfig::Capture& capture : next->node().captures) {
+        check_writable(folder_ / capture.file_name);
+    }
     return {next->effective_config(), next->node().operating, [this, next] {
                 driver_.rewire(next->node());
                 daemon_.adopt(*next, runtime());

@@ -24,6 +24,23 @@ IdealMessage::Op ideal_op(rnic::Operation operation) {
     return operation == rnic::Operation::read ? IdealMessage::Op::read : IdealMessage::Op::send;
 }
 
+/// Runs `job` where each node's engine runs. A live call waits for a whole round of its lcore, so one call
+/// serves all of that lcore's nodes.
+void call_each(Network& network, std::span<const NodeId> nodes,
+               const std::function<void(NodeId, Time)>& job) {
+    auto* live = dynamic_cast<LiveNetwork*>(&network);
+    for (std::size_t lcore = 0; live != nullptr && lcore < live->runtime().lcore_count(); ++lcore) {
+        std::vector<NodeId> own;
+        std::ranges::copy_if(nodes, std::back_inserter(own),
+                             [&](NodeId node) { return live->plug({node, 0}).lcore == lcore; });
+        live->runtime().lcore(lcore).call(
+            [&](Time now) { std::ranges::for_each(own, [&](NodeId node) { job(node, now); }); });
+    }
+    for (const NodeId node : nodes.first(live != nullptr ? 0 : nodes.size())) {
+        network.call(node, [&](Time now) { job(node, now); });
+    }
+}
+
 }  // namespace
 
 Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
@@ -209,59 +226,58 @@ bool Fabric::have_workloads_ended() {
 }
 
 void Fabric::stop_workloads() {
-    for (const NodeId host : senders_) {
-        network_->call(host, [&](Time now) { hosts_[host]->stop_workloads(now); });
-    }
+    call_each(*network_, senders_, [&](NodeId host, Time now) { hosts_[host]->stop_workloads(now); });
 }
 
 void Fabric::give_up() {
-    for (const NodeId host : senders_) {
-        network_->call(host, [&](Time now) { hosts_[host]->give_up(now); });
-    }
+    call_each(*network_, senders_, [&](NodeId host, Time now) { hosts_[host]->give_up(now); });
 }
 
 std::vector<rnic::workload::Progress> Fabric::progress() {
     std::vector<rnic::workload::Progress> totals(plan_.scenario().workloads.size());
-    for (const NodeId host : senders_) {
-        network_->call(host,
-                       [&](Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
-    }
+    call_each(*network_, senders_,
+              [&](NodeId host, Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
     return totals;
 }
 
 void Fabric::sample_shares(ShareSeries& shares) {
-    for (const NodeId host : senders_) {
+    call_each(*network_, senders_, [&](NodeId host, Time) {
         const std::vector<std::uint32_t>& parts = plan_.workloads().hosts[host].workloads;
-        network_->call(host, [&](Time) {
-            for (std::size_t part = 0; part < parts.size(); ++part) {
-                shares.add(parts[part], *hosts_[host], part);
-            }
-        });
-    }
+        for (std::size_t part = 0; part < parts.size(); ++part) {
+            shares.add(parts[part], *hosts_[host], part);
+        }
+    });
     shares.end_sample(now());
 }
 
 void Fabric::visit_results(const std::function<void(const rnic::workload::Result&)>& visit) {
-    for (const NodeId host : senders_) {
-        rnic::HostSnapshot snapshot;
-        network_->call(host,
-                       [&](Time) { snapshot = hosts_[host]->snapshot(rnic::workload::Detail::totals); });
-        std::ranges::for_each(snapshot.workloads, visit);
-    }
+    std::vector<rnic::workload::Result> results;
+    call_each(*network_, senders_, [&](NodeId host, Time) {
+        std::ranges::move(hosts_[host]->snapshot(rnic::workload::Detail::totals).workloads,
+                          std::back_inserter(results));
+    });
+    std::ranges::for_each(results, visit);
 }
 
 void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
+    std::vector<NodeId> nodes;
+    std::vector<std::vector<switching::PortProbe>> probes(topology_.node_count());
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
-        if (!topology_.is_host(node)) {
-            network_->call(node, [&](Time now) {
-                for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
-                    const auto id = static_cast<PortId>(port);
-                    visit(node, id, switches_[node - topology_.host_count()]->probe(now, id));
-                }
-            });
-        } else if (hosts_[node]) {
-            network_->call(node,
-                           [&](Time now) { visit(node, 0, {.paused = hosts_[node]->time_paused(now)}); });
+        if (!topology_.is_host(node) || hosts_[node]) {
+            nodes.push_back(node);
+            probes[node].resize(topology_.nodes[node].links.size());
+        }
+    }
+    call_each(*network_, nodes, [&](NodeId node, Time now) {
+        for (std::size_t port = 0; port < probes[node].size(); ++port) {
+            probes[node][port] = topology_.is_host(node)
+                                     ? switching::PortProbe{.paused = host(node).time_paused(now)}
+                                     : shard(node).probe(now, static_cast<PortId>(port));
+        }
+    });
+    for (const NodeId node : nodes) {
+        for (std::size_t port = 0; port < probes[node].size(); ++port) {
+            visit(node, static_cast<PortId>(port), probes[node][port]);
         }
     }
 }

@@ -11,6 +11,16 @@ Policy policy_of(const Scenario& scenario) {
     return {scenario.rnic.tenants, scenario.workload_keys()};
 }
 
+bool is_same(const Topology& one, const Topology& other) {
+    const auto traits = [](const Link& link) {
+        return std::tuple{link.a.node, link.a.port, link.b.node, link.b.port,
+                          link.rate,   link.delay,  link.loss};
+    };
+    return one.host_numbers == other.host_numbers &&
+           std::ranges::equal(one.nodes, other.nodes, {}, &TopologyNode::name, &TopologyNode::name) &&
+           std::ranges::equal(one.links, other.links, {}, traits, traits);
+}
+
 }  // namespace
 
 FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, std::filesystem::path folder)
@@ -61,7 +71,12 @@ std::vector<switching::Route> FabricPlant::routes(std::size_t node) {
 
 Plant::Draft FabricPlant::draft(config::Document& document) {
     const auto next = std::make_shared<FabricPlan>(document, file_, Clock::live);
-    refuse_removed_tenants(policy_, policy_of(next->scenario()));
+    if (!is_same(next->topology(), fabric_.plan().topology())) {
+        throw config::Error{"the topology, or its file, has changed, and that needs a restart"};
+    }
+    for (const Cable& cable : next->cables(folder_)) {
+        std::ranges::for_each(cable.captures, check_writable);
+    }
     return {config::effective_config(next->scenario()), next->scenario().operating,
             [this, next] { adopt(*next); }};
 }

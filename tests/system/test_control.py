@@ -163,6 +163,42 @@ def test_a_bad_change_is_refused_whole(lab, command, complaint):
     assert ctl(lab, "tor0", "config").stdout == before
 
 
+def test_a_refused_change_replaces_no_capture(lab):
+    Rack(lab).start_switch()
+    kept = lab.write("out/tor0/a.pcap", "keep")
+    (lab.folder / "out/tor0/b.pcap").mkdir()
+
+    ctl(lab, "tor0", "set", "capture.a.port=host0", "capture.b.port=host1", status=2)
+
+    assert kept.read_text() == "keep"
+
+
+def test_values_outlast_being_switched_off_and_a_reload_undoes_all(lab):
+    rack = Rack(lab)
+    rack.start_switch()
+    rack.start_receiver()
+    for edits in (("switch.ecn.kmin=50KB", "switch.ecn.kmax=200KB"), ("switch.ecn.enabled=false",),
+                  ("switch.ecn.enabled=true",)):
+        ctl(lab, "tor0", "set", *edits)
+    assert 'kmin = "50KB"' in ctl(lab, "tor0", "config").stdout
+
+    assert "has no effect" in ctl(lab, "host1", "set", "tenant.new.weight=3").stdout
+    assert rows(lab, "host1", "tenants", "tenant")["new"]["weight"] == 3
+    ctl(lab, "host1", "reload")
+    assert rows(lab, "host1", "tenants", "tenant")["new"]["weight"] == 1
+
+
+@pytest.mark.parametrize("link", ["0 2 50Mbps 1us 0", "0 2 200Mbps 2us 0"], ids=["rate", "delay"])
+def test_an_edited_topology_file_is_not_taken_on(lab, link):
+    file = lab.write("net.txt", "3 1 2\n2\n0 2 200Mbps 1us 0\n1 2 200Mbps 1us 0\n")
+    Run(lab, table("topology", kind="file", file=str(file)), "--clock", "live")
+    wait_until((lab.folder / "run/fabric.ctl").exists, "the socket")
+    file.write_text(f"3 1 2\n2\n{link}\n1 2 200Mbps 1us 0\n")
+
+    assert "topology" in ctl(lab, "fabric", "set", "log.level=debug", status=2).stderr
+    assert rows(lab, "fabric/leaf0", "ports", "port")["host0"]["gbps"] == 0.2
+
+
 def test_sighup_reloads_a_good_config_and_refuses_a_bad_one(lab):
     busy = Busy(lab)
     file = lab.folder / "tor0.toml"
