@@ -100,11 +100,11 @@ std::string port_table(const Sample& before, const Sample& after, std::size_t mo
         const bool is_in_trouble = port["link"] != "up" || rate("drops") + rate("pause_frames") > 0;
         ranked.push_back(
             {{is_in_trouble, rate("rx_bytes") + rate("tx_bytes")},
-             {config::printable(name) + (port["link"] == "up" ? "" : " (down)"),
-              fmt::format("{:.2f}", rate("rx_bytes") * 8e-9), fmt::format("{:.2f}", rate("tx_bytes") * 8e-9),
-              scaled(rate("rx_packets")), scaled(rate("tx_packets")), scaled(port["queued_bytes"]),
-              scaled(rate("pause_frames")), fmt::format("{:.0f}%", rate("paused_ns") * 1e-7),
-              scaled(rate("ecn_marked")), scaled(rate("drops"))}});
+             {config::printable(name) + (port["link"] == "up" ? "" : " (down)"), scaled(rate("rx_bytes") * 8),
+              scaled(rate("tx_bytes") * 8), scaled(rate("rx_packets")), scaled(rate("tx_packets")),
+              scaled(port["queued_bytes"]), scaled(rate("pause_frames")),
+              fmt::format("{:.0f}%", rate("paused_ns") * 1e-7), scaled(rate("ecn_marked")),
+              scaled(rate("drops"))}});
     }
     std::string rest;
     if (ranked.size() > most_rows) {
@@ -113,7 +113,7 @@ std::string port_table(const Sample& before, const Sample& after, std::size_t mo
         ranked.resize(most_rows);
     }
     std::vector<Row> rows{{"", "rx", "tx", "rx", "tx", "queue", "pause", "time", "marks", "drops"},
-                          {"port", "Gb/s", "Gb/s", "pkt/s", "pkt/s", "bytes", "/s", "paused", "/s", "/s"}};
+                          {"port", "bit/s", "bit/s", "pkt/s", "pkt/s", "bytes", "/s", "paused", "/s", "/s"}};
     for (auto& [rank, row] : ranked) {
         rows.push_back(std::move(row));
     }

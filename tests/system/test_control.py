@@ -331,7 +331,7 @@ def test_stuck_clients_stall_neither_forwarding_nor_other_clients(lab):
 def test_top_shows_rates_and_useful_load(lab):
     busy = Busy(lab)
     screen = lab.run(SPINDRIFT, "top", "tor0", "--count", "1").stdout
-    assert 0.05 < float(re.search(r"^host1 +[\d.]+ +([\d.]+)", screen, re.MULTILINE)[1]) <= 0.21
+    assert 20 < float(re.search(r"^host1 +\S+ +([\d.]+)M", screen, re.MULTILINE)[1]) <= 210
 
     stop_verified(busy.sender)
     screen = lab.run(SPINDRIFT, "top", "tor0", "--count", "1", "--interval", "200ms").stdout
