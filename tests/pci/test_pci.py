@@ -74,7 +74,8 @@ def test_check_leads_an_ordinary_user_to_a_working_rnic(lab, image):
     def findings(before="true", flags=""):
         return server.run(f"{before} && {rnic} {flags} --check 2>&1 >/dev/null")
 
-    found = findings("modprobe e1000e", "--set dpdk.lcores=[1]")
+    assert ADDRESSES[0] in server.run("modprobe e1000e && dpdk-devbind.py --status")
+    found = findings(flags="--set dpdk.lcores=[1]")
     for finding in ("bound to the kernel's e1000e", "no hugepages are free", "CPU 1 is not isolated",
                     "on NUMA node 1 and CPU 1 is not"):
         assert finding in found
