@@ -35,6 +35,8 @@ install_under_usr() {
 follow_debian_policy() {
     mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
     mv "$doc/LICENSE" "$doc/copyright"
+    printf '\nspindrift embeds Chart.js, for its reports:\n\n' |
+        cat - /usr/share/doc/libjs-chart.js/copyright >>"$doc/copyright"
     printf 'spindrift (%s) unstable; urgency=medium\n\n  * Built from the source tree.\n\n -- %s  %s\n' \
         "$version" "$maintainer" "$(date --rfc-email --reference="$build/apps/spindrift")" >"$doc/changelog"
     gzip -9n "$doc/changelog" "$root"/usr/share/man/man1/*.1

@@ -45,7 +45,8 @@ def read_unit(entry: dict[str, str]) -> Unit:
 def units_covering(files: list[Path]) -> list[Unit]:
     """Each source's own unit, and for each header that those miss, the smallest unit that includes it."""
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    units = list({unit.source: unit for unit in map(read_unit, entries)}.values())
+    written = [entry for entry in entries if entry["file"].startswith("../")]  # the rest is generated in build/
+    units = list({unit.source: unit for unit in map(read_unit, written)}.values())
     chosen = [unit for unit in units if unit.source in files]
     for file in files:
         users = [unit for unit in units if file in unit.files]
