@@ -16,7 +16,8 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 class Families {
 public:
-    void add(const std::string& name, std::string_view help, bool is_level, const Labels& labels, double value) {
+    void add(const std::string& name, std::string_view help, bool is_level, const Labels& labels,
+             double value) {
         prometheus::MetricFamily& family = by_name_[name];
         family.name = "spindrift_" + name + (is_level ? "" : "_total");
         family.help = help;
@@ -28,7 +29,8 @@ public:
 
     void add(const std::string& prefix, const std::vector<NamedCount>& counts, const Labels& labels) {
         for (const NamedCount& count : counts) {
-            add(prefix + '_' + std::string{count.name}, count.help, count.is_level, labels, static_cast<double>(count.value));
+            add(prefix + '_' + std::string{count.name}, count.help, count.is_level, labels,
+                static_cast<double>(count.value));
         }
     }
 
@@ -55,7 +57,8 @@ void add_node(Families& families, const NodeReading& node) {
     const std::string kind = node.switch_snapshot ? "switch" : "rnic";
     families.add(kind, counters_of(node), own);
     for (const NamedCount& drops : drops_of(node)) {
-        families.add(kind + "_drops", "Frames dropped, by reason", false, with(own, "reason", drops.name), static_cast<double>(drops.value));
+        families.add(kind + "_drops", "Frames dropped, by reason", false, with(own, "reason", drops.name),
+                     static_cast<double>(drops.value));
     }
     for (std::size_t index = 0; index < node.ports.size(); ++index) {
         const Labels port = with(own, "port", node.ports[index].name);
@@ -81,7 +84,8 @@ public:
             }
             for (std::size_t index = 0; index < readings->lcores.size(); ++index) {
                 families.add("lcore_busy_seconds", "Time spent in rounds that moved a frame", false,
-                             with({}, "lcore", std::to_string(index)), readings->lcores[index].busy.seconds());
+                             with({}, "lcore", std::to_string(index)),
+                             readings->lcores[index].busy.seconds());
             }
         }
         return families.take();
@@ -94,7 +98,8 @@ private:
 struct Endpoint {
     Endpoint(std::shared_ptr<ReadingDesk> desk, const std::string& address)
         : collector(std::make_shared<Collector>(std::move(desk))),
-          exposer(std::vector<std::string>{"listening_ports", address, "num_threads", "4", "request_timeout_ms", "2000"}) {
+          exposer(std::vector<std::string>{"listening_ports", address, "num_threads", "4",
+                                           "request_timeout_ms", "2000"}) {
         exposer.RegisterCollectable(collector);
     }
 
@@ -104,8 +109,10 @@ struct Endpoint {
 
 }  // namespace
 
-std::shared_ptr<void> serve_prometheus(std::shared_ptr<ReadingDesk> desk, const wire::IpAddress& address, std::uint16_t port) {
-    const std::string where = address.is_v4() ? fmt::format("{}:{}", to_string(address), port) : fmt::format("[{}]:{}", to_string(address), port);
+std::shared_ptr<void> serve_prometheus(std::shared_ptr<ReadingDesk> desk, const wire::IpAddress& address,
+                                       std::uint16_t port) {
+    const std::string where = address.is_v4() ? fmt::format("{}:{}", to_string(address), port)
+                                              : fmt::format("[{}]:{}", to_string(address), port);
     try {
         auto endpoint = std::make_shared<Endpoint>(std::move(desk), where);
         log::info("metrics are at http://" + where + "/metrics");

@@ -40,7 +40,8 @@ bool ControlSocket::serve(Client& client, Time now, const Answer& answer) {
         }
     }
     while (client.sent < client.bytes.size()) {
-        const ssize_t length = os::send_message(client.socket.get(), std::as_bytes(std::span{client.bytes}).subspan(client.sent));
+        const ssize_t length = os::send_message(client.socket.get(),
+                                                std::as_bytes(std::span{client.bytes}).subspan(client.sent));
         if (length < 0) {
             return errno == EAGAIN && now < client.deadline;
         }

@@ -75,10 +75,14 @@ int answer(const char* command, const char* parameters, rte_tel_data* reply) {
 void serve_telemetry(std::shared_ptr<ReadingDesk> desk) {
     shared_desk() = std::move(desk);
     rte_telemetry_register_cmd("/spindrift/nodes", answer, "The names of the nodes. Takes no parameters");
-    rte_telemetry_register_cmd("/spindrift/counters", answer, "A node's counters. Parameters: in a scenario, the node");
-    rte_telemetry_register_cmd("/spindrift/drops", answer, "A node's drops by reason. Parameters: in a scenario, the node");
-    rte_telemetry_register_cmd("/spindrift/ports", answer, "The names of a node's ports. Parameters: in a scenario, the node");
-    rte_telemetry_register_cmd("/spindrift/port", answer, "A port's counters. Parameters: the port; in a scenario, node,port");
+    rte_telemetry_register_cmd("/spindrift/counters", answer,
+                               "A node's counters. Parameters: in a scenario, the node");
+    rte_telemetry_register_cmd("/spindrift/drops", answer,
+                               "A node's drops by reason. Parameters: in a scenario, the node");
+    rte_telemetry_register_cmd("/spindrift/ports", answer,
+                               "The names of a node's ports. Parameters: in a scenario, the node");
+    rte_telemetry_register_cmd("/spindrift/port", answer,
+                               "A port's counters. Parameters: the port; in a scenario, node,port");
 }
 
 }  // namespace spindrift::apps

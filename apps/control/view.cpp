@@ -58,7 +58,8 @@ std::string View::json() const {
         for (std::size_t column = 0; column < row.size(); ++column) {
             object[columns[column]] = json_of(row[column]);
         }
-        text += (text.empty() ? "\n  " : ",\n  ") + object.dump(-1, ' ', false, Json::error_handler_t::replace);
+        text +=
+            (text.empty() ? "\n  " : ",\n  ") + object.dump(-1, ' ', false, Json::error_handler_t::replace);
     }
     return '[' + text + (text.empty() ? "]\n" : "\n]\n");
 }

@@ -22,5 +22,4 @@ Response<Command> call(int socket, const Command& command, std::span<os::Descrip
     return response;
 }
 
-
 }  // namespace spindrift::rnic::verbs

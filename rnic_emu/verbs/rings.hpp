@@ -96,14 +96,17 @@ struct RingShape {
     std::uint32_t capacity = 0;
     std::uint32_t slot_size = 0;
 
-    static constexpr RingShape of_sends(std::uint32_t capacity, std::uint32_t sges, std::uint32_t inline_bytes) {
+    static constexpr RingShape of_sends(std::uint32_t capacity, std::uint32_t sges,
+                                        std::uint32_t inline_bytes) {
         const std::size_t body = std::max<std::size_t>(sges * sizeof(Sge), inline_bytes);
         return {capacity, static_cast<std::uint32_t>(sizeof(SendSlot) + (body + 63) / 64 * 64)};
     }
     static constexpr RingShape of_receives(std::uint32_t capacity, std::uint32_t sges) {
         return {capacity, static_cast<std::uint32_t>(sizeof(ReceiveSlot) + sges * sizeof(Sge))};
     }
-    static constexpr RingShape of_completions(std::uint32_t capacity) { return {capacity, sizeof(CompletionSlot)}; }
+    static constexpr RingShape of_completions(std::uint32_t capacity) {
+        return {capacity, sizeof(CompletionSlot)};
+    }
 
     constexpr std::size_t bytes() const {
         return sizeof(RingHeader) + (std::size_t{std::bit_ceil(capacity)} * slot_size + 63) / 64 * 64;
@@ -151,8 +154,8 @@ public:
         for (std::uint64_t groups = summary_.exchange(0); groups != 0; groups &= groups - 1) {
             const auto first = static_cast<std::uint32_t>(std::countr_zero(groups)) * words_per_group;
             for (std::uint32_t word = first; word < first + words_per_group; ++word) {
-                for (std::uint64_t bells = words_[word].load() != 0 ? words_[word].exchange(0) : 0; bells != 0;
-                     bells &= bells - 1) {
+                for (std::uint64_t bells = words_[word].load() != 0 ? words_[word].exchange(0) : 0;
+                     bells != 0; bells &= bells - 1) {
                     visit(word * 64 + static_cast<std::uint32_t>(std::countr_zero(bells)));
                 }
             }
@@ -160,7 +163,8 @@ public:
     }
 
 private:
-    static constexpr std::uint32_t words_per_group = (caps::queue_pairs + caps::shared_receive_queues) / 64 / 64;
+    static constexpr std::uint32_t words_per_group =
+        (caps::queue_pairs + caps::shared_receive_queues) / 64 / 64;
 
     std::atomic<std::uint64_t> summary_;
     std::array<std::atomic<std::uint64_t>, std::size_t{64} * words_per_group> words_;

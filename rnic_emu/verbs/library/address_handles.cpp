@@ -20,7 +20,8 @@ int read_path(Context& context, const ibv_ah_attr& attributes, PathFields& path)
 std::optional<std::uint8_t> gid_index_of(const Context& context, const wire::IpAddress& address) {
     const auto gids = std::span{context.description.gids}.first(context.description.gid_count);
     const auto found = std::ranges::find(gids, address, &wire::IpPrefix::address);
-    return found != gids.end() ? std::optional{static_cast<std::uint8_t>(found - gids.begin())} : std::nullopt;
+    return found != gids.end() ? std::optional{static_cast<std::uint8_t>(found - gids.begin())}
+                               : std::nullopt;
 }
 
 extern "C" {
@@ -43,11 +44,13 @@ int ibv_destroy_ah(ibv_ah* ah) {
     return 0;
 }
 
-int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc, ibv_grh* grh, ibv_ah_attr* ah_attr) {
+int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
+                        ibv_ah_attr* ah_attr) {
     if ((wc->wc_flags & IBV_WC_GRH) == 0 || port_num != only_port) {
         return fail_negative(EINVAL);
     }
-    const auto v4 = wire::load<wire::Ipv4Header>(reinterpret_cast<const std::byte*>(grh + 1) - sizeof(wire::Ipv4Header));
+    const auto v4 =
+        wire::load<wire::Ipv4Header>(reinterpret_cast<const std::byte*>(grh + 1) - sizeof(wire::Ipv4Header));
     const auto v6 = wire::load<wire::Ipv6Header>(grh);
     // The first half of an IPv4 packet's header area holds anything, so it cannot decide.
     const auto v4_index = gid_index_of(Context::of(context), wire::IpAddress::from_v4(v4.destination));
@@ -68,7 +71,9 @@ int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc,
 
 ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, std::uint8_t port_num) {
     ibv_ah_attr attributes{};
-    return ibv_init_ah_from_wc(pd->context, port_num, wc, grh, &attributes) == 0 ? ibv_create_ah(pd, &attributes) : nullptr;
+    return ibv_init_ah_from_wc(pd->context, port_num, wc, grh, &attributes) == 0
+               ? ibv_create_ah(pd, &attributes)
+               : nullptr;
 }
 
 }  // extern "C"

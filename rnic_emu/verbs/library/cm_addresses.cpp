@@ -11,16 +11,19 @@ namespace {
 /// Programs make and free these lists themselves too, with the C library's allocator.
 void copy_address(const sockaddr* given, socklen_t length, sockaddr*& copy, socklen_t& copied_length) {
     if (copy == nullptr && given != nullptr && length > 0) {
-        copy = static_cast<sockaddr*>(std::calloc(1, std::max<std::size_t>(length, sizeof(sockaddr_storage))));
+        copy =
+            static_cast<sockaddr*>(std::calloc(1, std::max<std::size_t>(length, sizeof(sockaddr_storage))));
         copied_length = copy != nullptr ? length : 0;
-        std::copy_n(reinterpret_cast<const std::byte*>(given), copied_length, reinterpret_cast<std::byte*>(copy));
+        std::copy_n(reinterpret_cast<const std::byte*>(given), copied_length,
+                    reinterpret_cast<std::byte*>(copy));
     }
 }
 
 /// A result of getaddrinfo.
 int look_up(const char* node, const char* service, const rdma_addrinfo& hints, rdma_addrinfo& result) {
     const bool is_passive = (hints.ai_flags & RAI_PASSIVE) != 0;
-    const addrinfo wanted{.ai_flags = (is_passive ? AI_PASSIVE : 0) | ((hints.ai_flags & RAI_NUMERICHOST) != 0 ? AI_NUMERICHOST : 0),
+    const addrinfo wanted{.ai_flags = (is_passive ? AI_PASSIVE : 0) |
+                                      ((hints.ai_flags & RAI_NUMERICHOST) != 0 ? AI_NUMERICHOST : 0),
                           .ai_family = hints.ai_family,
                           .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
@@ -56,7 +59,8 @@ int prepare_endpoint(CmId& id, const rdma_addrinfo& wanted, ibv_pd* pd, ibv_qp_i
 std::optional<SocketAddress> SocketAddress::read(const sockaddr* given) {
     if (given != nullptr && given->sa_family == AF_INET) {
         const auto& v4 = *reinterpret_cast<const sockaddr_in*>(given);
-        return SocketAddress{wire::IpAddress::from_v4(wire::load<wire::Be32>(&v4.sin_addr)), be16toh(v4.sin_port)};
+        return SocketAddress{wire::IpAddress::from_v4(wire::load<wire::Be32>(&v4.sin_addr)),
+                             be16toh(v4.sin_port)};
     }
     if (given != nullptr && given->sa_family == AF_INET6) {
         const auto& v6 = *reinterpret_cast<const sockaddr_in6*>(given);
@@ -70,12 +74,14 @@ void SocketAddress::write(sockaddr_storage& storage) const {
     if (address.is_v4()) {
         reinterpret_cast<sockaddr_in&>(storage) = {AF_INET, htobe16(port), {address.v4().raw()}};
     } else {
-        reinterpret_cast<sockaddr_in6&>(storage) = {AF_INET6, htobe16(port), 0, std::bit_cast<in6_addr>(address)};
+        reinterpret_cast<sockaddr_in6&>(storage) = {AF_INET6, htobe16(port), 0,
+                                                    std::bit_cast<in6_addr>(address)};
     }
 }
 
 bool SocketAddress::is_loopback() const {
-    return address.is_v4() ? address.octets[12] == IN_LOOPBACKNET : address == std::bit_cast<wire::IpAddress>(in6addr_loopback);
+    return address.is_v4() ? address.octets[12] == IN_LOOPBACKNET
+                           : address == std::bit_cast<wire::IpAddress>(in6addr_loopback);
 }
 
 extern "C" {
@@ -97,7 +103,8 @@ int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo*
     if (result->ai_port_space == 0) {
         result->ai_port_space = is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
     }
-    if (const int error = node != nullptr || service != nullptr ? look_up(node, service, given, *result) : 0) {
+    if (const int error =
+            node != nullptr || service != nullptr ? look_up(node, service, given, *result) : 0) {
         std::free(result);
         return error;
     }
@@ -109,8 +116,9 @@ int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo*
 
 void rdma_freeaddrinfo(rdma_addrinfo* res) {
     while (res != nullptr) {
-        for (void* part : std::initializer_list<void*>{res->ai_src_addr, res->ai_dst_addr, res->ai_src_canonname,
-                                                       res->ai_dst_canonname, res->ai_route, res->ai_connect}) {
+        for (void* part :
+             std::initializer_list<void*>{res->ai_src_addr, res->ai_dst_addr, res->ai_src_canonname,
+                                          res->ai_dst_canonname, res->ai_route, res->ai_connect}) {
             std::free(part);
         }
         std::free(std::exchange(res, res->ai_next));

@@ -45,16 +45,17 @@ Function* next(const char* name) {
 }  // namespace
 
 // The labels keep these apart from the C library's declarations, which differ between its versions.
-#define SPINDRIFT_DETOUR(Result, name, parameters, arguments)                        \
-    Result detour_##name parameters __asm__(#name);                                  \
-    Result detour_##name parameters {                                                \
-        static auto* const real = next<decltype(detour_##name)>(#name);              \
+#define SPINDRIFT_DETOUR(Result, name, parameters, arguments)                          \
+    Result detour_##name parameters __asm__(#name);                                    \
+    Result detour_##name parameters {                                                  \
+        static auto* const real = next<decltype(detour_##name)>(#name);                \
         return real arguments; /* NOLINT(bugprone-macro-parentheses): a call's list */ \
     }
 
 // On x86-64 and Arm an optional argument is passed as a fixed one is.
 SPINDRIFT_DETOUR(int, open, (const char* path, int flags, unsigned mode), (Detour{path}.path(), flags, mode))
-SPINDRIFT_DETOUR(int, open64, (const char* path, int flags, unsigned mode), (Detour{path}.path(), flags, mode))
+SPINDRIFT_DETOUR(int, open64, (const char* path, int flags, unsigned mode),
+                 (Detour{path}.path(), flags, mode))
 SPINDRIFT_DETOUR(void*, fopen, (const char* path, const char* mode), (Detour{path}.path(), mode))
 SPINDRIFT_DETOUR(void*, fopen64, (const char* path, const char* mode), (Detour{path}.path(), mode))
 SPINDRIFT_DETOUR(void*, opendir, (const char* path), (Detour{path}.path()))

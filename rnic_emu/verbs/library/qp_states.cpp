@@ -13,7 +13,8 @@ struct Transition {
 };
 
 constexpr int placed = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
-constexpr int receiving = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC;
+constexpr int receiving =
+    IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC;
 constexpr int retries = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 constexpr int while_sending = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER;
 constexpr int lacking = IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP | IBV_QP_RATE_LIMIT;
@@ -21,7 +22,8 @@ constexpr int lacking = IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP | I
 constexpr std::array<Transition, 10> transitions{{
     {IBV_QPT_RC, IBV_QPS_RESET, IBV_QPS_INIT, placed | IBV_QP_ACCESS_FLAGS, 0},
     {IBV_QPT_RC, IBV_QPS_INIT, IBV_QPS_INIT, 0, placed | IBV_QP_ACCESS_FLAGS},
-    {IBV_QPT_RC, IBV_QPS_INIT, IBV_QPS_RTR, receiving | IBV_QP_MIN_RNR_TIMER, IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS},
+    {IBV_QPT_RC, IBV_QPS_INIT, IBV_QPS_RTR, receiving | IBV_QP_MIN_RNR_TIMER,
+     IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS},
     {IBV_QPT_RC, IBV_QPS_RTR, IBV_QPS_RTS, retries | IBV_QP_SQ_PSN, while_sending},
     {IBV_QPT_RC, IBV_QPS_RTS, IBV_QPS_RTS, 0, while_sending},
     {IBV_QPT_UD, IBV_QPS_RESET, IBV_QPS_INIT, placed | IBV_QP_QKEY, 0},
@@ -40,7 +42,8 @@ int check(const ibv_qp& qp, const ibv_qp_attr& given, ibv_qp_state to, int mask)
     if (has(lacking) || (to == IBV_QPS_SQD && qp.state == IBV_QPS_RTS)) {
         return EOPNOTSUPP;
     }
-    if ((has(IBV_QP_PORT) && given.port_num != only_port) || (has(IBV_QP_PKEY_INDEX) && given.pkey_index != 0) ||
+    if ((has(IBV_QP_PORT) && given.port_num != only_port) ||
+        (has(IBV_QP_PKEY_INDEX) && given.pkey_index != 0) ||
         (has(IBV_QP_CUR_STATE) && given.cur_qp_state != qp.state) ||
         (has(IBV_QP_PATH_MTU) && (given.path_mtu < IBV_MTU_256 || given.path_mtu > IBV_MTU_4096)) ||
         (has(IBV_QP_TIMEOUT) && given.timeout > 31)) {
@@ -134,7 +137,8 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
     attr->rq_psn = status.receive_psn;
     attr->sq_psn = status.send_psn;
     attr->cap = own.cap;
-    *init_attr = {qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, own.cap, qp->qp_type, own.signals_all ? 1 : 0};
+    *init_attr = {qp->qp_context,         qp->send_cq, qp->recv_cq, qp->srq, own.cap, qp->qp_type,
+                  own.signals_all ? 1 : 0};
     return 0;
 }
 

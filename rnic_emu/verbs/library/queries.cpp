@@ -27,8 +27,15 @@ void describe_speed(std::uint64_t bits_per_second, ibv_port_attr& port) {
         std::uint8_t width;
         std::uint8_t lane;
     };
-    constexpr std::array<Speed, 9> speeds{
-        {{0, 1, 1}, {5, 1, 2}, {10, 1, 8}, {25, 1, 32}, {40, 2, 8}, {50, 1, 64}, {100, 2, 32}, {200, 2, 64}, {400, 2, 128}}};
+    constexpr std::array<Speed, 9> speeds{{{0, 1, 1},
+                                           {5, 1, 2},
+                                           {10, 1, 8},
+                                           {25, 1, 32},
+                                           {40, 2, 8},
+                                           {50, 1, 64},
+                                           {100, 2, 32},
+                                           {200, 2, 64},
+                                           {400, 2, 128}}};
     for (const Speed& speed : speeds) {
         if (bits_per_second >= speed.gbps * 1'000'000'000) {
             port.active_width = speed.width;
@@ -97,7 +104,8 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
                     .vendor_id = 0xffffff,
                     .max_qp = caps::queue_pairs,
                     .max_qp_wr = limits::work_requests,
-                    .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_PORT_ACTIVE_EVENT,
+                    .device_cap_flags =
+                        IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_PORT_ACTIVE_EVENT,
                     .max_sge = limits::sges,
                     .max_sge_rd = limits::sges,
                     .max_cq = caps::completion_queues,
@@ -138,9 +146,10 @@ int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, unsigned ind
     return fail_negative(find_gid(context, port_num, index, entry));
 }
 
-int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_t gid_index, ibv_gid_entry* entry,
-                      std::uint32_t flags, std::size_t entry_size) {
-    return flags != 0 || entry_size < sizeof *entry ? fail_errno(EINVAL) : find_gid(context, port_num, gid_index, *entry);
+int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_t gid_index,
+                      ibv_gid_entry* entry, std::uint32_t flags, std::size_t entry_size) {
+    return flags != 0 || entry_size < sizeof *entry ? fail_errno(EINVAL)
+                                                    : find_gid(context, port_num, gid_index, *entry);
 }
 
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries,

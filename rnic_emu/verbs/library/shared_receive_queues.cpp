@@ -12,7 +12,8 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
     auto srq = std::make_unique<Srq>();
     srq->cookie = context.new_cookie();
     os::Descriptor memory;
-    const auto [error, created] = context.ask(CreateSrq{srq->cookie, pd->handle, wanted.max_wr, sges}, {&memory, 1});
+    const auto [error, created] =
+        context.ask(CreateSrq{srq->cookie, pd->handle, wanted.max_wr, sges}, {&memory, 1});
     if (error != 0) {
         return fail_null(error);
     }
@@ -36,7 +37,9 @@ int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
     if ((srq_attr_mask & ~IBV_SRQ_LIMIT) != 0) {
         return fail_errno((srq_attr_mask & IBV_SRQ_MAX_WR) != 0 ? EOPNOTSUPP : EINVAL);
     }
-    return srq_attr_mask == 0 ? 0 : fail_errno(Context::of(srq->context).ask(ArmSrq{srq->handle, srq_attr->srq_limit}).error);
+    return srq_attr_mask == 0
+               ? 0
+               : fail_errno(Context::of(srq->context).ask(ArmSrq{srq->handle, srq_attr->srq_limit}).error);
 }
 
 int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {

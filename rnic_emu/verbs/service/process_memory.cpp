@@ -37,8 +37,10 @@ std::size_t ProcessMemory::gather(std::span<const Transfer> transfers) {
 
 std::size_t ProcessMemory::scatter(std::span<const Transfer> transfers) {
     std::size_t done = 0;
-    for (std::size_t moved = most_transfers; moved == most_transfers && done < transfers.size(); done += moved) {
-        moved = move(transfers.subspan(done, std::min(transfers.size() - done, most_transfers)), Way::scatter);
+    for (std::size_t moved = most_transfers; moved == most_transfers && done < transfers.size();
+         done += moved) {
+        moved =
+            move(transfers.subspan(done, std::min(transfers.size() - done, most_transfers)), Way::scatter);
     }
     return done;
 }

@@ -33,7 +33,9 @@ void Queues::take_requests() {
 }
 
 void Queues::take(Qp& qp) {
-    const auto post_receive = [&](const ReceiveRequest& request) { return device_.post_receive(qp.qpn, request); };
+    const auto post_receive = [&](const ReceiveRequest& request) {
+        return device_.post_receive(qp.qpn, request);
+    };
     if (!qp.is_broken && !(take_receives(qp.receives, post_receive) && take_sends(qp))) {
         qp.is_broken = true;
         device_.modify_qp(qp.qpn, {.state = QpState::error});
@@ -42,7 +44,9 @@ void Queues::take(Qp& qp) {
 }
 
 void Queues::take(Srq& srq) {
-    const auto post_receive = [&](const ReceiveRequest& request) { return device_.post_srq_receive(srq.id, request); };
+    const auto post_receive = [&](const ReceiveRequest& request) {
+        return device_.post_srq_receive(srq.id, request);
+    };
     if (!srq.is_broken && !take_receives(srq.receives, post_receive)) {
         srq.is_broken = true;
         notices_.send(Notice{.what = Notice::What::srq_error, .cookie = srq.cookie});
@@ -136,8 +140,9 @@ void Queues::deliver() {
     while (!events_.empty()) [[unlikely]] {
         const AsyncEvent event = events_.pop_front();
         const auto handle = static_cast<Handle>(event.context);
-        notices_.send(Notice{Notice::What::queue_event, event.kind,
-                             event.context >= srq_context ? srqs_.find(handle)->cookie : qps_.find(handle)->cookie});
+        notices_.send(
+            Notice{Notice::What::queue_event, event.kind,
+                   event.context >= srq_context ? srqs_.find(handle)->cookie : qps_.find(handle)->cookie});
     }
 }
 
@@ -172,15 +177,16 @@ void Queues::push(Cq& cq, const Completion& completion) {
     if (cq.is_overrun) [[unlikely]] {
         return;
     }
-    cq.ring.at<CompletionSlot>(cq.produced++) = {completion.id,
-                                                 completion.qpn,
-                                                 completion.length,
-                                                 completion.immediate,
-                                                 completion.source_qpn,
-                                                 completion.status,
-                                                 completion.operation,
-                                                 completion.network,
-                                                 completion.has_immediate ? flag::has_immediate : std::uint8_t{0}};
+    cq.ring.at<CompletionSlot>(cq.produced++) = {
+        completion.id,
+        completion.qpn,
+        completion.length,
+        completion.immediate,
+        completion.source_qpn,
+        completion.status,
+        completion.operation,
+        completion.network,
+        completion.has_immediate ? flag::has_immediate : std::uint8_t{0}};
     if (cq.wakes == Arming::off) {
         cq.wakes = Arming::any;
         unpublished_.push_back(&cq);
