@@ -229,10 +229,10 @@ void Cepheus::receive_feedback(const Cause& cause, PortId port, Group& group) {
     }
     const wire::Bth& bth = frame.bth();
     const bool is_cnp = bth.opcode == wire::Opcode::cnp;
+    const bool is_feedback = is_cnp || (bth.opcode == wire::Opcode::acknowledge &&
+                                        is_known(frame.extension<wire::Aeth>().syndrome()));
     // It ends here, so nobody else could notice that it was corrupt.
-    if (!(is_cnp ||
-          (bth.opcode == wire::Opcode::acknowledge && is_known(frame.extension<wire::Aeth>().syndrome()))) ||
-        bth.destination_qpn() != wire::group_qpn || !is_intact(packet, frame)) [[unlikely]] {
+    if (!is_feedback || bth.destination_qpn() != wire::group_qpn || !is_intact(packet, frame)) [[unlikely]] {
         context_.drop(packet, &Drops::bad_group_packet);
         return;
     }
