@@ -36,6 +36,7 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.responder = {};
     qp.failure.reset();
     qp.neighbour_epoch = 0;
+    qp.waits_for_neighbour = false;
     qp.has_heard_peer = false;
     if (qp.is_datagram) {
         *qp.datagrams = {};

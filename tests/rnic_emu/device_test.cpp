@@ -147,6 +147,29 @@ TEST(Device, APeerThatNeverAnswersArpFailsTheQp) {
     EXPECT_EQ(pair.a.poll_statuses(), Statuses{Status::retry_exceeded});
 }
 
+TEST(Device, AResetEndsTheWaitForAnAbsentNeighbour) {
+    Pair pair;
+    Device& device = pair.a.device;
+    ASSERT_EQ(device.modify_qp(pair.a.qpn, to_receive(test::address_of(5))), errc{});
+    ASSERT_EQ(device.modify_qp(pair.a.qpn, {.state = QpState::ready_to_send,
+                                            .send_psn = Psn{},
+                                            .ack_timeout = seconds(1),
+                                            .retry_count = 7,
+                                            .rnr_retry_count = 7,
+                                            .initiator_depth = 1}),
+              errc{});
+    pair.a.post({.operation = Operation::write});
+    pair.link.run_for(microseconds(10));
+    ASSERT_EQ(device.counters().data_packets, 0);
+
+    ASSERT_EQ(device.modify_qp(pair.a.qpn, {.state = QpState::reset}), errc{});
+    ASSERT_EQ(device.modify_qp(pair.a.qpn, {.state = QpState::init, .access = Access::all}), errc{});
+    pair.connect();
+    pair.a.post({.operation = Operation::write});
+    pair.link.run_for(microseconds(10));
+    EXPECT_EQ(pair.a.poll_statuses(), Statuses{Status::success});
+}
+
 TEST(Device, AShapedPortTakesTheTimeOfRealFraming) {
     Pair pair{{.rate = gbps(100)}};
     pair.connect({.mtu = 1024});
