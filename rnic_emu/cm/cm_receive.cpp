@@ -84,17 +84,15 @@ void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
     connection->remote_qpn = request.qpn;
     connection->transaction_id = request.transaction_id;
     connection->message = request;
-    const std::uint8_t timeout_code = request.ack_timeout_code;
-    connection->request = {
-        .path = {.destination = back.destination,
-                 .traffic_class = request.traffic_class,
-                 .hop_limit = std::max(request.hop_limit, back.hop_limit),
-                 .flow_label = request.flow_label,
-                 .source = back.source},
-        .service_id = request.service_id,
-        .path_mtu = request.path_mtu,
-        .ack_timeout = nanoseconds(timeout_code == 0 ? 0 : wire::timeout_nanoseconds(timeout_code)),
-        .retry_count = request.retry_count};
+    connection->request = {.path = {.destination = back.destination,
+                                    .traffic_class = request.traffic_class,
+                                    .hop_limit = std::max(request.hop_limit, back.hop_limit),
+                                    .flow_label = request.flow_label,
+                                    .source = back.source},
+                           .service_id = request.service_id,
+                           .path_mtu = request.path_mtu,
+                           .ack_timeout = ack_timeout_of(request.ack_timeout_code),
+                           .retry_count = request.retry_count};
     requested_.emplace(std::pair{back.destination, request.local_id}, connection->id);
     report(*connection, CmEvent::Kind::requested, request);
 }

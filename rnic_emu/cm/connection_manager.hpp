@@ -16,6 +16,11 @@ class Device;
 
 using ConnectionId = std::uint32_t;
 
+/// From its code in verbs or in a CM message. Code 0 waits for ever.
+inline Duration ack_timeout_of(std::uint8_t code) {
+    return nanoseconds(code == 0 ? 0 : wire::timeout_nanoseconds(code));
+}
+
 struct CmEvent {
     enum class Kind : std::uint8_t {
         requested,    ///< Answer with `accept` or `reject`.

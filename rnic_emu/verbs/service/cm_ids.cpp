@@ -169,14 +169,12 @@ std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
     wire::store(private_data.data(), header);
     std::ranges::copy(own, private_data.begin() + sizeof header);
     ConnectionId connection = 0;
-    const ConnectRequest request{
-        .path = path_of(route.path),
-        .service_id = id.service_at(route.remote_port),
-        .path_mtu = route.path_mtu,
-        .ack_timeout =
-            nanoseconds(route.ack_timeout_code == 0 ? 0 : wire::timeout_nanoseconds(route.ack_timeout_code)),
-        .retry_count = route.retry_count,
-        .patience = device_.settings().connect_timeout};
+    const ConnectRequest request{.path = path_of(route.path),
+                                 .service_id = id.service_at(route.remote_port),
+                                 .path_mtu = route.path_mtu,
+                                 .ack_timeout = ack_timeout_of(route.ack_timeout_code),
+                                 .retry_count = route.retry_count,
+                                 .patience = device_.settings().connect_timeout};
     ConnectionManager& cm = device_.cm();
     const std::errc error =
         id.is_datagram ? cm.look_up(events_, request, private_data, connection)

@@ -1,5 +1,4 @@
 // Making, changing and ending a program's resources. It can name only its own.
-#include "common/wire/cm.hpp"
 #include "rnic_emu/verbs/service/queues.hpp"
 
 namespace spindrift::rnic::verbs {
@@ -38,8 +37,7 @@ QpChange change_of(const ModifyQp& command) {
         change.send_psn = Psn{command.send_psn};
     }
     if ((command.given & ModifyQp::with_retries) != 0) {
-        const std::uint8_t code = command.ack_timeout_code;
-        change.ack_timeout = nanoseconds(code == 0 ? 0 : wire::timeout_nanoseconds(code));
+        change.ack_timeout = ack_timeout_of(command.ack_timeout_code);
         change.retry_count = command.retry_count;
         change.rnr_retry_count = command.rnr_retry_count;
         change.initiator_depth = command.initiator_depth;
