@@ -5,19 +5,16 @@
 
 #include "common/config/section.hpp"
 #include "common/core/priority_arbiter.hpp"
+#include "common/wire/icmp.hpp"
 #include "rnic_emu/api/resources.hpp"
 
 namespace spindrift::rnic {
 namespace {
 
-bool is_link_local(const wire::IpAddress& address) {
-    return address.octets[0] == 0xfe && (address.octets[1] & 0xc0) == 0x80;
-}
-
 bool is_on_link(const PortSettings& port, const wire::IpAddress& address) {
-    return is_link_local(address) || std::ranges::any_of(port.addresses, [&](const wire::IpPrefix& own) {
-               return own.contains(address);
-           });
+    return wire::is_link_local(address) ||
+           std::ranges::any_of(port.addresses,
+                               [&](const wire::IpPrefix& own) { return own.contains(address); });
 }
 
 void check_addresses(config::Section& section, const PortSettings& port) {
@@ -141,8 +138,7 @@ void describe(config::Section& section, Settings& settings) {
         {.min = 1, .max = 65536});
     section.key("ack_dscp", settings.ack_dscp,
                 "The DSCP of ACKs and NAKs; 48 lets them pass queued data, as CNPs do. A QP that has served "
-                "a READ or "
-                "an atomic keeps them in its own class, behind the responses.",
+                "a READ or an atomic keeps them in its own class, behind the responses.",
                 {.min = 0, .max = 63, .unset = "that of the QP"});
     section.key("window", settings.window,
                 "The most packets that a QP has unacknowledged; 0 for no limit. One READ may be longer.",
