@@ -14,7 +14,6 @@ Client::Client(Device& device, Buffers& buffers)
 Flow& Client::open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) {
     const std::uint32_t slot = *flows_.insert();
     Flow& flow = *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
-    slot_end_ = std::max(slot_end_, slot + 1);
     wait_for_turn(flow);
     return flow;
 }
@@ -60,7 +59,7 @@ void Client::close(Flow& flow) {
 }
 
 void Client::declare_stuck() {
-    for (std::uint32_t slot = 0; slot < slot_end_; ++slot) {
+    for (std::uint32_t slot = 0; slot < flows_.used_end(); ++slot) {
         if (Flow* flow = flows_.find(slot); flow != nullptr && flow->outstanding > 0 && flow->error.empty()) {
             flow->error = explain_stuck(flow->qpn, flow->settings.to, flow->outstanding);
         }

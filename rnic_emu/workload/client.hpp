@@ -128,7 +128,6 @@ private:
     CqId cq_;
     CmChannel channel_;
     SlotTable<Flow> flows_{0, UINT32_MAX};
-    std::uint32_t slot_end_ = 0;
     std::map<wire::IpAddress, Peer> peers_;
     /// An entry for each time that one of their flows may have got its turn.
     RingQueue<Peer*> due_;

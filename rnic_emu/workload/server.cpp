@@ -39,7 +39,7 @@ void Server::poll() {
 
 void Server::stop() {
     is_stopping_ = true;
-    for (std::uint32_t slot = 0; slot < slot_end_; ++slot) {
+    for (std::uint32_t slot = 0; slot < flows_.used_end(); ++slot) {
         if (Served* flow = flows_.find(slot)) {
             disconnect(*flow);
         }
@@ -126,8 +126,7 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
         .is_verified = seed && offer.operation != Operation::read,
         .message_size = offer.message_size.get()};
     ++open_flows_;
-    slot_end_ = std::max(slot_end_, slot + 1);
-    probes_.resize(slot_end_);
+    probes_.resize(flows_.used_end());
 
     device_.modify_qp(flow.qpn, {.state = QpState::init, .access = access});
     for (std::uint32_t i = 0; i < receives; ++i) {

@@ -69,7 +69,6 @@ private:
     CmChannel channel_;
     std::map<std::uint32_t, ChannelOwner*> channel_owners_;
     SlotTable<Served> flows_{0, UINT32_MAX};
-    std::uint32_t slot_end_ = 0;
     std::size_t open_flows_ = 0;
     bool is_stopping_ = false;
     TimerQueue probes_;
