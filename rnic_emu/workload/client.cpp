@@ -172,7 +172,7 @@ void Client::on_established(Flow& flow, const CmEvent& event) {
     const auto grant = read_private_data<Grant>(event.message);
     flow.state = Flow::State::open;
     if (!grant) {
-        flow.error = to_string(event.peer) + " accepted the connection, but is not a spindrift-rnic";
+        flow.error = explain_stranger(event.peer);
     }
     if (!grant || flow.is_unwanted) {
         close(flow);
@@ -227,8 +227,7 @@ void Client::connect(Flow& flow, Peer& peer) {
                               .private_data = as_private_data(offer)},
                              flow.connection);
     if (error != std::errc{}) {
-        finish(flow,
-               "cannot connect to " + to_string(settings.to) + ": " + std::make_error_code(error).message());
+        finish(flow, explain_connect_error(settings.to, error));
         return;
     }
     flow.state = Flow::State::connecting;
@@ -256,7 +255,7 @@ void Client::finish(Flow& flow, std::string error) {
     }
     flow.has_verdict |= flow.completed_bytes == 0;
     if (error.empty() && flow.settings.verify && !flow.has_verdict) {
-        error = to_string(flow.settings.to) + " went away without a verdict on the data";
+        error = explain_missing_verdict(flow.settings.to);
     }
     if (flow.error.empty()) {
         flow.error = std::move(error);

@@ -13,6 +13,10 @@ std::string explain_failure(const Device& device, Qpn qpn, const wire::IpAddress
                        failure->psn.value(), name(failure->status), likely_cause(failure->status));
 }
 
+std::string explain_connect_error(const wire::IpAddress& peer, std::errc error) {
+    return "cannot connect to " + to_string(peer) + ": " + std::make_error_code(error).message();
+}
+
 std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu) {
     const wire::RejectReason reason = event.message.reject_reason;
     std::string cause = "it is stopping, has no room, or runs another version";
@@ -29,6 +33,14 @@ std::string explain_silence(const wire::IpAddress& peer, Duration patience) {
     return fmt::format(
         "no answer from {} within {:g} s (rnic.connect_timeout): it is not running, or cannot be reached",
         to_string(peer), patience.seconds());
+}
+
+std::string explain_stranger(const wire::IpAddress& peer) {
+    return to_string(peer) + " accepted the connection, but is not a spindrift-rnic";
+}
+
+std::string explain_missing_verdict(const wire::IpAddress& peer) {
+    return to_string(peer) + " went away without a verdict on the data";
 }
 
 std::string explain_stuck(Qpn qpn, const wire::IpAddress& peer, std::uint32_t outstanding) {

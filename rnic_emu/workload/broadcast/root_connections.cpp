@@ -65,8 +65,7 @@ void Root::invite(std::uint32_t rank) {
     if (const std::errc error =
             hub_.connect(peer, context, {peer.address, traffic_class()}, as_private_data(invitation));
         error != std::errc{}) {
-        lose(rank,
-             "cannot connect to " + to_string(peer.address) + ": " + std::make_error_code(error).message());
+        lose(rank, explain_connect_error(peer.address, error));
         return;
     }
     peer.state = Peer::State::connecting;
@@ -104,7 +103,7 @@ void Root::on_established(std::uint32_t rank, const CmEvent& event) {
     Peer& peer = peers_[rank];
     const auto acceptance = read_private_data<Acceptance>(event.message);
     if (!acceptance) {
-        lose(rank, to_string(peer.address) + " accepted the connection, but is not a spindrift-rnic");
+        lose(rank, explain_stranger(peer.address));
         return;
     }
     peer.state = Peer::State::open;
@@ -207,7 +206,7 @@ void Root::on_disconnected(Peer& peer, const CmEvent& event) {
                              : std::nullopt;
     count_verdict(verdict ? std::optional{verdict->corrupt_bytes.get()} : std::nullopt);
     if (!verdict && verifies() && totals_.bytes > 0) {
-        add_error(totals_.errors, to_string(peer.address) + " went away without a verdict on the data");
+        add_error(totals_.errors, explain_missing_verdict(peer.address));
     }
     hub_.close(peer);
     peer.state = Peer::State::gone;
