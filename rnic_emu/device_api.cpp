@@ -267,29 +267,4 @@ std::uint32_t Device::withdraw_unsent(Qpn qpn) {
     return qp != nullptr && !qp->is_datagram ? rnic::withdraw_unsent(*qp) : 0;
 }
 
-std::errc Device::bind_udp(std::uint16_t port, DatagramQueue& queue) {
-    return udp_queues_.emplace(port, &queue).second ? std::errc{} : std::errc::address_in_use;
-}
-
-std::errc Device::send_udp(const wire::IpAddress& destination, std::uint16_t port,
-                           std::span<const std::byte> payload) {
-    const auto path =
-        port_.addressing({.destination = destination,
-                          .traffic_class = wire::traffic_class(wire::cnp_dscp, wire::Ecn::not_ect)});
-    if (!path) {
-        return std::errc::network_unreachable;
-    }
-    if (payload.size() + sizeof(wire::Ipv6Header) + sizeof(wire::UdpHeader) > port_.settings().mtu) {
-        return std::errc::message_size;
-    }
-    const Packet packet = make_udp(
-        pool_, {path->source_mac, {{}, path->vlan.value_or(0)}, path->source, destination, port}, payload);
-    if (!packet) {
-        return std::errc::no_buffer_space;
-    }
-    port_.send(now(), packet, destination, control_priority);
-    wake(0);
-    return {};
-}
-
 }  // namespace spindrift::rnic

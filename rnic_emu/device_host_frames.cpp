@@ -9,6 +9,41 @@ constexpr std::size_t addresses_length = 2 * sizeof(wire::MacAddress);
 
 }  // namespace
 
+std::errc Device::bind_udp(std::uint16_t port, DatagramQueue& queue) {
+    return udp_queues_.emplace(port, &queue).second ? std::errc{} : std::errc::address_in_use;
+}
+
+std::errc Device::send_udp(const wire::IpAddress& destination, std::uint16_t port,
+                           std::span<const std::byte> payload) {
+    const auto path =
+        port_.addressing({.destination = destination,
+                          .traffic_class = wire::traffic_class(wire::cnp_dscp, wire::Ecn::not_ect)});
+    if (!path) {
+        return std::errc::network_unreachable;
+    }
+    if (payload.size() + sizeof(wire::Ipv6Header) + sizeof(wire::UdpHeader) > port_.settings().mtu) {
+        return std::errc::message_size;
+    }
+    const Packet packet = make_udp(
+        pool_, {path->source_mac, {{}, path->vlan.value_or(0)}, path->source, destination, port}, payload);
+    if (!packet) {
+        return std::errc::no_buffer_space;
+    }
+    port_.send(now(), packet, destination, control_priority);
+    wake(0);
+    return {};
+}
+
+bool Device::receive_udp(Packet packet, const wire::Frame& frame) {
+    const auto port = udp_port_of(frame);
+    const auto bound = port && port_.is_addressed(frame) ? udp_queues_.find(*port) : udp_queues_.end();
+    const auto payload = bound != udp_queues_.end() ? udp_payload(packet, frame) : std::nullopt;
+    if (payload) {
+        bound->second->push_back({frame.source(), {payload->begin(), payload->end()}});
+    }
+    return payload.has_value();
+}
+
 /// The host has the port's addresses too. It needs the answers to its own ARP and solicitations, but a ping
 /// has been answered already.
 bool Device::pass_to_host(Packet packet, const wire::Frame& frame, bool is_handled) {

@@ -89,16 +89,6 @@ void Device::receive_other(Packet packet, const wire::Frame& frame) {
     }
 }
 
-bool Device::receive_udp(Packet packet, const wire::Frame& frame) {
-    const auto port = udp_port_of(frame);
-    const auto bound = port && port_.is_addressed(frame) ? udp_queues_.find(*port) : udp_queues_.end();
-    const auto payload = bound != udp_queues_.end() ? udp_payload(packet, frame) : std::nullopt;
-    if (payload) {
-        bound->second->push_back({frame.source(), {payload->begin(), payload->end()}});
-    }
-    return payload.has_value();
-}
-
 inline void Device::receive_roce(Packet packet, const wire::Frame& frame) {
     const wire::Bth& bth = frame.bth();
     QueuePair* qp = qps_.find(bth.destination_qpn());
