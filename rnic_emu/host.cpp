@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "rnic_emu/workload/broadcast/receiver.hpp"
+#include "rnic_emu/workload/broadcast/receivers.hpp"
 #include "rnic_emu/workload/broadcast/root.hpp"
 #include "rnic_emu/workload/flows.hpp"
 #include "rnic_emu/workload/ring.hpp"

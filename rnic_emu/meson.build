@@ -50,6 +50,7 @@ rnic = declare_dependency(
       'workload/broadcast/fanout.cpp',
       'workload/broadcast/hub.cpp',
       'workload/broadcast/receiver.cpp',
+      'workload/broadcast/receivers.cpp',
       'workload/broadcast/root.cpp',
       'workload/broadcast/root_connections.cpp',
       'workload/buffers.cpp',
