@@ -35,8 +35,6 @@ switching = declare_dependency(
       'pipeline.cpp',
       'validate.cpp',
     ),
-    # Pairs of counters in one vector register wait longer for the previous packet's store than scalars do.
-    cpp_args: '-fno-tree-slp-vectorize',
     dependencies: [core, config, boost_headers]))
 
 switch_config = declare_dependency(
