@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/config/section.hpp"
+#include "switch/balance/timer_rules.hpp"
 #include "switch/forwarding/path_tagging.hpp"
 #include "switch/forwarding/router.hpp"
 
@@ -162,16 +162,13 @@ void Conga::land(Time now, std::span<Transit> transits) {
 }
 
 void describe(config::Section& section, Conga::Settings& settings) {
-    const auto timer = [](std::string_view unset) {
-        return config::Rules<Duration>{.min = nanoseconds(1), .max = seconds(60), .unset = unset};
-    };
     section.key("flowlet_gap", settings.flowlet_gap, "The silence after which a flow may take another path.",
-                timer("100us, scaled to the fabric"));
+                timer_rules("100us, scaled to the fabric"));
     section.key("decay_period", settings.decay_period,
                 "How often a port's estimate of its load decays by a fifth.",
-                timer("50us, scaled to the fabric"));
+                timer_rules("50us, scaled to the fabric"));
     section.key("ageing", settings.ageing, "How long a path's congestion is believed without news.",
-                timer("500us, scaled to the fabric"));
+                timer_rules("500us, scaled to the fabric"));
 }
 
 }  // namespace spindrift::switching

@@ -1,6 +1,6 @@
 #include "switch/balance/conweave.hpp"
 
-#include "common/config/section.hpp"
+#include "switch/balance/timer_rules.hpp"
 #include "switch/forwarding/path_tagging.hpp"
 #include "switch/forwarding/router.hpp"
 
@@ -178,23 +178,20 @@ void ConWeave::on_control(Time now, PortId /*ingress*/, const Control& control) 
 }
 
 void describe(config::Section& section, ConWeave::Settings& settings) {
-    const auto timer = [](std::string_view unset) {
-        return config::Rules<Duration>{.min = nanoseconds(1), .max = seconds(60), .unset = unset};
-    };
     section.key(
         "reply_margin", settings.reply_margin,
         "How much later than `switch.fabric.round_trip` a probe's reply may be before the flow moves.",
-        timer("4us, scaled to the fabric"));
+        timer_rules("4us, scaled to the fabric"));
     section.key("path_busy", settings.path_busy,
                 "How long a path is avoided after a packet on it was marked.",
-                timer("16us, scaled to the fabric"));
+                timer_rules("16us, scaled to the fabric"));
     section.key("tail_margin", settings.tail_margin,
                 "How long packets are held beyond the tail's estimated arrival.",
-                timer("16us, scaled to the fabric"));
+                timer_rules("16us, scaled to the fabric"));
     section.key("hold_timeout", settings.hold_timeout, "How long they are held without an estimate.",
-                timer("200us, scaled to the fabric"));
+                timer_rules("200us, scaled to the fabric"));
     section.key("idle_timeout", settings.idle_timeout, "The silence after which a flow starts afresh.",
-                timer("300us, scaled to the fabric"));
+                timer_rules("300us, scaled to the fabric"));
     section.key("hold_queues", settings.hold_queues, "The queues for holding packets, at each host port.",
                 {.min = 0, .max = 4096});
 }

@@ -1,6 +1,6 @@
 #include "switch/balance/letflow.hpp"
 
-#include "common/config/section.hpp"
+#include "switch/balance/timer_rules.hpp"
 
 namespace spindrift::switching {
 
@@ -36,7 +36,7 @@ void LetFlow::choose(Time now, PortId /*ingress*/, std::span<Transit> transits) 
 
 void describe(config::Section& section, LetFlow::Settings& settings) {
     section.key("flowlet_gap", settings.flowlet_gap, "The silence after which a flow may take another path.",
-                {.min = nanoseconds(1), .max = seconds(60), .unset = "100us, scaled to the fabric"});
+                timer_rules("100us, scaled to the fabric"));
 }
 
 }  // namespace spindrift::switching

@@ -1,6 +1,6 @@
 #include "switch/balance/gemma/settings.hpp"
 
-#include "common/config/section.hpp"
+#include "switch/balance/timer_rules.hpp"
 
 namespace spindrift::switching::gemma {
 
@@ -17,14 +17,13 @@ void describe(config::Section& section, Settings& settings) {
                 "A spine reports a queue to a ToR after so many of that ToR's data packets.",
                 {.min = 1, .max = 65535});
     section.key("score_lifetime", settings.score_lifetime, "How long a report is believed.",
-                {.min = nanoseconds(1), .max = seconds(60), .unset = "100us, scaled to the fabric"});
+                timer_rules("100us, scaled to the fabric"));
     section.key(
         "hold_timeout", settings.hold_timeout,
         "How long packets wait for the tail. A source waits twice as long for its answer.",
-        {.min = nanoseconds(1),
-         .max = seconds(60),
-         .unset = "200us, scaled to the fabric. With PFC, at least the time that the slowest port needs for "
-                  "four buffers; in a scenario for sixteen, but at most half of `rnic.ack_timeout`"});
+        timer_rules(
+            "200us, scaled to the fabric. With PFC, at least the time that the slowest port needs for "
+            "four buffers; in a scenario for sixteen, but at most half of `rnic.ack_timeout`"));
     section.key("hold_queues", settings.hold_queues,
                 "The queues for holding packets, at each port that leads down.", {.min = 0, .max = 4096});
     section.key(
