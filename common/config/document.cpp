@@ -1,10 +1,10 @@
 #include "common/config/document.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include <fmt/format.h>
 
+#include "common/config/read_file.hpp"
 #include "common/config/text.hpp"
 #include "common/config/tree.hpp"
 
@@ -12,24 +12,6 @@ namespace spindrift::config {
 namespace {
 
 constexpr std::size_t max_errors_shown = 20;
-
-/// Reads no further than the limit, since the file may be a pipe or a device with no size to ask for.
-std::string read_file(const std::filesystem::path& file) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream{std::fopen(file.c_str(), "rb"), std::fclose};
-    std::string text;
-    std::array<char, 65536> block{};
-    while (stream && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0) {
-        text.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
-        if (text.size() > Document::max_file_size.count) {
-            throw Error{fmt::format("{}: a config file has at most {} MiB", printable(file.string()),
-                                    Document::max_file_size.count >> 20)};
-        }
-    }
-    if (!stream || std::ferror(stream.get()) != 0) {
-        throw Error{fmt::format("{}: cannot read it: {}", printable(file.string()), std::strerror(errno))};
-    }
-    return text;
-}
 
 }  // namespace
 
@@ -77,7 +59,12 @@ Document::Document(Document&&) noexcept = default;
 Document::~Document() = default;
 
 Document Document::from_file(const std::filesystem::path& file, std::span<const std::string> overrides) {
-    return from_text(read_file(file), file, overrides);
+    const std::optional<std::string> text = read_file(file, max_file_size);
+    if (!text) {
+        throw Error{fmt::format("{}: a config file has at most {} MiB", printable(file.string()),
+                                max_file_size.count >> 20)};
+    }
+    return from_text(*text, file, overrides);
 }
 
 Document Document::from_text(std::string_view text, const std::filesystem::path& file,

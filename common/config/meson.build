@@ -4,6 +4,7 @@ config = declare_dependency(
     files(
       'document.cpp',
       'quantity.cpp',
+      'read_file.cpp',
       'section.cpp',
       'text.cpp',
       'text_lines.cpp',

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 
 #include <fmt/core.h>
 
+#include "common/config/read_file.hpp"
 #include "common/config/text.hpp"
 
 namespace spindrift::config {
@@ -82,29 +82,12 @@ TextLines TextLines::from_text(std::string text, const std::filesystem::path& fi
 }
 
 TextLines TextLines::from_file(const std::filesystem::path& file, Bytes max_size) {
-    const auto check_size = [&](std::uintmax_t size) {
-        if (size > max_size.count) {
-            throw Error{fmt::format("{}: it is larger than {}, the limit for such a file",
-                                    printable(file.string()), spell(max_size))};
-        }
-    };
-    std::string text;
-    // A pipe or a device has no size to ask for, so the limit is checked while reading too.
-    std::error_code no_size;
-    if (const std::uintmax_t size = std::filesystem::file_size(file, no_size); !no_size) {
-        check_size(size);
-        text.reserve(size);
+    std::optional<std::string> text = read_file(file, max_size);
+    if (!text) {
+        throw Error{fmt::format("{}: it is larger than {}, the limit for such a file",
+                                printable(file.string()), spell(max_size))};
     }
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream{std::fopen(file.c_str(), "rb"), std::fclose};
-    std::array<char, 65536> block{};
-    while (stream && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0) {
-        text.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
-        check_size(text.size());
-    }
-    if (!stream || std::ferror(stream.get()) != 0) {
-        throw Error{fmt::format("{}: cannot read it: {}", printable(file.string()), std::strerror(errno))};
-    }
-    return {std::move(text), file};
+    return {std::move(*text), file};
 }
 
 bool TextLines::next() {
