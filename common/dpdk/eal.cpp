@@ -10,7 +10,6 @@
 #include <rte_launch.h>
 #include <rte_lcore.h>
 #include <rte_log.h>
-#include <sched.h>
 #include <unistd.h>
 
 namespace spindrift::dpdk {
@@ -56,16 +55,6 @@ bool user_gave(const Settings& settings, std::initializer_list<std::string_view>
     });
 }
 
-Cpus members(const cpu_set_t& set) {
-    Cpus cpus;
-    for (std::uint16_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-        if (CPU_ISSET(cpu, &set)) {
-            cpus.push_back(cpu);
-        }
-    }
-    return cpus;
-}
-
 bool has_driver(std::span<const DeviceSettings> devices, Driver driver) {
     return std::ranges::any_of(devices,
                                [&](const DeviceSettings& device) { return device.spec.driver() == driver; });
@@ -84,20 +73,6 @@ int init_with_output_on_stderr(std::vector<char*>& argv) {
 }
 
 }  // namespace
-
-Cpus allowed_cpus() {
-    cpu_set_t set{};
-    sched_getaffinity(0, sizeof set, &set);
-    return members(set);
-}
-
-bool run_on(const Cpus& cpus) {
-    cpu_set_t set{};
-    for (const std::uint16_t cpu : cpus) {
-        CPU_SET(cpu, &set);
-    }
-    return sched_setaffinity(0, sizeof set, &set) == 0;
-}
 
 bool uses_hugepages(const Settings& settings, std::span<const DeviceSettings> devices) {
     if (user_gave(settings, {"--no-huge"})) {

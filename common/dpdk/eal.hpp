@@ -4,17 +4,10 @@
 #include <span>
 
 #include "common/core/units.hpp"
+#include "common/dpdk/cpus.hpp"
 #include "common/dpdk/settings.hpp"
 
 namespace spindrift::dpdk {
-
-using Cpus = std::vector<std::uint16_t>;
-
-/// The CPUs that the calling thread may run on.
-Cpus allowed_cpus();
-
-/// Confines the calling thread, and says whether it could.
-bool run_on(const Cpus& cpus);
 
 bool uses_hugepages(const Settings& settings, std::span<const DeviceSettings> devices);
 

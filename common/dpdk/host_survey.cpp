@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <future>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -95,8 +94,7 @@ void survey_nic(const Settings& settings, const DeviceSettings& nic, Findings& f
         findings.push_back(fmt::format(
             "its NUMA node has no free hugepages: `dpdk-hugepages.py --node {} --reserve 1G`", node));
     }
-    if (nic.lcore < settings.lcores.size() &&
-        !is_there(fmt::format("/sys/devices/system/cpu/cpu{}/node{}", settings.lcores[nic.lcore], node))) {
+    if (nic.lcore < settings.lcores.size() && !is_on_numa_node(settings.lcores[nic.lcore], node)) {
         findings.push_back(
             fmt::format("it is on NUMA node {} and CPU {} is not, which is slower: choose from {}", node,
                         settings.lcores[nic.lcore], (device / "local_cpulist").string()));
@@ -108,10 +106,8 @@ void survey_cpus(const Settings& settings, bool has_nic, Findings& findings) {
         findings.emplace_back("dpdk.lcores is not set, so the poller shares its CPU: name isolated ones");
     }
     for (const std::uint16_t cpu : settings.lcores) {
-        // A thread tries, because one may leave the CPUs that it inherited.
-        if (!std::async(std::launch::async, run_on, Cpus{cpu}).get()) {
-            findings.push_back(fmt::format("dpdk.lcores: CPU {} is not available here: choose from {}", cpu,
-                                           fmt::join(allowed_cpus(), ", ")));
+        if (const auto problem = cpu_problem(cpu)) {
+            findings.push_back(*problem);
         } else if (has_nic && !is_isolated(cpu)) {
             findings.push_back(
                 fmt::format("dpdk.lcores: CPU {} is not isolated, so a NIC may overflow while another task "

@@ -6,8 +6,8 @@ live = declare_dependency(
       files('interrupt_thread.cpp', 'lcore.cpp', 'mempool.cpp', 'port.cpp'),
       dependencies: live_dependencies),
     library('live_control',
-      files('clock.cpp', 'device.cpp', 'device_spec.cpp', 'eal.cpp', 'host_checks.cpp', 'host_survey.cpp',
-            'runtime.cpp'),
+      files('clock.cpp', 'cpus.cpp', 'device.cpp', 'device_spec.cpp', 'eal.cpp', 'host_checks.cpp',
+            'host_survey.cpp', 'runtime.cpp'),
       dependencies: live_dependencies,
       override_options: cold_code),
   ])

@@ -1,8 +1,6 @@
 #include "common/dpdk/runtime.hpp"
 
 #include <algorithm>
-#include <filesystem>
-#include <future>
 #include <utility>
 
 #include <fmt/format.h>
@@ -21,19 +19,6 @@ constexpr std::uint32_t segment_packets = 4096;
 /// For the EAL's and the drivers' own structures.
 constexpr Bytes base_memory = mebibytes(48);
 
-bool is_on_node(std::uint16_t cpu, int socket) {
-    std::error_code ignored;
-    return std::filesystem::exists(fmt::format("/sys/devices/system/cpu/cpu{}/node{}", cpu, socket), ignored);
-}
-
-/// A thread tries, because one may leave the CPUs that it inherited, though not those of its cpuset.
-void check_cpu(std::uint16_t cpu) {
-    if (!std::async(std::launch::async, run_on, Cpus{cpu}).get()) {
-        throw Error{fmt::format("dpdk.lcores: CPU {} is not available here: choose from {}", cpu,
-                                fmt::join(allowed_cpus(), ", "))};
-    }
-}
-
 }  // namespace
 
 std::size_t Runtime::max_devices() {
@@ -43,7 +28,11 @@ std::size_t Runtime::max_devices() {
 Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devices, const Demand& demand,
                  Log log)
     : settings_(settings), log_(std::move(log)), has_hugepages_(uses_hugepages(settings, devices)) {
-    std::ranges::for_each(settings.lcores, check_cpu);
+    for (const std::uint16_t cpu : settings.lcores) {
+        if (const auto problem = cpu_problem(cpu)) {
+            throw Error{*problem};
+        }
+    }
     for (const DeviceSettings& device : devices) {
         devices_.emplace_back(device, settings);
     }
@@ -55,7 +44,7 @@ Runtime::Runtime(const Settings& settings, std::span<const DeviceSettings> devic
         Device& device = attachment.device;
         const int socket = device.socket();
         if (socket >= 0 && !settings.lcores.empty() &&
-            !is_on_node(settings.lcores[device.settings().lcore], socket)) {
+            !is_on_numa_node(settings.lcores[device.settings().lcore], socket)) {
             log_(Severity::warning,
                  fmt::format("port {} is on NUMA node {} and its lcore is not, which is slower",
                              device.settings().name, socket));
