@@ -39,7 +39,7 @@ switching = declare_dependency(
 
 switch_config = declare_dependency(
   dependencies: [switching, config],
-  link_with: library('switch_config', files('balance/gemma/settings.cpp', 'balance/themis/settings.cpp', 'config.cpp',
-      'group_config.cpp'),
+  link_with: library('switch_config',
+    files('balance/gemma/settings.cpp', 'balance/themis/settings.cpp', 'config.cpp', 'group_config.cpp', 'resolve.cpp'),
     dependencies: [switching, config],
     override_options: cold_code))
