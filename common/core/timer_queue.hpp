@@ -26,7 +26,6 @@ public:
     }
 
     void cancel(Id id) { timers_[id].deadline = Time::never(); }
-    bool is_set(Id id) const { return timers_[id].deadline != Time::never(); }
 
     /// No timer expires before this.
     Time next_deadline() const { return heap_.empty() ? Time::never() : heap_.front().time; }
