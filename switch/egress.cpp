@@ -32,6 +32,7 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
         outlets_[id].is_shaped = port.rate.has_value();
         outlets_[id].shaper = Shaper{port.rate, limits.shaper_slack};
         outlets_[id].ticks_per_kibibyte = ticks_per_kibibyte(port.line_rate());
+        outlets_[id].unshaped_ticks_per_kibibyte = ticks_per_kibibyte(port.link.speed);
         flow_control_.emplace_back(port, lossless_, settings.pfc);
     }
     set_thresholds(settings);
@@ -351,7 +352,8 @@ void Egress::purge(PortId outlet) {
 void Egress::set_rate(PortId port, std::optional<Rate> rate) {
     outlets_[port].is_shaped = rate.has_value();
     outlets_[port].shaper.set_rate(rate);
-    outlets_[port].ticks_per_kibibyte = ticks_per_kibibyte(rate);
+    outlets_[port].ticks_per_kibibyte =
+        rate ? ticks_per_kibibyte(rate) : outlets_[port].unshaped_ticks_per_kibibyte;
     flow_control_[port].set_rate(rate);
 }
 

@@ -170,6 +170,8 @@ private:
         Shaper shaper;
         /// At its line rate, or at a nominal one.
         std::uint64_t ticks_per_kibibyte = 0;
+        /// The same while it is not shaped.
+        std::uint64_t unshaped_ticks_per_kibibyte = 0;
     };
 
     Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,

@@ -1,3 +1,4 @@
+#include "switch/egress.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -106,6 +107,19 @@ TEST_P(Queueing, DropsWhatWaitsForAPortThatGoesDown) {
     rig.set_link(1, false);
     EXPECT_EQ(rig.held_packets(), 0);
     EXPECT_EQ(rig.drops(), (DropCounts{{"link_down", 5}}));
+}
+
+TEST(LineRate, IsTheDevicesSpeedAgainWhenAPortIsNoLongerShaped) {
+    Settings settings = bridge_of(1);
+    settings.ports[0].link.speed = gbps(25);
+    HeapPool pool;
+    const auto shard = switching::make_shard(settings, 0, pool);
+    switching::Context context{settings, 0, pool};
+    switching::Egress egress{settings, {}, context, *shard};
+    egress.set_rate(0, gbps(1));
+    EXPECT_EQ(egress.time_for(0, 1024), gbps(1).time_for(1024));
+    egress.set_rate(0, std::nullopt);
+    EXPECT_EQ(egress.time_for(0, 1024), gbps(25).time_for(1024));
 }
 
 TEST(Buffer, AStalledQueueStopsAtHalfOfIt) {
