@@ -1,7 +1,6 @@
 #include "apps/compare/options.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include <fmt/core.h>
@@ -24,10 +23,6 @@ constexpr std::array<Flag, 8> known_flags{{
     {"collect", nullptr, "run nothing; make the table and the results from the runs' folders"},
     {"help,h", nullptr, "print this help"},
 }};
-
-[[noreturn]] void refuse(std::string_view message) {
-    throw config::Error{fmt::format("{} (see spindrift compare --help)", config::printable(message))};
-}
 
 std::string trimmed(std::string_view text) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
@@ -69,39 +64,39 @@ std::vector<std::string> split_values(std::string_view text) {
     return depth == 0 ? values : std::vector<std::string>{};
 }
 
-Axis parse_axis(std::string_view text) {
+Axis parse_axis(std::string_view text, const Flags& given) {
     const std::size_t equals = text.find('=');
     Axis axis{trimmed(text.substr(0, equals))};
     if (equals == std::string_view::npos || axis.key.empty()) {
-        refuse(fmt::format("--vary: expected KEY=A,B,C, got {}", config::quote(text)));
+        given.refuse(fmt::format("--vary: expected KEY=A,B,C, got {}", config::quote(text)));
     }
     axis.values = split_values(text.substr(equals + 1));
     if (axis.values.empty()) {
-        refuse(fmt::format("--vary {}: a quote or a bracket has no partner", axis.key));
+        given.refuse(fmt::format("--vary {}: a quote or a bracket has no partner", axis.key));
     }
     std::set<std::string_view> seen;
     for (const std::string& value : axis.values) {
         if (value.empty()) {
-            refuse(fmt::format("--vary {}: a value is empty", axis.key));
+            given.refuse(fmt::format("--vary {}: a value is empty", axis.key));
         }
         if (!seen.insert(value).second) {
-            refuse(fmt::format("--vary {}: {} is there twice", axis.key, value));
+            given.refuse(fmt::format("--vary {}: {} is there twice", axis.key, value));
         }
     }
     return axis;
 }
 
-void add_axes(const std::vector<std::string>& texts, Options& options) {
+void add_axes(const Flags& given, Options& options) {
     std::set<std::string> keys;
     std::size_t runs = options.seeds;
-    for (const std::string& text : texts) {
-        Axis axis = parse_axis(text);
+    for (const std::string& text : given.list("vary")) {
+        Axis axis = parse_axis(text, given);
         if (!keys.insert(axis.key).second) {
-            refuse(fmt::format("--vary {} is given twice; list its values in one", axis.key));
+            given.refuse(fmt::format("--vary {} is given twice; list its values in one", axis.key));
         }
         runs *= axis.values.size();
         if (runs > max_runs) {
-            refuse(fmt::format("that makes more than {} runs, which is the most", max_runs));
+            given.refuse(fmt::format("that makes more than {} runs, which is the most", max_runs));
         }
         if (axis.key == "seed") {
             options.listed_seeds = std::move(axis.values);
@@ -116,15 +111,7 @@ void add_axes(const std::vector<std::string>& texts, Options& options) {
     }
 }
 
-std::size_t parse_count(std::string_view flag, std::string_view text, std::size_t max) {
-    std::size_t count = 0;
-    if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 || count > max) {
-        refuse(fmt::format("--{}: expected a number from 1 to {}, got {}", flag, max, config::quote(text)));
-    }
-    return count;
-}
-
-std::size_t usable_cpus() {
+std::int64_t usable_cpus() {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
@@ -134,36 +121,34 @@ std::size_t usable_cpus() {
 Options parse_options(std::span<const std::string> arguments) {
     const Flags given{known_flags, arguments, "spindrift compare --help"};
     const std::vector<std::string>& files = given.words();
-    const auto text = [&](const char* flag, const std::string& otherwise) {
-        return given.text(flag).value_or(otherwise);
-    };
 
     if (given.has("help")) {
         return {Options::Action::help};
     }
     if (files.empty() || files.front().empty()) {
-        refuse("a scenario file is required");
+        given.refuse("a scenario file is required");
     }
     if (files.size() > 1) {
-        refuse(fmt::format("unexpected argument {}; values are separated by commas, as in --vary KEY=A,B",
-                           config::quote(files[1])));
+        given.refuse(
+            fmt::format("unexpected argument {}; values are separated by commas, as in --vary KEY=A,B",
+                        config::quote(files[1])));
     }
     if (given.has("collect") && given.has("print-commands")) {
-        refuse("give --print-commands first, and --collect once those commands have run");
+        given.refuse("give --print-commands first, and --collect once those commands have run");
     }
     Options options{.scenario = files.front(), .overrides = given.list("set")};
     if (given.has("collect") || given.has("print-commands")) {
         options.action = given.has("collect") ? Options::Action::collect : Options::Action::print_commands;
     }
-    options.seeds = parse_count("seeds", text("seeds", "1"), max_runs);
-    options.jobs = parse_count("jobs", text("jobs", std::to_string(usable_cpus())), max_jobs);
-    options.out = text("out", "out" / options.scenario.stem());
+    options.seeds = static_cast<std::size_t>(given.number("seeds", 1, max_runs).value_or(1));
+    options.jobs = static_cast<std::size_t>(given.number("jobs", 1, max_jobs).value_or(usable_cpus()));
+    options.out = given.text("out").value_or(("out" / options.scenario.stem()).string());
     if (options.out.empty()) {
-        refuse("--out: expected a folder, got \"\"");
+        given.refuse("--out: expected a folder, got \"\"");
     }
-    add_axes(given.list("vary"), options);
+    add_axes(given, options);
     if (options.seeds > 1 && !options.listed_seeds.empty()) {
-        refuse("give either --seeds or --vary seed");
+        given.refuse("give either --seeds or --vary seed");
     }
     return options;
 }
