@@ -1,8 +1,6 @@
 #include "apps/compare/compare.hpp"
 
 #include <algorithm>
-#include <csignal>
-#include <cstring>
 
 #include <fmt/core.h>
 
@@ -12,18 +10,9 @@
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/output_folder.hpp"
 #include "apps/report/compare_page.hpp"
-#include "common/config/document.hpp"
 
 namespace spindrift::apps::compare {
 namespace {
-
-bool print(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
-        return true;
-    }
-    log::error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-    return false;
-}
 
 class Comparison {
 public:
@@ -108,14 +97,6 @@ private:
     std::vector<std::size_t> unfinished_;
 };
 
-OutputFolder open_output(const Options& options) {
-    try {
-        return OutputFolder{options.out};
-    } catch (const std::runtime_error& error) {
-        throw config::Error{error.what()};
-    }
-}
-
 bool perform(const Options& options) {
     if (options.action == Options::Action::help) {
         return print(help());
@@ -124,7 +105,7 @@ bool perform(const Options& options) {
     if (options.action == Options::Action::print_commands) {
         return comparison.print_commands();
     }
-    const OutputFolder folder = open_output(options);
+    const OutputFolder folder = open_output(options.out);
     if (options.action == Options::Action::run) {
         comparison.run_unfinished();
     }
@@ -137,9 +118,7 @@ bool perform(const Options& options) {
 namespace spindrift::apps {
 
 int compare_main(std::span<const std::string> arguments) {
-    // A reader that is gone, or a file that cannot grow, should give an error that we can report.
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);
+    ignore_write_signals();
     return run_command("spindrift compare",
                        [&] { return status_of(compare::perform(compare::parse_options(arguments))); });
 }

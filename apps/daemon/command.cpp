@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "apps/daemon/log.hpp"
 #include "common/capture/reader.hpp"
 #include "common/config/document.hpp"
 #include "common/dpdk/settings.hpp"
@@ -20,6 +19,20 @@ std::atomic<bool> is_reload_wanted = false;
 int fail(const std::exception& error, ExitStatus status) {
     log::error_lines(error.what());
     return static_cast<int>(status);
+}
+
+void catch_stop_signals() {
+    struct sigaction stop{};
+    stop.sa_handler = [](int number) { caught_signal = number; };
+    sigaction(SIGINT, &stop, nullptr);
+    sigaction(SIGTERM, &stop, nullptr);
+}
+
+void catch_reload_signal() {
+    struct sigaction reload{};
+    reload.sa_handler = [](int /*number*/) { is_reload_wanted = true; };
+    reload.sa_flags = SA_RESTART;
+    sigaction(SIGHUP, &reload, nullptr);
 }
 
 }  // namespace
@@ -39,21 +52,21 @@ int run_command(std::string_view program, const std::function<ExitStatus()>& bod
     }
 }
 
-void catch_signals() {
-    struct sigaction stop{};
-    stop.sa_handler = [](int number) { caught_signal = number; };
-    sigaction(SIGINT, &stop, nullptr);
-    sigaction(SIGTERM, &stop, nullptr);
-    // A peer that is gone, or a file that cannot grow, should give an error that we can report.
+void ignore_write_signals() {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
 }
 
-void catch_reload_signal() {
-    struct sigaction reload{};
-    reload.sa_handler = [](int /*number*/) { is_reload_wanted = true; };
-    reload.sa_flags = SA_RESTART;
-    sigaction(SIGHUP, &reload, nullptr);
+OutputFolder begin_run(const Options& options, const std::string& name, log::Level level) {
+    OutputFolder folder = open_output(output_path(options, name));
+    catch_stop_signals();
+    ignore_write_signals();
+    if (options.clock == Clock::live) {
+        catch_reload_signal();
+    }
+    log::set_level(level);
+    log::begin_run(name);
+    return folder;
 }
 
 bool take_reload_request() {
@@ -88,9 +101,9 @@ std::filesystem::path output_path(const Options& options, const std::string& nod
     return options.out.value_or(std::filesystem::path{"out"} / node);
 }
 
-OutputFolder open_output(const Options& options, const std::string& node) {
+OutputFolder open_output(const std::filesystem::path& path) {
     try {
-        return OutputFolder{output_path(options, node)};
+        return OutputFolder{path};
     } catch (const std::runtime_error& error) {
         throw config::Error{error.what()};
     }

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
 #include "apps/daemon/output_folder.hpp"
 
@@ -15,12 +16,17 @@ ExitStatus status_of(bool is_success);
 /// Logs what `body` throws, and gives the status that belongs to it.
 int run_command(std::string_view program, const std::function<ExitStatus()>& body);
 
-/// From here on SIGINT and SIGTERM only show in `stop_signal`, which is 0 until one has come.
-void catch_signals();
-int stop_signal();
+/// A peer that is gone, or a file that cannot grow, then gives an error that can be reported.
+void ignore_write_signals();
 
-/// From here on SIGHUP only shows in `take_reload_request`, once.
-void catch_reload_signal();
+/// Opens the output folder of a node or a scenario of this name, and sets up the log. From here on SIGINT and
+/// SIGTERM only show in `stop_signal`, and under the live clock SIGHUP only in `take_reload_request`. Throws
+/// `config::Error`.
+OutputFolder begin_run(const Options& options, const std::string& name, log::Level level);
+
+/// 0 until one has come.
+int stop_signal();
+/// True once after a SIGHUP.
 bool take_reload_request();
 
 /// To standard output. False, and an error logged, if that fails.
@@ -29,9 +35,10 @@ bool print(std::string_view text);
 /// What `--check` prints.
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines);
 
+/// `--out`, or the default for a node or a scenario of this name.
 std::filesystem::path output_path(const Options& options, const std::string& node);
 
-/// `--out`, or the default for a node or a scenario of this name. Throws `config::Error`.
-OutputFolder open_output(const Options& options, const std::string& node);
+/// Throws `config::Error`.
+OutputFolder open_output(const std::filesystem::path& path);
 
 }  // namespace spindrift::apps

@@ -113,13 +113,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
         return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
     }
 
-    const OutputFolder folder = open_output(options, *daemon.node().name);
-    catch_signals();
-    if (options.clock == Clock::live) {
-        catch_reload_signal();
-    }
-    log::set_level(daemon.node().operating.log_level);
-    log::begin_run(*daemon.node().name);
+    const OutputFolder folder = begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
     const auto driver = options.clock == Clock::live
                             ? make_live_driver(daemon.node(), plan.placement, plan.packets, out)
                             : make_replay_driver(daemon.node(), plan.placement, out);

@@ -58,13 +58,8 @@ void log_failures(const Summary& summary, ErrorLog& errors) {
 
 ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
                         WallClock::time_point started) {
-    const OutputFolder folder = open_output(options, *plan.scenario().name);
-    catch_signals();
-    if (options.clock == Clock::live) {
-        catch_reload_signal();
-    }
-    log::set_level(plan.scenario().operating.log_level);
-    log::begin_run(*plan.scenario().name);
+    const OutputFolder folder =
+        begin_run(options, *plan.scenario().name, plan.scenario().operating.log_level);
     log::info(overview(plan));
 
     Timing timing{.fingerprint = fingerprint(plan, effective_config, options.duration)};
