@@ -31,6 +31,8 @@ struct Options {
     std::size_t seeds = 1;
     std::size_t jobs = 1;
     std::filesystem::path out;
+
+    std::size_t runs_per_combination() const { return listed_seeds.empty() ? seeds : listed_seeds.size(); }
 };
 
 /// Throws `config::Error`.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -19,16 +18,14 @@ std::string csv_line(Row fields) {
 }
 
 /// As in "1.657 (1.602-1.713)", to four digits.
-std::string mean_and_range(const std::vector<double>& values) {
-    if (values.empty()) {
+std::string mean_and_range(const std::optional<OverSeeds>& figures) {
+    if (!figures) {
         return "-";
     }
-    const double mean =
-        std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+    const auto [count, mean, low, high] = *figures;
     const int decimals = mean > 0 ? std::clamp(3 - static_cast<int>(std::floor(std::log10(mean))), 0, 9) : 0;
     const auto show = [&](double value) { return fmt::format("{:.{}f}", value, decimals); };
-    const auto [low, high] = std::ranges::minmax(values);
-    return values.size() == 1 ? show(mean) : fmt::format("{} ({}-{})", show(mean), show(low), show(high));
+    return count == 1 ? show(mean) : fmt::format("{} ({}-{})", show(mean), show(low), show(high));
 }
 
 /// As in "2 ok, 1 failed".
@@ -44,30 +41,15 @@ std::string tally(std::span<const Result> seeds) {
     return text;
 }
 
-/// Every seed of a combination has the same workloads, in the same order, unless it has none.
-std::vector<double> successes(std::span<const Result> seeds, std::size_t workload, std::size_t measure) {
-    std::vector<double> values;
-    for (const Result& result : seeds) {
-        if (result.status == Result::Status::ok && workload < result.workloads.size() &&
-            result.workloads[workload].values[measure]) {
-            values.push_back(*result.workloads[workload].values[measure]);
-        }
-    }
-    return values;
-}
-
 void add_combination(const Run& run, std::span<const Result> seeds, std::vector<Row>& rows) {
-    const std::vector<WorkloadResult>& workloads =
-        std::ranges::max_element(seeds, {}, [](const Result& result) {
-            return result.workloads.size();
-        })->workloads;
+    const std::vector<WorkloadResult>& workloads = workloads_of(seeds);
     for (std::size_t workload = 0; workload < std::max<std::size_t>(workloads.size(), 1); ++workload) {
         Row& row = rows.emplace_back(run.values);
         row.push_back(workloads.empty() ? "-" : workloads[workload].name);
         row.push_back(tally(seeds));
         for (std::size_t measure = 0; measure < measures.size(); ++measure) {
             if (!measures[measure].heading.empty()) {
-                row.push_back(mean_and_range(successes(seeds, workload, measure)));
+                row.push_back(mean_and_range(over_seeds(seeds, workload, measure)));
             }
         }
     }
@@ -116,7 +98,7 @@ std::string to_table(const Options& options, std::span<const Run> runs, std::spa
             rows.front().emplace_back(measure.heading);
         }
     }
-    const std::size_t seeds = std::max(options.seeds, options.listed_seeds.size());
+    const std::size_t seeds = options.runs_per_combination();
     for (std::size_t first = 0; first < runs.size(); first += seeds) {
         add_combination(runs[first], results.subspan(first, seeds), rows);
     }

@@ -1,6 +1,8 @@
 #include "apps/compare/result.hpp"
 
+#include <algorithm>
 #include <fstream>
+#include <numeric>
 
 #include <nlohmann/json.hpp>
 
@@ -68,6 +70,28 @@ Result read_result(const Options& options, const Run& run) {
         }
     }
     return result;
+}
+
+const std::vector<WorkloadResult>& workloads_of(std::span<const Result> seeds) {
+    const auto workload_count = [](const Result& result) { return result.workloads.size(); };
+    return std::ranges::max_element(seeds, {}, workload_count)->workloads;
+}
+
+std::optional<OverSeeds> over_seeds(std::span<const Result> seeds, std::size_t workload,
+                                    std::size_t measure) {
+    std::vector<double> values;
+    for (const Result& result : seeds) {
+        if (result.status == Result::Status::ok && workload < result.workloads.size() &&
+            result.workloads[workload].values[measure]) {
+            values.push_back(*result.workloads[workload].values[measure]);
+        }
+    }
+    if (values.empty()) {
+        return std::nullopt;
+    }
+    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+    const auto [low, high] = std::ranges::minmax(values);
+    return OverSeeds{values.size(), sum / static_cast<double>(values.size()), low, high};
 }
 
 }  // namespace spindrift::apps::compare

@@ -1,4 +1,4 @@
-// What a run left in its folder.
+// What a run left in its folder, and the means over a combination's seeds.
 #pragma once
 
 #include <array>
@@ -78,5 +78,19 @@ struct Result {
 std::string_view to_string(Result::Status status);
 
 Result read_result(const Options& options, const Run& run);
+
+/// Every seed of a combination has the same workloads, in the same order, unless it has none.
+const std::vector<WorkloadResult>& workloads_of(std::span<const Result> seeds);
+
+/// One measure of one workload, over the seeds that succeeded.
+struct OverSeeds {
+    std::size_t count = 0;
+    double mean = 0;
+    double low = 0;
+    double high = 0;
+};
+
+/// Empty if none of them has it.
+std::optional<OverSeeds> over_seeds(std::span<const Result> seeds, std::size_t workload, std::size_t measure);
 
 }  // namespace spindrift::apps::compare

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include <nlohmann/json.hpp>
 
@@ -24,22 +23,11 @@ constexpr auto shown_measures = std::to_array<std::string_view>(
     {"completion_us", "goodput_gbps", "fct_p99_us", "slowdown_mean", "slowdown_p99",
      "run_retransmitted_packets", "run_pause_frames", "run_dropped_packets"});
 
-/// The mean, lowest and highest over the seeds that succeeded.
-Json spread_data(std::span<const Result> seeds, std::size_t workload, std::size_t measure) {
-    std::vector<double> values;
-    for (const Result& result : seeds) {
-        if (result.status == Result::Status::ok && workload < result.workloads.size() &&
-            result.workloads[workload].values[measure]) {
-            values.push_back(*result.workloads[workload].values[measure]);
-        }
-    }
-    if (values.empty()) {
+Json spread_data(const std::optional<compare::OverSeeds>& figures) {
+    if (!figures) {
         return {};
     }
-    const double mean =
-        std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-    const auto [low, high] = std::ranges::minmax(values);
-    return {rounded(mean, 6), rounded(low, 6), rounded(high, 6)};
+    return {rounded(figures->mean, 6), rounded(figures->low, 6), rounded(figures->high, 6)};
 }
 
 std::map<std::string_view, std::size_t> tally(std::span<const Result> results) {
@@ -51,17 +39,14 @@ std::map<std::string_view, std::size_t> tally(std::span<const Result> results) {
 }
 
 Json workloads_data(std::span<const Result> seeds) {
-    const std::vector<compare::WorkloadResult>& workloads =
-        std::ranges::max_element(seeds, {}, [](const Result& result) {
-            return result.workloads.size();
-        })->workloads;
+    const std::vector<compare::WorkloadResult>& workloads = compare::workloads_of(seeds);
     Json data = Json::array();
     for (std::size_t workload = 0; workload < std::min(workloads.size(), max_workloads); ++workload) {
         Json row{{"name", workloads[workload].name}};
         for (std::size_t measure = 0; measure < compare::measures.size(); ++measure) {
             if (const std::string_view column = compare::measures[measure].column;
                 std::ranges::count(shown_measures, column) > 0) {
-                row[std::string{column}] = spread_data(seeds, workload, measure);
+                row[std::string{column}] = spread_data(compare::over_seeds(seeds, workload, measure));
             }
         }
         data.push_back(std::move(row));
@@ -99,7 +84,7 @@ Json curves_data(const std::filesystem::path& folder) {
 
 std::string compare_page(const compare::Options& options, std::span<const compare::Run> runs,
                          std::span<const Result> results) {
-    const std::size_t seeds = std::max(options.seeds, options.listed_seeds.size());
+    const std::size_t seeds = options.runs_per_combination();
     std::size_t workload_count = 0;
     for (const Result& result : results) {
         workload_count = std::max(workload_count, result.workloads.size());
