@@ -18,10 +18,6 @@ public:
     /// With the length of its subnet. A leaf's is the gateway of its hosts. Other switches have none.
     const wire::IpPrefix& address(NodeId host_or_leaf) const { return addresses_[host_or_leaf]; }
 
-    wire::IpPrefix subnet(NodeId host_or_leaf) const {
-        return {address(host_or_leaf).network(), address(host_or_leaf).length};
-    }
-
 private:
     std::vector<wire::IpPrefix> addresses_;
 };

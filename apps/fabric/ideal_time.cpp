@@ -46,13 +46,12 @@ Duration time_on(Rate rate, std::uint64_t bytes) {
                                       rate.bits_per_second)};
 }
 
-std::uint32_t link_bytes(const IdealFraming& framing, Opcode opcode, std::uint32_t payload) {
+std::uint32_t link_bytes(Opcode opcode, std::uint32_t payload) {
     constexpr std::uint32_t icrc_length = 4;
     constexpr std::uint32_t overhead = sizeof(wire::EthernetHeader) + sizeof(wire::Ipv4Header) +
                                        sizeof(wire::UdpHeader) + sizeof(wire::Bth) + icrc_length;
-    constexpr std::uint32_t tag_length = sizeof(wire::VlanTag);
-    return wire::link_bytes(overhead + (framing.vlan_tagged ? tag_length : 0) +
-                            wire::traits(opcode).extension_length + payload + wire::padding_for(payload));
+    return wire::link_bytes(overhead + wire::traits(opcode).extension_length + payload +
+                            wire::padding_for(payload));
 }
 
 Train data_train(const IdealFraming& framing, const IdealMessage& message) {
@@ -60,8 +59,7 @@ Train data_train(const IdealFraming& framing, const IdealMessage& message) {
     const std::uint64_t count = std::max<std::uint64_t>(1, (message.bytes + mtu - 1) / mtu);
     const auto frame = [&](bool first, bool last, std::uint32_t payload) {
         const Opcode start = message.op == IdealMessage::Op::write ? Opcode::write_first : Opcode::send_first;
-        return link_bytes(framing,
-                          message.op == IdealMessage::Op::read
+        return link_bytes(message.op == IdealMessage::Op::read
                               ? wire::read_response_opcode(first, last)
                               : wire::segment_opcode(start, first, last, message.immediate),
                           payload);
@@ -133,8 +131,8 @@ Duration IdealTime::fct(NodeId requester, NodeId responder, const IdealMessage& 
     const Access& far = hosts_[responder];
     const bool is_read = message.op == IdealMessage::Op::read;
     const Train data = data_train(framing_, message);
-    const Train request = is_read ? Train{.last = link_bytes(framing_, Opcode::read_request, 0)} : data;
-    const std::uint32_t ack = link_bytes(framing_, Opcode::acknowledge, 0);
+    const Train request = is_read ? Train{.last = link_bytes(Opcode::read_request, 0)} : data;
+    const std::uint32_t ack = link_bytes(Opcode::acknowledge, 0);
     const bool is_behind_an_ack = data.count > 1 && framing_.ack_every == 1;
 
     Duration best{std::numeric_limits<std::int64_t>::max()};

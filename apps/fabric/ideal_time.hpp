@@ -17,7 +17,6 @@ struct IdealMessage {
 struct IdealFraming {
     std::uint32_t path_mtu = 1024;
     std::uint32_t ack_every = 1;
-    bool vlan_tagged = false;
 };
 
 class IdealTime {

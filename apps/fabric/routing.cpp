@@ -59,8 +59,4 @@ std::vector<PortId> Routing::ports(NodeId from, NodeId leaf) const {
     return nearer;
 }
 
-bool Routing::reaches(NodeId from, NodeId leaf) const {
-    return hops_to(leaf)[from - first_switch_] != unreached;
-}
-
 }  // namespace spindrift::apps

@@ -17,8 +17,6 @@ public:
     /// the same path index to the same spine.
     std::vector<PortId> ports(NodeId from, NodeId leaf) const;
 
-    bool reaches(NodeId from, NodeId leaf) const;
-
 private:
     struct Neighbour {
         std::uint16_t switch_index;

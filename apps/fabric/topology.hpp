@@ -31,7 +31,6 @@ struct Link {
     /// Among the parallel links between the same two nodes, from 0.
     std::uint32_t index = 0;
 
-    const LinkEnd& end_at(NodeId node) const { return a.node == node ? a : b; }
     const LinkEnd& peer_of(NodeId node) const { return a.node == node ? b : a; }
 };
 

@@ -187,8 +187,10 @@ TEST(AddressPlan, GivesEachLeafASubnetOfItsOwn) {
         EXPECT_EQ(to_string(plan.address(topology.host_count() - 1)), last);
         std::set<wire::IpAddress> seen;
         for (NodeId host = 0; host < topology.host_count(); ++host) {
-            ASSERT_EQ(plan.subnet(host), plan.subnet(topology.leaf_of(host)));
-            seen.insert({plan.address(host).address, plan.address(topology.leaf_of(host)).address});
+            const wire::IpPrefix& gateway = plan.address(topology.leaf_of(host));
+            ASSERT_EQ(plan.address(host).length, gateway.length);
+            ASSERT_TRUE(gateway.contains(plan.address(host).address));
+            seen.insert({plan.address(host).address, gateway.address});
         }
         EXPECT_EQ(seen.size(), topology.host_count() + topology.leaf_count);
     }
@@ -204,7 +206,6 @@ TEST(Routing, UsesEveryParallelLinkAndLosesOneAlone) {
     EXPECT_THAT(peers(topology, from, Routing{topology, uplinks.subspan(2, 1)}.ports(from, to)),
                 ElementsAre("spine0#0", "spine0#1", "spine0#3"));
     const Routing cut{topology, uplinks};
-    EXPECT_FALSE(cut.reaches(from, to));
     EXPECT_THAT(cut.ports(from, to), IsEmpty());
 }
 
