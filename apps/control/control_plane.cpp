@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::string_view running_config_name = "the running config";
 
+/// The commands that are not the name of something to show.
+constexpr std::array<std::string_view, 6> verbs{"set", "unset", "link", "capture", "reload", "show"};
+
+bool is_verb(std::string_view word) {
+    return std::ranges::count(verbs, word) > 0;
+}
+
 std::string listed(const std::vector<std::string>& keys) {
     constexpr std::size_t most = 8;
     return fmt::format("{}{}", fmt::join(std::span{keys}.first(std::min(keys.size(), most)), ", "),
@@ -97,7 +104,8 @@ std::string ControlPlane::run(const std::string& node, bool wants_json, Words co
     if (!node.empty()) {
         find_node(node);
     }
-    const Words shown = command.size() > 1 && command[0] == "show" ? command.subspan(1) : command;
+    const bool has_show = command.size() > 1 && command[0] == "show" && !is_verb(command[1]);
+    const Words shown = has_show ? command.subspan(1) : command;
     if (const auto text = show(node, wants_json, shown[0])) {
         return shown.size() == 1 ? *text
                                  : throw config::Error{"unexpected argument " + config::quote(shown[1])};
@@ -173,14 +181,14 @@ std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words c
     if (verb == "capture" && rest.size() == 2 && rest[0] == "stop") {
         return {"!capture." + config::quote(rest[1])};
     }
-    std::vector<std::string_view> verbs{"set", "unset", "link", "capture", "reload", "show"};
-    if (std::ranges::count(verbs, verb) > 0) {
+    if (is_verb(verb)) {
         throw config::Error{
             fmt::format("`{}` does not take these arguments (see spindrift ctl --help)", verb)};
     }
-    verbs.insert(verbs.end(), {"config", "lcores"});
-    std::ranges::transform(node_views(), std::back_inserter(verbs), &NodeView::name);
-    refuse_unknown("command", verb, verbs);
+    std::vector<std::string_view> commands(verbs.begin(), verbs.end());
+    commands.insert(commands.end(), {"config", "lcores"});
+    std::ranges::transform(node_views(), std::back_inserter(commands), &NodeView::name);
+    refuse_unknown("command", verb, commands);
 }
 
 std::size_t ControlPlane::find_node(const std::string& node) const {

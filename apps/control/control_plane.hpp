@@ -47,7 +47,8 @@ private:
     std::string name_;
     Options options_;
     std::string running_config_;
-    /// It is these two together. So a key that is switched off for a while keeps its value.
+    /// `running_config_` is `edits_` applied to this, so a key that is switched off for a while keeps its
+    /// value.
     std::string loaded_config_;
     std::vector<std::string> edits_;
     std::shared_ptr<ReadingDesk> desk_;

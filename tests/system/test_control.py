@@ -152,6 +152,8 @@ def test_thresholds_change(lab):
     ("unset fault.absent", "no such key or table"),
     ("link host7 down", "host0"),
     ("link host1 sideways", "does not take these arguments"),
+    ("show link host1 down", "`show` does not take these arguments"),
+    ("show set log.level=debug", "`show` does not take these arguments"),
     ("capture start ../out host1", "cannot have"),
     ("prots", 'did you mean "ports"'),
 ])
