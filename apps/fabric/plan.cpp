@@ -289,6 +289,18 @@ std::optional<std::size_t> FabricPlan::attachment_of(NodeId node) const {
     return found != attached_.end() ? std::optional<std::size_t>{found - attached_.begin()} : std::nullopt;
 }
 
+std::vector<dpdk::DeviceSettings> FabricPlan::attached_devices() const {
+    std::vector<dpdk::DeviceSettings> devices;
+    devices.reserve(attached_.size());
+    for (std::size_t index = 0; index < attached_.size(); ++index) {
+        const Scenario::Attachment& attachment = scenario_.attachments[index];
+        devices.push_back({.name = attachment.name,
+                           .spec = attachment.device,
+                           .lcore = topology_.leaf_of(attached_[index]) % scenario_.dpdk.lcore_count()});
+    }
+    return devices;
+}
+
 std::vector<Cable> FabricPlan::cables(const std::filesystem::path& output_folder) const {
     std::vector<Cable> cables = cables_;
     for (Cable& cable : cables) {

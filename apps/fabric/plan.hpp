@@ -26,6 +26,9 @@ public:
     /// An index into the scenario's attachments, if a device takes this node's place.
     std::optional<std::size_t> attachment_of(NodeId node) const;
 
+    /// Each with the lcore that polls it, which is its leaf's.
+    std::vector<dpdk::DeviceSettings> attached_devices() const;
+
     /// Of every port.
     std::uint32_t mtu() const;
     Rate fastest_host() const;

@@ -104,15 +104,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
 std::vector<std::string> host_findings(const FabricPlan& plan, const Options& options) {
     dpdk::Settings settings = plan.scenario().dpdk;
     settings.eal_arguments = options.eal_arguments;
-    std::vector<dpdk::DeviceSettings> devices;
-    for (NodeId node = 0; node < plan.topology().nodes.size(); ++node) {
-        if (const auto index = plan.attachment_of(node)) {
-            const Scenario::Attachment& attachment = plan.scenario().attachments[*index];
-            devices.push_back(
-                {.name = attachment.name, .spec = attachment.device, .lcore = node % settings.lcore_count()});
-        }
-    }
-    return dpdk::survey_host(settings, devices);
+    return dpdk::survey_host(settings, plan.attached_devices());
 }
 
 ExitStatus run(const Options& options) {

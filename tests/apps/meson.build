@@ -12,6 +12,7 @@ suites += {'fabric': {
     'fabric/groups_test.cpp',
     'fabric/multicast_property_test.cpp',
     'fabric/network_test.cpp',
+    'fabric/plan_test.cpp',
     'fabric/topology_test.cpp',
     'fabric/workloads_test.cpp',
   ),

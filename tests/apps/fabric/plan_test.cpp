@@ -1,0 +1,25 @@
+// What a scenario's plan makes of `[dpdk]` under each clock.
+#include "apps/fabric/plan.hpp"
+
+#include <gmock/gmock.h>
+
+namespace spindrift::apps {
+namespace {
+
+TEST(FabricPlan, PutsAnAttachedDeviceOnTheLcoreOfItsLeaf) {
+    auto document = config::Document::from_text(R"(
+topology = { kind = "leaf-spine", leaves = 2, spines = 1, hosts_per_leaf = 2 }
+dpdk.lcores = [4, 6]
+attach.a = { host = 1, device = "net_null0" }
+attach.b = { host = 2, device = "net_null1" }
+)");
+    const FabricPlan plan{document, "s.toml", Clock::live};
+    const std::vector<dpdk::DeviceSettings> devices = plan.attached_devices();
+    ASSERT_EQ(devices.size(), 2);
+    // The leaves are nodes 4 and 5.
+    EXPECT_EQ(devices[0].lcore, 0);
+    EXPECT_EQ(devices[1].lcore, 1);
+}
+
+}  // namespace
+}  // namespace spindrift::apps
