@@ -169,10 +169,7 @@ Placement place(const NodeConfig& node, config::Document& document) {
 
 Placement place_on_one_thread(const NodeConfig& node, config::Document& document) {
     constexpr std::string_view reason = "under --clock virtual";
-    for (const char* key : {"lcores", "idle", "burst", "shaper_slack", "hugepages", "mbufs", "rx_descriptors",
-                            "tx_descriptors"}) {
-        document.no_effect({"dpdk", key}, reason);
-    }
+    warn_of_dpdk_keys(reason, document);
     Placement placement;
     for (const NodeConfig::Port& port : node.ports) {
         document.no_effect({"port", port.name, "lcore"}, reason);
@@ -250,6 +247,13 @@ void check_classes(const std::vector<TrafficClass>& classes, const config::Docum
     }
     if (const auto problem = switching::check_classes(classes)) {
         document.error({"class", classes[problem->index].name, problem->key}, problem->message);
+    }
+}
+
+void warn_of_dpdk_keys(std::string_view reason, config::Document& document) {
+    for (const char* key : {"lcores", "idle", "burst", "shaper_slack", "hugepages", "mbufs", "rx_descriptors",
+                            "tx_descriptors"}) {
+        document.no_effect({"dpdk", key}, reason);
     }
 }
 

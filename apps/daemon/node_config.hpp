@@ -76,6 +76,9 @@ std::string checked_name(const std::optional<std::string>& given, const std::fil
 
 void check_classes(const std::vector<TrafficClass>& classes, const config::Document& document);
 
+/// For the virtual clock, under which no key of `[dpdk]` has an effect.
+void warn_of_dpdk_keys(std::string_view reason, config::Document& document);
+
 /// The index of `name` among `names`, or an error at `key` that lists or suggests them.
 std::size_t find_named(std::string_view name, std::span<const std::string_view> names, std::string_view table,
                        const config::Document& document, config::KeyPath key);

@@ -75,9 +75,7 @@ void FabricPlan::check_clock(config::Document& document) const {
         }
         return;
     }
-    for (const std::string_view key : {"lcores", "idle", "burst", "shaper_slack", "hugepages", "mbufs"}) {
-        document.no_effect({"dpdk", key}, "under the virtual clock");
-    }
+    warn_of_dpdk_keys("under the virtual clock", document);
     if (!scenario_.attachments.empty()) {
         document.error({"attach", scenario_.attachments.front().name}, "a device needs --clock live");
     } else if (scenario_.workloads.empty()) {

@@ -21,5 +21,15 @@ attach.b = { host = 2, device = "net_null1" }
     EXPECT_EQ(devices[1].lcore, 1);
 }
 
+TEST(FabricPlan, WarnsThatTheVirtualClockHasNoDescriptors) {
+    auto document = config::Document::from_text(R"(
+topology.kind = "star"
+dpdk.rx_descriptors = 8192
+workload.w.kind = "permutation"
+)");
+    const FabricPlan plan{document, "s.toml", Clock::virtual_time};
+    EXPECT_THAT(document.warnings(), testing::Contains(testing::HasSubstr("rx_descriptors: has no effect")));
+}
+
 }  // namespace
 }  // namespace spindrift::apps
