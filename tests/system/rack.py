@@ -4,6 +4,7 @@ from typing import Any, Callable, Optional
 from harness.daemon import Daemon, Settings
 from harness.lab import Lab, Link
 from harness.process import Word
+from harness.scenario import table
 from harness.topology import SUBNETS, host, stream, tor
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -21,8 +22,7 @@ def assert_delivered(sender: Daemon, count: int, size: int) -> None:
 
 
 def loss(port: str, probability: float, direction: str = "out") -> Settings:
-    keys = {"kind": "loss", "port": port, "direction": direction, "probability": probability}
-    return {f"fault.{port}_{direction}.{key}": value for key, value in keys.items()}
+    return table(f"fault.{port}_{direction}", kind="loss", port=port, direction=direction, probability=probability)
 
 
 class Rack:

@@ -6,9 +6,7 @@ import statistics
 
 import pytest
 
-from harness import BUILD
-
-SPINDRIFT = BUILD / "apps/spindrift"
+from harness import SPINDRIFT
 
 SCENARIO = """\
 seed = 7

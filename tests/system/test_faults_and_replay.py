@@ -8,6 +8,7 @@ from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
 
 from harness.frames import read_capture, roce_frame
+from harness.scenario import table
 from system.rack import Rack
 
 VIRTUAL = ("--clock", "virtual")
@@ -45,10 +46,6 @@ def timeline(path):
     with closing(RawPcapReader(str(path))) as reader:
         assert reader.nano
         return [(meta.sec * 10**9 + meta.usec - EPOCH, Ether(content)[BTH].psn) for content, meta in reader]
-
-
-def table(name, **keys):
-    return {f"{name}.{key}": value for key, value in keys.items()}
 
 
 def replay(lab, settings={}, **inputs):

@@ -4,6 +4,7 @@ import pytest
 from harness import RNIC, SWITCH
 from harness.namespace import Namespace
 from harness.topology import SUBNETS, host, tor, uplinks
+from system.tcp import check_tcp
 
 pytestmark = [pytest.mark.root, pytest.mark.parametrize("version", [4, 6], ids=["ipv4", "ipv6"])]
 KERNEL_PORTS = pytest.mark.parametrize("kind", ["tap", "af_packet"])
@@ -67,11 +68,8 @@ def test_tcp_is_forwarded_like_any_other_traffic(lab, version):
     devices = [kernel_port(wires, "tap", n) for n in (0, 1)]
     lab.daemon([*wires.enter, SWITCH], "tor0", tor(0, version, *devices)).wait_until_polling()
     client, server = (linux_host(lab, wires, "tap", n, subnet) for n in (0, 1))
-    text = lab.write("sent.txt", "".join(f"{n}\n" for n in range(100_000))).read_text()
-    lab.start(*server.enter, "busybox", "nc", "-l", "-p", "5000", "-e", "cat", "sent.txt")
-    server.run("until ss -ltn | grep -q :5000; do sleep 0.05; done")
 
-    assert client.run(f"busybox nc {subnet.host(11)} 5000 </dev/null").stdout == text
+    check_tcp(lab, client, server, subnet.host(11))
 
 
 def test_linux_pings_an_rnic(lab, version):

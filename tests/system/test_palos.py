@@ -1,12 +1,11 @@
 """Palos against packet round-robin, at 100 Gb/s under the virtual clock."""
-from pathlib import Path
-
 import pytest
 
+from harness import ROOT
 from harness.lab import Lab
 from harness.scenario import run, star, table, workload
 
-SCENARIO = Path(__file__).parents[2] / "configs/scenarios/palos.toml"
+SCENARIO = ROOT / "configs/scenarios/palos.toml"
 PALOS = {"payload": "elided", "rnic.scheduler": "palos", **star(3, rate="100Gbps", delay="1us")}
 BASELINE = {"rnic.scheduler": "round-robin"}
 WEIGHTS = {"tenant.a.weight": 1, "tenant.b.weight": 2, "tenant.c.weight": 4}

@@ -4,6 +4,7 @@ import pytest
 from harness import RNIC
 from harness.namespace import Namespace
 from harness.topology import SUBNETS, host, tor, uplinks
+from system.tcp import check_tcp
 
 pytestmark = pytest.mark.root
 
@@ -12,14 +13,6 @@ def tapped_host(lab, name, settings):
     namespace = Namespace(lab)
     rnic = lab.daemon([*namespace.enter, RNIC], name, settings | {"port.eth0.tap": "rnic0"}).wait_until_polling()
     return namespace, rnic
-
-
-def check_tcp(lab, client, server, address):
-    text = lab.write("sent.txt", "".join(f"{n}\n" for n in range(100_000))).read_text()
-    listener = lab.start(*server.enter, "busybox", "nc", "-l", "-p", "5000", "-e", "cat", "sent.txt")
-    server.run("until ss -ltn | grep -q :5000; do sleep 0.05; done")
-    assert client.run(f"busybox nc {address} 5000 </dev/null").stdout == text
-    listener.wait()
 
 
 @pytest.mark.parametrize("vlan", [{}, {"port.eth0.vlan": 7}], ids=["untagged", "tagged"])

@@ -3,7 +3,7 @@ import csv
 
 import pytest
 
-from harness import BUILD
+from harness import SPINDRIFT
 
 # The hosts are 1, 3 and 4. The slowest link is the first from host 1, and so the last for its ACKs.
 TOPOLOGY = """\
@@ -20,7 +20,7 @@ TOPOLOGY = """\
 def run(lab, workloads, status=0):
     lab.write("t.txt", TOPOLOGY)
     lab.write("s.toml", '[topology]\nkind = "file"\nfile = "t.txt"\n[switch.ecn]\nenabled = false\n' + workloads)
-    return lab.run(BUILD / "apps/spindrift", "run", "s.toml", status=status)
+    return lab.run(SPINDRIFT, "run", "s.toml", status=status)
 
 
 def flows(lab):

@@ -4,6 +4,7 @@ import pytest
 from harness import CPUS
 from harness.topology import SUBNETS, host, stream
 from system.rack import KIB, MIB, PATIENT, Rack, assert_delivered, loss
+from system.two_racks import TWO_CPUS
 
 OPERATIONS = ["write", "send", "read"]
 
@@ -123,7 +124,7 @@ def test_shaped_port_is_never_faster_than_its_rate(lab):
     assert sender.summary["workloads"]["bulk"]["goodput_gbps"] < 0.1
 
 
-@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+@TWO_CPUS
 @pytest.mark.parametrize("faults", [{}, loss("host1", 0.01)], ids=["clean", "lossy"])
 @pytest.mark.parametrize("link", ["memif", "vhost"])
 def test_switch_on_two_lcores(lab, link, faults):
