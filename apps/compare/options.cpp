@@ -8,7 +8,6 @@
 
 #include "apps/daemon/flags.hpp"
 #include "common/config/document.hpp"
-#include "common/config/text.hpp"
 
 namespace spindrift::apps::compare {
 namespace {
