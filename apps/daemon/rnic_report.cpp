@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/drop_list.hpp"
 #include "apps/daemon/table.hpp"
 
 namespace spindrift::apps {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "apps/daemon/table.hpp"
+#include "rnic_emu/host.hpp"
 
 namespace spindrift::apps {
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "apps/daemon/drop_list.hpp"
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/table.hpp"
 #include "common/core/random.hpp"

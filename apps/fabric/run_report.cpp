@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/resource.h>
 
+#include "apps/daemon/drop_list.hpp"
 #include "apps/daemon/table.hpp"
 
 namespace spindrift::apps {
