@@ -79,6 +79,29 @@ void srq_events(const Numbers& /*numbers*/) {
     REQUIRE(ibv_destroy_qp(loop.responder) == 0 && ibv_destroy_srq(srq) == 0);
 }
 
+void srq_after_half_a_send(const Numbers& /*numbers*/) {
+    const Rig rig;
+    const Buffer whole = rig.buffer(length);
+    const Buffer holed = rig.buffer(length);
+    ibv_srq_init_attr init{.attr = {.max_wr = 1, .max_sge = 1}};
+    ibv_srq* srq = REQUIRE(ibv_create_srq(rig.pd, &init));
+    const std::array loops{rig.loop(nullptr, srq), rig.loop(nullptr, srq)};
+    REQUIRE(init.attr.max_wr == 1 && munmap(&holed.bytes[length / 2], length / 2) == 0);
+    const auto draw = [&](const Loop& loop) {
+        post_receive(loop.responder, whole.sge(length));
+        ibv_srq_attr attributes{.srq_limit = 1};
+        REQUIRE(ibv_modify_srq(srq, &attributes, IBV_SRQ_LIMIT) == 0);
+        post(loop.requester, IBV_WR_SEND, holed.sge(length));
+        rig.take_event(IBV_EVENT_SRQ_LIMIT_REACHED);
+    };
+    draw(loops[0]);
+    ibv_qp_attr reset{.qp_state = IBV_QPS_RESET};
+    REQUIRE(ibv_modify_qp(loops[0].responder, &reset, IBV_QP_STATE) == 0);
+    draw(loops[1]);
+    REQUIRE(ibv_destroy_qp(loops[1].responder) == 0);
+    post_receive(loops[0].responder, whole.sge(length));
+}
+
 void access_error(const Numbers& /*numbers*/) {
     const Rig rig;
     const Buffer source = rig.buffer(length);
@@ -144,6 +167,7 @@ Cases queue_cases() {
     return {{"unmapped-memory", unmapped_memory},
             {"cq-overrun", cq_overrun},
             {"srq-events", srq_events},
+            {"srq-after-half-a-send", srq_after_half_a_send},
             {"access-error", access_error},
             {"outlive-rnic", outlive_rnic}};
 }

@@ -275,6 +275,9 @@ Outcome Queues::run(const ModifyQp& command, Nothing& /*reply*/) {
         for (WorkRing* work : {&qp->sends, &qp->receives}) {
             work->retire_up_to(work->taken = work->ring.header().produced.load());
         }
+        if (qp->srq != nullptr) {
+            retire_drawn(*qp->srq);
+        }
     }
     return {error == std::errc::message_size ? invalid : error};
 }
@@ -369,6 +372,9 @@ std::errc Queues::destroy_qp(Handle handle) {
     take_back_notices(qp->cookie);
     device_.destroy_qp(qp->qpn);
     device_.deregister_memory(qp->inline_key);
+    if (qp->srq != nullptr) {
+        retire_drawn(*qp->srq);
+    }
     --qp->send_cq->users;
     --qp->receive_cq->users;
     ring_bytes_ -= qp->memory.length();

@@ -157,11 +157,15 @@ void Queues::hand_over(const Completion& completion) {
         return;
     }
     if (qp.srq != nullptr) {
-        qp.srq->receives.retire_up_to(qp.srq->receives.taken - device_.query_srq(qp.srq->id)->posted);
+        retire_drawn(*qp.srq);
     } else {
         qp.receives.retire_up_to(qp.receives.retired + 1);
     }
     push(*qp.receive_cq, completion);
+}
+
+void Queues::retire_drawn(Srq& srq) {
+    srq.receives.retire_up_to(srq.receives.taken - device_.query_srq(srq.id)->posted);
 }
 
 void Queues::push(Cq& cq, const Completion& completion) {

@@ -111,6 +111,8 @@ private:
     bool take_sends(Qp& qp);
     std::errc post(const Qp& qp, std::uint32_t index, const SendSlot& slot);
     void hand_over(const Completion& completion);
+    /// Frees the slots of the receives that QPs have drawn, whether or not those complete.
+    void retire_drawn(Srq& srq);
     void push(Cq& cq, const Completion& completion);
     void publish();
 
