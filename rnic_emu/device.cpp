@@ -2,6 +2,7 @@
 #include "rnic_emu/device.hpp"
 
 #include "common/wire/icrc.hpp"
+#include "rnic_emu/recovery/early_requests.hpp"
 #include "rnic_emu/transport/completer.hpp"
 
 namespace spindrift::rnic {
@@ -61,6 +62,10 @@ void Device::advance(Time now) {
         qp.waits_for_neighbour = false;
         egress_.schedule(qp);
     }
+    while (const auto slot = transport_.recovery.waits().pop_expired(now)) {
+        recovery::end_wait(transport_, qps_.in_slot(*slot));
+        egress_.schedule(qps_.in_slot(*slot));
+    }
     port_.interface().advance(now);
     egress_.resume_after_resolution();
     cm_.advance(now);
@@ -68,8 +73,9 @@ void Device::advance(Time now) {
 }
 
 Time Device::next_deadline() const {
-    return std::min({transport_.timers.next_deadline(), port_.interface().next_deadline(),
-                     cm_.next_deadline(), own_frames_.empty() ? Time::never() : now(),
+    return std::min({transport_.timers.next_deadline(), transport_.recovery.waits().next_deadline(),
+                     port_.interface().next_deadline(), cm_.next_deadline(),
+                     own_frames_.empty() ? Time::never() : now(),
                      receive_buffer_ ? receive_buffer_->next_departure() : Time::never()});
 }
 

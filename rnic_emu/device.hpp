@@ -95,6 +95,11 @@ public:
     /// An untagged frame from that stack.
     std::errc send_host_frame(std::span<const std::byte> bytes);
 
+    /// Whether a multicast group's QP in this IP traffic class can recover by the class's scheme.
+    bool recovers_in_groups(std::uint8_t traffic_class) const {
+        return transport_.recovery.suits_groups(traffic_class);
+    }
+
     ConnectionManager& cm() { return cm_; }
 
     /// The time of the driver's latest call.

@@ -27,6 +27,7 @@ rnic = declare_dependency(
       'recovery/early_requests.cpp',
       'recovery/early_responses.cpp',
       'recovery/fasr.cpp',
+      'recovery/fasr_responder.cpp',
       'recovery/irn.cpp',
       'recovery/nic_sr.cpp',
       'recovery/recovery.cpp',

@@ -25,4 +25,22 @@ struct SackEth {
 };
 static_assert(sizeof(SackEth) == 20);
 
+/// Why a request is on the wire, in the lowest two of the reserved bits before its PSN.
+enum class Attempt : std::uint8_t {
+    unmarked,
+    first,
+    repair,  ///< It is resent alone, for a report or as a probe.
+    again,   ///< Its sender has gone back.
+};
+
+constexpr Attempt attempt_of(const Bth& bth) {
+    return static_cast<Attempt>(bth.ack_request_and_psn.get() >> 24 & 3);
+}
+
+constexpr Bth with_attempt(Bth bth, Attempt attempt) {
+    bth.ack_request_and_psn = Be32{(bth.ack_request_and_psn.get() & ~(3U << 24)) |
+                                   std::uint32_t{static_cast<std::uint8_t>(attempt)} << 24};
+    return bth;
+}
+
 }  // namespace spindrift::wire

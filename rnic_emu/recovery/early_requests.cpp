@@ -74,12 +74,23 @@ bool keep(S& scheme, Transport& transport, QueuePair& qp, const Arrival& request
         return room == Room::out_of_reach;
     }
     scheme.on_early_request(qp, old_end, request.psn, count);
+    if (!is_newest) {
+        scheme.on_filled(transport.now, qp, request.frame.bth());
+    }
     if (!transfer) {
         recovery.reorder_buffer().hold(qp.slot(), Gap::requests, request.psn, request.packet);
     } else if (request.payload != nullptr) {
         transport.delivery.place(*transfer, {&qp, request.psn, Payload::of_write});
     }
     return true;
+}
+
+template <Scheme S>
+void wait_or_report(S& scheme, Transport& transport, QueuePair& qp) {
+    if (const std::optional<Duration> wait = scheme.begin_wait(qp)) {
+        transport.recovery.waits().set(qp.slot(), transport.now + *wait);
+    }
+    qp.responder.owes_ack |= scheme.has_losses(qp);
 }
 
 void run_next(Transport& transport, QueuePair& qp) {
@@ -107,18 +118,27 @@ void receive_early_request(Transport& transport, QueuePair& qp, const Arrival& r
         if (!S::extends_wire || !qp.responder.has_naked) {
             is_reported = keep(scheme, transport, qp, request) && S::extends_wire;
         }
+        if (is_reported) {
+            wait_or_report(scheme, transport, qp);
+        }
     });
-    if (is_reported) {
-        qp.responder.owes_ack = true;
-    } else {
+    if (!is_reported) {
         go_back_n::on_request_gap(qp);
     }
 }
 
-void catch_up_requests(Transport& transport, QueuePair& qp) {
+void end_wait(Transport& transport, QueuePair& qp) {
+    transport.recovery.visit(qp, [&](auto& scheme) {
+        scheme.on_waited(qp);
+        wait_or_report(scheme, transport, qp);
+    });
+}
+
+void catch_up_requests(Transport& transport, QueuePair& qp, const Arrival& filler) {
     ResponderState& state = qp.responder;
     const Psn before = state.expected_psn;
     transport.recovery.visit(qp, [&]<typename S>(S& scheme) {
+        scheme.on_filled(transport.now, qp, filler.frame.bth());
         transport.recovery.note_lookup(scheme, Pipeline::receive);
         state.owes_ack |= S::extends_wire;
         while (qp.recovery.gaps.has(Gap::requests)) {
@@ -146,9 +166,11 @@ void catch_up_requests(Transport& transport, QueuePair& qp) {
 
 bool send_report(Transport& transport, QueuePair& qp, BurstWriter& writer) {
     std::optional<wire::SackEth> sack;
+    bool has_more = false;
     transport.recovery.visit(qp, [&]<typename S>(S& scheme) {
         if constexpr (S::extends_wire) {
             sack = scheme.report(qp);
+            has_more = scheme.has_news(qp);
         }
     });
     if (!sack) {
@@ -161,7 +183,7 @@ bool send_report(Transport& transport, QueuePair& qp, BurstWriter& writer) {
         wire::store(extension + sizeof(wire::Aeth), *sack);
         ++transport.counters.naks_sent;
         ++transport.counters.selective_naks_sent;
-        state.owes_ack = false;
+        state.owes_ack = has_more;
         state.unacknowledged = 0;
     }
     return true;

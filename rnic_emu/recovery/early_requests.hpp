@@ -9,8 +9,11 @@ namespace spindrift::rnic::recovery {
 /// Takes a request beyond the expected one, under any scheme.
 void receive_early_request(Transport& transport, QueuePair& qp, const Arrival& request);
 
-/// Runs those that no longer have a hole before them. The `requests` gap is open.
-void catch_up_requests(Transport& transport, QueuePair& qp);
+/// Runs those that no longer have a hole before them, now that `filler` has come. The `requests` gap is open.
+void catch_up_requests(Transport& transport, QueuePair& qp, const Arrival& filler);
+
+/// The QP's timer in `Recovery::waits` has expired.
+void end_wait(Transport& transport, QueuePair& qp);
 
 /// False if a plain ACK is to be sent instead. The `requests` gap is open.
 bool send_report(Transport& transport, QueuePair& qp, BurstWriter& writer);

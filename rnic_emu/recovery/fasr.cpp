@@ -14,11 +14,6 @@ using Notes = SharedPools::Notes;
 using View = SharedPools::View;
 
 constexpr std::uint32_t max_probes = 3;
-constexpr std::uint64_t all = ~std::uint64_t{0};
-
-std::uint64_t shifted(std::uint64_t bits, std::uint32_t count) {
-    return count < SackEth::span ? bits << count : 0;
-}
 
 /// What lies between the last report and this one's mask is taken to be like the oldest packet in the mask.
 /// A hole that this overlooks is found when it is the first.
@@ -78,22 +73,14 @@ Fasr::Fasr(const Settings& settings, const Sizing& sizing)
              settings.blocks.value_or(
                  std::clamp(sizing.packets_per_round_trip / 4, 256U, SharedPools::max_entries)),
              settings.lease),
-      probe_timeout_(settings.probe_timeout.value_or(sizing.round_trip * 8)) {}
+      probe_timeout_(settings.probe_timeout.value_or(sizing.round_trip * 8)),
+      wait_limits_{sizing.round_trip, settings.max_reorder_wait.value_or(sizing.round_trip * 64)} {}
 
-/// A responder's `mask` has a bit for each of the 64 PSNs before the gap's end, set if it has arrived.
-void Fasr::on_early_request(QueuePair& qp, Psn old_end, Psn psn, std::uint32_t count) {
-    const View holes = pools_.holes(qp, Gap::requests);
-    std::uint64_t& recent = holes.notes().mask;
-    if (holes.end() != old_end) {
-        recent = shifted(recent, holes.end() - old_end) | ~shifted(all, count);
-    } else {
-        recent |= shifted(1, old_end - psn - 1);
-    }
-}
-
-std::optional<SackEth> Fasr::report(QueuePair& qp) {
-    const View holes = pools_.holes(qp, Gap::requests);
-    return SackEth::make(holes.end() - 1, holes.notes().mask, holes.first_holes(qp.responder.expected_psn));
+Footprint Fasr::footprint() const {
+    Footprint footprint = pools_.footprint();
+    // The learnt waits, and a timer for each record.
+    footprint.shared += sizeof waits_ + pools_.record_count() * sizeof(Time);
+    return footprint;
 }
 
 Room Fasr::on_report(QueuePair& qp, Psn expected, const SackEth& sack) {
@@ -184,6 +171,10 @@ void describe(config::Section& section, Fasr::Settings& settings) {
         "How long a QP with nothing more to send waits before it repeats one packet, in a lossy class "
         "or once the RNIC has seen a loss. \"0s\" turns it off.",
         {.min = Duration{}, .max = seconds(60), .unset = "eight times `rnic.round_trip`"});
+    section.key("max_reorder_wait", settings.max_reorder_wait,
+                "The longest that a responder learns to wait for a late packet before it reports a loss. "
+                "\"0s\" reports every hole at once.",
+                {.min = Duration{}, .max = seconds(60), .unset = "64 times `rnic.round_trip`"});
     section.key("lease", settings.lease,
                 "While a pool is empty, a QP that has had its record for one to two times this loses it.",
                 {.min = microseconds(1), .max = seconds(60)});

@@ -1,6 +1,8 @@
 // FaSR, reconstructed from its abstract: a QP has recovery state only while it has a hole, from shared pools.
 #pragma once
 
+#include "common/core/traffic_class.hpp"
+#include "rnic_emu/recovery/reorder_wait.hpp"
 #include "rnic_emu/recovery/shared_pools.hpp"
 
 namespace spindrift::rnic::recovery {
@@ -14,20 +16,27 @@ public:
         std::optional<std::uint32_t> records;
         std::optional<std::uint32_t> blocks;
         std::optional<Duration> probe_timeout;
+        std::optional<Duration> max_reorder_wait;
         Duration lease = milliseconds(10);
     };
 
     static constexpr std::uint32_t code = 3;
     static constexpr bool goes_back_when_full = true;
     static constexpr bool window_skips_holes = true;
+    static constexpr bool marks_attempts = true;
 
     Fasr(const Settings& settings, const Sizing& sizing);
 
     SharedPools& store() { return pools_; }
-    Footprint footprint() const { return pools_.footprint(); }
+    Footprint footprint() const;
     std::optional<Squatter> find_squatter(Time now) { return pools_.find_squatter(now); }
 
     void on_early_request(QueuePair& qp, Psn old_end, Psn psn, std::uint32_t count);
+    void on_filled(Time now, QueuePair& qp, const wire::Bth& bth);
+    std::optional<Duration> begin_wait(QueuePair& qp);
+    void on_waited(QueuePair& qp);
+    bool has_losses(QueuePair& qp);
+    bool has_news(QueuePair& qp);
     std::optional<wire::SackEth> report(QueuePair& qp);
 
     Room on_report(QueuePair& qp, Psn expected, const wire::SackEth& sack);
@@ -39,6 +48,9 @@ public:
 private:
     SharedPools pools_;
     Duration probe_timeout_;
+    ReorderWait::Limits wait_limits_;
+    /// By priority, since one class may be sprayed and another not.
+    std::array<ReorderWait, priority_count> waits_;
 };
 
 void describe(config::Section& section, Fasr::Settings& settings);

@@ -72,6 +72,11 @@ concept Holes = requires(T holes, Psn base, Psn psn, std::uint32_t count) {
     holes.drop_before(base);
 };
 
+/// Moves a mask of 64 PSNs on by any count.
+constexpr std::uint64_t shifted(std::uint64_t bits, std::uint32_t count) {
+    return count < 64 ? bits << count : 0;
+}
+
 constexpr Psn later_of(Psn one, Psn other) {
     return one - other > 0 ? one : other;
 }

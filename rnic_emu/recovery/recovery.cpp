@@ -78,10 +78,12 @@ void Recovery::attach(QueuePair& qp, std::uint8_t traffic_class, bool peer_has_i
         falls_back = S::extends_wire && !peer_has_it;
         if (!falls_back) {
             scheme.store().attach(qp);
+            waits_.resize(qp.slot() + 1);
         }
         if (peer_has_it) {
             attributes.resends_selectively = true;
             attributes.takes_reports = S::extends_wire;
+            attributes.marks_attempts = S::marks_attempts;
             attributes.window = std::min(window_, scheme.window());
             attributes.early_timeout = scheme.early_timeout();
         }
@@ -114,6 +116,9 @@ void Recovery::close(QueuePair& qp, Gap gap) {
     }
     --open_gaps_;
     visit(qp, [&](auto& scheme) { scheme.store().close(qp, gap); });
+    if (gap == Gap::requests) {
+        waits_.cancel(qp.slot());
+    }
     if (gap != Gap::reported) {
         reorder_buffer_.discard(qp.slot(), gap);
     }

@@ -1,6 +1,7 @@
 // A device's recovery schemes and the memory that they use. It opens and closes the gaps of QPs.
 #pragma once
 
+#include "common/core/timer_queue.hpp"
 #include "rnic_emu/counters.hpp"
 #include "rnic_emu/recovery/chip_memory.hpp"
 #include "rnic_emu/recovery/reorder_buffer.hpp"
@@ -17,6 +18,11 @@ public:
     /// What CM announces for a QP with this IP traffic class.
     std::uint32_t code_for(std::uint8_t traffic_class) const {
         return Schemes::codes[static_cast<std::size_t>(scheme_of_dscp_[traffic_class >> 2])];
+    }
+
+    /// Whether switches can merge the reports of a multicast group in this class.
+    bool suits_groups(std::uint8_t traffic_class) const {
+        return Schemes::marks_attempts[static_cast<std::size_t>(scheme_of_dscp_[traffic_class >> 2])];
     }
 
     /// Gives a QP that is being connected the scheme of its class, as far as its peer allows.
@@ -58,6 +64,9 @@ public:
         }
     }
 
+    /// By QP slot: the end of a responder's wait for late packets.
+    TimerQueue& waits() { return waits_; }
+    const TimerQueue& waits() const { return waits_; }
     ReorderBuffer& reorder_buffer() { return reorder_buffer_; }
     /// Null if nothing is ever read across PCIe.
     ChipMemory* chip() { return chip_.get(); }
@@ -98,6 +107,7 @@ private:
     PrioritySet lossless_;
     std::uint32_t qp_context_;
     std::uint64_t open_gaps_ = 0;
+    TimerQueue waits_;
     ReorderBuffer reorder_buffer_;
     std::unique_ptr<ChipMemory> chip_;
     Counters& counters_;

@@ -69,6 +69,8 @@ struct SchemeDefaults {
     static constexpr bool goes_back_when_full = false;
     /// Packets behind a hole do not count against the window.
     static constexpr bool window_skips_holes = false;
+    /// Its requests carry a `wire::Attempt`, by which a responder tells a late packet from a resent one.
+    static constexpr bool marks_attempts = false;
 
     /// The most packets that a QP may have unacknowledged.
     static std::uint32_t window() { return Psn::half_space; }
@@ -81,6 +83,14 @@ struct SchemeDefaults {
 
     /// `count` PSNs from `psn` have been entered in the `requests` gap, which ended at `old_end`.
     static void on_early_request(QueuePair& /*qp*/, Psn /*old_end*/, Psn /*psn*/, std::uint32_t /*count*/) {}
+    /// A request has filled a hole.
+    static void on_filled(Time /*now*/, QueuePair& /*qp*/, const wire::Bth& /*bth*/) {}
+    /// If the newest holes may be packets that are only late: how long until `on_waited` is due.
+    static std::optional<Duration> begin_wait(QueuePair& /*qp*/) { return std::nullopt; }
+    static void on_waited(QueuePair& /*qp*/) {}
+    /// Whether the gap has a hole that counts as lost; and one that no report has shown yet.
+    static bool has_losses(QueuePair& /*qp*/) { return true; }
+    static bool has_news(QueuePair& /*qp*/) { return false; }
     /// A response has filled a hole that was not the first.
     static void on_refetched(QueuePair& /*qp*/, Psn /*psn*/) {}
 };
@@ -109,6 +119,7 @@ template <Scheme... All>
 struct SchemeList {
     static constexpr std::array<std::string_view, 1 + sizeof...(All)> names{"gbn", All::Settings::name...};
     static constexpr std::array<std::uint32_t, 1 + sizeof...(All)> codes{0, All::code...};
+    static constexpr std::array<bool, 1 + sizeof...(All)> marks_attempts{false, All::marks_attempts...};
 
     using Settings = std::tuple<typename All::Settings...>;
     /// Only those in use are made.

@@ -92,6 +92,7 @@ public:
     std::optional<Squatter> find_squatter(Time now);
 
     Footprint footprint() const;
+    std::size_t record_count() const { return records_.size(); }
 
 private:
     std::uint64_t bytes_in_use() const;

@@ -221,9 +221,14 @@ private:
     }
 
     void on_gap(Sequence sequence, const Arrival& nak) {
-        // Where reports are agreed on, a plain NAK means that the responder has kept nothing.
-        if (!qp_.attributes.resends_selectively || (qp_.attributes.takes_reports && nak.length == 0)) {
+        if (!qp_.attributes.resends_selectively) {
             retry();
+            return;
+        }
+        // Where reports are agreed on, a plain NAK means that the responder has kept nothing. It sends only
+        // one, so further ones are a Themis switch's reminders, which must not use up the retries.
+        if (qp_.attributes.takes_reports && nak.length == 0) {
+            state_.went_back ? go_back_n::rewind(transport_, qp_) : retry();
             return;
         }
         if (sequence != recovery::answered(transport_, qp_)) {

@@ -118,6 +118,7 @@ struct QpAttributes {
     /// The peer is known to keep what follows a hole; and it says what it has kept.
     bool resends_selectively = false;
     bool takes_reports = false;
+    bool marks_attempts = false;
     bool slows_down_on_nak = false;
     Qpn remote_qpn = 0;
     /// The most packets that it has unacknowledged; 0 until it is connected.

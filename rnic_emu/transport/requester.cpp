@@ -5,6 +5,7 @@
 namespace spindrift::rnic {
 namespace {
 
+using wire::Attempt;
 using wire::Opcode;
 
 bool is_valid(const QueuePair& qp, const SendRequest& request, std::uint64_t length) {
@@ -78,11 +79,16 @@ wire::Reth reth_of(const SendEntry& entry, std::uint32_t offset, std::uint32_t e
     return {wire::Be64{entry.remote_address + offset}, wire::Be32{entry.rkey}, wire::Be32{end - offset}};
 }
 
-bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end, BurstWriter& writer) {
+[[gnu::always_inline]] inline wire::Bth marked(const QueuePair& qp, const wire::Bth& bth, Attempt attempt) {
+    return wire::with_attempt(bth, qp.attributes.marks_attempts ? attempt : Attempt::unmarked);
+}
+
+bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end, Attempt attempt,
+                 BurstWriter& writer) {
     const Opcode atomic = entry.operation == Operation::fetch_add ? Opcode::fetch_add : Opcode::compare_swap;
     const Opcode opcode = entry.operation == Operation::read ? Opcode::read_request : atomic;
-    std::byte* extension =
-        writer.add(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{first}, 0, true));
+    std::byte* extension = writer.add(
+        qp, marked(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{first}, 0, true), attempt));
     if (extension == nullptr) {
         return false;
     }
@@ -97,7 +103,8 @@ bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence
 }
 
 [[gnu::always_inline]] inline bool write_data(Transport& transport, QueuePair& qp, SendEntry& entry,
-                                              Sequence sequence, bool asks, BurstWriter& writer) {
+                                              Sequence sequence, bool asks, Attempt attempt,
+                                              BurstWriter& writer) {
     struct Piece {
         const Region* region;
         std::uint64_t address;
@@ -124,10 +131,9 @@ bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence
     const bool solicits = last && entry.solicited && (!is_write || entry.has_immediate);
     const Opcode opcode = wire::segment_opcode(is_write ? Opcode::write_first : Opcode::send_first, first,
                                                last, entry.has_immediate);
-    std::byte* extension = writer.add(qp,
-                                      wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence},
-                                                      wire::padding_for(length), asks, solicits),
-                                      length);
+    const auto bth = wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence},
+                                     wire::padding_for(length), asks, solicits);
+    std::byte* extension = writer.add(qp, marked(qp, bth, attempt), length);
     if (extension == nullptr) [[unlikely]] {
         return false;
     }
@@ -190,14 +196,15 @@ std::uint32_t withdraw_unsent(QueuePair& qp) {
 void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
     RequesterState& requester = qp.requester;
     SendEntry& entry = qp.send_queue[requester.cursor];
+    const Attempt attempt = requester.next < requester.sent ? Attempt::again : Attempt::first;
     if (!entry.fetches()) {
         const bool last = requester.next + 1 == entry.end;
         const bool asks = last || asks_for_ack(qp);
-        if (write_data(transport, qp, entry, requester.next, asks, writer)) [[likely]] {
+        if (write_data(transport, qp, entry, requester.next, asks, attempt, writer)) [[likely]] {
             count_as_sent(transport, qp, requester.next + 1, asks);
             requester.cursor += last ? 1 : 0;
         }
-    } else if (write_fetch(qp, entry, requester.next, entry.end, writer)) {
+    } else if (write_fetch(qp, entry, requester.next, entry.end, attempt, writer)) {
         // A READ that has gone back asks for the rest.
         count_as_sent(transport, qp, entry.end, true);
         ++requester.fetches_in_flight;
@@ -207,14 +214,14 @@ void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
 
 void resend_data(Transport& transport, QueuePair& qp, SendEntry& entry, Sequence sequence,
                  BurstWriter& writer) {
-    if (write_data(transport, qp, entry, sequence, true, writer)) {
+    if (write_data(transport, qp, entry, sequence, true, Attempt::repair, writer)) {
         count_as_resent(transport, qp, sequence + 1);
     }
 }
 
 void resend_fetch(Transport& transport, QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end,
                   BurstWriter& writer) {
-    if (write_fetch(qp, entry, first, end, writer)) {
+    if (write_fetch(qp, entry, first, end, Attempt::repair, writer)) {
         count_as_resent(transport, qp, end);
     }
 }

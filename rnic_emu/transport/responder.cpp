@@ -260,7 +260,7 @@ void receive_request(Transport& transport, QueuePair& qp, const Arrival& request
     } else {
         execute_request(transport, qp, request);
         if (qp.recovery.gaps.has(recovery::Gap::requests)) [[unlikely]] {
-            recovery::catch_up_requests(transport, qp);
+            recovery::catch_up_requests(transport, qp, request);
         }
     }
 }

@@ -10,6 +10,7 @@ using recovery::Fasr;
 using recovery::Irn;
 using test::Injected;
 using Lines = std::vector<std::string>;
+using wire::Attempt;
 using wire::Opcode;
 using wire::Syndrome;
 
@@ -139,6 +140,60 @@ TEST(Fasr, ProbesATailOnlyOnceItHasSeenALoss) {
     EXPECT_EQ(script.sent(), Lines{"write_last 103"});
 }
 
+TEST(Fasr, MarksWhyEachRequestIsSentAndNoOtherSchemeDoes) {
+    for (const std::string scheme : {"nic-sr", "irn", "fasr"}) {
+        Script script{with(scheme)};
+        const auto next_attempt = [&] {
+            test::FrameBytes frame = script.sent_frames().at(0);
+            return attempt_of(test::parsed(frame).bth());
+        };
+        const auto marked = [&](Attempt attempt) { return scheme == "fasr" ? attempt : Attempt::unmarked; };
+        script.node.post({.operation = Operation::write}, {script.node.sge(0, 4 * mtu)});
+        EXPECT_EQ(next_attempt(), marked(Attempt::first));
+        script.inject({scheme == "nic-sr" ? nak(101) : sack(101, 102, 1)});
+        EXPECT_EQ(next_attempt(), marked(Attempt::repair));
+        script.inject({nak(102)});
+        script.wait(microseconds(10));
+        EXPECT_EQ(next_attempt(), marked(Attempt::again));
+    }
+}
+
+Injected write(std::uint32_t psn, Attempt attempt) {
+    Injected packet = write(psn);
+    packet.attempt = attempt;
+    return packet;
+}
+
+TEST(Fasr, WaitsBeforeItReportsOnceAPacketHasComeLate) {
+    Script script{with("fasr")};
+    EXPECT_EQ(script.answer({write(100), write(102)}), Lines{"sack 101 newest 102 arrived 1 missing 1"});
+    EXPECT_EQ(script.answer({write(101, Attempt::first)}), Lines{"ack 102"});
+
+    EXPECT_EQ(script.answer({write(104)}), Lines{});
+    script.wait(microseconds(1));
+    EXPECT_EQ(script.answer({write(103, Attempt::first)}), Lines{"ack 104"});
+
+    EXPECT_EQ(script.answer({write(106)}), Lines{});
+    script.wait(nanoseconds(1249));
+    EXPECT_EQ(script.sent(), Lines{});
+    script.wait(nanoseconds(1));
+    const Lines report = script.sent();
+    EXPECT_TRUE(report.size() == 1 && report[0].starts_with("sack 105 newest 106"));
+}
+
+TEST(Fasr, LearnsNoWaitFromAResendOrWhenThatIsTurnedOff) {
+    for (const Attempt filler : {Attempt::repair, Attempt::again, Attempt::first}) {
+        Settings settings = with("fasr");
+        if (filler == Attempt::first) {
+            std::get<Fasr::Settings>(settings.recovery_schemes).max_reorder_wait = Duration{};
+        }
+        Script script{settings};
+        script.answer({write(100), write(102)});
+        script.answer({write(101, filler)});
+        EXPECT_EQ(script.answer({write(104)}), Lines{"sack 103 newest 104 arrived 1 missing 1"});
+    }
+}
+
 TEST(Fasr, GoesBackNWithoutARecordOrABlock) {
     Settings settings = with("fasr");
     std::get<Fasr::Settings>(settings.recovery_schemes).blocks = 0;
@@ -172,6 +227,16 @@ TEST(Fasr, TakesARecordFromAQpWhosePeerHasGoneSilent) {
     EXPECT_EQ(script.answer({write(100), write(102)}), Lines{"nak 0x60 101"});
     EXPECT_EQ(script.answer({write(101), write(103)}), Lines{"sack 102 newest 103 arrived 1 missing 1"});
     EXPECT_EQ(script.counters().recovery_records_reclaimed, 1);
+}
+
+TEST(Recovery, ASwitchsRemindersDoNotUseUpTheRetries) {
+    for (const std::string scheme : {"irn", "fasr"}) {
+        Script script{with(scheme)};
+        script.post(Operation::write, 2);
+        for (int reminder = 0; reminder < 10; ++reminder) {
+            EXPECT_EQ(script.answer({nak(101)}), Lines{"write_last 101"});
+        }
+    }
 }
 
 TEST(Recovery, SenselessReportsAreCountedAndChangeNothing) {

@@ -74,7 +74,9 @@ FrameBytes Script::build(const Injected& packet) const {
     FrameBytes bytes(wire::RocePath::max_header_length + path.frame_length(body_length));
     const wire::Frame frame = path.stamp(
         bytes.data(),
-        wire::Bth::make(packet.opcode, node.qpn, wire::Psn{packet.psn}, padding, packet.ack_request),
+        with_attempt(
+            wire::Bth::make(packet.opcode, node.qpn, wire::Psn{packet.psn}, padding, packet.ack_request),
+            packet.attempt),
         body_length);
     const Be32 rkey{packet.rkey.value_or(node.key)};
     if (traits.kind == PacketKind::atomic_acknowledge) {

@@ -20,6 +20,7 @@ struct Injected {
     std::optional<rnic::Key> rkey;      ///< By default the node's.
     std::uint64_t operand = 0;          ///< To add or swap; in an atomic's ACK, the original.
     std::optional<wire::SackEth> sack;  ///< In place of a payload.
+    wire::Attempt attempt = wire::Attempt::unmarked;
 };
 
 class Script {
