@@ -50,6 +50,7 @@ struct Bth {
     constexpr Qpn destination_qpn() const { return congestion_and_qpn.get() & 0xffffff; }
     constexpr bool ack_request() const { return (ack_request_and_psn.get() & ack_request_flag) != 0; }
     constexpr Psn psn() const { return Psn{ack_request_and_psn.get()}; }
+    void set_psn(Psn psn) { ack_request_and_psn.set((ack_request_and_psn.get() & ~Psn::mask) | psn.value()); }
 
     /// Full and limited members of the default partition both match.
     constexpr bool in_default_partition() const { return (partition_key.get() & 0x7fff) == 0x7fff; }

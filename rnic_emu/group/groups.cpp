@@ -32,7 +32,7 @@ std::errc Groups::connect(Membership& membership, const GroupMessage& about) {
     if (by_registration_.contains({about.group, about.token})) {
         return std::errc::address_in_use;
     }
-    // The switches merge plain ACKs and NAKs, and know no scheme's own.
+    const bool is_selective = device_.recovers_in_groups(endpoint.traffic_class);
     std::errc error = device_.modify_qp(endpoint.qpn, {.state = QpState::ready_to_receive,
                                                        .path = Path{about.group, endpoint.traffic_class},
                                                        .path_mtu = endpoint.path_mtu,
@@ -40,7 +40,7 @@ std::errc Groups::connect(Membership& membership, const GroupMessage& about) {
                                                        .receive_psn = about.first_psn,
                                                        .responder_resources = 1,
                                                        .rnr_timer_code = endpoint.rnr_timer_code,
-                                                       .peer_has_recovery = false});
+                                                       .peer_has_recovery = is_selective});
     if (error == std::errc{}) {
         error = device_.modify_qp(endpoint.qpn, {.state = QpState::ready_to_send,
                                                  .send_psn = about.first_psn,

@@ -1,20 +1,22 @@
 #include "switch/multicast/cepheus.hpp"
 
 #include "common/core/corruption.hpp"
+#include "switch/balance/spraying.hpp"
 
 namespace spindrift::switching::multicast {
 namespace {
 
-using wire::PacketKind;
 using Fate = Group::Admission::Fate;
 
 bool is_control(const wire::Frame& frame) {
     return udp_port_of(frame) == wire::group_port;
 }
 
-bool is_request(const wire::Frame& frame) {
-    const PacketKind kind = frame.is_roce ? wire::traits(frame.bth().opcode).kind : PacketKind::unknown;
-    return kind >= PacketKind::send && kind <= PacketKind::atomic;
+const wire::SackEth* report_in(Packet packet, const wire::Frame& acknowledgement) {
+    const bool has_one = acknowledgement.extension<wire::Aeth>().syndrome() == Syndrome::sequence_error &&
+                         acknowledgement.payload_length() == sizeof(wire::SackEth) &&
+                         packet.stored().size() >= acknowledgement.icrc_offset();
+    return has_one ? &wire::view_as<wire::SackEth>(acknowledgement.payload()) : nullptr;
 }
 
 Transit transit_of(Packet packet, Priority priority) {
@@ -52,7 +54,7 @@ std::span<Transit> Cepheus::screen(Time now, PortId ingress, std::span<Transit> 
 inline bool Cepheus::take(Time now, PortId ingress, const Transit& transit) {
     const wire::Frame& frame = transit.frame;
     const wire::IpAddress destination = frame.destination();
-    if (const GroupTable::Entry* entry = table_.find(destination); entry != nullptr && is_request(frame)) {
+    if (const GroupTable::Entry* entry = table_.find(destination); entry != nullptr && is_rc_request(frame)) {
         receive_request(now, ingress, transit, *entry);
     } else if (entry != nullptr ||
                (!frame.is_roce && is_control(frame) && registrar_.is_group_address(destination))) {
@@ -150,11 +152,15 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
         group.start_over();
     }
     group.last_used = cause.now;
+    const wire::Attempt attempt = wire::attempt_of(frame.bth());
     const Group::Admission admission =
-        group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode));
+        group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode), attempt);
     if (admission.fate == Fate::replicate) [[likely]] {
         context_.counters.multicast_source_switches += admission.is_new_source ? 1 : 0;
-        choose_branches(cause.now, group, admission);
+        choose_branches(cause.now, group, admission, attempt == wire::Attempt::repair);
+        if (const auto report = chosen_.empty() ? group.repeat_report() : std::nullopt) [[unlikely]] {
+            frames_.answer(cause, group, *from, *report);
+        }
         egress_.set_copying(true);
         frames_.replicate(cause, group, chosen_, admission.sequence);
         egress_.set_copying(false);
@@ -171,13 +177,15 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
     }
 }
 
-inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admission& admission) {
+inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admission& admission,
+                                     bool is_repair) {
     chosen_.clear();
     for (Branch& branch : group.branches) {
         if (branch.station == group.source) {
             continue;
         }
-        if (!group.takes(branch, admission.sequence)) {
+        if (!group.takes(branch, admission.sequence) ||
+            (is_repair && group.has_reported(branch, admission.sequence))) {
             ++context_.counters.multicast_resends_filtered;
             continue;
         }
@@ -245,7 +253,8 @@ void Cepheus::receive_feedback(const Cause& cause, PortId port, Group& group) {
         if (from->is_member() && Group::is_fatal(static_cast<std::uint8_t>(aeth.syndrome()))) [[unlikely]] {
             registrar_.report(cause.now, group, *from, wire::GroupReason::failed);
         }
-        if (const std::optional<Answer> answer = group.acknowledge(*from, bth.psn(), aeth.syndrome())) {
+        for (auto answer = group.acknowledge(*from, bth.psn(), aeth.syndrome(), report_in(packet, frame));
+             answer; answer = group.next_report()) {
             frames_.answer(cause, group, *source, *answer, aeth.msn());
         }
     } else if (group.is_most_congested(*from,

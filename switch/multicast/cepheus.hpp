@@ -56,7 +56,7 @@ private:
     bool take(Time now, PortId ingress, const Transit& transit);
     void receive_request(Time now, PortId ingress, const Transit& transit, const GroupTable::Entry& entry);
     void replicate(const Cause& cause, Group& group);
-    void choose_branches(Time now, Group& group, const Group::Admission& admission);
+    void choose_branches(Time now, Group& group, const Group::Admission& admission, bool is_repair);
     /// Feedback or a control message, which came in by `port`.
     void receive_other(const Cause& cause, PortId port);
     void receive_feedback(const Cause& cause, PortId port, Group& group);

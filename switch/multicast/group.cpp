@@ -36,11 +36,13 @@ Branch* Group::find(StationId station) {
 
 void Group::add(Branch branch) {
     branch.expected = first_psn.value() & Psn::mask;
+    reports_.reset();
     branches.reserve(branches.size() + 1);  // Doubling would waste a quarter of the table.
     branches.insert(place_of(branches, branch.station), branch);
 }
 
 std::optional<Answer> Group::remove(StationId station) {
+    reports_.reset();
     branches.erase(place_of(branches, station));
     source = source == station ? no_station : source;
     return announce();
@@ -50,7 +52,7 @@ std::uint32_t Group::lead_of(const Branch& branch) const {
     return branch.is_member() ? static_cast<std::uint32_t>(first_psn.value() + branch.sent - turn) : 0;
 }
 
-Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) {
+Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt) {
     Admission admission{Fate::replicate};
     if (from.station != source) [[unlikely]] {
         if (const std::optional<Admission> refusal = judge_rival(from, psn)) {
@@ -59,6 +61,7 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) 
         admission.is_new_source = has_begun();
         hand_over(from);
     }
+    is_source_selective = attempt != wire::Attempt::unmarked;
     const Sequence sequence = admission.sequence = near(psn - lead_of(from));
     if (is_declared && turn == first_sequence() && (sequence < acknowledged || sequence == turn))
         [[unlikely]] {
@@ -82,7 +85,7 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits) 
         end = sequence + 1;
         is_mid_message = !traits.last;
     } else if (sequence == acknowledged) {
-        admission.is_timeout = released_nak == 0;
+        admission.is_timeout = released_nak == 0 && attempt != wire::Attempt::repair;
         released_nak = 0;
     }
     return admission;
@@ -108,6 +111,7 @@ void Group::rewind(Sequence sequence) {
         branch.expected = sequence & Psn::mask;
         branch.nak = 0;
     }
+    reports_.reset();
     acknowledged = sequence;
     refused = UINT64_MAX;
     released_nak = 0;
@@ -143,6 +147,7 @@ void Group::hand_over(const Branch& to) {
             old->base = end;
         }
     }
+    reports_.reset();
     source = to.station;
     turn = end;
     refused = UINT64_MAX;
@@ -150,21 +155,34 @@ void Group::hand_over(const Branch& to) {
     find_laggards();
 }
 
-std::optional<Answer> Group::acknowledge(Branch& from, Psn psn, Syndrome syndrome) {
+std::optional<Answer> Group::acknowledge(Branch& from, Psn psn, Syndrome syndrome,
+                                         const wire::SackEth* report) {
     const bool is_ack = wire::is_ack(syndrome);
     const Sequence until = near(psn + from.sent) + (is_ack ? 1 : 0);
-    const Sequence before = expected_by(from);
     from.silences = 0;
-    if (until < before || until > end) {
+    if (until < expected_by(from) || until > end) {
         return std::nullopt;
     }
-    if (until > before) {
+    const auto nak = static_cast<std::uint8_t>(is_ack || until == end ? Syndrome{} : syndrome);
+    if (!reports_ && report == nullptr) [[likely]] {
+        return note_progress(from, until, nak);
+    }
+    std::optional<Answer> answer =
+        note_progress(from, until, note_report(from, psn, until, report) ? 0 : nak);
+    if (answer && !wire::is_ack(answer->syndrome)) {
+        return answer;
+    }
+    const std::optional<Answer> merged = reports_ ? merge_reports(answer.has_value()) : std::nullopt;
+    return merged ? merged : answer;
+}
+
+std::optional<Answer> Group::note_progress(Branch& from, Sequence until, std::uint8_t nak) {
+    if (const Sequence before = expected_by(from); until > before) {
         from.expected = until & Psn::mask;
         from.nak = 0;
         laggards = static_cast<std::uint16_t>(laggards - (before == acknowledged ? 1 : 0));
     }
-    if (const auto nak = static_cast<std::uint8_t>(syndrome);
-        !is_ack && until < end && severity(nak) > severity(from.nak)) {
+    if (severity(nak) > severity(from.nak)) {
         from.nak = nak;
     }
     if (laggards == 0) {

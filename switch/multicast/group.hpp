@@ -1,20 +1,18 @@
 // One group at one switch: its branches, whose turn it is to send, and what their feedback adds up to.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "common/core/time.hpp"
 #include "common/wire/address.hpp"
-#include "common/wire/transport.hpp"
+#include "switch/multicast/gaps.hpp"
 
 namespace spindrift::switching::multicast {
 
 using wire::Psn;
 using wire::Syndrome;
-
-/// A packet's place in the group's one stream, whoever sent it. Its low 24 bits are the PSN between switches.
-using Sequence = std::uint64_t;
 
 /// See `Stations`.
 using StationId = std::uint16_t;
@@ -46,6 +44,7 @@ static_assert(sizeof(Branch) == 26);
 struct Answer {
     Syndrome syndrome;
     Psn psn;
+    std::optional<wire::SackEth> report;
 };
 
 /// All of a group but its branches.
@@ -73,6 +72,8 @@ struct GroupState {
     /// The NAK for `acknowledged` that the source has had since it last resent that packet, or 0.
     std::uint8_t released_nak = 0;
     bool is_mid_message = false;
+    /// Its packets are marked, as only those of a QP that takes reports are.
+    bool is_source_selective = false;
     bool is_declared = false;
 };
 
@@ -110,7 +111,7 @@ public:
     /// Keeps the branches, and forgets all that they have sent and acknowledged.
     void start_over();
 
-    Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits);
+    Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt);
 
     /// Whether this receiver still lacks an admitted packet. If so, it counts as sent there.
     bool takes(Branch& branch, Sequence sequence) const {
@@ -120,10 +121,22 @@ public:
         }
         return sequence >= expected;
     }
+    /// Whether it has reported this packet, although it has not acknowledged it.
+    bool has_reported(const Branch& branch, Sequence sequence) const {
+        return reports_ && reports_->gaps.has_arrived(index_of(branch), sequence);
+    }
     static Psn psn_at(const Branch& receiver, Sequence sequence) { return Psn{sequence} - receiver.sent; }
 
     /// Takes a receiver's ACK or NAK, and gives what the source may now be told.
-    std::optional<Answer> acknowledge(Branch& from, Psn psn, Syndrome syndrome);
+    std::optional<Answer> acknowledge(Branch& from, Psn psn, Syndrome syndrome, const wire::SackEth* report);
+    /// What one answer had no room for.
+    std::optional<Answer> next_report() { return reports_ ? merge_reports(false) : std::nullopt; }
+    /// For a source that repeats a packet which every receiver has.
+    std::optional<Answer> repeat_report() { return reports_ ? merge_reports(true) : std::nullopt; }
+
+    std::size_t memory() const {
+        return sizeof *this + branches.capacity() * sizeof(Branch) + (reports_ ? reports_->gaps.memory() : 0);
+    }
 
     /// Counts a receiver's CNP. True if none has sent more of late.
     bool is_most_congested(Branch& from, std::uint64_t epoch);
@@ -136,6 +149,17 @@ public:
     std::vector<Branch> branches;
 
 private:
+    /// Made at the first report. It may be forgotten at any time.
+    struct Reports {
+        Gaps gaps;
+        /// Every receiver has said which of the packets before it it has; and the source has been told.
+        Sequence known = 0;
+        Sequence told = 0;
+        /// A receiver that has said no more than that.
+        StationId slowest = no_station;
+    };
+
+    std::size_t index_of(const Branch& branch) const { return &branch - branches.data(); }
     /// Far enough from zero for any PSN to be counted back from it.
     Sequence first_sequence() const { return Psn::mask + Sequence{1} + first_psn.value(); }
     Sequence near(Psn psn) const { return acknowledged + static_cast<Sequence>(psn - Psn{acknowledged}); }
@@ -152,6 +176,13 @@ private:
     std::optional<Answer> announce();
     std::optional<Answer> release(std::uint8_t nak);
     std::optional<Answer> answer(Syndrome syndrome, Sequence sequence);
+    std::optional<Answer> note_progress(Branch& from, Sequence until, std::uint8_t nak);
+    /// False if the feedback has to be taken for a plain NAK.
+    bool note_report(const Branch& from, Psn psn, Sequence expected, const wire::SackEth* report);
+    void find_slowest();
+    std::optional<Answer> merge_reports(bool even_without_news);
+
+    std::unique_ptr<Reports> reports_;
 };
 
 }  // namespace spindrift::switching::multicast

@@ -27,6 +27,8 @@ void rewrite_for_member(const Frame& frame, const IpAddress& group, const IpAddr
                         const Branch& member) {
     readdress(frame, group, host);
     Bth& bth = frame.bth();
+    // The member may be a stock RNIC, which is owed zeros there.
+    bth = with_attempt(bth, Attempt::unmarked);
     bth.congestion_and_qpn.set((bth.congestion_and_qpn.get() & 0xff000000) | member.qpn);
     if (const OpcodeTraits kind = traits(bth.opcode); kind.kind == PacketKind::write && kind.first) {
         Reth& reth = frame.extension<Reth>();
@@ -74,8 +76,7 @@ void GroupFrames::replicate(const Cause& cause, const Group& group, std::span<co
             continue;
         }
         frame.data = copy.data();
-        Be32& psn = frame.bth().ack_request_and_psn;
-        psn.set((psn.get() & ~Psn::mask) | Group::psn_at(*branch, sequence).value());
+        frame.bth().set_psn(Group::psn_at(*branch, sequence));
         frame.udp().checksum.set(0);
         if (branch->is_member()) {
             rewrite_for_member(frame, group.address, station.address, *branch);
@@ -94,14 +95,18 @@ void GroupFrames::replicate(const Cause& cause, const Group& group, std::span<co
     }
 }
 
-void GroupFrames::answer(const Cause& cause, const Group& group, const Branch& to, Answer answer,
+void GroupFrames::answer(const Cause& cause, const Group& group, const Branch& to, const Answer& answer,
                          std::uint32_t msn) {
-    const Aeth aeth = Aeth::make(answer.syndrome, msn);
+    std::array<std::byte, sizeof(Aeth) + sizeof(SackEth)> body;
+    store(body.data(), Aeth::make(answer.syndrome, msn));
+    if (answer.report) {
+        store(&body[sizeof(Aeth)], *answer.report);
+    }
     ++(is_ack(answer.syndrome) ? context_.counters.multicast_acks_sent
                                : context_.counters.multicast_naks_sent);
     send_feedback(cause, group, to,
                   Bth::make(Opcode::acknowledge, to.is_member() ? to.qpn : group_qpn, answer.psn),
-                  std::as_bytes(std::span{&aeth, 1}));
+                  std::span{body}.first(answer.report ? body.size() : sizeof(Aeth)));
 }
 
 void GroupFrames::notify_congestion(const Cause& cause, const Group& group, const Branch& to) {

@@ -28,7 +28,7 @@ public:
     void replicate(const Cause& cause, const Group& group, std::span<const Branch* const> branches,
                    Sequence sequence);
 
-    void answer(const Cause& cause, const Group& group, const Branch& to, Answer answer,
+    void answer(const Cause& cause, const Group& group, const Branch& to, const Answer& answer,
                 std::uint32_t msn = 0);
     void notify_congestion(const Cause& cause, const Group& group, const Branch& to);
 

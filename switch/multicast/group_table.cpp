@@ -230,8 +230,7 @@ void GroupTable::report(Counters& counters) const {
     for (const auto& [address, entry] : entries_) {
         if (entry.group) {
             ++counters.multicast_groups;
-            counters.multicast_table_bytes +=
-                sizeof(Group) + entry.group->branches.capacity() * sizeof(Branch);
+            counters.multicast_table_bytes += entry.group->memory();
         }
     }
 }

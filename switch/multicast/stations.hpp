@@ -2,6 +2,7 @@
 // each, which keeps a branch small.
 #pragma once
 
+#include "switch/balance/flow_table.hpp"
 #include "switch/forwarding/router.hpp"
 #include "switch/multicast/group.hpp"
 
@@ -23,9 +24,7 @@ struct Station {
 struct AddressHash {
     using is_avalanching = void;
 
-    std::size_t operator()(const wire::IpAddress& address) const {
-        return mix(address.word(1) + address.word(0) * 0x9e3779b97f4a7c15);
-    }
+    std::size_t operator()(const wire::IpAddress& address) const { return address_key(address); }
 };
 
 class Stations {

@@ -1,6 +1,7 @@
 // A group's data and feedback at one switch.
 #include "common/core/corruption.hpp"
 #include "common/core/pause.hpp"
+#include "common/wire/selective_ack.hpp"
 #include "tests/switch/multicast_rack.hpp"
 #include "tests/switch/rig.hpp"
 
@@ -189,6 +190,46 @@ TEST_P(Multicast, ANakWaitsUntilTheOthersHaveAllBeforeIt) {
         EXPECT_EQ(answer(rig, 3, 2), told(3, nak));
         EXPECT_EQ(answer(rig, 3, 3, Syndrome::sequence_error), Output{}) << "it would cost a second retry";
     }
+}
+
+FrameBytes marked_request(std::uint32_t psn, Attempt attempt) {
+    return roce_frame(to_group(0), with_attempt(Bth::make(Opcode::send_only, group_qpn, Psn{psn}), attempt),
+                      pattern(1024));
+}
+
+/// Of all packets up to 5, only these are missing.
+FrameBytes report(const Headers& headers, Qpn qpn, const std::vector<std::uint32_t>& holes) {
+    std::uint64_t arrived = ~std::uint64_t{0};
+    std::uint64_t missing = 0;
+    for (const std::uint32_t hole : holes) {
+        arrived &= ~(std::uint64_t{1} << (5 - hole));
+        missing |= std::uint64_t{1} << (hole - holes.front());
+    }
+    FrameBytes body = bytes_of(Aeth::make(Syndrome::sequence_error, 0), sizeof(SackEth));
+    store(&body[sizeof(Aeth)], SackEth::make(Psn{5}, arrived, missing));
+    return roce_frame(headers, Bth::make(Opcode::acknowledge, qpn, Psn{holes.front()}), body);
+}
+
+TEST_P(Multicast, ASelectiveSourceHearsOfEveryHoleAndEachRepairGoesOnlyToItsOwn) {
+    Rig rig{rack()};
+    for (std::uint32_t psn = 0; psn <= 5; ++psn) {
+        EXPECT_EQ(rig.inject(0, marked_request(psn, Attempt::first)), copies(psn)) << "a member gets no mark";
+    }
+    EXPECT_EQ(rig.inject(1, report(to_group(1), group_qpn, {1, 4})), Output{});
+    EXPECT_EQ(rig.inject(2, report(to_group(2), group_qpn, {3})), Output{});
+    EXPECT_EQ(answer(rig, 3, 5), (Output{{0, report(from_group(0, 63), member_on(0).qpn, {1, 3, 4})}}));
+    EXPECT_EQ(rig.inject(0, marked_request(3, Attempt::repair)), copies(3, {2}));
+    EXPECT_EQ(rig.inject(0, marked_request(4, Attempt::repair)), copies(4, {1}));
+    EXPECT_EQ(rig.inject(0, marked_request(4, Attempt::again)), copies(4, {1, 2}));
+}
+
+TEST_P(Multicast, ASourceThatGoesBackGetsOnePlainNakForAReport) {
+    Rig rig{rack()};
+    send_packets(rig, 6);
+    answer(rig, 2, 5);
+    answer(rig, 3, 5);
+    EXPECT_EQ(rig.inject(1, report(to_group(1), group_qpn, {1})), told(1, Syndrome::sequence_error));
+    EXPECT_EQ(rig.inject(1, report(to_group(1), group_qpn, {1})), Output{});
 }
 
 TEST_P(Multicast, AResendGoesOnlyWhereItIsLacked) {

@@ -204,9 +204,9 @@ private:
     void build() {
         const auto leaves = static_cast<apps::NodeId>(1 + random_.below(3));
         std::vector<switching::Settings> settings(leaves > 1 ? leaves + 1 : 1);
-        const Settings rnic{.ack_every = 1U << random_.below(5),
-                            .window = random_.chance(0.5) ? 0U : 16U,
-                            .ack_timeout = microseconds(300)};
+        Settings rnic{.ack_every = 1U << random_.below(5),
+                      .window = random_.chance(0.5) ? 0U : 16U,
+                      .ack_timeout = microseconds(300)};
         for (apps::NodeId leaf = 0; leaf < leaves; ++leaf) {
             const std::uint64_t hosts = (leaves > 1 ? 1 : 2) + random_.below(3);
             const PortId down = leaves > 1 ? add_port(settings.back(), switching::PortRole::fabric,
@@ -227,6 +227,7 @@ private:
                     .gateways = {gateway},
                     .rate = rate,
                     .neighbours = {{gateway, mac(static_cast<std::uint16_t>(leaf))}}};
+                rnic.recovery = random_.chance(selective_share_) ? "fasr" : "gbn";
                 members_.push_back(std::make_unique<Member>(rnic, host_port, network_->resources(node).pool,
                                                             random_.next()));
                 network_->add(node, *members_.back());
@@ -386,6 +387,8 @@ private:
     Random random_;
     bool is_ipv6_ = random_.chance(0.3);
     std::size_t shards_ = 1 + random_.below(3);
+    /// Of the members: none, some or all.
+    double selective_share_ = static_cast<double>(random_.below(3)) / 2;
     wire::IpAddress group_address_ = ip(is_ipv6_ ? "2001:db8:ffff::1" : "198.19.0.1");
     std::unique_ptr<apps::Network> network_;
     std::vector<apps::Cable> cables_;
