@@ -13,6 +13,12 @@ constexpr std::uint64_t mix(std::uint64_t value) {
     return value ^ value >> 31;
 }
 
+/// For hash tables whose keys come from `mix`.
+struct Unhashed {
+    using is_avalanching = void;
+    std::size_t operator()(std::uint64_t key) const { return key; }
+};
+
 /// The seed of a named stream, so that adding one consumer of randomness does not disturb the others.
 std::uint64_t derive_seed(std::uint64_t seed, std::string_view stream);
 

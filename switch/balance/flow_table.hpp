@@ -81,11 +81,6 @@ public:
     bool has_refused_lately(Time now) const { return now < refused_until_; }
 
 private:
-    struct Unhashed {
-        using is_avalanching = void;
-        std::size_t operator()(FlowKey key) const { return key; }
-    };
-
     struct Age {
         Time check_at;
         FlowKey key;

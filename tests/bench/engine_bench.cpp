@@ -1,7 +1,7 @@
 // Feeds one switch engine with requests whose PSNs advance, which a looping capture cannot do, and prints its
 // counters and CPU time as JSON. engine.py runs it:
 //
-//     engine_bench PLACE LOAD_BALANCER SECONDS
+//     engine_bench PLACE LOAD_BALANCER SECONDS [QPS]
 //
 // At `spraying` and `filtering` a source or destination ToR stands alone. At `source`, `spine` and
 // `destination` the switch is part of a fabric, whose other switches answer it.
@@ -20,6 +20,7 @@
 #include "common/wire/icrc.hpp"
 #include "common/wire/path_tag.hpp"
 #include "switch/balance/gemma/settings.hpp"
+#include "switch/balance/themis/settings.hpp"
 #include "switch/shard.hpp"
 #include "tests/support/frames.hpp"
 
@@ -29,7 +30,7 @@ namespace {
 using namespace switching;
 using wire::Psn;
 
-constexpr std::uint32_t qp_count = 1024;
+constexpr std::uint32_t default_qps = 1024;
 constexpr std::uint32_t hosts_per_rack = 32;
 constexpr std::uint32_t packets_per_nak = 16;
 constexpr PortId host_port = 0;
@@ -78,17 +79,17 @@ Settings spine(PortId uplink, std::string_view load_balancer) {
 /// By port, the frames that arrive there.
 using Round = std::array<std::vector<std::span<const std::byte>>, 1 + uplink_count>;
 
-/// In each round every QP sends one packet. On the way to a destination ToR one packet in 16 is overtaken by
-/// the next, and the receiver NAKs it.
+/// In each round 1,024 QPs send one packet each, so the frames are in the cache, as a NIC leaves them. On the
+/// way to a destination ToR one packet in 16 is overtaken by the next, and the receiver NAKs it.
 class Traffic {
 public:
-    explicit Traffic(bool is_inbound) : is_inbound_(is_inbound) {
+    Traffic(bool is_inbound, std::uint32_t qp_count) : is_inbound_(is_inbound) {
         for (std::uint32_t qp = 0; qp < qp_count; ++qp) {
             const Headers outbound{.source_mac = mac(0),
                                    .destination_mac = Settings{}.mac,
                                    .source = address(0, qp % hosts_per_rack),
-                                   .destination = address(1, qp / hosts_per_rack),
-                                   .source_port = static_cast<std::uint16_t>(0xc000 + qp)};
+                                   .destination = address(1, qp / hosts_per_rack % hosts_per_rack),
+                                   .source_port = static_cast<std::uint16_t>(0xc000 + qp % 0x3fff)};
             Headers inbound = outbound;
             std::swap(inbound.source, inbound.destination);
             inbound.source_mac = mac(1);
@@ -97,8 +98,8 @@ public:
             requests_.push_back(roce_frame(is_inbound ? inbound : outbound,
                                            wire::Bth::make(wire::Opcode::send_only, 0x100 + qp, Psn{0}),
                                            pattern(64)));
-            naks_.push_back(
-                roce_frame(outbound, wire::Bth::make(wire::Opcode::acknowledge, 0x1000 + qp, Psn{0}), aeth));
+            naks_.push_back(roce_frame(
+                outbound, wire::Bth::make(wire::Opcode::acknowledge, 0x80'0000 + qp, Psn{0}), aeth));
         }
     }
 
@@ -107,16 +108,19 @@ public:
         for (auto& frames : arrivals_) {
             frames.clear();
         }
-        for (std::uint32_t qp = 0; qp < qp_count; ++qp) {
+        const auto end = static_cast<std::uint32_t>(std::min<std::size_t>(next_qp_ + default_qps, qps()));
+        for (std::uint32_t qp = next_qp_; qp < end; ++qp) {
             // The QPs start in different rounds, so that their NAKs are spread out.
             if (const std::uint32_t start = qp % packets_per_nak; round_ >= start) {
                 add_packet(qp, round_ - start);
             }
         }
-        ++round_;
+        next_qp_ = end < qps() ? end : 0;
+        round_ += next_qp_ == 0 ? 1 : 0;
         return arrivals_;
     }
 
+    std::size_t qps() const { return requests_.size(); }
     std::uint64_t requests() const { return request_count_; }
     std::uint64_t naks() const { return nak_count_; }
 
@@ -149,6 +153,8 @@ private:
     std::vector<FrameBytes> requests_;
     std::vector<FrameBytes> naks_;
     Round arrivals_;
+    std::uint32_t next_qp_ = 0;
+    /// How often all QPs have had their turn.
     std::uint32_t round_ = 0;
     std::uint64_t request_count_ = 0;
     std::uint64_t nak_count_ = 0;
@@ -210,7 +216,8 @@ void in_bursts(std::span<const std::span<const std::byte>> frames, auto take) {
     }
 }
 
-void print(const Switch& timed, std::uint64_t requests, std::uint64_t naks, double seconds) {
+void print(const Switch& timed, std::size_t qp_count, std::uint64_t requests, std::uint64_t naks,
+           double seconds) {
     const Counters counters = timed.counters();
     fmt::print(R"({{"qps": {}, "requests": {}, "naks": {}, )", qp_count, requests, naks);
     for (const auto& field : Counters::fields()) {
@@ -219,9 +226,13 @@ void print(const Switch& timed, std::uint64_t requests, std::uint64_t naks, doub
     fmt::print("\"cpu_seconds\": {}}}\n", seconds);
 }
 
-void measure_alone(bool is_destination, std::string_view load_balancer, double seconds) {
-    Switch timed{tor(0, load_balancer)};
-    Traffic traffic{is_destination};
+void measure_alone(bool is_destination, std::string_view load_balancer, double seconds, std::uint32_t qps) {
+    Settings settings = tor(0, load_balancer);
+    // These receivers send no ACKs, so the timer has to outlast the time between a QP's NAKs.
+    settings.schemes.of<themis::Settings>().tail_timeout =
+        themis::Settings::software_tail_timeout * std::max(qps / default_qps, 1U);
+    Switch timed{settings};
+    Traffic traffic{is_destination, qps};
     Time now;
     double spent = 0;
     for (const double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
@@ -236,7 +247,7 @@ void measure_alone(bool is_destination, std::string_view load_balancer, double s
         }
         spent += cpu_seconds() - start;
     }
-    print(timed, traffic.requests(), traffic.naks(), spent);
+    print(timed, traffic.qps(), traffic.requests(), traffic.naks(), spent);
 }
 
 /// Two ToRs and their spines, which stall in turn on the way down. Passing frames on takes time, so the
@@ -276,7 +287,7 @@ public:
         if (twin_.counters().tx_bytes != nodes_[timed_].counters().tx_bytes) {
             throw std::logic_error{"the timed switch did not do as its twin"};
         }
-        print(twin_, requests_, 0, spent_);
+        print(twin_, default_qps, requests_, 0, spent_);
     }
 
     std::uint64_t delivered() const { return delivered_; }
@@ -372,7 +383,7 @@ private:
 
 void measure_in_fabric(std::size_t timed, std::string_view load_balancer, double seconds) {
     Fabric fabric{timed, load_balancer};
-    Traffic traffic{false};
+    Traffic traffic{false, default_qps};
     for (const double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
         fabric.play_round(traffic.next_round(), true);
     }
@@ -384,9 +395,11 @@ void measure_in_fabric(std::size_t timed, std::string_view load_balancer, double
     fabric.finish();
 }
 
-void measure(std::string_view place, std::string_view load_balancer, double seconds) {
+void measure(std::string_view place, std::string_view load_balancer, double seconds, std::uint32_t qps) {
     if (place == "spraying" || place == "filtering") {
-        measure_alone(place == "filtering", load_balancer, seconds);
+        measure_alone(place == "filtering", load_balancer, seconds, qps);
+    } else if (qps != default_qps) {
+        throw std::invalid_argument{"only spraying and filtering take a number of QPs"};
     } else if (place == "source" || place == "destination") {
         measure_in_fabric(place == "source" ? Fabric::source : Fabric::destination, load_balancer, seconds);
     } else if (place == "spine") {
@@ -401,10 +414,12 @@ void measure(std::string_view place, std::string_view load_balancer, double seco
 
 int main(int argc, char** argv) try {
     const std::vector<std::string> words(argv + 1, argv + argc);
-    if (words.size() != 3) {
-        throw std::invalid_argument{"expected PLACE LOAD_BALANCER SECONDS"};
+    if (words.size() != 3 && words.size() != 4) {
+        throw std::invalid_argument{"expected PLACE LOAD_BALANCER SECONDS [QPS]"};
     }
-    spindrift::test::measure(words[0], words[1], std::stod(words[2]));
+    spindrift::test::measure(
+        words[0], words[1], std::stod(words[2]),
+        words.size() > 3 ? static_cast<std::uint32_t>(std::stoul(words[3])) : spindrift::test::default_qps);
     return 0;
 } catch (const std::exception& error) {
     std::fprintf(stderr, "engine_bench: %s\n", error.what());

@@ -15,8 +15,7 @@ using wire::Syndrome;
 void set_feedback(Packet packet, const wire::Frame& frame, Syndrome syndrome, Psn psn) {
     Aeth& aeth = frame.extension<Aeth>();
     aeth = Aeth::make(syndrome, aeth.msn());
-    wire::Be32& word = frame.bth().ack_request_and_psn;
-    word.set((word.get() & ~Psn::mask) | psn.value());
+    frame.bth().set_psn(psn);
     frame.udp().checksum = {};
     if (!packet.is_elided()) {
         wire::write_icrc(frame);
@@ -66,7 +65,8 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
     }
 }
 
-/// A request's state is three dependent loads away. Taking each step for a whole run overlaps their misses.
+/// A request's state is two or three dependent loads away. Taking each step for a whole run overlaps their
+/// misses.
 [[gnu::always_inline]] inline std::size_t NakFilter::land_requests(Time now,
                                                                    std::span<const Transit> transits) {
     std::array<Qp::Key, max_burst> keys;
@@ -77,9 +77,9 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
         const wire::Frame& frame = transits[count].frame;
         keys[count] = QpTable::request_key(hosts_of(frame, false), frame.bth().destination_qpn());
         ids[count] = can_guess ? table_.guess(keys[count]) : QpTable::none;
-        if (can_guess) [[likely]] {
-            table_.prefetch(ids[count]);
-        }
+    }
+    for (std::size_t index = 0; can_guess && index < count; ++index) {
+        table_.prefetch(ids[index]);
     }
     for (std::size_t index = 0; can_guess && index < count; ++index) {
         ids[index] = table_.confirm(keys[index], ids[index]);
@@ -141,7 +141,24 @@ void NakFilter::on_other(Time now, const Transit& transit, bool is_from_host) {
     }
 }
 
+void NakFilter::prefetch_for_feedback(std::span<const Transit> transits) {
+    for (const Transit& transit : transits) {
+        const wire::Frame& frame = transit.frame;
+        const bool is_feedback = frame.is_roce && frame.bth().opcode == wire::Opcode::acknowledge;
+        const Id id =
+            is_feedback
+                ? table_.find(QpTable::feedback_key(hosts_of(frame, true), frame.bth().destination_qpn()))
+                : QpTable::none;
+        if (id != QpTable::none) {
+            prefetch(table_[id]);
+        }
+    }
+}
+
 std::span<Transit> NakFilter::screen(Time now, PortId ingress, std::span<Transit> transits) {
+    if (transits.size() > 1 && table_.is_beyond_cache()) {
+        prefetch_for_feedback(transits);
+    }
     Transit* kept = transits.data();
     for (Transit& transit : transits) {
         const bool is_of_interest = transit.frame.is_roce && !is_rc_request(transit.frame) &&

@@ -30,6 +30,7 @@ private:
     }
     void on_request(Time now, const Transit& transit, Id id);
     [[gnu::noinline]] Id start(Time now, const wire::Frame& frame);
+    void prefetch_for_feedback(std::span<const Transit> transits);
     /// False if the packet is to be dropped.
     bool on_response(Time now, PortId ingress, Transit& transit);
     Id find_or_pair(Time now, const Transit& transit, Psn expected);

@@ -4,6 +4,7 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include "common/core/prefetch.hpp"
 #include "common/core/random.hpp"
 #include "common/core/timer_queue.hpp"
 #include "common/wire/cm.hpp"
@@ -95,10 +96,8 @@ public:
     Qp& operator[](Id id) { return qps_[id]; }
 
     /// The two cache lines that a request touches.
-    [[gnu::always_inline]] void prefetch(Id id) const {
-        __builtin_prefetch(&qps_[id], 1);
-        __builtin_prefetch(reinterpret_cast<const std::byte*>(&qps_[id]) + alignof(Qp), 1);
-    }
+    [[gnu::always_inline]] void prefetch(Id id) const { spindrift::prefetch<Qp, 2 * cache_line>(qps_[id]); }
+    bool is_beyond_cache() const { return qps_.size() > 2048; }
 
     /// `none` if the table is full.
     Id add(Time now, Hosts hosts, wire::Qpn receiver);
@@ -114,11 +113,6 @@ public:
     Time next_ageing() const { return ageing_timers_.next_deadline(); }
 
 private:
-    struct Unhashed {
-        using is_avalanching = void;
-        std::size_t operator()(Qp::Key key) const { return key; }
-    };
-
     /// A CM request whose reply has not passed yet.
     struct Handshake {
         std::uint64_t key = 0;

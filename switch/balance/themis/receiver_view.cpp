@@ -23,14 +23,13 @@ void ReceiverView::start(Psn first, std::uint32_t lanes, std::uint32_t window) {
 void ReceiverView::reset() {
     ReceiverView fresh;
     fresh.seen_.swap(seen_);
-    fresh.lanes_.swap(lanes_);
-    fresh.lanes_.clear();
     *this = std::move(fresh);
 }
 
 void ReceiverView::restart(Psn first) {
     const Psn long_ago = first - static_cast<std::uint32_t>(reach());
     seen_.assign(word_mask_ + 1, 0);
+    newest_word_ = 0;
     lanes_.assign(lane_count_, {long_ago, no_port, 0});
     newest_ = first - 1;
     awaited_ = newest_late_ = long_ago;
@@ -41,7 +40,7 @@ void ReceiverView::restart(Psn first) {
 bool ReceiverView::has_seen(Psn psn) const {
     const std::int32_t age = newest_ - psn;
     return age >= 0 && age < reach() &&
-           (seen_[psn.value() / word_bits & word_mask_] >> psn.value() % word_bits & 1) != 0;
+           ((is_in_newest_word(psn) ? newest_word_ : seen_[index_of(psn)]) & bit_of(psn)) != 0;
 }
 
 void ReceiverView::on_unusual_request(Time time, PortId ingress, const wire::Bth& bth) {
@@ -52,9 +51,12 @@ void ReceiverView::on_unusual_request(Time time, PortId ingress, const wire::Bth
         restart(psn);
     }
     if (psn - newest_ > 0) {
+        if (!is_in_newest_word(psn)) {
+            close_word();
+        }
         for (Psn word = newest_ + (word_bits - newest_.value() % word_bits); psn - word >= 0;
              word += word_bits) {
-            word_of(word) = 0;
+            seen_[index_of(word)] = 0;
         }
         note_newest(time, bth);
         note_first_sight(psn, ingress);

@@ -2,7 +2,10 @@
 // has said it waits for. From these it tells a packet that is late from one that is lost.
 #pragma once
 
+#include <utility>
 #include <vector>
+
+#include <boost/container/small_vector.hpp>
 
 #include "common/core/engine.hpp"
 #include "common/wire/transport.hpp"
@@ -16,17 +19,16 @@ using wire::Psn;
 /// what has not arrived.
 class ReceiverView {
 public:
-    bool has_started() const { return !lanes_.empty(); }
+    bool has_started() const { return lane_count_ != 0; }
 
     /// Comes before the first request. `window` is a power of two.
     void start(Psn first, std::uint32_t lanes, std::uint32_t window);
-    /// Forgets all but its memory.
+    /// Forgets all, and keeps the ring's memory.
     void reset();
 
-    /// What `on_request` will touch for this PSN.
+    /// What `on_request` will touch for this PSN, beyond the front of the view itself.
     [[gnu::always_inline]] void prefetch(Psn psn) {
-        if (has_started()) [[likely]] {
-            __builtin_prefetch(&word_of(psn), 1);
+        if (lane_count_ > lanes_in_front) {
             __builtin_prefetch(&lane_of(psn), 1);
         }
     }
@@ -38,7 +40,7 @@ public:
         const auto ahead = static_cast<std::uint32_t>(psn - newest_);
         if (ahead - 1 < word_bits) [[likely]] {
             if (psn.value() % word_bits < ahead) {
-                word_of(psn) = 0;
+                close_word();
             }
             note_newest(time, bth);
             note_first_sight(psn, ingress);
@@ -83,6 +85,9 @@ private:
     /// again.
     static constexpr std::uint16_t settling_packets = 32;
 
+    /// Those that lie within a QP's first two cache lines.
+    static constexpr std::uint32_t lanes_in_front = 5;
+
     enum class Stage : std::uint8_t {
         flowing,
         blocked,  ///< The receiver has sent its one NAK for the expected PSN, and the sender has not had it.
@@ -97,7 +102,11 @@ private:
         std::uint16_t unsettled;
     };
 
-    std::uint64_t& word_of(Psn psn) { return seen_[psn.value() / word_bits & word_mask_]; }
+    std::uint32_t index_of(Psn psn) const { return psn.value() / word_bits & word_mask_; }
+    bool is_in_newest_word(Psn psn) const { return (psn.value() ^ newest_.value()) < word_bits; }
+    static std::uint64_t bit_of(Psn psn) { return std::uint64_t{1} << psn.value() % word_bits; }
+    /// The next packet to be the newest is in a later word.
+    void close_word() { seen_[index_of(newest_)] = std::exchange(newest_word_, 0); }
     std::int32_t reach() const { return static_cast<std::int32_t>(word_mask_ * word_bits); }
     bool has_seen(Psn psn) const;
     Lane& lane_of(Psn psn) { return lanes_[lane_number(psn, lane_count_)]; }
@@ -109,7 +118,7 @@ private:
     }
 
     [[gnu::always_inline]] void note_first_sight(Psn psn, PortId ingress) {
-        word_of(psn) |= std::uint64_t{1} << psn.value() % word_bits;
+        (is_in_newest_word(psn) ? newest_word_ : seen_[index_of(psn)]) |= bit_of(psn);
         Lane& lane = lane_of(psn);
         if (lane.port == ingress && lane.unsettled == 0 && psn - lane.newest > 0) [[likely]] {
             lane.newest = psn;
@@ -125,25 +134,28 @@ private:
     bool advance(Time now, Psn expected);
     bool has_been_overtaken() const;
 
+    // A request touches only these, up to its lane.
     Psn newest_;
     /// The newest that asked for an ACK.
     Psn awaited_;
+    /// The newest that came after a later one.
+    Psn newest_late_;
     std::uint32_t lane_count_ = 0;
     std::uint32_t word_mask_ = 0;
     Stage stage_ = Stage::flowing;
     bool is_within_message_ = false;
     bool was_repair_last_ = false;
     bool has_expected_ = false;
-    Psn expected_;
     Time last_request_;
     /// Between the last two packets of one message.
     Duration spacing_;
+    /// It stands in for its word of `seen_`.
+    std::uint64_t newest_word_ = 0;
+    boost::container::small_vector<Lane, 8> lanes_;
+
     /// A ring with a bit for each PSN.
     std::vector<std::uint64_t> seen_;
-    std::vector<Lane> lanes_;
-
-    /// The newest that came after a later one.
-    Psn newest_late_;
+    Psn expected_;
     /// When the stage began, or the receiver last moved on.
     Time since_;
     /// About the longest that a packet has taken to come, once it was missed or asked for.
