@@ -45,6 +45,9 @@ void Device::drain_receive_buffer() {
 }
 
 void Device::process(std::span<Packet> burst) {
+    if (burst.size() > 1 && egress_.prefetcher().is_needed()) {
+        egress_.prefetcher().before_burst(burst);
+    }
     for (const Packet packet : burst) {
         receive_frame(packet);
     }

@@ -212,6 +212,9 @@ inline void Egress::serve_data(Scheduler& scheduler, Priority priority) {
         scheduler.skip(priority);
         return;
     }
+    if (prefetcher_.is_needed()) {
+        prefetcher_.on_turn(*qp);
+    }
     if (qp->is_datagram) [[unlikely]] {
         serve_datagram(scheduler, *qp);
         return;

@@ -6,7 +6,7 @@
 #include "rnic_emu/congestion/pacer.hpp"
 #include "rnic_emu/port.hpp"
 #include "rnic_emu/transport/burst_writer.hpp"
-#include "rnic_emu/transport/qp_table.hpp"
+#include "rnic_emu/transport/prefetcher.hpp"
 #include "rnic_emu/transport/transport.hpp"
 
 namespace spindrift::rnic {
@@ -49,6 +49,7 @@ public:
     const PauseState& pauses() const { return pauses_; }
     PauseSender& pause_sender() { return pause_sender_; }
     congestion::Pacer& pacer() { return pacer_; }
+    const Prefetcher& prefetcher() const { return prefetcher_; }
 
 private:
     struct Lane {
@@ -88,6 +89,7 @@ private:
     PauseSender pause_sender_;
     congestion::Pacer pacer_;
     BurstWriter writer_;
+    Prefetcher prefetcher_{qps_, transport_.regions};
     PauseState pauses_;
     PriorityArbiter arbiter_;
     std::optional<std::uint8_t> ack_dscp_;

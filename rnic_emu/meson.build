@@ -41,6 +41,7 @@ rnic = declare_dependency(
       'transport/completer.cpp',
       'transport/datagrams.cpp',
       'transport/delivery.cpp',
+      'transport/prefetcher.cpp',
       'transport/qp_state_machine.cpp',
       'transport/requester.cpp',
       'transport/responder.cpp',

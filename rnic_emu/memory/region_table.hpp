@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/core/prefetch.hpp"
 #include "rnic_emu/api/resources.hpp"
 #include "rnic_emu/memory/host_memory.hpp"
 #include "rnic_emu/slot_table.hpp"
@@ -45,6 +46,12 @@ public:
                              allows(region->access, access) && length <= region->length &&
                              address - region->iova <= region->length - length;
         return granted ? region : nullptr;
+    }
+
+    void prefetch(Key key) const {
+        if (const Region* region = regions_.find(key >> 8)) {
+            spindrift::prefetch(*region);
+        }
     }
 
 private:

@@ -17,6 +17,10 @@ public:
         return qp != nullptr && qp->qpn == qpn ? qp : nullptr;
     }
 
+    /// The QP in this number's slot, if any. It is not read, and so may have another number.
+    const QueuePair* guess(Qpn qpn) const { return slots_.find(QueuePair::slot_of(qpn)); }
+    std::uint32_t used_end() const { return slots_.used_end(); }
+
     QueuePair& in_slot(std::uint32_t slot) const { return *slots_.find(slot); }
 
     /// Null if the table is full, or the wanted number's slot is taken.

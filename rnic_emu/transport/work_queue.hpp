@@ -38,6 +38,14 @@ public:
     Entry& front() { return entries_.front(); }
     Entry& back() { return entries_.back(); }
 
+    /// Any index will do. It takes each request to have one SGE.
+    void prefetch(std::uint32_t index) const {
+        if (capacity_ > 0) {
+            spindrift::prefetch(entries_[index]);
+            __builtin_prefetch(&sges_[index], 1);
+        }
+    }
+
     /// The caller fills in all but `sges`. Copying an entry that was just built would stall on its narrow
     /// stores.
     Entry& push(std::span<const Sge> sges) {

@@ -114,6 +114,12 @@ void Client::take_turn(Peer& peer) {
 void Client::poll_completions() {
     std::array<Completion, max_burst> room;
     while (const std::size_t count = device_.poll_cq(cq_, room)) {
+        for (std::size_t index = 1; index < count; ++index) {
+            if (room[index].qp_context != room[index - 1].qp_context) {
+                prefetch<Flow, sizeof(Flow) - sizeof(Flow::error)>(
+                    *flows_.find(static_cast<std::uint32_t>(room[index].qp_context)));
+            }
+        }
         for (auto rest = std::span{room}.first(count); !rest.empty();) {
             const std::uint64_t slot = rest.front().qp_context;
             const auto end =
