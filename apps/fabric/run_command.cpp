@@ -12,6 +12,7 @@
 #include "apps/fabric/run_report.hpp"
 #include "apps/report/run_page.hpp"
 #include "common/dpdk/host_survey.hpp"
+#include "common/os/huge_heap.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -111,6 +112,10 @@ ExitStatus run(const Options& options) {
     const auto started = WallClock::now();
     if (options.action == Options::Action::help) {
         return status_of(print(help()));
+    }
+    // An lcore must never wait for the kernel to clear a huge page.
+    if (options.clock != Clock::live && options.action == Options::Action::run) {
+        os::prefer_huge_heap();
     }
     config::Document document = config::Document::from_file(options.config, options.overrides);
     const FabricPlan plan{document, options.config, options.clock};
