@@ -262,7 +262,9 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
         context_.drop(packet, &Drops::not_a_member);
     } else if (is_to_group && interfaces_.has_gateway() && may_concern_gateway(transit.frame)) {
         interfaces_.show_gateway(now, packet, vlan);
-        bridge_.flood(packet, vlan, note);
+        if (!bridge_.flood(packet, vlan, note) && bridge_.has_other_member(vlan, ingress)) {
+            ++context_.drops.link_down;
+        }
     } else {
         bridge_.forward(now, packet, vlan, note);
     }

@@ -46,8 +46,10 @@ public:
     /// Floods an untagged frame as it is, and in the VLAN of every access port.
     void flood_every_vlan(Packet packet, Note note);
 
-private:
+    /// Whether the VLAN has another port, up or down.
     bool has_other_member(std::uint16_t vlan, PortId port) const;
+
+private:
     void publish(MacTable::Learnt learnt, PortId port, const LinkAddress& station);
     Packet copy(Packet packet);
 
