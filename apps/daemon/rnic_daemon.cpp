@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/rnic_packets.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -75,6 +76,9 @@ void RnicDaemon::build(NodeDriver& driver) {
     }
     if (const auto problem = path_mtu_problem(settings_)) {
         throw config::Error{"rnic.path_mtu: " + *problem};
+    }
+    if (is_live_) {
+        fit_reorder_buffer(settings_, driver.engine_packets(), control_packets);
     }
     const rnic::Environment environment{.seed = driver.fresh_seed(), .shaper_slack = driver.shaper_slack()};
     host_ = rnic::make_host(settings_, driver.pool(0), environment);

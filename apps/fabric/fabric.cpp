@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/rnic_packets.hpp"
 #include "apps/daemon/verbs_access.hpp"
 #include "apps/fabric/ideal_time.hpp"
 #include "apps/fabric/live_network.hpp"
@@ -112,6 +113,7 @@ void Fabric::add_host(NodeId host) {
     const NodeResources resources = network_->resources(host);
     rnic::HostSettings settings = plan_.host_settings(host);
     settings.port.link.frames_in_flight = resources.frames_in_flight;
+    fit_reorder_buffer(settings, resources.max_packets, control_packets);
     rnic::Environment environment{.seed = derive_seed(scenario.seed, topology_.nodes[host].name),
                                   .shaper_slack = resources.shaper_slack,
                                   .elides_payloads = scenario.payload == Payloads::elided};
