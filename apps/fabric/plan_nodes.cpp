@@ -18,7 +18,14 @@ LinkProperties FabricPlan::link_properties(LinkId link) const {
     const Cable& cable = cables_[link];
     const std::uint64_t fastest = rates_of(cable).second.bits_per_second;
     const auto factor = static_cast<std::int64_t>((fastest - 1) / cable.rate.bits_per_second + 1);
-    return {.delay = cable.delay * factor};
+    // A duplicate takes no time on the link, so each such fault can double what arrives after a pause.
+    const auto duplicates = [](const std::vector<Fault>& faults) {
+        return std::ranges::count_if(
+            faults, [](const Fault& fault) { return std::holds_alternative<Duplicate>(fault.effect); });
+    };
+    const auto doublings =
+        std::min<std::int64_t>(std::max(duplicates(cable.a_to_b), duplicates(cable.b_to_a)), 4);
+    return {.delay = cable.delay * (factor << doublings)};
 }
 
 /// A host sends everything to its gateway, so it never has to ask for a MAC.

@@ -9,11 +9,13 @@ suites += {'apps': {
 
 suites += {'fabric': {
   'sources': files(
+    'fabric/drawn_scenario.cpp',
     'fabric/groups_test.cpp',
     'fabric/multicast_property_test.cpp',
     'fabric/network_test.cpp',
     'fabric/plan_test.cpp',
     'fabric/topology_test.cpp',
+    'fabric/whole_fabric_test.cpp',
     'fabric/workloads_test.cpp',
   ),
   'dependencies': [fabric, dependency('nlohmann_json')],

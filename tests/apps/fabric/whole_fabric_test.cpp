@@ -1,0 +1,183 @@
+// Whole fabrics under any mix of mechanisms. A failure prints its scenario, which `spindrift run` replays.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "apps/fabric/fabric.hpp"
+#include "rnic_emu/device.hpp"
+#include "switch/buffer/plan.hpp"
+#include "tests/apps/fabric/drawn_scenario.hpp"
+
+namespace spindrift::test {
+namespace {
+
+using namespace apps;
+
+struct Totals {
+    switching::Counters switches;
+    switching::Drops drops;
+    rnic::Counters rnics;
+};
+
+void run_until_quiet(Fabric& fabric) {
+    const Time limit = Time{} + seconds(2);
+    while (!fabric.have_workloads_ended() && !fabric.has_drained() && fabric.now() < limit) {
+        fabric.run_until(std::max(fabric.now() + microseconds(50), fabric.network().next_event()));
+    }
+    EXPECT_TRUE(fabric.have_workloads_ended()) << "stuck";
+    // Long enough for the last disconnections, and for any timer that would find something left over.
+    fabric.run_until(fabric.now() + milliseconds(100));
+}
+
+void expect_nothing_kept(Fabric& fabric) {
+    const Topology& topology = fabric.plan().topology();
+    for (NodeId node = 0; node < topology.node_count(); ++node) {
+        const std::size_t kept = topology.is_host(node) ? fabric.host(node).device().qpns().size()
+                                                        : fabric.shard(node).held_packets();
+        EXPECT_EQ(kept, 0) << topology.nodes[node].name << " has kept QPs or packets";
+    }
+}
+
+void expect_delivery(const Summary& summary, std::uint64_t received_bytes) {
+    std::uint64_t bytes = 0;
+    bool has_copies = false;
+    for (const WorkloadReport& workload : summary.workloads) {
+        const rnic::workload::Result& result = workload.totals;
+        EXPECT_EQ(result.errors, std::vector<std::string>{}) << result.name;
+        EXPECT_TRUE(result.completed == result.messages && result.completed > 0) << result.name;
+        EXPECT_EQ(result.corrupt_bytes, 0) << result.name;
+        bytes += result.bytes;
+        has_copies |= workload.kind == "broadcast";
+    }
+    EXPECT_TRUE(has_copies ? received_bytes >= bytes : received_bytes == bytes)
+        << received_bytes << " bytes were accepted of " << bytes;
+    EXPECT_TRUE(summary.ok());
+}
+
+void expect_lossless(const NodeResult& node, PrioritySet lossless) {
+    for (const switching::PortSnapshot& port : node.switch_snapshot.value().ports) {
+        for (Priority priority = 0; priority < priority_count; ++priority) {
+            const switching::QueueCounters& queue = port.priorities[priority];
+            EXPECT_EQ((lossless >> priority & 1) != 0 ? queue.buffer_full : 0, 0) << node.name;
+            EXPECT_EQ(queue.queued_bytes, 0) << node.name;
+        }
+    }
+}
+
+Totals run_and_check(const std::string& scenario) {
+    SCOPED_TRACE("the scenario\n" + scenario);
+    config::Document document = config::Document::from_text(scenario);
+    const FabricPlan plan{document, "config.toml", Clock::virtual_time};
+    Fabric fabric{plan, {}, {}};
+    run_until_quiet(fabric);
+    expect_nothing_kept(fabric);
+    const Summary summary = fabric.finish();
+
+    const PrioritySet lossless = protected_priorities(plan.switch_settings(plan.topology().leaf(0)));
+    const bool is_all_lossless = plan.scenario().switches.pfc.enabled &&
+                                 std::ranges::all_of(plan.scenario().classes, &TrafficClass::lossless);
+    Totals totals;
+    for (const NodeResult& node : summary.nodes) {
+        if (node.switch_snapshot) {
+            expect_lossless(node, lossless);
+            merge_counters(totals.switches, node.switch_snapshot->counters);
+            merge_counters(totals.drops, node.switch_snapshot->drops);
+        } else if (node.rnic_snapshot) {
+            EXPECT_EQ(is_all_lossless ? node.rnic_snapshot->drops.buffer_full : 0, 0) << node.name;
+            merge_counters(totals.rnics, node.rnic_snapshot->counters);
+        }
+        EXPECT_EQ(node.mbufs_leaked, 0);
+    }
+    expect_delivery(summary, totals.rnics.received_bytes);
+    EXPECT_EQ(totals.rnics.recovery_gaps_open, 0);
+    EXPECT_EQ(totals.switches.hold_queues_in_use, 0);
+    return totals;
+}
+
+std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? std::stoull(value) : otherwise;
+}
+
+TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
+    const std::uint64_t first = from_environment("SPINDRIFT_FIRST_SEED", 1);
+    const std::uint64_t count = from_environment("SPINDRIFT_SEEDS", 300);
+    Totals all;
+    for (std::uint64_t seed = first; seed < first + count; ++seed) {
+        const Totals totals = run_and_check(draw_scenario(seed));
+        merge_counters(all.switches, totals.switches);
+        merge_counters(all.drops, totals.drops);
+        merge_counters(all.rnics, totals.rnics);
+    }
+    const bool has_met_everything =
+        std::min({all.switches.naks_blocked, all.switches.naks_generated, all.switches.held_packets,
+                  all.switches.multicast_resends_filtered, all.switches.pause_frames, all.drops.buffer_full,
+                  all.rnics.cnps_received, all.rnics.selective_naks_sent, all.rnics.recovery_pool_exhausted,
+                  all.rnics.timeouts, all.rnics.icrc_errors}) > 0;
+    EXPECT_TRUE(has_met_everything || count < 300);
+}
+
+TEST(WholeFabric, HeadroomCoversDuplicates) {
+    const Totals totals = run_and_check(R"(
+topology = { kind = "star", delay = "3us" }
+rnic = { host_rate = "10Gbps", congestion_control = "none" }
+workload.w = { kind = "stream", from = 0, to = 1, count = 32 }
+fault.echo = { kind = "duplicate", from = "leaf0", to = "host1", match = "data" }
+)");
+    EXPECT_GT(totals.rnics.pause_frames, 0);
+}
+
+struct Mechanisms {
+    std::string_view load_balancer;
+    std::string_view recovery;
+};
+
+/// Each of two classes has a unicast and a multicast workload of one tenant, under Palos, across a lossy
+/// link.
+std::string side_by_side(Mechanisms one, Mechanisms other) {
+    std::string scenario = R"(
+topology = { kind = "leaf-spine", leaves = 2, spines = 3, hosts_per_leaf = 2, fabric_rate = "25Gbps" }
+switch = { gemma = { threshold = 2 }, priority_weights = [1, 1, 1, 1, 1, 0, 0, 0] }
+rnic = { scheduler = "palos", ack_timeout = "2ms" }
+fault.flaky = { kind = "loss", from = "spine*", to = "leaf1", probability = 0.01, match = "data" }
+)";
+    for (const auto& [index, mechanisms] : {std::pair{1, one}, std::pair{2, other}}) {
+        scenario += fmt::format(R"(
+class.c{0} = {{ dscp = {0}, priority = {0}, load_balancer = "{1}", recovery = "{2}" }}
+tenant.t{0} = {{ weight = {0} }}
+workload.unicast{0} = {{ kind = "alltoall", class = "c{0}", tenant = "t{0}", size = "400KB" }}
+workload.multicast{0} = {{ kind = "broadcast", class = "c{0}", tenant = "t{0}", from = 0, size = "200KB", fallback = false }}
+)",
+                                index, mechanisms.load_balancer, mechanisms.recovery);
+    }
+    return scenario;
+}
+
+constexpr std::array<std::string_view, 8> load_balancers{"ecmp",    "random", "adaptive", "themis",
+                                                         "letflow", "conga",  "conweave", "gemma"};
+
+void expect_pair_works(Mechanisms one, Mechanisms other) {
+    const Totals totals = run_and_check(side_by_side(one, other));
+    EXPECT_GT(totals.switches.multicast_copies, 0);
+    EXPECT_GT(totals.rnics.retransmitted_packets, 0);
+    EXPECT_EQ(totals.switches.sprayed_packets > 0,
+              one.load_balancer == "themis" || other.load_balancer == "themis");
+    EXPECT_EQ(totals.drops.bad_path_tag, 0);
+}
+
+TEST(WholeFabric, EveryLoadBalancerWorksWithEveryRecoveryScheme) {
+    for (const std::string_view balancer : load_balancers) {
+        expect_pair_works({balancer, "gbn"}, {balancer, "nic-sr"});
+        expect_pair_works({balancer, "irn"}, {balancer, "fasr"});
+    }
+}
+
+TEST(WholeFabric, EveryLoadBalancerWorksBesideEveryOther) {
+    for (std::size_t one = 0; one < load_balancers.size(); ++one) {
+        for (std::size_t other = 0; other < one; ++other) {
+            expect_pair_works({load_balancers[one], "nic-sr"}, {load_balancers[other], "fasr"});
+        }
+    }
+}
+
+}  // namespace
+}  // namespace spindrift::test
