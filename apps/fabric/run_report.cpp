@@ -1,8 +1,9 @@
 #include "apps/fabric/run_report.hpp"
 
 #include <fstream>
+#include <set>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <isa-l/crc64.h>
 #include <nlohmann/json.hpp>
 #include <sys/resource.h>
@@ -42,6 +43,22 @@ std::uint64_t digest(std::uint64_t crc, std::string_view bytes) {
     return crc64_ecma_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
+/// The load balancers in use, and whatever else is not the plain choice.
+std::string mechanisms(const Scenario& scenario) {
+    std::string text = scenario.switches.load_balancer;
+    std::set<std::string> passed_over{text, "gbn", "round-robin"};
+    const auto add = [&](const std::optional<std::string>& name) {
+        if (name && passed_over.insert(*name).second) {
+            text += ", " + *name;
+        }
+    };
+    std::ranges::for_each(scenario.class_options, add, &switching::Config::ClassOptions::load_balancer);
+    add(scenario.rnic.recovery);
+    std::ranges::for_each(scenario.classes, add, &TrafficClass::recovery);
+    add(scenario.rnic.scheduler);
+    return text;
+}
+
 }  // namespace
 
 std::string overview(const FabricPlan& plan) {
@@ -53,8 +70,8 @@ std::string overview(const FabricPlan& plan) {
         "{}",
         topology.host_count(), count_of(topology.switch_count(), "switch", "switches"), topology.links.size(),
         plan.clock() == Clock::live ? "live" : "virtual", scenario.seed,
-        enum_names(scenario.payload)[static_cast<std::size_t>(scenario.payload)],
-        scenario.switches.load_balancer, on(scenario.switches.pfc.enabled), on(scenario.switches.ecn.enabled),
+        enum_names(scenario.payload)[static_cast<std::size_t>(scenario.payload)], mechanisms(scenario),
+        on(scenario.switches.pfc.enabled), on(scenario.switches.ecn.enabled),
         scenario.rnic.congestion_control, count_of(scenario.faults.size(), "fault", "faults"));
 }
 
