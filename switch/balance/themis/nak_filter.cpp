@@ -76,10 +76,11 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
     for (; count < transits.size() && is_rc_request(transits[count].frame); ++count) {
         const wire::Frame& frame = transits[count].frame;
         keys[count] = QpTable::request_key(hosts_of(frame, false), frame.bth().destination_qpn());
-        ids[count] = can_guess ? table_.guess(keys[count]) : QpTable::none;
+        table_.prefetch_guess(keys[count]);
+        ids[count] = QpTable::none;
     }
     for (std::size_t index = 0; can_guess && index < count; ++index) {
-        table_.prefetch(ids[index]);
+        table_.prefetch(ids[index] = table_.guess(keys[index]));
     }
     for (std::size_t index = 0; can_guess && index < count; ++index) {
         ids[index] = table_.confirm(keys[index], ids[index]);

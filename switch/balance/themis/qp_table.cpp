@@ -45,6 +45,7 @@ QpTable::Id QpTable::correct_guess(Qp::Key key) {
     const Id id = find(key);
     if (id != none) {
         guesses_[key & (guesses_.size() - 1)] = id;
+        prefetch(id);
     }
     return id;
 }

@@ -84,6 +84,9 @@ public:
     /// The QP that probably has this request key, and always one that exists. The map costs two more cache
     /// lines.
     [[gnu::always_inline]] Id guess(Qp::Key key) const { return guesses_[key & (guesses_.size() - 1)]; }
+    [[gnu::always_inline]] void prefetch_guess(Qp::Key key) const {
+        __builtin_prefetch(&guesses_[key & (guesses_.size() - 1)]);
+    }
     [[gnu::always_inline]] Id confirm(Qp::Key key, Id guessed) {
         if (qps_[guessed].request_key == key) [[likely]] {
             return guessed;

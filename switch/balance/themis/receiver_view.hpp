@@ -141,7 +141,7 @@ private:
     /// The newest that came after a later one.
     Psn newest_late_;
     std::uint32_t lane_count_ = 0;
-    std::uint32_t word_mask_ = 0;
+    Psn expected_;
     Stage stage_ = Stage::flowing;
     bool is_within_message_ = false;
     bool was_repair_last_ = false;
@@ -155,7 +155,7 @@ private:
 
     /// A ring with a bit for each PSN.
     std::vector<std::uint64_t> seen_;
-    Psn expected_;
+    std::uint32_t word_mask_ = 0;
     /// When the stage began, or the receiver last moved on.
     Time since_;
     /// About the longest that a packet has taken to come, once it was missed or asked for.
