@@ -7,7 +7,7 @@ from typing import Callable
 from harness.lab import Lab
 
 # Runs a program for about this many seconds, and returns its rate in the benchmark's unit.
-Measure = Callable[[Lab, int], float]
+Measure = Callable[[Lab, float], float]
 
 
 class WorkNotDone(Exception):
@@ -28,6 +28,7 @@ class Benchmark:
     spindrift: Measure
     peers: dict[str, Measure]  # one peer under several settings, of which the fastest counts
     beside: dict[str, Measure] = field(default_factory=dict)  # shown for scale only
+    obstacle: str | None = None  # why it cannot run on this machine
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Result:
         return median(self.ratios) >= self.benchmark.target_ratio
 
 
-def measure_once(measure: Measure, seconds: int) -> float:
+def measure_once(measure: Measure, seconds: float) -> float:
     with Lab() as lab:
         try:
             return measure(lab, seconds)
@@ -57,7 +58,7 @@ def measure_once(measure: Measure, seconds: int) -> float:
             raise
 
 
-def run(benchmark: Benchmark, rounds: int, seconds: int) -> Result:
+def run(benchmark: Benchmark, rounds: int, seconds: float) -> Result:
     """Contenders take turns, since a machine's speed drifts: the latency between two cores can change fourfold."""
     contenders = {"spindrift": benchmark.spindrift, **benchmark.peers, **benchmark.beside}
     rates: dict[str, list[float]] = {name: [] for name in contenders}

@@ -10,7 +10,7 @@ LOSS = table("fault.flaky", kind="loss", port="eth0", direction="in", probabilit
 
 
 def goodput(recovery: str, faults: Settings = {}) -> Measure:
-    def measure(lab: Lab, seconds: int) -> float:
+    def measure(lab: Lab, seconds: float) -> float:
         both = {"rnic.recovery": recovery, **faults}
         return float(memif_pair.rnic_writes(lab, seconds, size=1 << 20, both=both)["goodput_gbps"])
     return measure

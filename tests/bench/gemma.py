@@ -27,7 +27,7 @@ def check_destination(counts: Any) -> None:
 
 
 def benchmark(name: str, place: str, title: str, check: Callable[[Any], None]) -> Benchmark:
-    def measure(lab: Lab, seconds: int) -> float:
+    def measure(lab: Lab, seconds: float) -> float:
         counts = run_engine(lab, seconds, place, "gemma")
         check(counts)
         return mpps(counts)

@@ -1,5 +1,6 @@
 """One TCP stream through the kernel's loopback, for scale."""
 import json
+import math
 import socket
 
 from bench.memif_pair import RECEIVER_CPU, SENDER_CPU
@@ -13,10 +14,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def loopback_gbps(lab: Lab, seconds: int) -> float:
+def loopback_gbps(lab: Lab, seconds: float) -> float:
     port = f"--port={free_port()}"
     server = lab.start("iperf3", "--server", "--one-off", f"--bind={LOOPBACK}", port, f"--affinity={RECEIVER_CPU}",
                        "--forceflush")
     server.wait_for_output("listening")
-    client = lab.run("iperf3", f"--client={LOOPBACK}", port, f"--affinity={SENDER_CPU}", f"--time={seconds}", "--json")
+    client = lab.run("iperf3", f"--client={LOOPBACK}", port, f"--affinity={SENDER_CPU}",
+                     f"--time={math.ceil(seconds)}", "--json")
     return float(json.loads(client.stdout)["end"]["sum_received"]["bits_per_second"]) / 1e9

@@ -13,7 +13,7 @@ ROCE_OVERHEAD_BYTES = 14 + 20 + 8 + 12 + 4  # Ethernet, IPv4, UDP, BTH and ICRC
 RETH_BYTES = 16
 
 
-def rnic_writes(lab: Lab, seconds: int, size: int, both: Settings = {}, **workload: Any) -> Any:
+def rnic_writes(lab: Lab, seconds: float, size: int, both: Settings = {}, **workload: Any) -> Any:
     """Streams WRITEs of this size, with these settings at both ends, and returns the workload's results."""
     link, subnet = lab.memif(), SUBNETS[4][0]
     receiver = lab.rnic("receiver", {"dpdk.lcores": [RECEIVER_CPU], "rnic.path_mtu": 4096, **both,
@@ -35,7 +35,7 @@ def rnic_writes(lab: Lab, seconds: int, size: int, both: Settings = {}, **worklo
     return result
 
 
-def testpmd_packets_per_second(lab: Lab, seconds: int, burst: int, frame_bytes: int) -> float:
+def testpmd_packets_per_second(lab: Lab, seconds: float, burst: int, frame_bytes: int) -> float:
     link = lab.memif()
     # An mbuf as large as memif's buffer saves chaining. testpmd checks --txpkts against it, so it comes first.
     mbuf_size = "--mbuf-size=8320"

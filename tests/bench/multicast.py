@@ -18,14 +18,14 @@ def run_engine(*arguments: str) -> Any:
         return json.loads(lab.run(BUILD / "tests/switch/multicast_bench", *arguments).stdout)
 
 
-def nanoseconds_per_copy(kind: str, size: int, seconds: int) -> float:
+def nanoseconds_per_copy(kind: str, size: int, seconds: float) -> float:
     counts = run_engine(kind, str(size), str(seconds))
     require(counts["sent"] == counts["offered"] and counts["leaked"] == 0, f"copies were lost or leaked: {counts}")
     require(counts["shared"] == (counts["sent"] if kind == "shared" else 0), f"not every copy was {kind}: {counts}")
     return float(counts["cpu_seconds"] / counts["sent"] * 1e9)
 
 
-def measure(rounds: int, seconds: int) -> list[Figure]:
+def measure(rounds: int, seconds: float) -> list[Figure]:
     costs: dict[tuple[str, str], list[float]] = {(kind, size): [] for kind in ("shared", "whole") for size in SIZES}
     for _ in range(rounds):
         for (kind, size), values in costs.items():

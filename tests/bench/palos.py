@@ -1,23 +1,13 @@
 """What Palos keeps of round-robin's rate of small messages, with few QPs and with many."""
-from bench import memif_pair
-from bench.benchmark import Benchmark, Measure
-from harness.lab import Lab
-
-MESSAGE_BYTES = 64
-
-
-def message_rate(scheduler: str, qps: int, depth: int) -> Measure:
-    def measure(lab: Lab, seconds: int) -> float:
-        result = memif_pair.rnic_writes(lab, seconds, size=MESSAGE_BYTES, both={"rnic.scheduler": scheduler},
-                                        qps=qps, depth=depth)
-        return float(result["messages_per_s"]) / 1e6
-    return measure
+from bench.benchmark import Benchmark
+from bench.rnic_message_rate import MESSAGE_BYTES, message_rate
 
 
 def benchmark(qps: int, depth: int) -> Benchmark:
     return Benchmark(name=f"palos-{qps}", title=f"{MESSAGE_BYTES}-byte WRITEs over memif on {qps:,} QPs, with palos",
-                     unit="Mpps", target_ratio=0.9, spindrift=message_rate("palos", qps, depth),
-                     peers={"round-robin": message_rate("round-robin", qps, depth)})
+                     unit="Mpps", target_ratio=0.9,
+                     spindrift=message_rate({"rnic.scheduler": "palos"}, qps=qps, depth=depth),
+                     peers={"round-robin": message_rate({"rnic.scheduler": "round-robin"}, qps=qps, depth=depth)})
 
 
 FEW_QPS = benchmark(qps=16, depth=128)

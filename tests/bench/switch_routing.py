@@ -1,47 +1,47 @@
-"""The switch's packet rate on one lcore. Its port replays a capture for ever, and discards what is sent."""
-import functools
-
-from bench import testpmd
-from bench.benchmark import Benchmark, require
+"""The switch's packet rate on one lcore and on two. Each port's frames are routed back out of it."""
+from bench import looping_port
+from bench.benchmark import Benchmark, Measure, require
+from bench.looping_port import FAR, FRAME_BYTES, NEAR, QPS
 from harness import CPUS
-from harness.frames import roce_frame, write_capture
+from harness.daemon import Daemon, Settings
 from harness.lab import Lab
-from harness.topology import SUBNETS, TOR_MACS
+from harness.scenario import table
+from harness.topology import TOR_MACS
 
-QPS = 1024
-FRAME_BYTES = 122
-NEAR, FAR, _ = SUBNETS[4]
-
-
-@functools.cache
-def frames() -> list[bytes]:
-    made = [roce_frame(TOR_MACS[1], TOR_MACS[0], NEAR.host(10 + qp % 32), FAR.host(10 + qp // 32), qpn=256 + qp)
-            for qp in range(QPS)]
-    assert {len(frame) for frame in made} == {FRAME_BYTES}
-    return made
+DIRECTIONS = ((NEAR, FAR), (FAR, NEAR))
 
 
-def looping_port(lab: Lab) -> str:
-    return f"net_pcap0,rx_pcap={write_capture(lab.folder / 'loop.pcap', frames())},infinite_rx=1"
+def start(lab: Lab, name: str, seconds: float, cpus: list[int]) -> Daemon:
+    """A switch with a port on each of these CPUs."""
+    settings: Settings = {"dpdk.lcores": sorted(set(cpus)), "switch.mac": TOR_MACS[0]}
+    for n, (cpu, (source, destination)) in enumerate(zip(cpus, DIRECTIONS)):
+        settings |= table(f"port.loop{n}", device=looping_port.device(lab, n, source, destination), lcore=cpu,
+                          role="fabric", peer_mac=TOR_MACS[1])
+        settings |= table(f"route.loop{n}", prefix=destination.prefix, ports=[f"loop{n}"])
+    return lab.switch(name, settings, "--duration", f"{seconds}s")
 
 
-def spindrift(lab: Lab, seconds: int) -> float:
-    switch = lab.switch("tor", {
-        "dpdk.lcores": [CPUS[-1]], "switch.mac": TOR_MACS[0],
-        "port.loop.device": looping_port(lab), "port.loop.role": "fabric", "port.loop.peer_mac": TOR_MACS[1],
-        "route.far.prefix": FAR.prefix, "route.far.ports": ["loop"],
-    }, "--duration", f"{seconds}s")
-    counters = switch.finish()["switch"]
-    received, sent = counters["rx_packets"], counters["tx_packets"]
-    require(not switch.drops, f"the switch dropped frames: {switch.drops}")
-    require(sent > QPS and abs(received - sent) <= QPS, f"the switch received {received} frames and sent {sent}")
-    return float(sent) / seconds / 1e6
+def with_ports_on(cpus: list[int]) -> Measure:
+    def measure(lab: Lab, seconds: float) -> float:
+        switch = start(lab, "tor", seconds, cpus)
+        sent = looping_port.forwarded(switch)
+        for name, port in switch.summary["nodes"]["tor"]["ports"].items():
+            require(port["tx_packets"] > QPS and abs(port["rx_packets"] - port["tx_packets"]) <= QPS,
+                    f"{name} received {port['rx_packets']} frames and sent {port['tx_packets']}")
+        return sent / seconds / 1e6
+    return measure
 
 
-def peer(lab: Lab, seconds: int, burst: int) -> float:
-    forwarder = testpmd.start(lab, CPUS[-1], looping_port(lab), burst, "--forward-mode=mac", "--no-flush-rx")
-    return testpmd.packets_per_second(forwarder, "Tx", seconds) / 1e6
+def two_switches(lab: Lab, seconds: float) -> float:
+    """They share nothing, so this is what the machine allows two lcores."""
+    switches = [start(lab, f"tor{cpu}", seconds, [cpu]) for cpu in CPUS[-2:]]
+    return sum(map(looping_port.forwarded, switches)) / seconds / 1e6
 
 
 BENCHMARK = Benchmark(name="switch-routing", title=f"one lcore routes {FRAME_BYTES}-byte RoCEv2 frames of {QPS} QPs",
-                      unit="Mpps", target_ratio=0.55, spindrift=spindrift, peers=testpmd.at_each_burst("mac", peer))
+                      unit="Mpps", target_ratio=0.7, spindrift=with_ports_on(CPUS[-1:]), peers=looping_port.TESTPMD_MAC)
+TWO_LCORES = Benchmark(name="switch-two-lcores", title="two lcores route such frames, each on a port of its own",
+                       unit="Mpps", target_ratio=1.8, spindrift=with_ports_on(CPUS[-2:]),
+                       peers={"one lcore, one port": with_ports_on(CPUS[-1:]),
+                              "one lcore, both ports": with_ports_on(CPUS[-1:] * 2)},
+                       beside={"two separate switches": two_switches})

@@ -1,4 +1,5 @@
 """Runs dpdk-testpmd, which shows what a port can do with next to no work per packet."""
+import math
 import re
 from functools import partial
 from statistics import mean
@@ -26,15 +27,16 @@ def start(lab: Lab, cpu: int, device: str, burst: int, *options: str) -> Process
                      "--stats-period=1", *options)
 
 
-def packets_per_second(testpmd: Process, direction: str, seconds: int) -> float:
+def packets_per_second(testpmd: Process, direction: str, seconds: float) -> float:
     """The mean of testpmd's own reports for "Rx" or "Tx", less the first with traffic, which may be partial."""
     def reports() -> list[int]:
         rates = [int(rate) for rate in re.findall(rf"{direction}-pps:\s*(\d+)\s", testpmd.stdout)]
         first = next((n for n, rate in enumerate(rates) if rate), len(rates))
         return rates[first + 1:]
 
-    for count in range(1, seconds + 1):
+    wanted = math.ceil(seconds)
+    for count in range(1, wanted + 1):
         testpmd.wait_until(lambda: len(reports()) >= count, "testpmd to report traffic")
-    rates = reports()[:seconds]
+    rates = reports()[:wanted]
     require(all(rates), "testpmd stalled")
     return mean(rates)

@@ -1,13 +1,18 @@
-"""What Themis keeps of the switch engine's packet rate under ECMP, at the source ToR and at the destination."""
-from typing import Any
+"""What Themis keeps of the switch engine's packet rate at each ToR: against ECMP, and with many QPs against few."""
+from functools import partial
+from typing import Any, Callable
 
 from bench.benchmark import Benchmark, Measure, require
-from bench.engine import run_engine
+from bench.engine import QPS, run_engine
 from harness.lab import Lab
 
+MANY_QPS = 65_536
+# Each of that many QPs has to come round to its first NAK, and then to many more.
+LEAST_SECONDS_FOR_MANY = 2
 
-def drive(lab: Lab, seconds: int, place: str, load_balancer: str) -> Any:
-    counts = run_engine(lab, seconds, place, load_balancer)
+
+def drive(lab: Lab, seconds: float, place: str, load_balancer: str, qps: int = QPS) -> Any:
+    counts = run_engine(lab, seconds, place, load_balancer, qps)
     offered = counts["requests"] + counts["naks"]
     # A blocked NAK that acknowledges something new goes on as an ACK, and all of these do.
     require(counts["tx_packets"] == offered, f"the switch was given {offered} frames and sent {counts['tx_packets']}")
@@ -18,16 +23,16 @@ def mpps(counts: Any) -> float:
     return float(counts["rx_packets"] / counts["cpu_seconds"] / 1e6)
 
 
-def spraying(lab: Lab, seconds: int) -> float:
-    counts = drive(lab, seconds, "spraying", "themis")
+def spraying(lab: Lab, seconds: float, qps: int = QPS) -> float:
+    counts = drive(lab, seconds, "spraying", "themis", qps)
     require(counts["sprayed_packets"] == counts["requests"], f"not every request was sprayed: {counts}")
     return mpps(counts)
 
 
-def filtering(lab: Lab, seconds: int) -> float:
-    counts = drive(lab, seconds, "filtering", "themis")
-    require(counts["themis_paired_by_traffic"] == counts["qps"], f"not every QP was paired once: {counts}")
-    require(abs(counts["requests"] / 16 - counts["naks"]) <= counts["qps"], f"not one NAK in 16 packets: {counts}")
+def filtering(lab: Lab, seconds: float, qps: int = QPS) -> float:
+    counts = drive(lab, seconds, "filtering", "themis", qps)
+    require(counts["themis_paired_by_traffic"] == qps, f"not every QP was paired once: {counts}")
+    require(abs(counts["requests"] / 16 - counts["naks"]) <= qps, f"not one NAK in 16 packets: {counts}")
     # Nothing is lost, so any other verdict is a wrong one.
     require(counts["naks_blocked"] == counts["naks"] and counts["naks_passed"] == counts["naks_generated"] == 0,
             f"not every NAK was judged and blocked: {counts}")
@@ -38,7 +43,17 @@ def ecmp(place: str) -> dict[str, Measure]:
     return {"ecmp": lambda lab, seconds: mpps(drive(lab, seconds, place, "ecmp"))}
 
 
+def with_many_qps(name: str, verb: str, measure: Callable[[Lab, float, int], float]) -> Benchmark:
+    def rate(lab: Lab, seconds: float, qps: int) -> float:
+        return measure(lab, max(seconds, LEAST_SECONDS_FOR_MANY), qps)
+
+    return Benchmark(name=name, title=f"the switch engine {verb} {MANY_QPS:,} QPs", unit="Mpps", target_ratio=0.7,
+                     spindrift=partial(rate, qps=MANY_QPS), peers={f"{QPS:,} QPs": partial(rate, qps=QPS)})
+
+
 SPRAYING = Benchmark(name="themis-spraying", title="the switch engine sprays 1024 QPs over 4 uplinks",
                      unit="Mpps", target_ratio=0.8, spindrift=spraying, peers=ecmp("spraying"))
 FILTERING = Benchmark(name="themis-filtering", title="the switch engine tracks 1024 QPs, with a NAK per 16 packets",
                       unit="Mpps", target_ratio=0.8, spindrift=filtering, peers=ecmp("filtering"))
+FILTERING_MANY = with_many_qps("themis-qps", "filters the NAKs of", filtering)
+SPRAYING_MANY = with_many_qps("themis-qps-spraying", "sprays", spraying)

@@ -24,18 +24,18 @@ def perftest(lab: Lab, *flags: str) -> list[float]:
     return [float(column) for column in rows[-1].split()]
 
 
-def write_bandwidth(size: int, lab: Lab, seconds: int) -> float:
+def write_bandwidth(size: int, lab: Lab, seconds: float) -> float:
     # It measures the middle half of its time.
-    return perftest(lab, "ib_write_bw", "-s", str(size), "-D", str(max(2 * seconds, 4)), "--report_gbits")[3]
+    return perftest(lab, "ib_write_bw", "-s", str(size), "-D", str(max(round(2 * seconds), 4)), "--report_gbits")[3]
 
 
-def stream(size: int, lab: Lab, seconds: int) -> float:
+def stream(size: int, lab: Lab, seconds: float) -> float:
     bulk = workload("stream", from_=0, to=1, size=size, duration=f"{seconds}s", verify=False)
     return float(run(lab, FABRIC | bulk, "--clock", "live").summary["workloads"]["w"]["goodput_gbps"])
 
 
-def median_send_latency(lab: Lab, seconds: int) -> float:
-    return perftest(lab, "ib_send_lat", "-n", str(20000 * seconds))[4]
+def median_send_latency(lab: Lab, seconds: float) -> float:
+    return perftest(lab, "ib_send_lat", "-n", str(round(20000 * seconds)))[4]
 
 
 def bandwidth_at(name: str, size: int) -> Benchmark:

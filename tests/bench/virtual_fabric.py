@@ -48,7 +48,7 @@ def repeat_flows(source: Path, times: int) -> str:
 
 
 def storage_50(test_data: Path, rounds: int) -> list[Figure]:
-    speed = Figure("storage_50", "million data packet-hops a CPU second", 1.25, True, [])
+    speed = Figure("storage_50", "million data packet-hops a CPU second", 3, True, [])
     memory = Figure("storage_50, peak memory", "MiB", 311, False, [])
     growth = Figure("ten times its flows", "times the CPU", 12, False, [])
     scenario = ns3_reference(test_data, "storage_50")
