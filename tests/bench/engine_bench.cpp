@@ -216,10 +216,18 @@ void in_bursts(std::span<const std::span<const std::byte>> frames, auto take) {
     }
 }
 
-void print(const Switch& timed, std::size_t qp_count, std::uint64_t requests, std::uint64_t naks,
-           double seconds) {
+struct Offered {
+    std::uint64_t qps;
+    std::uint64_t requests;
+    std::uint64_t naks = 0;
+    /// Of those frames.
+    std::uint64_t untimed = 0;
+};
+
+void print(const Switch& timed, const Offered& offered, double seconds) {
     const Counters counters = timed.counters();
-    fmt::print(R"({{"qps": {}, "requests": {}, "naks": {}, )", qp_count, requests, naks);
+    fmt::print(R"({{"qps": {}, "requests": {}, "naks": {}, "untimed": {}, )", offered.qps, offered.requests,
+               offered.naks, offered.untimed);
     for (const auto& field : Counters::fields()) {
         fmt::print(R"("{}": {}, )", field.name, counters.*field.member);
     }
@@ -234,8 +242,7 @@ void measure_alone(bool is_destination, std::string_view load_balancer, double s
     Switch timed{settings};
     Traffic traffic{is_destination, qps};
     Time now;
-    double spent = 0;
-    for (const double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
+    const auto play_round = [&] {
         const Round& round = traffic.next_round();
         const double start = cpu_seconds();
         // The host's port is last, so a NAK follows the packet that caused it.
@@ -245,9 +252,18 @@ void measure_alone(bool is_destination, std::string_view load_balancer, double s
                 timed.play({now, port, frames});
             });
         }
-        spent += cpu_seconds() - start;
+        return cpu_seconds() - start;
+    };
+    // By then every QP has its entry, and has been paired.
+    while (traffic.requests() < std::uint64_t{2} * packets_per_nak * qps) {
+        play_round();
     }
-    print(timed, traffic.qps(), traffic.requests(), traffic.naks(), spent);
+    const std::uint64_t untimed = traffic.requests() + traffic.naks();
+    double spent = 0;
+    for (const double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
+        spent += play_round();
+    }
+    print(timed, {traffic.qps(), traffic.requests(), traffic.naks(), untimed}, spent);
 }
 
 /// Two ToRs and their spines, which stall in turn on the way down. Passing frames on takes time, so the
@@ -287,7 +303,7 @@ public:
         if (twin_.counters().tx_bytes != nodes_[timed_].counters().tx_bytes) {
             throw std::logic_error{"the timed switch did not do as its twin"};
         }
-        print(twin_, default_qps, requests_, 0, spent_);
+        print(twin_, {default_qps, requests_}, spent_);
     }
 
     std::uint64_t delivered() const { return delivered_; }

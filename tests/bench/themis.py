@@ -7,8 +7,6 @@ from bench.engine import QPS, run_engine
 from harness.lab import Lab
 
 MANY_QPS = 65_536
-# Each of that many QPs has to come round to its first NAK, and then to many more.
-LEAST_SECONDS_FOR_MANY = 2
 
 
 def drive(lab: Lab, seconds: float, place: str, load_balancer: str, qps: int = QPS) -> Any:
@@ -20,7 +18,7 @@ def drive(lab: Lab, seconds: float, place: str, load_balancer: str, qps: int = Q
 
 
 def mpps(counts: Any) -> float:
-    return float(counts["rx_packets"] / counts["cpu_seconds"] / 1e6)
+    return float((counts["rx_packets"] - counts["untimed"]) / counts["cpu_seconds"] / 1e6)
 
 
 def spraying(lab: Lab, seconds: float, qps: int = QPS) -> float:
@@ -43,12 +41,9 @@ def ecmp(place: str) -> dict[str, Measure]:
     return {"ecmp": lambda lab, seconds: mpps(drive(lab, seconds, place, "ecmp"))}
 
 
-def with_many_qps(name: str, verb: str, measure: Callable[[Lab, float, int], float]) -> Benchmark:
-    def rate(lab: Lab, seconds: float, qps: int) -> float:
-        return measure(lab, max(seconds, LEAST_SECONDS_FOR_MANY), qps)
-
+def with_many_qps(name: str, verb: str, measure: Callable[..., float]) -> Benchmark:
     return Benchmark(name=name, title=f"the switch engine {verb} {MANY_QPS:,} QPs", unit="Mpps", target_ratio=0.7,
-                     spindrift=partial(rate, qps=MANY_QPS), peers={f"{QPS:,} QPs": partial(rate, qps=QPS)})
+                     spindrift=partial(measure, qps=MANY_QPS), peers={f"{QPS:,} QPs": partial(measure, qps=QPS)})
 
 
 SPRAYING = Benchmark(name="themis-spraying", title="the switch engine sprays 1024 QPs over 4 uplinks",

@@ -76,11 +76,11 @@ NakFilter::NakFilter(const SchemeSetup& setup, const Settings& settings, std::ui
     for (; count < transits.size() && is_rc_request(transits[count].frame); ++count) {
         const wire::Frame& frame = transits[count].frame;
         keys[count] = QpTable::request_key(hosts_of(frame, false), frame.bth().destination_qpn());
-        table_.prefetch_guess(keys[count]);
+        table_.guesses().prefetch(keys[count]);
         ids[count] = QpTable::none;
     }
     for (std::size_t index = 0; can_guess && index < count; ++index) {
-        table_.prefetch(ids[index] = table_.guess(keys[index]));
+        table_.prefetch(ids[index] = table_.guesses().of(keys[index]));
     }
     for (std::size_t index = 0; can_guess && index < count; ++index) {
         ids[index] = table_.confirm(keys[index], ids[index]);
@@ -143,16 +143,17 @@ void NakFilter::on_other(Time now, const Transit& transit, bool is_from_host) {
 }
 
 void NakFilter::prefetch_for_feedback(std::span<const Transit> transits) {
+    std::array<Qp::Key, max_burst> keys;
+    std::size_t count = 0;
     for (const Transit& transit : transits) {
-        const wire::Frame& frame = transit.frame;
-        const bool is_feedback = frame.is_roce && frame.bth().opcode == wire::Opcode::acknowledge;
-        const Id id =
-            is_feedback
-                ? table_.find(QpTable::feedback_key(hosts_of(frame, true), frame.bth().destination_qpn()))
-                : QpTable::none;
-        if (id != QpTable::none) {
-            prefetch(table_[id]);
+        if (const wire::Frame& frame = transit.frame;
+            frame.is_roce && frame.bth().opcode == wire::Opcode::acknowledge) {
+            keys[count] = QpTable::feedback_key(hosts_of(frame, true), frame.bth().destination_qpn());
+            table_.guesses().prefetch(keys[count++]);
         }
+    }
+    for (const Qp::Key key : std::span{keys}.first(count)) {
+        prefetch(table_[table_.guesses().of(key)]);
     }
 }
 
@@ -183,7 +184,7 @@ std::span<Transit> NakFilter::screen(Time now, PortId ingress, std::span<Transit
 NakFilter::Id NakFilter::find_or_pair(Time now, const Transit& transit, Psn expected) {
     const wire::Frame& frame = transit.frame;
     const Hosts hosts = hosts_of(frame, true);
-    const Id id = table_.find(QpTable::feedback_key(hosts, frame.bth().destination_qpn()));
+    const Id id = table_.find_by_feedback(QpTable::feedback_key(hosts, frame.bth().destination_qpn()));
     const wire::OpcodeTraits traits = wire::traits(frame.bth().opcode);
     if (id != QpTable::none && traits.kind == PacketKind::read_response) {
         table_[id].view.on_activity(now);

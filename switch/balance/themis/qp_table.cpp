@@ -27,7 +27,7 @@ QpTable::Id QpTable::add(Time now, Hosts hosts, wire::Qpn receiver) {
         free_.push_back(static_cast<Id>(qps_.size()));
         qps_.emplace_back();
         ageing_timers_.resize(qps_.size());
-        guesses_.resize(std::max(guesses_.size(), std::bit_ceil(qps_.size()) * 8));
+        guesses_.make_room(qps_.size());
     }
     const Id id = free_.back();
     free_.pop_back();
@@ -44,7 +44,7 @@ QpTable::Id QpTable::add(Time now, Hosts hosts, wire::Qpn receiver) {
 QpTable::Id QpTable::correct_guess(Qp::Key key) {
     const Id id = find(key);
     if (id != none) {
-        guesses_[key & (guesses_.size() - 1)] = id;
+        guesses_.note(key, id);
         prefetch(id);
     }
     return id;

@@ -9,6 +9,7 @@
 #include "common/core/timer_queue.hpp"
 #include "common/wire/cm.hpp"
 #include "switch/balance/themis/chains.hpp"
+#include "switch/balance/themis/guesses.hpp"
 #include "switch/balance/themis/receiver_view.hpp"
 #include "switch/balance/themis/settings.hpp"
 #include "switch/counters.hpp"
@@ -81,17 +82,17 @@ public:
         const auto found = ids_.find(key);
         return found != ids_.end() ? found->second : none;
     }
-    /// The QP that probably has this request key, and always one that exists. The map costs two more cache
-    /// lines.
-    [[gnu::always_inline]] Id guess(Qp::Key key) const { return guesses_[key & (guesses_.size() - 1)]; }
-    [[gnu::always_inline]] void prefetch_guess(Qp::Key key) const {
-        __builtin_prefetch(&guesses_[key & (guesses_.size() - 1)]);
-    }
-    [[gnu::always_inline]] Id confirm(Qp::Key key, Id guessed) {
-        if (qps_[guessed].request_key == key) [[likely]] {
+    /// They know both kinds of key. Their QP exists, once the table has ever held one.
+    const Guesses& guesses() const { return guesses_; }
+    [[gnu::always_inline]] Id confirm(Qp::Key request, Id guessed) {
+        if (qps_[guessed].request_key == request) [[likely]] {
             return guessed;
         }
-        return correct_guess(key);
+        return correct_guess(request);
+    }
+    Id find_by_feedback(Qp::Key key) {
+        const Id guessed = guesses_.of(key);
+        return has_ever_held_one() && qps_[guessed].feedback_key == key ? guessed : correct_guess(key);
     }
     bool has_ever_held_one() const { return !qps_.empty(); }
 
@@ -135,8 +136,8 @@ private:
     void remove(Id id);
 
     boost::unordered_flat_map<Qp::Key, Id, Unhashed> ids_;
-    std::vector<Qp> qps_;
-    std::vector<Id> guesses_ = std::vector<Id>(64);
+    HugeVector<Qp> qps_;
+    Guesses guesses_;
     std::vector<Id> free_;
     Chains by_source_port_;
     Chains by_hosts_;

@@ -59,10 +59,15 @@ void ReceiverView::on_unusual_request(Time time, PortId ingress, const wire::Bth
             seen_[index_of(word)] = 0;
         }
         note_newest(time, bth);
-        note_first_sight(psn, ingress);
+        note_on_lane(psn, ingress);
     } else if (!has_seen(psn)) {
         newest_late_ = psn - newest_late_ > 0 || newest_ - newest_late_ < 0 ? psn : newest_late_;
-        note_first_sight(psn, ingress);
+        if (is_in_newest_word(psn)) {
+            newest_word_ |= bit_of(psn);
+        } else {
+            seen_[index_of(psn)] |= bit_of(psn);
+        }
+        note_on_lane(psn, ingress);
     }
 }
 

@@ -43,7 +43,7 @@ public:
                 close_word();
             }
             note_newest(time, bth);
-            note_first_sight(psn, ingress);
+            note_on_lane(psn, ingress);
         } else {
             on_unusual_request(time, ingress, bth);
         }
@@ -114,11 +114,11 @@ private:
     [[gnu::always_inline]] void note_newest(Time time, const wire::Bth& bth) {
         spacing_ = is_within_message_ && !was_repair_last_ ? time - last_request_ : spacing_;
         newest_ = bth.psn();
+        newest_word_ |= bit_of(newest_);
         is_within_message_ = !wire::traits(bth.opcode).last;
     }
 
-    [[gnu::always_inline]] void note_first_sight(Psn psn, PortId ingress) {
-        (is_in_newest_word(psn) ? newest_word_ : seen_[index_of(psn)]) |= bit_of(psn);
+    [[gnu::always_inline]] void note_on_lane(Psn psn, PortId ingress) {
         Lane& lane = lane_of(psn);
         if (lane.port == ingress && lane.unsettled == 0 && psn - lane.newest > 0) [[likely]] {
             lane.newest = psn;
