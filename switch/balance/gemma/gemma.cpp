@@ -126,6 +126,31 @@ void Gemma::report(Time now, PortId ingress, const Transit& transit) {
                   ingress);
 }
 
+/// No queue changes while a burst's paths are chosen, so a train of packets to one rack needs its scores
+/// once.
+[[gnu::always_inline]] inline std::size_t Gemma::keep_calm_flows(Time now, std::span<Transit> transits,
+                                                                 Flow* const* flows) {
+    if (transits.empty() || flows[0] == nullptr || !goes_up(context_.ports, transits[0]) ||
+        transits.size() < 2 * transits[0].paths->live.size()) {
+        return 0;
+    }
+    const Paths* paths = transits[0].paths;
+    const gemma::Scores::RackId rack = flows[0]->rack;
+    const std::uint64_t calm = scores_.calm_ports(now, rack, *paths);
+    std::size_t count = 0;
+    for (; count < transits.size(); ++count) {
+        Flow* flow = flows[count];
+        if (flow == nullptr || transits[count].paths != paths || transits[count].is_last_hop ||
+            flow->rack != rack || flow->answer_due != Time::never() || flow->port >= 64 ||
+            (calm >> flow->port & 1) == 0) {
+            break;
+        }
+        flow->last_seen = now;
+        transits[count].egress = flow->port;
+    }
+    return count;
+}
+
 void Gemma::choose(Time now, PortId ingress, std::span<Transit> transits) {
     const Port& from = context_.ports[ingress];
     if (from.is_uplink) {
@@ -139,10 +164,12 @@ void Gemma::choose(Time now, PortId ingress, std::span<Transit> transits) {
         const wire::Frame& frame = transits[index].frame;
         known[index] = is_rc_request(frame) ? flows_.find(flow_key(frame)) : nullptr;
     }
+    const std::size_t first =
+        from.is_host ? keep_calm_flows(now, transits.first(known_count), known.data()) : 0;
     const std::size_t tier = from.is_host ? 0 : 1;
     const bool reports = !from.is_host && report_every_ != 0;
     std::uint32_t since_report = since_report_[ingress];
-    for (std::size_t index = 0; index < transits.size(); ++index) {
+    for (std::size_t index = first; index < transits.size(); ++index) {
         Transit& transit = transits[index];
         if (has_uplinks_ && goes_up(context_.ports, transit)) {
             Flow* flow = index < known_count ? known[index] : nullptr;

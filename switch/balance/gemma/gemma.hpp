@@ -46,6 +46,8 @@ private:
 
     Gemma(const SchemeSetup& setup, const Settings& settings);
 
+    /// Deals with the packets at the front whose flows stay where they are, and says how many.
+    std::size_t keep_calm_flows(Time now, std::span<Transit> transits, Flow* const* flows);
     /// Without a flow, the packet goes by ECMP.
     void go_up(Time now, std::size_t tier, Transit& transit, Flow* flow);
     void start(Time now, const Transit& transit, Flow& flow);

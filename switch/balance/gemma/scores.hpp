@@ -30,6 +30,15 @@ public:
         return score > threshold_ ? find_better(now, rack, transit, score) : no_port;
     }
 
+    /// A bit for each of these paths, among the first 64 ports, that no flow to the rack would leave.
+    std::uint64_t calm_ports(Time now, RackId rack, const Paths& paths) const {
+        std::uint64_t calm = 0;
+        for (const PortId port : paths.live) {
+            calm |= port < 64 && score_of(now, rack, port) <= threshold_ ? std::uint64_t{1} << port : 0;
+        }
+        return calm;
+    }
+
     /// For a flow that has nothing on any path.
     PortId first_path(Time now, RackId rack, const Transit& transit);
 
