@@ -13,12 +13,10 @@ struct CompletionQueue {
     /// A completion did not fit. The queue then takes no more, so that what it holds has no gap.
     bool overrun = false;
 
-    bool push(const Completion& completion) {
+    /// Null if there is no room. The caller fills in all of it.
+    Completion* add() {
         overrun |= entries.size() == capacity;
-        if (!overrun) [[likely]] {
-            entries.push_back(completion);
-        }
-        return !overrun;
+        return !overrun ? &entries.grow_back() : nullptr;
     }
 };
 

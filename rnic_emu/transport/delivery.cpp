@@ -12,8 +12,9 @@ std::span<const Delivery::Failure> Delivery::flush() {
         failure.placement.qp->memory_failed = false;
     }
     for (const Held& held : held_) {
-        if (held.signalled) {
-            push(*held.qp, held.completion);
+        if (Completion* place =
+                held.signalled ? add_to_queue(*held.qp, held.completion.operation) : nullptr) {
+            *place = held.completion;
         }
     }
     held_.clear();

@@ -32,11 +32,18 @@ public:
     void place(const Transfer& transfer, const Placement& placement) { batch_.add(transfer, placement); }
 
     void complete(QueuePair& qp, const Completion& completion, bool signalled = true) {
-        if (!batch_.empty()) {
-            held_.push_back({completion, &qp, batch_.size(), signalled});
-        } else if (signalled) {
-            push(qp, completion);
+        if (Completion* place = place_for(qp, completion.operation, signalled)) {
+            *place = completion;
         }
+    }
+
+    /// For a caller that builds the completion there: copying one that was just built would stall on its
+    /// narrow stores. Null if it is not wanted, or has no room.
+    [[gnu::always_inline]] Completion* place_for(QueuePair& qp, Operation operation, bool signalled) {
+        if (!batch_.empty()) {
+            return &held_.emplace_back(Held{{}, &qp, batch_.size(), signalled}).completion;
+        }
+        return signalled ? add_to_queue(qp, operation) : nullptr;
     }
 
     /// Gives the first failed placement of each QP that had one. The caller must fail those QPs.
@@ -50,10 +57,10 @@ private:
         bool signalled;
     };
 
-    void push(const QueuePair& qp, const Completion& completion) {
-        if (!(completion.operation >= Operation::receive ? qp.receive_cq : qp.send_cq)->push(completion)) {
-            ++counters_.cq_overruns;
-        }
+    Completion* add_to_queue(const QueuePair& qp, Operation operation) {
+        Completion* place = (operation >= Operation::receive ? qp.receive_cq : qp.send_cq)->add();
+        counters_.cq_overruns += place == nullptr ? 1 : 0;
+        return place;
     }
 
     bool spoil_completions(std::size_t index, const Placement& placement);

@@ -61,7 +61,9 @@ void Prefetcher::on_turn(const QueuePair& qp) {
         prefetch(*far);
     }
     if (const QueuePair* nearer = qps_.guess(expected_[(turn_ - 3) % lead])) {
+        // The one after it decides whether the QP stays ready.
         nearer->send_queue.prefetch(nearer->requester.cursor);
+        nearer->send_queue.prefetch(nearer->requester.cursor + 1);
     }
     const QueuePair* near = qps_.guess(expected_[(turn_ - 6) % lead]);
     if (near != nullptr && near->requester.cursor < near->send_queue.size()) {

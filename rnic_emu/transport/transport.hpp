@@ -51,9 +51,10 @@ struct Transport {
     /// Takes the oldest request off the send queue.
     void complete_send(QueuePair& qp, Status status) {
         const SendEntry& entry = qp.send_queue.front();
-        delivery.complete(
-            qp, {entry.id, qp.context, qp.qpn, entry.length, 0, status, entry.operation, false, false},
-            entry.signalled || status != Status::success);
+        if (Completion* place =
+                delivery.place_for(qp, entry.operation, entry.signalled || status != Status::success)) {
+            *place = {entry.id, qp.context, qp.qpn, entry.length, 0, status, entry.operation, false, false};
+        }
         qp.send_queue.drop_front();
     }
 

@@ -30,6 +30,11 @@ void Client::post(Flow& flow, std::uint64_t id, std::uint32_t size, std::optiona
     ++flow.outstanding;
 }
 
+/// Flattened, since an empty optional that is passed through memory stalls its reader.
+[[gnu::flatten]] void Client::post(Flow& flow, std::uint64_t id) {
+    post(flow, id, flow.settings.message_size, std::nullopt);
+}
+
 std::uint32_t Client::withdraw(Flow& flow) {
     const std::uint32_t count = device_.withdraw_unsent(flow.qpn);
     flow.outstanding -= count;

@@ -78,7 +78,7 @@ public:
     Flow& open(const FlowSettings& settings, FlowOwner& owner, std::size_t index);
 
     /// The flow is open, and has fewer than `depth` messages outstanding.
-    void post(Flow& flow, std::uint64_t id) { post(flow, id, flow.settings.message_size, std::nullopt); }
+    void post(Flow& flow, std::uint64_t id);
     void post(Flow& flow, std::uint64_t id, std::uint32_t size, std::optional<std::uint32_t> immediate);
 
     /// Takes back the messages that have not begun, and says how many. Nothing may be posted afterwards.
