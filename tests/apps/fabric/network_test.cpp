@@ -226,11 +226,13 @@ TEST(LiveNetwork, CarriesFramesOverMoreCablesThanThereCanBeDevices) {
             }
         });
     }
-    // Node 2 was the last to send anything that arrives.
+    // Node 2 was the last to send anything that arrives. The attached device is slower, with twice the
+    // frames.
     for (bool is_done = false; !is_done && network->now() < Time{} + seconds(60);) {
         network->run_until(network->now() + milliseconds(5));
         network->call(3, [&](Time /*now*/) { is_done = stations[3].arrivals.size() == frames; });
         is_done &= network->counters({1, 0}).fault_drops == frames;
+        is_done = is_done && test::read_capture(file).size() >= 2UL * frames;
     }
     network->stop();
 
