@@ -258,8 +258,13 @@ void Groups::on_message(Membership& membership, const wire::IpAddress& sender, c
             report(membership, GroupEvent::Kind::ready);
         }
     } else if (message.kind == GroupKind::refuse && !membership.unconfirmed.empty()) {
-        membership.unconfirmed.clear();
-        report(membership, GroupEvent::Kind::refused, message.reason, message.members);
+        // A route may be back in time for one of the next attempts.
+        constexpr int attempts_without_route = 3;
+        if (message.reason != GroupReason::no_route ||
+            membership.attempts_left <= attempts - attempts_without_route) {
+            membership.unconfirmed.clear();
+            report(membership, GroupEvent::Kind::refused, message.reason, message.members);
+        }
     } else if (is_from_switch && message.kind == GroupKind::report) {
         report(membership, GroupEvent::Kind::member_down, message.reason, message.members);
     } else if (is_from_switch && message.kind == GroupKind::ended && membership.channel != nullptr) {

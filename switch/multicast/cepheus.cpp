@@ -180,6 +180,10 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
 inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admission& admission,
                                      bool is_repair) {
     chosen_.clear();
+    // Copies of a resend, and resends for several NAKs, come closer together than any timeouts.
+    constexpr Duration least_timeout = microseconds(50);
+    const bool is_timeout = admission.is_timeout && now >= group.next_timeout;
+    group.next_timeout = is_timeout ? now + least_timeout : group.next_timeout;
     for (Branch& branch : group.branches) {
         if (branch.station == group.source) {
             continue;
@@ -190,7 +194,7 @@ inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admiss
             continue;
         }
         chosen_.push_back(&branch);
-        if (admission.is_timeout && branch.is_member()) [[unlikely]] {
+        if (is_timeout && branch.is_member()) [[unlikely]] {
             branch.silences =
                 static_cast<std::uint8_t>(std::min<std::uint32_t>(branch.silences + 1, max_silences));
             if (branch.silences == max_silences) {

@@ -53,6 +53,8 @@ struct GroupState {
     wire::IpAddress leader{};
     std::uint64_t token = 0;
     Time last_used;
+    /// No resend before then counts as a timeout.
+    Time next_timeout;
     /// Every receiver has acknowledged all before it.
     Sequence acknowledged = 0;
     /// One past the newest packet.

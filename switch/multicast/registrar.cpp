@@ -77,6 +77,7 @@ GroupReason Registrar::obey(const Request& request, Group* group) {
     if (message.kind == GroupKind::teardown && request.sender == group->leader) {
         tear_down(request, *group, from);
     } else if (message.kind == GroupKind::prune && is_from_link) {
+        frames_.tell(now, from, group->leader, message.with(GroupKind::teardown));
         drop_branch(request.cause, *group, from);
     } else if (message.kind != GroupKind::report || !is_from_link) {
         return GroupReason::not_a_member;
@@ -198,7 +199,7 @@ void Registrar::drop_branch(const Cause& cause, Group& group, StationId station)
     if (const std::optional<Answer> answer = table_.remove_branch(group, station)) {
         frames_.answer(cause, group, *group.find(group.source), *answer);
     }
-    // A twig that is left keeps its entry until it is idle, to say this again if it has to.
+    // A twig that is left keeps its entry until it is answered or idle, to say this again if it has to.
     if (group.branches.size() == 1 && !group.branches.front().is_member()) {
         prune(cause.now, group, group.branches.front().station);
     }

@@ -282,6 +282,19 @@ TEST_P(Multicast, AfterTurnsOnlyASilentSecondTellsANewStartFromAResend) {
     EXPECT_EQ(answer(rig, 3, 0), told(0));
 }
 
+TEST_P(Multicast, OnlyResendsThatAreFarApartMakeAMemberSilent) {
+    Rig rig{rack()};
+    send_packets(rig, 2);
+    answer(rig, 1, 1);
+    answer(rig, 2, 1);
+    answer(rig, 3, 0);
+    for (int timeouts = 1; timeouts <= 4; ++timeouts) {
+        rig.run_for(microseconds(50));
+        rig.inject(0, std::vector(5, request(1)));
+        EXPECT_EQ(rig.snapshot().counters.multicast_members_reported, timeouts / 4);
+    }
+}
+
 TEST_P(Multicast, AReadOrAnAtomicIsRefusedInItsTurn) {
     for (const auto& [opcode, length] :
          {std::pair{Opcode::read_request, 16U}, std::pair{Opcode::fetch_add, 28U},
