@@ -1,6 +1,7 @@
 #include "switch/balance/themis/nak_filter.hpp"
 
 #include "common/core/corruption.hpp"
+#include "common/wire/selective_ack.hpp"
 #include "switch/balance/themis/sprayer.hpp"
 #include "switch/forwarding/router.hpp"
 
@@ -126,6 +127,7 @@ NakFilter::Id NakFilter::start(Time now, const wire::Frame& frame) {
     const Psn psn = frame.bth().psn();
     const std::uint32_t shift = settings_.mode == Mode::source_port ? psn.value() % lanes : 0;
     timers_.resize(id + 1);
+    table_[id].recovers_alone = attempt_of(frame.bth()) != wire::Attempt::unmarked;
     table_[id].view.start(psn, lanes, settings_.window);
     table_.offer(id, shifted_port(frame.udp().source_port.get(), -shift), frame.dscp());
     return id;
@@ -225,14 +227,18 @@ bool NakFilter::on_response(Time now, PortId ingress, Transit& transit) {
     if (is_plain) {
         take_sample(qp.sample, ingress, transit);
     }
-    const bool goes_on = !is_nak || judge(now, id, transit);
+    qp.recovers_alone |=
+        syndrome == Syndrome::sequence_error && frame.payload_length() == sizeof(wire::SackEth);
+    const bool is_judged = is_nak && !qp.recovers_alone;
+    context_.counters.naks_passed += is_nak && !is_judged ? 1 : 0;
+    const bool goes_on = !is_judged || judge(now, id, transit);
     if (goes_on && is_plain && !qp.has_fetches && wire::is_ack(frame.extension<Aeth>().syndrome())) {
         transit.egress = qp.ack_turn++ % no_port;
     }
-    if (is_nak) {
+    if (is_judged) {
         return goes_on;
     }
-    if (!wire::is_ack(syndrome)) {
+    if (!wire::is_ack(syndrome) || qp.recovers_alone) {
         qp.view.keep_out(now, expected);
     } else if (qp.view.on_ack(now, expected) && is_plain) {
         ask_sender(now, id);

@@ -50,6 +50,9 @@ struct alignas(64) Qp {
     bool is_timer_set = false;
     /// It has READ responses or atomic results, which no ACK may overtake.
     bool has_fetches = false;
+    /// Its receiver reports its holes, so a plain NAK of its own, or of ours, sends the sender all the way
+    /// back.
+    bool recovers_alone = false;
     std::uint16_t ack_turn = 0;
     ReceiverView view;
 
