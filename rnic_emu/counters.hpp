@@ -36,6 +36,7 @@ struct Counters {
     std::uint64_t recovery_pool_exhausted = 0;
     std::uint64_t recovery_records_reclaimed = 0;
     std::uint64_t recovery_gaps_open = 0;
+    std::uint64_t recovery_pool_bytes = 0;
     std::uint64_t recovery_state_bytes = 0;
     std::uint64_t recovery_state_peak_bytes = 0;
     std::uint64_t recovery_host_bytes = 0;
@@ -90,6 +91,7 @@ struct Counters {
              "Recovery records taken from a QP that had kept them past their lease"},
             {"recovery_gaps_open", &C::recovery_gaps_open,
              "Gaps that QPs are recovering from; 0 once all have recovered or closed"},
+            {"recovery_pool_bytes", &C::recovery_pool_bytes, "What those gaps hold of `fasr`'s pools"},
             {"recovery_state_bytes", &C::recovery_state_bytes,
              "The on-chip loss-recovery state that it reserves for the most QPs that it has had", Merge::max},
             {"recovery_state_peak_bytes", &C::recovery_state_peak_bytes, "The most of that which was in use",

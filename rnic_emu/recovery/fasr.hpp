@@ -46,6 +46,8 @@ public:
     Reaction on_silence(QueuePair& qp, const Silence& silence);
 
 private:
+    Duration wait_of(const QueuePair& qp) const;
+
     SharedPools pools_;
     Duration probe_timeout_;
     ReorderWait::Limits wait_limits_;

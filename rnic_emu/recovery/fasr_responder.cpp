@@ -2,6 +2,7 @@
 // Its notes say that the holes below `overdue_below` are lost, and that those below `fence` will be when the
 // wait that is running ends. `mask` has a bit for each of the 64 PSNs before the gap's end, set if it has
 // arrived.
+#include "common/wire/group_message.hpp"
 #include "common/wire/selective_report.hpp"
 #include "rnic_emu/recovery/fasr.hpp"
 #include "rnic_emu/transport/queue_pair.hpp"
@@ -22,16 +23,23 @@ void Fasr::on_filled(Time now, QueuePair& qp, const wire::Bth& bth) {
     const wire::Attempt attempt = wire::attempt_of(bth);
     if (attempt == wire::Attempt::repair) {
         waits_[qp.priority].shorten(now, wait_limits_);
-    } else if (attempt == wire::Attempt::first &&
-               pools_.holes(qp, Gap::requests).notes().overdue_below - bth.psn() > 0) {
-        waits_[qp.priority].lengthen(now, wait_limits_);
+    } else if (attempt == wire::Attempt::first) {
+        waits_[qp.priority].note_late(now);
+        if (pools_.holes(qp, Gap::requests).notes().overdue_below - bth.psn() > 0) {
+            waits_[qp.priority].lengthen(now, wait_limits_);
+        }
     }
+}
+
+/// A multicast keeps to its tree, and so keeps its order.
+Duration Fasr::wait_of(const QueuePair& qp) const {
+    return qp.attributes.remote_qpn == wire::group_qpn ? Duration{} : waits_[qp.priority].span();
 }
 
 std::optional<Duration> Fasr::begin_wait(QueuePair& qp) {
     const SharedPools::View holes = pools_.holes(qp, Gap::requests);
     SharedPools::Notes& notes = holes.notes();
-    const Duration wait = waits_[qp.priority].span();
+    const Duration wait = wait_of(qp);
     if (wait == Duration{}) {
         notes.overdue_below = notes.fence = holes.end();
     }
@@ -62,7 +70,7 @@ std::optional<wire::SackEth> Fasr::report(QueuePair& qp) {
     const SharedPools::View holes = pools_.holes(qp, Gap::requests);
     const Psn expected = qp.responder.expected_psn;
     const Psn known = holes.notes().overdue_below;
-    if (known == holes.end() && waits_[qp.priority].span() == Duration{}) {
+    if (known == holes.end() && wait_of(qp) == Duration{}) {
         holes.cursor() = known;
         return wire::SackEth::make(known - 1, holes.notes().mask, holes.first_holes(expected));
     }

@@ -157,6 +157,7 @@ void Recovery::report(Counters& counters) const {
         counters.recovery_state_peak_bytes +=
             footprint.peak_in_gaps + footprint.idle_per_qp * peak_qps_[index];
         counters.recovery_host_bytes += footprint.per_qp_in_host * peak_qps_[index];
+        counters.recovery_pool_bytes += footprint.taken;
     }
     counters.recovery_gaps_open = open_gaps_;
     counters.reorder_peak_bytes = reorder_buffer_.peak_bytes();

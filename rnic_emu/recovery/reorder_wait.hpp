@@ -17,6 +17,9 @@ public:
 
     Duration span() const { return span_; }
 
+    /// An original has filled a hole.
+    void note_late(Time now) { last_late_ = now; }
+
     /// A packet that had been taken for lost has come after all.
     void lengthen(Time now, const Limits& limits) {
         if (now >= lengthen_from_) {
@@ -27,7 +30,9 @@ public:
 
     /// A resend has filled a hole, which the wait has kept open for nothing.
     void shorten(Time now, const Limits& limits) {
-        if (now >= shorten_from_) {
+        if (now - last_late_ > (span_ + limits.round_trip) * 4) {
+            span_ = {};  // The fabric keeps order again.
+        } else if (now >= shorten_from_) {
             span_ = span_ > limits.round_trip / 8 ? span_ - span_ / 32 : Duration{};
             shorten_from_ = now + span_ + limits.round_trip;
         }
@@ -35,6 +40,7 @@ public:
 
 private:
     Duration span_;
+    Time last_late_;
     // A change shows only after a wait and a round trip, and until then the evidence is that of the old span.
     Time lengthen_from_;
     Time shorten_from_;

@@ -34,6 +34,8 @@ struct Footprint {
     /// What every QP uses even without a loss, and the most that all gaps have used at once.
     std::uint64_t idle_per_qp = 0;
     std::uint64_t peak_in_gaps = 0;
+    /// Of `shared`, now.
+    std::uint64_t taken = 0;
 };
 
 /// A QP has waited for an answer for as long as its scheme asked.

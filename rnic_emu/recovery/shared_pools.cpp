@@ -223,7 +223,8 @@ Footprint SharedPools::footprint() const {
     return {.shared = records_.size() * sizeof(Record) + blocks_.size() * sizeof(Block),
             .per_qp = sizeof(Index),
             .idle_per_qp = sizeof(Index),
-            .peak_in_gaps = peak_bytes_};
+            .peak_in_gaps = peak_bytes_,
+            .taken = bytes_in_use()};
 }
 
 }  // namespace spindrift::rnic::recovery

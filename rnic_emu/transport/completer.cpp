@@ -221,14 +221,11 @@ private:
     }
 
     void on_gap(Sequence sequence, const Arrival& nak) {
-        if (!qp_.attributes.resends_selectively) {
-            retry();
-            return;
-        }
-        // Where reports are agreed on, a plain NAK means that the responder has kept nothing. It sends only
-        // one, so further ones are a Themis switch's reminders, which must not use up the retries.
-        if (qp_.attributes.takes_reports && nak.length == 0) {
-            state_.went_back ? go_back_n::rewind(transport_, qp_) : retry();
+        // Where reports are agreed on, a plain NAK means that the responder has kept nothing.
+        if (!qp_.attributes.resends_selectively || (qp_.attributes.takes_reports && nak.length == 0)) {
+            if (!has_only_just_gone_back()) {
+                retry();
+            }
             return;
         }
         if (sequence != recovery::answered(transport_, qp_)) {
@@ -240,6 +237,11 @@ private:
         } else if (!is_going_back && !recovery::take_report(transport_, qp_, nak.psn, sack_of(nak))) {
             retry();
         }
+    }
+
+    /// It takes two packets to show a responder a gap, so a NAK that comes now is a copy of the last.
+    bool has_only_just_gone_back() const {
+        return state_.went_back && state_.next < state_.sent && state_.next <= state_.acknowledged + 1;
     }
 
     void wait_for_receiver(std::uint8_t timer_code) {

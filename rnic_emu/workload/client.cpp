@@ -121,8 +121,7 @@ void Client::poll_completions() {
     while (const std::size_t count = device_.poll_cq(cq_, room)) {
         for (std::size_t index = 1; index < count; ++index) {
             if (room[index].qp_context != room[index - 1].qp_context) {
-                prefetch<Flow, sizeof(Flow) - sizeof(Flow::error)>(
-                    *flows_.find(static_cast<std::uint32_t>(room[index].qp_context)));
+                prefetch(*flows_.find(static_cast<std::uint32_t>(room[index].qp_context)));
             }
         }
         for (auto rest = std::span{room}.first(count); !rest.empty();) {

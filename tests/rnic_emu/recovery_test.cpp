@@ -1,6 +1,7 @@
 // The selective schemes, packet by packet. The MTU is 256, and PSNs start at 100.
 #include <gtest/gtest.h>
 
+#include "common/wire/group_message.hpp"
 #include "tests/rnic_emu/support/script.hpp"
 
 namespace spindrift::rnic {
@@ -181,6 +182,24 @@ TEST(Fasr, WaitsBeforeItReportsOnceAPacketHasComeLate) {
     EXPECT_TRUE(report.size() == 1 && report[0].starts_with("sack 105 newest 106"));
 }
 
+TEST(Fasr, ForgetsItsWaitAtALossLongAfterTheLastLatePacket) {
+    Script script{with("fasr")};
+    script.answer({write(100), write(102), write(101, Attempt::first)});
+    script.wait(milliseconds(1));
+    EXPECT_EQ(script.answer({write(104)}), Lines{});
+    script.answer({write(103, Attempt::repair)});
+    EXPECT_EQ(script.answer({write(106)}), Lines{"sack 105 newest 106 arrived 1 missing 1"});
+}
+
+TEST(Fasr, NeverWaitsOnAGroupsQp) {
+    Script script{with("fasr")};
+    script.answer({write(100), write(102), write(101, Attempt::first)});
+    script.node.qpn = script.node.create_qp();
+    script.node.connect(script.node.qpn, wire::group_qpn);
+    EXPECT_EQ(script.answer({write(100), write(102)}), Lines{"sack 101 newest 102 arrived 1 missing 1"});
+    EXPECT_GT(script.counters().recovery_pool_bytes, 0);
+}
+
 TEST(Fasr, LearnsNoWaitFromAResendOrWhenThatIsTurnedOff) {
     for (const Attempt filler : {Attempt::repair, Attempt::again, Attempt::first}) {
         Settings settings = with("fasr");
@@ -229,14 +248,10 @@ TEST(Fasr, TakesARecordFromAQpWhosePeerHasGoneSilent) {
     EXPECT_EQ(script.counters().recovery_records_reclaimed, 1);
 }
 
-TEST(Recovery, ASwitchsRemindersDoNotUseUpTheRetries) {
-    for (const std::string scheme : {"irn", "fasr"}) {
-        Script script{with(scheme)};
-        script.post(Operation::write, 2);
-        for (int reminder = 0; reminder < 10; ++reminder) {
-            EXPECT_EQ(script.answer({nak(101)}), Lines{"write_last 101"});
-        }
-    }
+TEST(Recovery, CopiesOfANakDoNotUseUpTheRetries) {
+    Script script{with("gbn")};
+    script.post(Operation::write, 3);
+    EXPECT_EQ(script.answer(std::vector(10, nak(101))), (Lines{"write_middle 101", "write_last 102"}));
 }
 
 TEST(Recovery, SenselessReportsAreCountedAndChangeNothing) {
