@@ -237,6 +237,10 @@ void FabricPlan::size_recovery(const config::Document& document) {
     if (!settings.reorder_packets && settings.is_selective(scenario_.classes) && clock_ != Clock::live) {
         settings.reorder_packets = std::max(settings.reorder_capacity(fastest_host()), 65536U);
     }
+    // With a budget, what the pools take of it is the user's choice.
+    if (!settings.on_chip_memory) {
+        size_sprayed_pools();
+    }
     if (const auto problem = rnic::recovery::budget_problem(settings, fastest_host(), scenario_.classes)) {
         document.error({"rnic", "on_chip_memory"}, *problem);
     }

@@ -58,9 +58,11 @@ private:
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
     void derive_timeouts(config::Document& document);
+    void size_sprayed_pools();
     void plan_balancers(config::Document& document);
     /// An index past the classes stands for all other traffic.
     const std::string& balancer_of(std::size_t traffic_class) const;
+    const std::string& recovery_of(std::size_t traffic_class) const;
     bool uses_balancer(std::string_view name) const;
     void describe_fabric_to_switches(config::Document& document);
     Duration longest_wait_for_a_tail() const;

@@ -139,6 +139,12 @@ const std::string& FabricPlan::balancer_of(std::size_t traffic_class) const {
     return has_own ? *scenario_.class_options[traffic_class].load_balancer : scenario_.switches.load_balancer;
 }
 
+const std::string& FabricPlan::recovery_of(std::size_t traffic_class) const {
+    const bool has_own =
+        traffic_class < scenario_.classes.size() && scenario_.classes[traffic_class].recovery;
+    return has_own ? *scenario_.classes[traffic_class].recovery : scenario_.rnic.recovery;
+}
+
 bool FabricPlan::uses_balancer(std::string_view name) const {
     for (std::size_t index = 0; index <= scenario_.classes.size(); ++index) {
         if (balancer_of(index) == name) {
@@ -146,6 +152,20 @@ bool FabricPlan::uses_balancer(std::string_view name) const {
         }
     }
     return false;
+}
+
+/// Under spraying a gap stays open for as long as packets are late, and nearly every busy QP has one.
+void FabricPlan::size_sprayed_pools() {
+    using Fasr = rnic::recovery::Fasr;
+    for (std::size_t index = 0; index <= scenario_.classes.size(); ++index) {
+        if (switching::sprays(balancer_of(index)) && recovery_of(index) == Fasr::Settings::name) {
+            auto& fasr = std::get<Fasr::Settings>(scenario_.rnic.recovery_schemes);
+            const std::uint32_t packets = scenario_.rnic.packets_per_round_trip(fastest_host());
+            constexpr std::uint32_t most = rnic::recovery::SharedPools::max_entries;
+            fasr.records = fasr.records.value_or(std::clamp(std::min(packets, most) * 2, 1024U, most));
+            fasr.blocks = fasr.blocks.value_or(std::clamp(std::min(packets, most) * 4, 4096U, most));
+        }
+    }
 }
 
 void FabricPlan::plan_balancers(config::Document& document) {
@@ -165,8 +185,7 @@ void FabricPlan::plan_balancers(config::Document& document) {
                                ? std::ranges::find(classes, *workload.traffic_class, &TrafficClass::name)
                                : std::ranges::find(classes, default_roce_dscp, &TrafficClass::dscp);
         const std::string& balancer = balancer_of(found - classes.begin());
-        const std::string& recovery =
-            found != classes.end() && found->recovery ? *found->recovery : scenario_.rnic.recovery;
+        const std::string& recovery = recovery_of(found - classes.begin());
         const auto* broadcast = std::get_if<HostBroadcastKeys>(&workload.kind);
         const bool keeps_to_a_tree =
             broadcast != nullptr && broadcast->settings.algorithm == rnic::workload::Algorithm::multicast;

@@ -18,14 +18,23 @@ LinkProperties FabricPlan::link_properties(LinkId link) const {
     const Cable& cable = cables_[link];
     const std::uint64_t fastest = rates_of(cable).second.bits_per_second;
     const auto factor = static_cast<std::int64_t>((fastest - 1) / cable.rate.bits_per_second + 1);
-    // A duplicate takes no time on the link, so each such fault can double what arrives after a pause.
-    const auto duplicates = [](const std::vector<Fault>& faults) {
-        return std::ranges::count_if(
-            faults, [](const Fault& fault) { return std::holds_alternative<Duplicate>(fault.effect); });
-    };
-    const auto doublings =
-        std::min<std::int64_t>(std::max(duplicates(cable.a_to_b), duplicates(cable.b_to_a)), 4);
-    return {.delay = cable.delay * (factor << doublings)};
+    // A duplicate takes no time on the link, so each such fault can double what arrives after a pause. A
+    // delay lengthens the round trip, and a long one would need more buffer than any switch has.
+    constexpr Duration longest_covered_delay = microseconds(100);
+    std::int64_t doublings = 0;
+    Duration added;
+    for (const std::vector<Fault>* faults : {&cable.a_to_b, &cable.b_to_a}) {
+        std::int64_t duplicates = 0;
+        for (const Fault& fault : *faults) {
+            duplicates += std::holds_alternative<Duplicate>(fault.effect) ? 1 : 0;
+            if (const auto* delay = std::get_if<Delay>(&fault.effect);
+                delay != nullptr && delay->by <= longest_covered_delay) {
+                added += delay->by;
+            }
+        }
+        doublings = std::clamp<std::int64_t>(duplicates, doublings, 4);
+    }
+    return {.delay = (cable.delay + added / 2) * (factor << doublings)};
 }
 
 /// A host sends everything to its gateway, so it never has to ask for a MAC.
