@@ -86,7 +86,8 @@ def test_a_dead_rnic_ends_every_wait_with_an_error(lab, rnic, how):
 
 
 @pytest.mark.parametrize("case", ["unmapped-memory", "cq-overrun", "srq-events", "access-error", "cm-reject",
-                                  "cm-datagram-service", "cm-unread-events", "cm-listen-again", "srq-after-half-a-send"])
+                                  "cm-datagram-service", "cm-unread-events", "cm-listen-again",
+                                  "srq-after-half-a-send"])
 def test_a_program_hears_what_became_of_its_requests(lab, rnic, case):
     assert_passes(start(lab, case))
     rnic.shut_down()

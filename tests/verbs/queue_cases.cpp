@@ -164,12 +164,9 @@ void outlive_rnic(const Numbers& /*numbers*/) {
 }  // namespace
 
 Cases queue_cases() {
-    return {{"unmapped-memory", unmapped_memory},
-            {"cq-overrun", cq_overrun},
-            {"srq-events", srq_events},
-            {"srq-after-half-a-send", srq_after_half_a_send},
-            {"access-error", access_error},
-            {"outlive-rnic", outlive_rnic}};
+    return {{"unmapped-memory", unmapped_memory}, {"cq-overrun", cq_overrun},
+            {"srq-events", srq_events},           {"srq-after-half-a-send", srq_after_half_a_send},
+            {"access-error", access_error},       {"outlive-rnic", outlive_rnic}};
 }
 
 }  // namespace spindrift::test

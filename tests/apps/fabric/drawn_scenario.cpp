@@ -191,6 +191,7 @@ private:
             quote("op", word({"write", "send"}));
             quote("algorithm", word({"multicast", "multicast", "multicast", "unicast", "chain", "tree"}));
             set("count", between(1, 6));
+            set("fallback", random_.chance(0.3));
             draw_size(96);
         } else {
             if (kind == "incast") {

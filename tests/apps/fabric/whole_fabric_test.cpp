@@ -24,8 +24,8 @@ void run_until_quiet(Fabric& fabric) {
         fabric.run_until(std::max(fabric.now() + microseconds(50), fabric.network().next_event()));
     }
     EXPECT_TRUE(fabric.have_workloads_ended()) << "stuck";
-    // Long enough for the last disconnections, and for any timer that would find something left over.
-    fabric.run_until(fabric.now() + milliseconds(100));
+    // Long enough for the last disconnections, and for Themis to forget the QPs that CM did not tell it of.
+    fabric.run_until(fabric.now() + seconds(30));
 }
 
 void expect_nothing_kept(Fabric& fabric) {
@@ -37,18 +37,23 @@ void expect_nothing_kept(Fabric& fabric) {
     }
 }
 
-void expect_delivery(const Summary& summary, std::uint64_t received_bytes) {
+std::uint64_t receivers_of(const ScenarioWorkload& workload, const Topology& topology) {
+    const auto* broadcast = std::get_if<HostBroadcastKeys>(&workload.kind);
+    return broadcast != nullptr ? broadcast->members.value_or(topology.host_count()) - 1 : 1;
+}
+
+void expect_delivery(const FabricPlan& plan, const Summary& summary, std::uint64_t received_bytes) {
     std::uint64_t bytes = 0;
-    bool has_copies = false;
-    for (const WorkloadReport& workload : summary.workloads) {
-        const rnic::workload::Result& result = workload.totals;
+    bool has_begun_again = false;
+    for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
+        const rnic::workload::Result& result = summary.workloads[index].totals;
         EXPECT_EQ(result.errors, std::vector<std::string>{}) << result.name;
         EXPECT_TRUE(result.completed == result.messages && result.completed > 0) << result.name;
         EXPECT_EQ(result.corrupt_bytes, 0) << result.name;
-        bytes += result.bytes;
-        has_copies |= workload.kind == "broadcast";
+        bytes += result.bytes * receivers_of(plan.scenario().workloads[index], plan.topology());
+        has_begun_again |= result.fallback.has_value();
     }
-    EXPECT_TRUE(has_copies ? received_bytes >= bytes : received_bytes == bytes)
+    EXPECT_TRUE(has_begun_again ? received_bytes >= bytes : received_bytes == bytes)
         << received_bytes << " bytes were accepted of " << bytes;
     EXPECT_TRUE(summary.ok());
 }
@@ -76,7 +81,9 @@ Totals run_and_check(const std::string& scenario) {
     const bool is_all_lossless = plan.scenario().switches.pfc.enabled &&
                                  std::ranges::all_of(plan.scenario().classes, &TrafficClass::lossless);
     Totals totals;
+    std::uint64_t fault_drops = 0;
     for (const NodeResult& node : summary.nodes) {
+        fault_drops += node.fault_drops();
         if (node.switch_snapshot) {
             expect_lossless(node, lossless);
             merge_counters(totals.switches, node.switch_snapshot->counters);
@@ -87,9 +94,14 @@ Totals run_and_check(const std::string& scenario) {
         }
         EXPECT_EQ(node.mbufs_leaked, 0);
     }
-    expect_delivery(summary, totals.rnics.received_bytes);
+    expect_delivery(plan, summary, totals.rnics.received_bytes);
     EXPECT_EQ(totals.rnics.recovery_gaps_open, 0);
+    EXPECT_EQ(totals.rnics.recovery_pool_bytes, 0);
     EXPECT_EQ(totals.switches.hold_queues_in_use, 0);
+    // Switches keep no timers, so a group whose teardown was lost stays until its room is needed.
+    const bool has_lost_frames = fault_drops + totals.drops.buffer_full > 0;
+    EXPECT_EQ(has_lost_frames ? 0 : totals.switches.multicast_groups, 0);
+    EXPECT_EQ(totals.switches.themis_qps, 0);
     return totals;
 }
 
@@ -116,14 +128,40 @@ TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
     EXPECT_TRUE(has_met_everything || count < 300);
 }
 
-TEST(WholeFabric, HeadroomCoversDuplicates) {
+TEST(WholeFabric, HeadroomCoversDuplicatesAndDelays) {
+    for (const std::string_view fault : {R"(kind = "duplicate")", R"(kind = "delay", by = "20us")"}) {
+        const Totals totals = run_and_check(fmt::format(R"(
+topology = {{ kind = "star", delay = "3us" }}
+rnic = {{ host_rate = "10Gbps", congestion_control = "none" }}
+workload.w = {{ kind = "stream", from = 0, to = 1, count = 32 }}
+fault.f = {{ {}, from = "leaf0", to = "host1", match = "data" }}
+)",
+                                                        fault));
+        EXPECT_GT(totals.rnics.pause_frames, 0);
+    }
+}
+
+/// Its NAKs would use up the sender's retries, and a blocked one would leave it waiting.
+TEST(WholeFabric, ThemisLeavesAQpWithFasrAlone) {
     const Totals totals = run_and_check(R"(
-topology = { kind = "star", delay = "3us" }
-rnic = { host_rate = "10Gbps", congestion_control = "none" }
-workload.w = { kind = "stream", from = 0, to = 1, count = 32 }
-fault.echo = { kind = "duplicate", from = "leaf0", to = "host1", match = "data" }
+topology = { kind = "leaf-spine", leaves = 2, spines = 3, hosts_per_leaf = 1 }
+switch = { load_balancer = "themis", themis = { tail_timeout = "1us" } }
+rnic = { recovery = "fasr", fasr = { records = 0 }, ack_timeout = "500us" }
+workload.w = { kind = "stream", from = 0, to = 1, count = 8 }
+fault.f = { kind = "delay", by = "3us", from = "spine0", to = "leaf1", until = "100us" }
 )");
-    EXPECT_GT(totals.rnics.pause_frames, 0);
+    EXPECT_GT(totals.switches.naks_passed, 0);
+    EXPECT_EQ(totals.switches.naks_blocked + totals.switches.naks_generated, 0);
+}
+
+TEST(WholeFabric, AGroupRegistersOnceItsRouteIsBack) {
+    const Totals totals = run_and_check(R"(
+topology = { kind = "leaf-spine", leaves = 2, spines = 1, hosts_per_leaf = 1 }
+rnic = { ack_timeout = "500us" }
+workload.w = { kind = "broadcast", from = 0, fallback = false }
+fault.f = { kind = "down", from = "spine0", to = "leaf1", until = "200us" }
+)");
+    EXPECT_GT(totals.switches.multicast_refusals, 0);
 }
 
 struct Mechanisms {
