@@ -173,6 +173,8 @@ void fill_groups(const Subject& subject) {
         for (const switching::Tables::Group& group : tables.groups) {
             std::vector<std::string> members;
             std::vector<std::string> links;
+            members.reserve(group.members.size());
+            links.reserve(group.links.size());
             for (const auto& [address, qpn] : group.members) {
                 members.push_back(to_string(address) + '#' + std::to_string(qpn));
             }
