@@ -22,7 +22,9 @@ if get_option('frame_pointers')
   add_project_arguments('-g2', '-fno-omit-frame-pointer', '-fno-optimize-sibling-calls',
                         cpp.get_supported_arguments('-mno-omit-leaf-frame-pointer'), language: 'cpp')
 endif
-add_project_link_arguments(cpp.get_supported_link_arguments('-fuse-ld=gold'), language: 'cpp')
+if cpp.get_linker_id() == 'ld.bfd'
+  add_project_link_arguments(cpp.get_supported_link_arguments('-fuse-ld=gold'), language: 'cpp')
+endif
 
 project_root = include_directories('.')
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
@@ -30,6 +32,10 @@ dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 isal = dependency('libisal')
 fmt = dependency('fmt')
 boost_headers = dependency('boost', version: '>=1.81', include_type: 'system')
+
+if get_option('fuzzers')
+  subdir('tests/fuzz/instrumentation')
+endif
 
 # For libraries that no packet passes through: it halves their compile time.
 cold_code = ['optimization=1']

@@ -20,6 +20,7 @@ package_packages=(dpkg-dev binutils)
 install_test_packages=(man-db zsh systemd)
 format_packages=(git python3 clang-format-19)
 lint_packages=(clang-tidy-19 libclang-rt-19-dev shellcheck flake8 mypy)
+sanitize_packages=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
 # Not openvswitch-switch-dpdk, whose installation starts system services. Its benchmarks are skipped without it.
 bench_packages=(dpdk-dev iperf3 perftest python3-scapy)
 

@@ -1,4 +1,4 @@
-"""Runs the GoogleTest executables and pytest, and ends with one count of all their cases."""
+"""Runs the GoogleTest executables, the fuzzers and pytest, and ends with one count of all their cases."""
 import argparse
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import fuzz
 from sources import ROOT
 
 UNIT_TIME_LIMIT_S = 900
@@ -59,6 +60,15 @@ def run_unit_tests(build: str, reports: Path) -> Counter[str]:
         return sum(pool.map(run_gtest, tests, (reports / f"{n}.xml" for n in range(len(tests)))), Counter())
 
 
+def run_fuzzers(build: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for result in pool.map(lambda name: fuzz.smoke(ROOT / build, name), fuzz.TARGETS):
+            print(f"fuzzer {result}", flush=True)
+            counts["passed" if result.is_clean else "failed"] += 1
+    return counts
+
+
 def run_pytest(arguments: list[str], reports: Path) -> Counter[str]:
     report = reports / "pytest.xml"
     result = subprocess.run([sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments], cwd=ROOT)
@@ -68,6 +78,7 @@ def run_pytest(arguments: list[str], reports: Path) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unit", metavar="BUILD", help="run the unit tests of this build folder")
+    parser.add_argument("--fuzzers", metavar="BUILD", help="run the fuzzers of this build folder briefly")
     parser.add_argument("--pytest", nargs=argparse.REMAINDER, help="run pytest, with the arguments that follow")
     arguments = parser.parse_args()
 
@@ -75,6 +86,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as reports:
         if arguments.unit:
             counts += run_unit_tests(arguments.unit, Path(reports))
+        if arguments.fuzzers:
+            counts += run_fuzzers(arguments.fuzzers)
         if arguments.pytest is not None:
             counts += run_pytest(arguments.pytest, Path(reports))
     print(describe(counts))

@@ -19,12 +19,14 @@ subdir('switch')
 subdir('rnic_emu')
 subdir('apps')
 
+suite_programs = {}
 unit_tests = []
 foreach name, suite : suites
   program = executable(name + '_tests', suite['sources'],
     dependencies: [test_support] + suite['dependencies'],
     override_options: test_options)
   test(name, program, protocol: 'gtest', timeout: 600)
+  suite_programs += {name: program}
   unit_tests += program
 endforeach
 alias_target('unit_tests', unit_tests)
@@ -33,4 +35,5 @@ executable('write_opcode_capture', 'rnic_emu/write_opcode_capture.cpp',
   dependencies: [test_support, rnic_support],
   override_options: test_options)
 
+subdir('fuzz')
 subdir('verbs')

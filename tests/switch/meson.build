@@ -1,5 +1,7 @@
+switch_rig_source = files('rig.cpp')
+
 suites += {'switch': {
-  'sources': files(
+  'sources': switch_rig_source + files(
     'balancer_test.cpp',
     'bridge_test.cpp',
     'config_test.cpp',
@@ -9,7 +11,6 @@ suites += {'switch': {
     'multicast_test.cpp',
     'neighbour_test.cpp',
     'queueing_test.cpp',
-    'rig.cpp',
     'rerouting_test.cpp',
     'routing_test.cpp',
     'spraying_test.cpp',
