@@ -6,7 +6,21 @@
 
 #include "common/dpdk/settings.hpp"
 
+// Only a build with ThreadSanitizer has it.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak]] void AnnotateBenignRaceSized(const char* file, int line, const void* address,
+                                                      std::size_t length, const char* why);
+
 namespace spindrift::dpdk {
+namespace {
+
+void hide_from_thread_sanitizer(rte_mempool* /*pool*/, void* /*argument*/, rte_mempool_memhdr* chunk,
+                                unsigned /*index*/) {
+    AnnotateBenignRaceSized(__FILE__, __LINE__, chunk->addr, chunk->len,
+                            "mbufs change hands inside DPDK, unseen");
+}
+
+}  // namespace
 
 Bytes Mempool::Shape::memory() const {
     // The mempool adds a header and a trailer, and pads objects to spread them over the memory channels.
@@ -35,6 +49,9 @@ Mempool::Mempool(const Shape& shape, int socket) : capacity_(shape.capacity) {
             fmt::format("cannot allocate {} mbufs in {} MiB ({}): lower dpdk.mbufs, or give DPDK more "
                         "memory or hugepages",
                         shape.count, shape.memory().count >> 20, rte_strerror(rte_errno))};
+    }
+    if (AnnotateBenignRaceSized != nullptr) {
+        rte_mempool_mem_iter(pool_, hide_from_thread_sanitizer, nullptr);
     }
 }
 

@@ -102,6 +102,7 @@ def test_a_fault_comes_and_goes_during_a_verified_transfer(lab):
 
 
 @pytest.mark.parametrize("lcores", [1, min(len(CPUS), 2)], ids=["one-lcore", "two-lcores"])
+@pytest.mark.lcores
 def test_a_route_and_a_link_change_during_a_verified_transfer(lab, lcores):
     hosts, ups = [lab.memif(), lab.memif()], [lab.memif(), lab.memif()]
     for side in range(2):

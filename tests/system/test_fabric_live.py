@@ -7,6 +7,7 @@ from harness.topology import stream
 
 
 @pytest.mark.parametrize("lcores", [[], CPUS[:2]], ids=["one lcore", "two lcores"])
+@pytest.mark.lcores
 def test_both_clocks_give_the_same_goodputs(lab, lcores):
     # At this rate the shapers set the pace, and not the CPU.
     scenario = leaf_spine(2, 1, 2, rate="100Mbps") | {"switch.ecn.enabled": False, "dpdk.shaper_slack": "50ms"}

@@ -21,6 +21,7 @@ def gemma_fabric(lab, ack_timeout, hold_timeout, lcores=1):
 
 
 @pytest.mark.parametrize("lcores", [1, pytest.param(2, marks=TWO_CPUS)])
+@pytest.mark.lcores
 def test_a_flow_moves_and_its_receiver_sees_order(lab, lcores):
     # A process that loses its CPU must not look like a lost packet.
     summaries = gemma_fabric(lab, ack_timeout="30s", hold_timeout="30s", lcores=lcores).transfer(8, SIZE)

@@ -50,6 +50,7 @@ def broadcast(lab, is_declared, lcores=(), runs=1):
 @pytest.mark.parametrize("lcores", [pytest.param((), id="one_lcore"),
                                     pytest.param((0, 0, 1, 1), id="sender_on_the_first", marks=TWO_CPUS),
                                     pytest.param((1, 0, 0, 1), id="sender_on_the_second", marks=TWO_CPUS)])
+@pytest.mark.lcores
 def test_three_members_get_every_byte(lab, request, is_declared, lcores):
     captures = broadcast(lab, is_declared, lcores)
 

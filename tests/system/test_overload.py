@@ -107,6 +107,7 @@ def test_a_lossy_queue_runs_out_of_mbufs_before_bytes(lab):
 
 
 @pytest.mark.parametrize("lcores", [1, pytest.param(2, marks=TWO_CPUS)])
+@pytest.mark.lcores
 def test_an_lcore_is_offered_more_than_it_can_read(lab, lcores):
     """A looping capture always has another burst. Its frames are for a slow port, on the last lcore."""
     frames = [roce_frame(TOR_MACS[1], TOR_MACS[0], NEAR.host(20), FAR.host(20), qpn=qpn) for qpn in range(256, 320)]

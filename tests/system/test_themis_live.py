@@ -31,6 +31,7 @@ def waited_for_proof(nak, below, paths):
 
 
 @pytest.mark.parametrize("mode, lcores", [("uplink", 1), pytest.param("uplink", 2, marks=TWO_CPUS), ("source-port", 1)])
+@pytest.mark.lcores
 def test_naks_are_blocked_and_generated(lab, mode, lcores):
     paths = 4 if mode == "source-port" else 2
     fabric = Fabric(lab, NIC, links_down=paths // 2)

@@ -127,6 +127,7 @@ def test_shaped_port_is_never_faster_than_its_rate(lab):
 @TWO_CPUS
 @pytest.mark.parametrize("faults", [{}, loss("host1", 0.01)], ids=["clean", "lossy"])
 @pytest.mark.parametrize("link", ["memif", "vhost"])
+@pytest.mark.lcores
 def test_switch_on_two_lcores(lab, link, faults):
     rack = Rack(lab, make_link=getattr(lab, link))
     switch = rack.start_switch({"dpdk.lcores": CPUS[:2], "port.host0.lcore": CPUS[0], "port.host1.lcore": CPUS[1],
