@@ -180,4 +180,4 @@ def test_fasr_keeps_its_goodput_on_a_long_fat_link(lab, rate, delay):
 def test_a_budget_that_cannot_hold_the_pools_is_refused(lab):
     refused = run(lab, SCENARIO, "--set", "rnic.on_chip_memory=1KiB", status=2)
 
-    assert "8704 for the shared pools, and 260 for one QP" in refused.process.transcript()
+    assert "9472 for the shared pools, and 260 for one QP" in refused.process.transcript()
