@@ -132,6 +132,7 @@ def test_live_transfer_survives_faults_and_is_captured(lab):
               | table("fault.third", kind="drop", port="host1", nth=3))
     switch = rack.start_switch(faults | {"capture.last_hop.port": "host1"})
     receiver = rack.start_receiver()
+    switch.wait_for_output("port host1: link up")  # or the first ARP request is dropped
     rack.transfer(count=4, settings={"rnic.ack_timeout": "20ms"})
     received = receiver.shut_down()["rnic"]
     summary = switch.shut_down()

@@ -153,7 +153,9 @@ def test_tenants_weights_hold_between_programs(lab):
     clients = {}
     for tenant, qps in (("light", 4), ("heavy", 1)):
         port = free_tcp_port()
-        command = ("ib_write_bw", "-F", "-D", "4", "-s", "8192", "-t", "64", "-q", str(qps), "-p", str(port))
+        # Each keeps 2 MiB posted, which lasts while it waits for a CPU.
+        command = ("ib_write_bw", "-F", "-D", "4", "-s", "8192", "-t", str(256 // qps), "-Q", "4", "-q", str(qps),
+                   "-p", str(port))
         server = lab.start(*on("fabric/host1", *command))
         wait_for_listener(server, port)
         clients[tenant] = [SPINDRIFT, "exec", "--rnic", "fabric/host0", "--tenant", tenant, "--", *command, "127.0.0.1"]
