@@ -148,7 +148,7 @@ def test_themis_blocks_the_naks_of_spraying(lab, program):
 
 
 def test_tenants_weights_hold_between_programs(lab):
-    fabric = LiveFabric(lab, star(2, rate="200Mbps")
+    fabric = LiveFabric(lab, star(2, rate="50Mbps")
                         | {"rnic.scheduler": "palos", "tenant.light.weight": 1, "tenant.heavy.weight": 3})
     clients = {}
     for tenant, qps in (("light", 4), ("heavy", 1)):
