@@ -17,6 +17,7 @@ struct Counters {
     std::uint64_t rnr_naks_sent = 0;
     std::uint64_t rnr_naks_received = 0;
     std::uint64_t timeouts = 0;
+    std::uint64_t longest_timed_out_ns = 0;
     std::uint64_t duplicate_packets = 0;
     std::uint64_t out_of_sequence_packets = 0;
     std::uint64_t senseless_responses = 0;
@@ -64,6 +65,8 @@ struct Counters {
             {"rnr_naks_sent", &C::rnr_naks_sent, "RNR NAKs sent, because no receive was posted"},
             {"rnr_naks_received", &C::rnr_naks_received, "RNR NAKs received"},
             {"timeouts", &C::timeouts, "Expiries of the ACK timeout, or of one of `irn`'s"},
+            {"longest_timed_out_ns", &C::longest_timed_out_ns,
+             "The most time that one QP has spent waiting out timeouts", Merge::max},
             {"duplicate_packets", &C::duplicate_packets,
              "Requests and READ responses that had arrived before"},
             {"out_of_sequence_packets", &C::out_of_sequence_packets,

@@ -101,6 +101,14 @@ Duration Device::time_paused(Time now) const {
     return total;
 }
 
+bool Device::awaits_answer() const {
+    bool awaits = false;
+    qps_.for_each([&](const QueuePair& qp) {
+        awaits |= qp.state == QpState::ready_to_send && qp.requester.awaited > qp.requester.acknowledged;
+    });
+    return awaits;
+}
+
 Counters Device::counters() const {
     Counters counters = transport_.counters;
     transport_.recovery.report(counters);

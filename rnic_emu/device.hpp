@@ -112,6 +112,9 @@ public:
     Counters counters() const;
     /// Summed over the priorities.
     Duration time_paused(Time now) const;
+    PriorityProbe probe_priorities(Time now) const { return egress_.probe_priorities(now); }
+    /// Whether a peer owes any QP an answer. It looks at them all.
+    bool awaits_answer() const;
     const Drops& drops() const { return drops_; }
 
 private:

@@ -192,7 +192,8 @@ std::optional<QpStatus> Device::query_qp(Qpn qpn) const {
                     qp->is_datagram ? Service::unreliable_datagram : Service::reliable_connection,
                     qp->attributes.peer,
                     Psn{qp->requester.posted},
-                    qp->send_queue.size()};
+                    qp->send_queue.size(),
+                    qp->requester.timed_out};
 }
 
 std::vector<Qpn> Device::qpns() const {

@@ -136,6 +136,7 @@ void Egress::fill_burst(Scheduler& scheduler) {
     for (PrioritySet ready = 0;
          writer_.has_room() && (ready = (busy_lanes_ | port_.priorities_with_frames()) & ~paused) != 0;) {
         const Priority priority = arbiter_.next(ready);
+        ++turns_[priority];
         const std::size_t before = writer_.count();
         while (serve(scheduler, priority) && writer_.has_room() && !arbiter_.is_weighted(priority)) {
         }

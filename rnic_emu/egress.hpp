@@ -45,6 +45,10 @@ public:
 
     void set_rate(std::optional<Rate> rate);
 
+    PriorityProbe probe_priorities(Time now) const {
+        return {busy_lanes_ & ~PauseState{pauses_}.paused(now), turns_};
+    }
+
     PauseState& pauses() { return pauses_; }
     const PauseState& pauses() const { return pauses_; }
     PauseSender& pause_sender() { return pause_sender_; }
@@ -92,6 +96,7 @@ private:
     Prefetcher prefetcher_{qps_, transport_.regions};
     PauseState pauses_;
     PriorityArbiter arbiter_;
+    std::array<std::uint64_t, priority_count> turns_{};
     std::optional<std::uint8_t> ack_dscp_;
     std::array<Lane, priority_count> lanes_;
     Tenants tenants_;

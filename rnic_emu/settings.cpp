@@ -145,7 +145,9 @@ void describe(config::Section& section, Settings& settings) {
                 {.min = 0, .max = Psn::half_space});
     section.key(
         "ack_timeout", settings.ack_timeout,
-        "How long a QP waits for an answer before it resends. Retries wait twice, then four times as long.",
+        "How long a QP waits for an answer before it resends. Retries wait twice, then four times as long. "
+        "Unless it is set, it grows to the time that a workload's READs can wait for their turn, and a "
+        "scenario has [a rule of its own](fabric.md#the-ack-timeout).",
         {.min = microseconds(1), .max = seconds(60)});
     section.key("retry_count", settings.retry_count, "The resends without progress after which a QP fails.",
                 {.min = 0, .max = 7});

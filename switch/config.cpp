@@ -90,6 +90,10 @@ void describe(Section& section, Settings& settings) {
 void describe_shared(Section& section, Settings& settings) {
     section.key("load_balancer", settings.load_balancer, "How a route's ports share its traffic.",
                 {.choices = scheme_names()});
+    section.key("withdraw_routes", settings.withdraws_routes,
+                "Whether a switch that loses its last path to a prefix tells its neighbours at once, and "
+                "avoids the neighbours that tell it so.",
+                {.unset = "true if any class is sprayed"});
     section.key(
         "buffer", settings.buffer, "The most frame bytes that wait in the switch, PFC headroom included.",
         {.min = kibibytes(1),

@@ -22,6 +22,7 @@ struct Counters {
     std::uint64_t flooded = 0;
     std::uint64_t local_packets = 0;
     std::uint64_t link_control_frames = 0;
+    std::uint64_t route_notices = 0;
     std::uint64_t stations_learnt = 0;
     std::uint64_t station_moves = 0;
     std::uint64_t stations_refused = 0;
@@ -46,6 +47,7 @@ struct Counters {
     std::uint64_t hold_queues_in_use = 0;
     std::uint64_t hold_queues_peak = 0;
     std::uint64_t hold_timeouts = 0;
+    std::uint64_t hold_overflows = 0;
     std::uint64_t hold_queue_shortages = 0;
     std::uint64_t control_frames = 0;
     std::uint64_t control_bytes = 0;
@@ -78,6 +80,7 @@ struct Counters {
             {"flooded", &C::flooded, "Frames for a group or an unknown station, sent to their whole VLAN"},
             {"local_packets", &C::local_packets,
              "ARP, neighbour discovery and ping frames for the switch itself"},
+            {"route_notices", &C::route_notices, "Frames that told a neighbour of a prefix lost or regained"},
             {"link_control_frames", &C::link_control_frames,
              "MAC control and 802.1D link-local frames, which end at the port"},
             {"stations_learnt", &C::stations_learnt, "MAC addresses added to the bridge's table"},
@@ -114,6 +117,8 @@ struct Counters {
             {"hold_queues_in_use", &C::hold_queues_in_use, "Queues that hold packets now"},
             {"hold_queues_peak", &C::hold_queues_peak, "The most of them at one port", Merge::max},
             {"hold_timeouts", &C::hold_timeouts, "Queues that a timer released, and not the tail"},
+            {"hold_overflows", &C::hold_overflows,
+             "Queues that were released because the buffer had no room"},
             {"hold_queue_shortages", &C::hold_queue_shortages,
              "Moves that found no queue, and so may have reordered their flow"},
             {"control_frames", &C::control_frames,

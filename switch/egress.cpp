@@ -254,18 +254,23 @@ void Egress::publish_depth(Time now, PortId port) {
 }
 
 /// Charged to its ingress port, a held packet could pause the very link that another flow's tail has to come
-/// by. So it moves to the shared space, while that is less than half full. Beyond that, the hold's timer is
-/// the way out.
-void Egress::hold(Packet packet) {
-    ++held_;
-    const auto note = packet.note<Note>();
-    const Occupancy free = buffer_.free();
-    if (is_lossless(note) && free.bytes > buffer_.capacity().bytes / 2 + packet.length() &&
-        free.packets > buffer_.capacity().packets / 2) {
+/// by, and two such flows would wait for each other. So it moves to the shared space, or does not wait. A
+/// part of that space stays free, so that the pause thresholds stay above a frame.
+bool Egress::hold(Packet packet) {
+    constexpr std::uint64_t part_kept_free = 16;
+    if (const auto note = packet.note<Note>(); is_lossless(note)) {
+        const Occupancy free = buffer_.free();
+        const Occupancy all = buffer_.capacity();
+        if (free.bytes < all.bytes / part_kept_free + packet.length() ||
+            free.packets <= all.packets / part_kept_free) {
+            return false;
+        }
         discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
         buffer_.take(packet.length());
         packet.set_note(Note{gateway_port, note.egress(), note.priority()});
     }
+    ++held_;
+    return true;
 }
 
 void Egress::release(Packet packet) {
@@ -274,6 +279,12 @@ void Egress::release(Packet packet) {
     if (const PortId port = packet.note<Note>().egress(); !context_.ports[port].is_up) [[unlikely]] {
         purge(port);
     }
+}
+
+void Egress::discard(Packet packet) {
+    const auto note = packet.note<Note>();
+    refund(note.ingress(), note.priority(), packet.length());
+    context_.pool.release(packet);
 }
 
 std::size_t Egress::transmit_messages(PortId link, std::span<Packet> room) {
@@ -337,13 +348,8 @@ void Egress::purge(PortId outlet) {
         queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
         queue.bytes = 0;
         while (!queue.packets.empty()) {
-            const Packet packet = queue.packets.pop_front();
-            if (const auto note = packet.note<Note>(); is_lossless(note)) {
-                discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
-            } else {
-                buffer_.release({packet.length(), 1});
-            }
-            context_.drop(packet, &Drops::link_down);
+            discard(queue.packets.pop_front());
+            ++context_.drops.link_down;
         }
     }
     outlets_[outlet].occupied = 0;

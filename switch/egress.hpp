@@ -59,9 +59,12 @@ public:
         push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
     }
 
-    /// A packet from `landing` is about to wait somewhere, until `release`.
-    void hold(Packet packet);
+    /// A packet from `landing` is about to wait somewhere, until `release`. False if there is no room for
+    /// that.
+    [[nodiscard]] bool hold(Packet packet);
     void release(Packet packet);
+    /// A packet that has been charged to the buffer goes no further.
+    void discard(Packet packet);
 
     /// For a frame that waits before this stage, behind `ahead`. False if it is refused.
     bool charge(PortId ingress, Priority priority, std::uint32_t length, Occupancy ahead);
@@ -132,6 +135,7 @@ public:
     std::size_t queued_packets() const;
     std::size_t held_packets() const { return held_; }
     PortProbe probe(Time now, PortId port) const;
+    PriorityProbe probe_priorities(Time now, PortId port) const;
 
     /// Fills in all that this stage counts.
     void report(Time now, Snapshot& snapshot) const;

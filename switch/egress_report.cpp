@@ -23,6 +23,12 @@ PortProbe Egress::probe(Time now, PortId port) const {
     return probe;
 }
 
+PriorityProbe Egress::probe_priorities(Time now, PortId port) const {
+    PriorityProbe probe{outlets_[port].occupied & ~flow_control_[port].paused_at(now)};
+    std::ranges::transform(queues_[port], probe.turns.begin(), &Queue::tx_packets);
+    return probe;
+}
+
 PortSnapshot Egress::report(Time now, PortId port) const {
     PortSnapshot snapshot;
     flow_control_[port].report(now, snapshot);

@@ -72,7 +72,13 @@ Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, co
       mac_(settings.mac),
       is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
       trusts_pcp_(settings.trust == Trust::pcp),
-      received_(settings.ports.size()) {}
+      received_(settings.ports.size()) {
+    if (settings.withdraws_routes.value_or(Balancer::sprays(settings.load_balancer) ||
+                                           std::ranges::any_of(settings.class_balancers, &Balancer::sprays,
+                                                               &ClassBalancer::load_balancer))) {
+        withdrawals_.emplace(settings, context_, egress_, router_.routes());
+    }
+}
 
 void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     now_ = now;
@@ -247,11 +253,7 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
     const bool is_to_group = ethernet.destination.is_group();
     const Note note{ingress, no_port, transit.priority};
     if (ends_at_port(ethernet)) [[unlikely]] {
-        ++context_.counters.link_control_frames;
-        if (const PfcFrame* pause = PfcFrame::parse(packet.stored())) {
-            egress_.receive_pause(now, ingress, *pause);
-        }
-        context_.pool.release(packet);
+        obey_link_control(now, ingress, packet);
     } else if (balancer_.uses_tags() && transit.frame.type() == PathTag::ethertype) {
         context_.drop(packet, &Drops::bad_path_tag);
     } else if (is_for_switch(port, ethernet.destination) || (port.is_routed && is_to_group)) {
@@ -268,6 +270,22 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
     } else {
         bridge_.forward(now, packet, vlan, note);
     }
+}
+
+void Pipeline::obey_link_control(Time now, PortId ingress, Packet packet) {
+    ++context_.counters.link_control_frames;
+    if (const PfcFrame* pause = PfcFrame::parse(packet.stored())) {
+        egress_.receive_pause(now, ingress, *pause);
+    } else if (const RouteNotice* notice = withdrawals_ ? RouteNotice::parse(packet.stored()) : nullptr) {
+        using enum ShardMessage::Kind;
+        const ShardMessage message{.kind = notice->is_reachable != 0 ? prefix_regained : prefix_lost,
+                                   .port = ingress,
+                                   .address = notice->prefix.address,
+                                   .bytes = notice->prefix.length};
+        egress_.tell_others(message);
+        obey(now, message);
+    }
+    context_.pool.release(packet);
 }
 
 void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
@@ -295,13 +313,23 @@ void Pipeline::receive_from_shard(Time now, std::span<const Packet> burst) {
 void Pipeline::obey(Time now, const ShardMessage& message) {
     switch (message.kind) {
         case ShardMessage::Kind::link_up:
-            context_.ports[message.port].is_up = true;
-            router_.routes().update_paths(message.port);
-            interfaces_.link_came_up(now, message.port);
-            break;
         case ShardMessage::Kind::link_down:
-            context_.ports[message.port].is_up = false;
+            context_.ports[message.port].is_up = message.kind == ShardMessage::Kind::link_up;
             router_.routes().update_paths(message.port);
+            if (context_.ports[message.port].is_up) {
+                interfaces_.link_came_up(now, message.port);
+            }
+            if (withdrawals_) {
+                withdrawals_->on_link(now, message.port);
+            }
+            break;
+        case ShardMessage::Kind::prefix_lost:
+        case ShardMessage::Kind::prefix_regained:
+            if (withdrawals_) {
+                withdrawals_->on_notice(now, message.port,
+                                        {message.address, static_cast<std::uint8_t>(message.bytes)},
+                                        message.kind == ShardMessage::Kind::prefix_regained);
+            }
             break;
         case ShardMessage::Kind::station:
             bridge_.copy_station(now, message.port, message.link);
@@ -341,12 +369,16 @@ void Pipeline::advance(Time now) {
         interfaces_.advance(now);
         router_.advance(now);
         balancer_.advance(now);
+        if (withdrawals_) {
+            withdrawals_->advance(now);
+        }
         land(now);
     }
 }
 
 Time Pipeline::next_deadline() const {
-    return std::min({interfaces_.next_deadline(), router_.next_deadline(), balancer_.next_deadline()});
+    return std::min({interfaces_.next_deadline(), router_.next_deadline(), balancer_.next_deadline(),
+                     withdrawals_ ? withdrawals_->next_deadline() : Time::never()});
 }
 
 void Pipeline::set_link(Time now, PortId port, bool up) {
@@ -359,8 +391,8 @@ void Pipeline::set_link(Time now, PortId port, bool up) {
     }
 }
 
-void Pipeline::set_routes(std::span<const Route> routes) {
-    router_.routes().set_routes(routes);
+void Pipeline::set_routes(Time now, std::span<const Route> routes) {
+    withdrawals_ ? withdrawals_->set_routes(now, routes) : router_.routes().set_routes(routes);
 }
 
 void Pipeline::set_rate(PortId port, std::optional<Rate> rate) {

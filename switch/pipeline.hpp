@@ -2,6 +2,7 @@
 #pragma once
 
 #include "switch/balance/schemes.hpp"
+#include "switch/forwarding/withdrawals.hpp"
 #include "switch/multicast/cepheus.hpp"
 
 namespace spindrift::switching {
@@ -18,13 +19,16 @@ public:
     Time next_deadline() const override;
     void set_link(Time now, PortId port, bool up) override;
 
-    void set_routes(std::span<const Route> routes) override;
+    void set_routes(Time now, std::span<const Route> routes) override;
     void set_rate(PortId port, std::optional<Rate> rate) override;
     void set_thresholds(const Settings& settings) override { egress_.set_thresholds(settings); }
     Tables tables(Time now) override;
     std::size_t held_packets() const override;
     Snapshot snapshot() const override;
     PortProbe probe(Time now, PortId port) const override;
+    PriorityProbe probe_priorities(Time now, PortId port) const override {
+        return egress_.probe_priorities(now, port);
+    }
 
 private:
     struct Received {
@@ -57,6 +61,9 @@ private:
     /// Takes a frame that is not for the router.
     void bridge_or_consume(Time now, PortId ingress, const Transit& transit);
 
+    /// Takes a frame that ends at its port.
+    void obey_link_control(Time now, PortId ingress, Packet packet);
+
     bool is_for_switch(const Port& port, const wire::MacAddress& destination) const;
     void receive_from_shard(Time now, std::span<const Packet> burst);
     /// Ends every call that can have queued a frame.
@@ -74,6 +81,7 @@ private:
     Bridge bridge_;
     Interfaces interfaces_;
     Router router_;
+    std::optional<Withdrawals> withdrawals_;
     Balancer balancer_;
     multicast::Cepheus cepheus_;
     PriorityMap priorities_;

@@ -143,6 +143,8 @@ struct Settings {
     /// The router's addresses among the bridged ports.
     std::vector<wire::IpPrefix> gateways;
     std::string load_balancer = "ecmp";
+    /// See `Withdrawals`. By default, if any traffic is sprayed.
+    std::optional<bool> withdraws_routes;
     /// The most frame bytes that wait in the whole switch. `BufferPlan` has the default.
     std::optional<Bytes> buffer;
     PfcSettings pfc;

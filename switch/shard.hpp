@@ -6,6 +6,7 @@
 #include "common/core/engine.hpp"
 #include "common/core/neighbour_table.hpp"
 #include "common/core/packet_pool.hpp"
+#include "common/core/priority_arbiter.hpp"
 #include "switch/counters.hpp"
 #include "switch/settings.hpp"
 
@@ -54,7 +55,7 @@ class Shard : public Engine {
 public:
     /// Replaces the routes, though not the subnets of the switch's own addresses. Call it on every shard.
     /// Throws `std::invalid_argument` for a route that cannot be, and keeps the old ones.
-    virtual void set_routes(std::span<const Route> routes) = 0;
+    virtual void set_routes(Time now, std::span<const Route> routes) = 0;
 
     /// Takes `ecn` and `pfc.alpha` from settings that are otherwise those it was made with.
     virtual void set_thresholds(const Settings& settings) = 0;
@@ -69,6 +70,7 @@ public:
 
     /// For a port of this shard.
     virtual PortProbe probe(Time now, PortId port) const = 0;
+    virtual PriorityProbe probe_priorities(Time now, PortId port) const = 0;
 
 protected:
     using Engine::Engine;

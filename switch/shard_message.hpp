@@ -17,6 +17,8 @@ struct ShardMessage {
         neighbour_unreachable,  ///< From the owner of the interface `port`.
         queue_depth,            ///< From the owner of `port`: `bytes` wait there, and it is `paused`.
         control,                ///< A control frame came in by `port`.
+        prefix_lost,            ///< The peer of `port` cannot reach `address`, with the length `bytes`.
+        prefix_regained,
         // About the multicast group at `address`, in the version `bytes`. Here `port` is a shard.
         group_wanted,  ///< `port` wants to own it.
         group_part,    ///< From `port`, which hands it over: the next `part` of it.

@@ -46,7 +46,7 @@ void add_combination(const Run& run, std::span<const Result> seeds, std::vector<
     for (std::size_t workload = 0; workload < std::max<std::size_t>(workloads.size(), 1); ++workload) {
         Row& row = rows.emplace_back(run.values);
         row.push_back(workloads.empty() ? "-" : workloads[workload].name);
-        row.push_back(tally(seeds));
+        row.push_back(tally(seeds) + slowness_of(seeds));
         for (std::size_t measure = 0; measure < measures.size(); ++measure) {
             if (!measures[measure].heading.empty()) {
                 row.push_back(mean_and_range(over_seeds(seeds, workload, measure)));

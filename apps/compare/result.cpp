@@ -4,6 +4,7 @@
 #include <fstream>
 #include <numeric>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace spindrift::apps::compare {
@@ -45,6 +46,17 @@ std::string_view to_string(Result::Status status) {
     return names[static_cast<std::size_t>(status)];
 }
 
+std::string slowness_of(std::span<const Result> results) {
+    std::vector<std::string> parts;
+    for (const auto& [flag, name] :
+         {std::pair{&Result::has_stalled, "stalled"}, {&Result::is_mostly_timeouts, "mostly timeouts"}}) {
+        if (const auto count = std::ranges::count(results, true, flag); count > 0) {
+            parts.push_back(fmt::format("{} {}", count, name));
+        }
+    }
+    return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
+}
+
 Result read_result(const Options& options, const Run& run) {
     Json timing = read_json(options.out / run.folder / "timing.json");
     if (!timing.is_object()) {
@@ -62,6 +74,8 @@ Result read_result(const Options& options, const Run& run) {
     if (is_true("partial")) {
         result.status = Result::Status::partial;
     }
+    result.has_stalled = number_at(summary, "/stalls") > 0;
+    result.is_mostly_timeouts = is_true("mostly_timeouts");
     for (const auto& entry : summary["workloads"].items()) {
         WorkloadResult& workload = result.workloads.emplace_back(WorkloadResult{entry.key()});
         for (std::size_t i = 0; i < measures.size(); ++i) {

@@ -53,6 +53,8 @@ inline constexpr auto measures = std::to_array<Measure>({
     {"run_rnic_paused_ns", "/rnic/paused_ns"},
     {"run_reroutes", "/switch/reroutes"},
     {"run_hold_timeouts", "/switch/hold_timeouts"},
+    {"timed_out_us", "/timed_out_us"},
+    {"run_stalled_us", "/stalled_us"},
 });
 
 /// The others follow the `folder` column, so that no column ever changes its place.
@@ -70,12 +72,17 @@ struct Result {
 
     Status status = Status::missing;
     std::vector<WorkloadResult> workloads;
+    bool has_stalled = false;
+    bool is_mostly_timeouts = false;
 
     /// A failure is a result too: the same run would fail again.
     bool is_finished() const { return status == Status::ok || status == Status::failed; }
 };
 
 std::string_view to_string(Result::Status status);
+
+/// As in " (2 stalled, 1 mostly timeouts)", or empty.
+std::string slowness_of(std::span<const Result> results);
 
 Result read_result(const Options& options, const Run& run);
 

@@ -124,7 +124,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     std::ranges::for_each(capture_problems, log::error);
 
     // The table comes first, so that a full disk does not lose the result altogether.
-    const bool is_printed = print(daemon.report(summary.nodes.front()));
+    const bool is_printed = print(daemon.report(summary.nodes.front()) + warning_lines(summary));
     std::vector<OutputFolder::File> files{{"config.toml", daemon.effective_config()},
                                           {"summary.json", to_json(summary)}};
     if (summary.nodes.front().rnic_snapshot) {

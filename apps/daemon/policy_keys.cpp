@@ -182,13 +182,15 @@ Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::
                            std::span<const rnic::PlannedChange> changes) {
     using rnic::scheduler::Palos;
     const rnic::Tenants tenants{settings.tenants};
+    double qps = 0;
     const auto tenant_of = [&](const Claim& claim) {
         return tenants.find(claim.keys->tenant.value_or("")).value_or(rnic::default_tenant);
     };
     std::map<rnic::TenantId, double> qp_weights;
     for (const Claim& claim : claims) {
-        qp_weights[tenant_of(claim)] +=
-            static_cast<double>(claim.keys->weight) * (claim.stream != nullptr ? claim.stream->qps : 1);
+        const double own_qps = claim.stream != nullptr ? claim.stream->qps : 1;
+        qps += own_qps;
+        qp_weights[tenant_of(claim)] += static_cast<double>(claim.keys->weight) * own_qps;
     }
     double tenant_weights = 0;
     for (const auto& [id, sum] : qp_weights) {
@@ -197,9 +199,13 @@ Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::
     const std::uint64_t turn = std::get<Palos::Settings>(settings.schedulers).chunk.count + settings.path_mtu;
     double longest = 0;
     for (const Claim& claim : claims) {
-        if (settings.scheduler != Palos::Settings::name || claim.stream == nullptr ||
-            claim.stream->op != rnic::workload::Op::read) {
+        if (claim.stream == nullptr || claim.stream->op != rnic::workload::Op::read) {
             continue;
+        }
+        if (settings.scheduler != Palos::Settings::name) {
+            // A packet for each QP, and as much again for headers and for a port that is not always busy.
+            longest = line_rate.time_for(std::uint64_t{settings.path_mtu} * 2).seconds() * qps;
+            break;
         }
         const rnic::TenantSettings& tenant = tenants[tenant_of(claim)];
         Rate limit = tenant.rate_limit.value_or(line_rate);
@@ -222,7 +228,7 @@ void warn_of_read_wait(const rnic::Settings& settings, Duration wait, config::Do
     if (wait > settings.ack_timeout) {
         document.warning(
             {"rnic", "ack_timeout"},
-            fmt::format("under these weights and limits a READ's responses can wait {} for their turn, "
+            fmt::format("with these QPs, weights and limits a READ's responses can wait {} for their turn, "
                         "so READs will be repeated and may fail; set a longer timeout",
                         config::spell(wait)));
     }

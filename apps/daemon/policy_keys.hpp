@@ -20,7 +20,7 @@ struct Claim {
     const rnic::workload::StreamSettings* stream = nullptr;
 };
 
-/// About how long Palos can keep a READ's responses waiting, if all these workloads meet at one port.
+/// About how long the scheduler can keep a READ's responses waiting, if all these workloads meet at one port.
 Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::span<const Claim> claims,
                            std::span<const rnic::PlannedChange> changes);
 void warn_of_read_wait(const rnic::Settings& settings, Duration wait, config::Document& document);

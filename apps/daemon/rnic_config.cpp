@@ -129,7 +129,7 @@ std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings) 
     return std::nullopt;
 }
 
-rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, config::Document& document) {
+rnic::HostSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document) {
     if (config.ports.size() > 1) {
         document.error({"port", config.ports[1].name},
                        "an RNIC has one port, and that is " + config::quote(config.ports[0].name));
@@ -159,6 +159,12 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
     for (const RnicWorkload& workload : config.workloads) {
         const auto* stream = std::get_if<RnicWorkload::Stream>(&workload.kind);
         claims.push_back({&workload, stream != nullptr ? &stream->settings : nullptr});
+    }
+    if (!document.is_set({"rnic", "ack_timeout"})) {
+        // Whatever the port's rate, the peer may be a process that sends no faster than this.
+        const Rate rate = std::min(settings.port.nominal_rate(), gbps(5));
+        settings.rnic.ack_timeout = config.rnic.ack_timeout =
+            std::max(config.rnic.ack_timeout, longest_read_wait(config.rnic, rate, claims, config.changes));
     }
     warn_of_read_wait(config.rnic,
                       longest_read_wait(config.rnic, settings.port.nominal_rate(), claims, config.changes),

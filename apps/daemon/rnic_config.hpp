@@ -32,8 +32,9 @@ struct RnicConfig {
 
 void describe(config::Section& root, RnicConfig& config);
 
-/// Settings that `make_host` accepts. Throws `config::Error` at the key that is at fault.
-rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, config::Document& document);
+/// Settings that `make_host` accepts. It fills in the defaults that follow from other keys, and throws
+/// `config::Error` at the key that is at fault.
+rnic::HostSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document);
 
 /// What is wrong, if the port's MTU is too small for a workload's packets.
 std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings);

@@ -2,10 +2,12 @@
 
 #include <utility>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "apps/daemon/options.hpp"
 #include "apps/daemon/workload_json.hpp"
+#include "common/config/value.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -99,7 +101,64 @@ Json tenant_json(const TenantReport& tenant) {
             {"workloads", tenant.workloads}};
 }
 
+double in_ms(Duration duration) {
+    return duration.seconds() * 1e3;
+}
+
+std::vector<std::string> timeout_warnings(const Summary& summary) {
+    std::vector<std::string> warnings;
+    const auto check = [&](Duration timed_out, Duration whole, const std::string& of_what) {
+        if (timed_out * 2 > whole) {
+            warnings.push_back(
+                fmt::format("mostly timeouts: one QP waited out timeouts for {:.3f} of the {:.3f} ms of {}",
+                            in_ms(timed_out), in_ms(whole), of_what));
+        }
+    };
+    constexpr std::size_t most = 8;
+    for (const WorkloadReport& workload : summary.workloads) {
+        const rnic::workload::Result& totals = workload.totals;
+        if (const auto time = totals.completion_time(); time && totals.ok() && warnings.size() < most) {
+            check(totals.timed_out, *time, "workload " + config::quote(totals.name));
+        }
+    }
+    if (warnings.empty()) {
+        std::uint64_t longest = 0;
+        for (const NodeResult& node : summary.nodes) {
+            longest =
+                std::max(longest, node.rnic_snapshot ? node.rnic_snapshot->counters.longest_timed_out_ns : 0);
+        }
+        check(nanoseconds(static_cast<std::int64_t>(longest)), summary.elapsed, "the run");
+    }
+    return warnings;
+}
+
 }  // namespace
+
+bool Summary::is_mostly_timeouts() const {
+    return !timeout_warnings(*this).empty();
+}
+
+std::vector<std::string> Summary::warnings() const {
+    std::vector<std::string> all = timeout_warnings(*this);
+    if (stalls.count > 0) {
+        all.push_back(fmt::format(
+            "stalled: with work in flight, nothing was delivered for {:.3f} ms from {:.3f} ms on{}",
+            in_ms(stalls.longest), in_ms(stalls.longest_at - Time{}),
+            stalls.count > 1
+                ? fmt::format(", and for {:.3f} ms in all {} stalls", in_ms(stalls.total), stalls.count)
+                : ""));
+    }
+    all.insert(all.end(), starvations.begin(), starvations.end());
+    return all;
+}
+
+std::string warning_lines(const Summary& summary) {
+    std::string text;
+    for (const std::string& warning : summary.warnings()) {
+        text += "warning: " + warning + '\n';
+    }
+    return text;
+}
 
 void NodeResult::blame_faults_for_link_drops() {
     if (switch_snapshot) {
@@ -143,6 +202,10 @@ std::string to_json(const Summary& summary) {
                     {"ok", summary.ok()},
                     {"partial", summary.is_partial()},
                     {"elapsed_us", summary.elapsed.microseconds()},
+                    {"warnings", summary.warnings()},
+                    {"mostly_timeouts", summary.is_mostly_timeouts()},
+                    {"stalls", summary.stalls.count},
+                    {"stalled_us", summary.stalls.total.microseconds()},
                     {"workloads", workloads},
                     {"tenants", tenants},
                     {"rnic", rnics.json()},

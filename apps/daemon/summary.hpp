@@ -34,6 +34,14 @@ struct NodeResult {
     bool ok() const { return mbufs_leaked == 0 && (!rnic_snapshot || rnic_snapshot->ok()); }
 };
 
+/// The times that a fabric had work in flight, and delivered nothing for many round trips.
+struct Stalls {
+    std::uint64_t count = 0;
+    Duration total;
+    Duration longest;
+    Time longest_at;
+};
+
 struct Summary {
     Clock clock = Clock::live;
     std::uint64_t seed = 0;
@@ -41,6 +49,14 @@ struct Summary {
     std::vector<NodeResult> nodes;
     std::vector<WorkloadReport> workloads;
     std::vector<TenantReport> tenants;
+    // These two only in a scenario.
+    Stalls stalls;
+    std::vector<std::string> starvations;
+
+    /// Whether one QP spent most of the run, or of its workload's time, waiting out timeouts.
+    bool is_mostly_timeouts() const;
+    /// A sentence for each thing that makes the run's times say little about its mechanisms.
+    std::vector<std::string> warnings() const;
 
     bool ok() const { return std::ranges::all_of(nodes, &NodeResult::ok); }
     bool is_partial() const {
@@ -48,6 +64,9 @@ struct Summary {
                                    [](const WorkloadReport& each) { return each.totals.is_partial; });
     }
 };
+
+/// For the terminal.
+std::string warning_lines(const Summary& summary);
 
 std::string to_json(const Summary& summary);
 

@@ -141,9 +141,9 @@ void SwitchDaemon::adopt(const Daemon& next, dpdk::Runtime& runtime) {
     settings_.ecn = wanted.ecn;
     settings_.pfc.alpha = wanted.pfc.alpha;
     for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
-        runtime.lcore(shard).call([&](Time /*now*/) {
+        runtime.lcore(shard).call([&](Time now) {
             if (has_other_routes) {
-                shards_[shard]->set_routes(settings_.routes);
+                shards_[shard]->set_routes(now, settings_.routes);
             }
             shards_[shard]->set_thresholds(settings_);
         });

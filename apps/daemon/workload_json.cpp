@@ -50,6 +50,7 @@ Json workload_json(const WorkloadReport& workload) {
             {"bytes", totals.bytes},
             {"corrupt_bytes", or_null(totals.corrupt_bytes)},
             {"completion_us", completion ? Json(completion->microseconds()) : Json()},
+            {"timed_out_us", totals.timed_out.microseconds()},
             {"goodput_gbps", or_null(totals.goodput_gbps())},
             {"messages_per_s", or_null(totals.messages_per_second())},
             {"fct_us", spread_json(workload.fct_us)},

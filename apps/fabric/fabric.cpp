@@ -10,6 +10,7 @@
 #include "apps/fabric/ideal_time.hpp"
 #include "apps/fabric/live_network.hpp"
 #include "common/wire/cm.hpp"
+#include "rnic_emu/device.hpp"
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
@@ -53,12 +54,16 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
     LiveNetwork* live = make_network(std::move(eal_arguments));
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         if (!plan.attachment_of(host)) {
-            add_host(host);
+            add_host(emulated_.emplace_back(host));
         }
     }
-    const Routing routing{topology_};
+    schedule_route_changes();
+    if (const auto first = route_changes_.extract(Time{})) {
+        avoided_links_ = first.mapped();
+    }
+    const Routing routing{topology_, avoided_links_};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
-        add_switch(node, routing, live);
+        add_switch(emulated_.emplace_back(node), routing, live);
     }
     for (const Cable& cable : cables_) {
         if (const auto attachment = plan.attachment_of(cable.a.node)) {
@@ -67,7 +72,6 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
             network_->connect(cable);
         }
     }
-    schedule_route_changes();
     network_->start();
 }
 
@@ -163,6 +167,7 @@ void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destina
 }
 
 /// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
+/// A link that is down at the start was never in the routes.
 void Fabric::schedule_route_changes() {
     std::map<Time, std::vector<std::pair<LinkId, bool>>> changes;
     for (LinkId link = 0; link < cables_.size(); ++link) {
@@ -170,7 +175,9 @@ void Fabric::schedule_route_changes() {
         for (const LinkState& state : link_changes(cables_[link].faults_into_a(), cables_[link].rate)) {
             if (std::exchange(is_up, state.is_up) != state.is_up &&
                 !topology_.is_host(cables_[link].a.node)) {
-                changes[state.at + plan_.scenario().topology.reconvergence].emplace_back(link, is_up);
+                const Duration delay =
+                    state.at == Time{} ? Duration{} : plan_.scenario().topology.reconvergence;
+                changes[state.at + delay].emplace_back(link, is_up);
             }
         }
     }
@@ -205,7 +212,7 @@ void Fabric::change_routes(const std::vector<LinkId>& down) {
     const Routing routing{topology_, down};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const std::vector<switching::Route> routes = plan_.routes(node, routing);
-        network_->call(node, [&](Time) { switches_[node - topology_.host_count()]->set_routes(routes); });
+        network_->call(node, [&](Time now) { shard(node).set_routes(now, routes); });
     }
 }
 
@@ -261,27 +268,52 @@ void Fabric::visit_results(const std::function<void(const rnic::workload::Result
     std::ranges::for_each(results, visit);
 }
 
-void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
-    std::vector<NodeId> nodes;
-    std::vector<std::vector<switching::PortProbe>> probes(topology_.node_count());
-    for (NodeId node = 0; node < topology_.node_count(); ++node) {
-        if (!topology_.is_host(node) || hosts_[node]) {
-            nodes.push_back(node);
-            probes[node].resize(topology_.nodes[node].links.size());
-        }
-    }
-    call_each(*network_, nodes, [&](NodeId node, Time now) {
+template <typename Probe>
+void Fabric::probe_each_port(auto probe, const std::function<void(NodeId, PortId, const Probe&)>& visit) {
+    std::vector<std::vector<Probe>> probes(topology_.node_count());
+    call_each(*network_, emulated_, [&](NodeId node, Time now) {
+        probes[node].resize(topology_.nodes[node].links.size());
         for (std::size_t port = 0; port < probes[node].size(); ++port) {
-            probes[node][port] = topology_.is_host(node)
-                                     ? switching::PortProbe{.paused = host(node).time_paused(now)}
-                                     : shard(node).probe(now, static_cast<PortId>(port));
+            probes[node][port] = probe(node, static_cast<PortId>(port), now);
         }
     });
-    for (const NodeId node : nodes) {
+    for (const NodeId node : emulated_) {
         for (std::size_t port = 0; port < probes[node].size(); ++port) {
             visit(node, static_cast<PortId>(port), probes[node][port]);
         }
     }
+}
+
+void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
+    const auto probe = [&](NodeId node, PortId port, Time now) {
+        return topology_.is_host(node) ? switching::PortProbe{.paused = host(node).time_paused(now)}
+                                       : shard(node).probe(now, port);
+    };
+    probe_each_port(probe, visit);
+}
+
+void Fabric::probe_priorities(const std::function<void(NodeId, PortId, const PriorityProbe&)>& visit) {
+    const auto probe = [&](NodeId node, PortId port, Time now) {
+        return topology_.is_host(node) ? host(node).device().probe_priorities(now)
+                                       : shard(node).probe_priorities(now, port);
+    };
+    probe_each_port(probe, visit);
+}
+
+rnic::Counters Fabric::rnic_counters() {
+    rnic::Counters total;
+    call_each(*network_, std::span{emulated_}.first(emulated_.size() - topology_.switch_count()),
+              [&](NodeId node, Time) { merge_counters(total, host(node).device().counters()); });
+    return total;
+}
+
+bool Fabric::has_work_in_flight() {
+    bool has_work = false;
+    call_each(*network_, emulated_, [&](NodeId node, Time) {
+        has_work = has_work || (topology_.is_host(node) ? host(node).device().awaits_answer()
+                                                        : shard(node).held_packets() > 0);
+    });
+    return has_work;
 }
 
 NodeResult Fabric::collect(NodeId node) {
@@ -325,7 +357,7 @@ Summary Fabric::finish() {
             }
         }
     }
-    const IdealTime ideal{topology_, {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
+    const IdealTime ideal{plan_.at_best_rates(), {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
     summary.workloads =
         merge_results(scenario.workloads, plan_.workloads(), snapshots,
                       [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation,

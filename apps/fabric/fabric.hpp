@@ -55,6 +55,12 @@ public:
 
     /// Calls `visit` for each port of each node but the attached ones, in the order of the nodes.
     void probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit);
+    void probe_priorities(const std::function<void(NodeId, PortId, const PriorityProbe&)>& visit);
+
+    /// Over all hosts.
+    rnic::Counters rnic_counters();
+    /// A switch holds a packet, or a QP waits for an answer.
+    bool has_work_in_flight();
 
     /// Stops the network and takes it apart.
     Summary finish();
@@ -69,6 +75,9 @@ private:
     void add_switch(NodeId node, const Routing& routing, const LiveNetwork* live);
     void schedule_route_changes();
     void change_routes(const std::vector<LinkId>& down);
+    /// Calls `probe(node, port, now)` where each engine runs, and then `visit` here.
+    template <typename Probe>
+    void probe_each_port(auto probe, const std::function<void(NodeId, PortId, const Probe&)>& visit);
     NodeResult collect(NodeId node);
 
     const FabricPlan& plan_;
@@ -81,6 +90,8 @@ private:
     std::vector<std::unique_ptr<VerbsAccess>> verbs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;
     std::map<wire::IpAddress, NodeId> host_at_;
+    /// All but the attached hosts.
+    std::vector<NodeId> emulated_;
     /// The hosts that have workloads, and how many of the first are known to have ended theirs.
     std::vector<NodeId> senders_;
     std::size_t ended_senders_ = 0;

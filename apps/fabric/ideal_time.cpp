@@ -95,13 +95,50 @@ Passage carry(const Train& train, const Way& way) {
 
 /// A short last packet arrives close behind the one before, so on a slower link its ACK can wait for that
 /// one's.
-Duration acknowledge(Passage passage, bool is_behind_an_ack, std::uint32_t ack, const Way& way) {
+Duration acknowledge_both(Passage passage, const Way& way) {
     way.each_rate([&](Rate rate) {
-        const Duration each = time_on(rate, ack);
+        const Duration each = time_on(rate, link_bytes(Opcode::acknowledge, 0));
         passage.before_last += each;
-        passage.last = (is_behind_an_ack ? std::max(passage.last, passage.before_last) : passage.last) + each;
+        passage.last = std::max(passage.last, passage.before_last) + each;
     });
     return passage.last;
+}
+
+/// The least time that one frame takes from leaf to leaf.
+Duration cross(const Ways& ways, std::uint32_t bytes) {
+    Duration best{std::numeric_limits<std::int64_t>::max()};
+    for (const PathTiming& path : ways.fastest) {
+        Duration time = path.delay;
+        for (const Rate rate : path.rates) {
+            time += time_on(rate, bytes);
+        }
+        best = std::min(best, time);
+    }
+    return best;
+}
+
+/// Over several paths frames pass each other. However they are spread, each has to cross by itself, and all
+/// have to get through the first link, the fabric and the last link.
+Duration spread(const Train& train, Rate out, const Ways& ways, Rate width, Rate in) {
+    const std::uint64_t full = train.count > 1 ? train.first + (train.count - 2) * train.middle : 0;
+    const std::uint64_t all = full + train.last;
+    const auto at_far_leaf = [&](std::uint64_t sent, std::uint32_t frame) {
+        return time_on(out, sent) + cross(ways, frame);
+    };
+    const Duration last = at_far_leaf(all, train.last);
+    const Duration floor = last + time_on(in, train.last);
+    if (train.count == 1) {
+        return floor;
+    }
+    const std::uint32_t before_last = train.count > 2 ? train.middle : train.first;
+    // Only the first frame, the second and the last can be the earliest.
+    const Duration earliest_full =
+        std::min(at_far_leaf(train.first, train.first), at_far_leaf(train.first + before_last, before_last));
+    const Duration delay = cross(ways, 0);
+    return std::max({floor, at_far_leaf(full, before_last) + time_on(in, before_last),
+                     earliest_full + time_on(in, full), std::min(earliest_full, last) + time_on(in, all),
+                     time_on(out, train.first) + time_on(width, all) + delay +
+                         time_on(in, std::min(train.middle, train.last))});
 }
 
 }  // namespace
@@ -115,37 +152,39 @@ IdealTime::IdealTime(const Topology& topology, const IdealFraming& framing)
     }
 }
 
-Duration IdealTime::one_way(NodeId requester, NodeId responder, const IdealMessage& message) const {
-    const Access& near = hosts_[requester];
-    const Access& far = hosts_[responder];
+Duration IdealTime::one_way(NodeId from, NodeId to, const IdealMessage& message) const {
+    const Access& near = hosts_[from];
+    const Access& far = hosts_[to];
+    const Ways& there = paths_.between(near.leaf_index, far.leaf_index);
     const Train data = data_train(framing_, message);
-    Duration best{std::numeric_limits<std::int64_t>::max()};
-    for (const PathTiming& there : paths_.between(near.leaf_index, far.leaf_index)) {
-        best = std::min(best, carry(data, {near.rate, there, far.rate}).last + there.delay);
+    if (there.width) {
+        const Rate width = std::min(*there.width, *paths_.between(far.leaf_index, near.leaf_index).width);
+        return spread(data, near.rate, there, width, far.rate) + near.delay + far.delay;
     }
-    return best + near.delay + far.delay;
+    const PathTiming& path = there.fastest.front();
+    return carry(data, {near.rate, path, far.rate}).last + path.delay + near.delay + far.delay;
 }
 
 Duration IdealTime::fct(NodeId requester, NodeId responder, const IdealMessage& message) const {
     const Access& near = hosts_[requester];
     const Access& far = hosts_[responder];
-    const bool is_read = message.op == IdealMessage::Op::read;
-    const Train data = data_train(framing_, message);
-    const Train request = is_read ? Train{.last = link_bytes(Opcode::read_request, 0)} : data;
-    const std::uint32_t ack = link_bytes(Opcode::acknowledge, 0);
-    const bool is_behind_an_ack = data.count > 1 && framing_.ack_every == 1;
-
-    Duration best{std::numeric_limits<std::int64_t>::max()};
-    for (const PathTiming& there : paths_.between(near.leaf_index, far.leaf_index)) {
-        const Passage arrival = carry(request, {near.rate, there, far.rate});
-        for (const PathTiming& back : paths_.between(far.leaf_index, near.leaf_index)) {
-            const Way home{far.rate, back, near.rate};
-            const Duration sending = is_read ? arrival.last + carry(data, home).last
-                                             : acknowledge(arrival, is_behind_an_ack, ack, home);
-            best = std::min(best, sending + there.delay + back.delay);
-        }
+    const Ways& there = paths_.between(near.leaf_index, far.leaf_index);
+    const auto one_frame = [&](Opcode opcode) {
+        const std::uint32_t bytes = link_bytes(opcode, 0);
+        return time_on(near.rate, bytes) + near.delay + cross(there, bytes) + time_on(far.rate, bytes) +
+               far.delay;
+    };
+    if (message.op == IdealMessage::Op::read) {
+        return one_frame(Opcode::read_request) + one_way(responder, requester, message);
     }
-    return best + (near.delay + far.delay) * 2;
+    const Train data = data_train(framing_, message);
+    if (there.width || data.count == 1 || framing_.ack_every > 1) {
+        return one_way(requester, responder, message) + one_frame(Opcode::acknowledge);
+    }
+    const PathTiming& path = there.fastest.front();
+    const PathTiming& back = paths_.between(far.leaf_index, near.leaf_index).fastest.front();
+    return acknowledge_both(carry(data, {near.rate, path, far.rate}), {far.rate, back, near.rate}) +
+           (near.delay + path.delay + far.delay) * 2;
 }
 
 }  // namespace spindrift::apps

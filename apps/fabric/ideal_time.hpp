@@ -1,4 +1,5 @@
-// The FCT of one message on the idle fabric, which slowdown is measured against. See docs/topologies.md.
+// The least FCT that any scheme can give one message on the idle fabric, which slowdown is measured against.
+// See docs/topologies.md.
 #pragma once
 
 #include "apps/fabric/routing_paths.hpp"
@@ -27,8 +28,8 @@ public:
     /// different hosts. Any thread may call it.
     Duration fct(NodeId requester, NodeId responder, const IdealMessage& message) const;
 
-    /// From the post of a SEND or WRITE until its last bit is at the responder.
-    Duration one_way(NodeId requester, NodeId responder, const IdealMessage& message) const;
+    /// From when the first host begins to send the message's data until its last bit is at the second.
+    Duration one_way(NodeId from, NodeId to, const IdealMessage& message) const;
 
 private:
     struct Access {

@@ -3,6 +3,7 @@ fabric = declare_dependency(
   link_with: library('fabric',
     files(
       'addresses.cpp',
+      'backlog.cpp',
       'fabric.cpp',
       'fabric_plant.cpp',
       'ideal_time.cpp',
@@ -11,6 +12,7 @@ fabric = declare_dependency(
       'plan_balancers.cpp',
       'plan_groups.cpp',
       'plan_nodes.cpp',
+      'plan_timeouts.cpp',
       'routing.cpp',
       'routing_paths.cpp',
       'run_command.cpp',
@@ -18,6 +20,7 @@ fabric = declare_dependency(
       'run_report.cpp',
       'scenario.cpp',
       'series.cpp',
+      'stall_watch.cpp',
       'topology.cpp',
       'topology_config.cpp',
       'topology_file.cpp',

@@ -6,7 +6,6 @@
 #include "apps/daemon/node_config.hpp"
 #include "apps/daemon/policy_keys.hpp"
 #include "apps/fabric/ideal_time.hpp"
-#include "common/wire/cm.hpp"
 #include "rnic_emu/recovery/budget.hpp"
 #include "switch/buffer/plan.hpp"
 
@@ -20,10 +19,6 @@ Scenario read_scenario(config::Document& document, const std::filesystem::path& 
     check_classes(scenario.classes, document);
     check_policy(scenario.rnic, scenario.workload_keys(), scenario.changes, document);
     return scenario;
-}
-
-Rate slowest_rate(const Topology& topology) {
-    return std::ranges::min_element(topology.links, {}, &Link::rate)->rate;
 }
 
 bool overlaps(const wire::IpPrefix& one, const wire::IpPrefix& other) {
@@ -49,7 +44,6 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     }
     place_on_links(document);
     check_switches(document);
-    derive_timeouts(document);
     size_recovery(document);
     plan_groups(document);
 
@@ -61,6 +55,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
                                 group_space());
+    derive_timeouts(document);
     plan_balancers(document);
 }
 
@@ -182,47 +177,6 @@ void FabricPlan::check_switches(config::Document& document) const {
     }
 }
 
-/// An ACK can be as late, and a pause as long, as the queues on the way take to drain. Under PFC every buffer
-/// can be waiting for the slowest link.
-void FabricPlan::derive_timeouts(config::Document& document) {
-    std::uint64_t largest = 0;
-    std::uint64_t total = 0;
-    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
-        const switching::Settings settings = switch_settings(node);
-        const Bytes buffer = switching::BufferPlan{settings}.size();
-        largest = std::max(largest, buffer.count);
-        total += scenario_.switches.pfc.enabled ? buffer.count : 0;
-    }
-    Rate slowest = scenario_.rnic.host_rate.value_or(Rate{UINT64_MAX});
-    for (const Cable& cable : cables_) {
-        slowest = std::min(slowest, rates_of(cable).first);
-    }
-    constexpr Duration longest = seconds(30);
-    const std::uint64_t backlog = std::min(std::max(largest * 4, total), slowest.bytes_in(longest).count);
-    const Duration delay = std::ranges::max_element(topology_.links, {}, &Link::delay)->delay;
-    std::vector<Claim> claims;
-    for (const ScenarioWorkload& workload : scenario_.workloads) {
-        const auto* stream = std::get_if<StreamKeys>(&workload.kind);
-        claims.push_back({&workload, stream != nullptr ? &stream->messages : nullptr});
-    }
-    const Duration read_wait = longest_read_wait(scenario_.rnic, slowest, claims, scenario_.changes);
-    const Duration wanted = std::min(slowest.time_for(backlog) + delay * 24 + read_wait, longest);
-    // CM carries a timeout as a power of two.
-    const Duration rounded = nanoseconds(wire::timeout_nanoseconds(wire::timeout_code(wanted.nanoseconds())));
-    if (Duration& timeout = scenario_.rnic.ack_timeout; !document.is_set({"rnic", "ack_timeout"})) {
-        // A live node can lose its CPU for far longer, so there a daemon's timeout is the least.
-        timeout = clock_ == Clock::live ? std::max(timeout, rounded) : rounded;
-    }
-    warn_of_read_wait(scenario_.rnic, read_wait, document);
-    const Duration watchdog = std::max(rounded, milliseconds(100));
-    if (switching::PfcSettings& pfc = scenario_.switches.pfc; pfc.enabled && !pfc.watchdog) {
-        pfc.watchdog = watchdog;
-    }
-    if (rnic::PfcSettings& pfc = scenario_.rnic.pfc; pfc.enabled && !pfc.watchdog) {
-        pfc.watchdog = watchdog;
-    }
-}
-
 void FabricPlan::size_recovery(const config::Document& document) {
     rnic::Settings& settings = scenario_.rnic;
     if (!settings.round_trip && settings.is_selective(scenario_.classes)) {
@@ -264,6 +218,14 @@ std::pair<Rate, Rate> FabricPlan::rates_of(const Cable& cable) {
     return range;
 }
 
+Topology FabricPlan::at_best_rates() const {
+    Topology best = topology_;
+    for (LinkId link = 0; link < cables_.size(); ++link) {
+        best.links[link].rate = rates_of(cables_[link]).second;
+    }
+    return best;
+}
+
 Duration FabricPlan::first_series_interval() const {
     // A sample asks each of a stream's QPs for its progress, which must not cost more than their traffic.
     constexpr std::uint64_t bytes_per_qp = 250;
@@ -273,7 +235,7 @@ Duration FabricPlan::first_series_interval() const {
             bytes = std::max(bytes, stream->messages.qps * bytes_per_qp);
         }
     }
-    const Duration usual = slowest_rate(topology_).time_for(bytes);
+    const Duration usual = std::ranges::min_element(topology_.links, {}, &Link::rate)->rate.time_for(bytes);
     return scenario_.series_interval.value_or(clock_ == Clock::live ? std::max(usual, milliseconds(10))
                                                                     : usual);
 }

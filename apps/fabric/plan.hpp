@@ -32,6 +32,10 @@ public:
     /// Of every port.
     std::uint32_t mtu() const;
     Rate fastest_host() const;
+    /// Of one packet on the idle fabric, with room to spare in any of three tiers.
+    Duration longest_round_trip() const;
+    /// With each link as fast as a fault ever makes it.
+    Topology at_best_rates() const;
     Duration first_series_interval() const;
 
     /// By `LinkId`.
@@ -57,6 +61,8 @@ private:
 
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
+    /// Of any link or receiver, faults included.
+    Rate slowest_rate() const;
     void derive_timeouts(config::Document& document);
     void size_sprayed_pools();
     void plan_balancers(config::Document& document);

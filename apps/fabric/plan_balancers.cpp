@@ -89,18 +89,16 @@ bool FabricPlan::is_uplink(NodeId node, NodeId peer) const {
            (topology_.is_leaf(node) || (!tiers_.empty() && tiers_[peer] > tiers_[node]));
 }
 
-/// As for the ACK timeout, every buffer on the way may drain through the slowest link that a fault can make.
+/// In an incast every buffer on the way drains through one link. A lost tail must be given up before the
+/// sender times out.
 Duration FabricPlan::longest_wait_for_a_tail() const {
     constexpr std::uint64_t buffers = 16;
-    Rate slowest{UINT64_MAX};
-    for (const Cable& cable : cables_) {
-        slowest = std::min(slowest, rates_of(cable).first);
-    }
+    const Rate slowest = slowest_rate();
     const switching::Settings leaf = switch_settings(topology_.leaf(0));
     const std::uint64_t bytes =
         std::min(switching::BufferPlan{leaf}.size().count * buffers, slowest.bytes_in(seconds(30)).count);
     const std::int64_t wait =
-        std::min(slowest.time_for(bytes).nanoseconds(), scenario_.rnic.ack_timeout.nanoseconds() / 2);
+        std::min(slowest.time_for(bytes).nanoseconds(), scenario_.rnic.ack_timeout.nanoseconds() * 3 / 4);
     return std::max(nanoseconds(wait), clock_ == Clock::live ? milliseconds(10) : microseconds(200));
 }
 

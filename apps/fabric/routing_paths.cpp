@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <span>
 
 namespace spindrift::apps {
 namespace {
@@ -30,6 +31,14 @@ struct Hop {
     Rate rate;
     double bit_time;
     Duration delay;
+};
+
+/// What is known of the shortest paths to one switch.
+struct Reach {
+    std::vector<Step> best;
+    /// Links that several paths share count once for each, so it can be too high.
+    std::uint64_t width = 0;
+    bool has_several = false;
 };
 
 using Hops = std::vector<std::vector<Hop>>;
@@ -63,15 +72,18 @@ void offer(std::vector<Step>& best, const Step& before, const Hop& hop) {
 }
 
 /// Breadth first, so a switch's paths are final before any other points at them.
-void search(const Hops& hops, std::uint32_t source, std::vector<std::vector<Step>>& best) {
+void search(const Hops& hops, std::uint32_t source, std::vector<Reach>& reach) {
     constexpr std::uint32_t unreached = std::numeric_limits<std::uint32_t>::max();
     std::vector<std::uint32_t> distance(hops.size(), unreached);
     std::vector<std::uint32_t> queue{source};
-    for (std::vector<Step>& steps : best) {
-        steps.clear();
+    for (Reach& each : reach) {
+        each.best.clear();
+        each.width = 0;
+        each.has_several = false;
     }
     distance[source] = 0;
-    best[source].emplace_back();
+    reach[source].best.emplace_back();
+    reach[source].width = UINT64_MAX;
     for (std::size_t i = 0; i < queue.size(); ++i) {
         const std::uint32_t at = queue[i];
         for (const Hop& hop : hops[at]) {
@@ -80,8 +92,11 @@ void search(const Hops& hops, std::uint32_t source, std::vector<std::vector<Step
                 queue.push_back(hop.to);
             }
             if (distance[hop.to] > distance[at]) {
-                for (const Step& before : best[at]) {
-                    offer(best[hop.to], before, hop);
+                Reach& next = reach[hop.to];
+                next.has_several |= reach[at].has_several || next.width > 0;
+                next.width += std::min(reach[at].width, hop.rate.bits_per_second);
+                for (const Step& before : reach[at].best) {
+                    offer(next.best, before, hop);
                 }
             }
         }
@@ -101,21 +116,21 @@ void trace(const Step& last, PathTiming& path) {
 
 FastestPaths::FastestPaths(const Topology& topology) : leaf_count_(topology.leaf_count) {
     const Hops hops = hops_between_switches(topology);
-    std::vector<std::vector<Step>> best(hops.size());
-    std::map<std::vector<PathTiming>, std::uint32_t> known;
-    std::vector<PathTiming> paths;
+    std::vector<Reach> reach(hops.size());
+    std::map<Ways, std::uint32_t> known;
+    Ways ways;
     choice_of_pair_.reserve(leaf_count_ * leaf_count_);
     for (std::uint32_t source = 0; source < leaf_count_; ++source) {
-        search(hops, source, best);
-        for (std::uint32_t leaf = 0; leaf < leaf_count_; ++leaf) {
-            paths.resize(best[leaf].size());
-            for (std::size_t i = 0; i < paths.size(); ++i) {
-                trace(best[leaf][i], paths[i]);
+        search(hops, source, reach);
+        for (const Reach& leaf : std::span{reach}.first(leaf_count_)) {
+            ways.width = leaf.has_several ? std::optional{Rate{leaf.width}} : std::nullopt;
+            ways.fastest.resize(leaf.best.size());
+            for (std::size_t i = 0; i < leaf.best.size(); ++i) {
+                trace(leaf.best[i], ways.fastest[i]);
             }
-            const auto [entry, is_new] =
-                known.try_emplace(paths, static_cast<std::uint32_t>(choices_.size()));
+            const auto [entry, is_new] = known.try_emplace(ways, static_cast<std::uint32_t>(choices_.size()));
             if (is_new) {
-                choices_.push_back(paths);
+                choices_.push_back(ways);
             }
             choice_of_pair_.push_back(entry->second);
         }

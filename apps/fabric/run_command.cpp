@@ -67,20 +67,22 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     Fabric fabric{plan, folder.path(), options.eal_arguments};
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
+    StallWatch watch{plan};
     ErrorLog errors;
     if (options.clock == Clock::live) {
         FabricPlant plant{fabric, options.config, folder.path()};
         ControlPlane control{plant, *plan.scenario().name, options, effective_config,
                              plan.scenario().operating};
-        run_to_end(fabric, series, errors, options.duration, &control);
+        run_to_end(fabric, series, watch, errors, options.duration, &control);
     } else {
-        run_to_end(fabric, series, errors, options.duration, nullptr);
+        run_to_end(fabric, series, watch, errors, options.duration, nullptr);
     }
 
     const Lag lag = fabric.network().lag();
     fabric.network().stop();
     const std::vector<std::string> capture_problems = fabric.network().capture_problems();
-    const Summary summary = fabric.finish();
+    Summary summary = fabric.finish();
+    watch.report(summary);
     log_lag(plan, lag);
     log_failures(summary, errors);
     std::ranges::for_each(capture_problems, log::error);

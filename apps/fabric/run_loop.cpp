@@ -16,9 +16,10 @@ using namespace std::chrono_literals;
 
 class RunLoop {
 public:
-    RunLoop(Fabric& fabric, Series& series, ErrorLog& errors, ControlPlane* control)
+    RunLoop(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors, ControlPlane* control)
         : fabric_(fabric),
           series_(series),
+          watch_(watch),
           errors_(errors),
           control_(control),
           is_live_(fabric.plan().clock() == Clock::live) {}
@@ -29,6 +30,7 @@ public:
         while (fabric_.now() < end && stop_signal() == 0) {
             advance_to(std::min(series_.next_sample(), end));
             series_.sample(fabric_);
+            watch_.sample(fabric_, series_.progress());
             if (!only_serves && fabric_.have_workloads_ended()) {
                 return;
             }
@@ -59,7 +61,10 @@ private:
             if (ended >= next_report_) {
                 next_report_ = ended + 1s;
                 report_progress();
-                fabric_.visit_results([&](const rnic::workload::Result& result) { errors_.add(result); });
+                fabric_.visit_results([&](rnic::workload::Result result) {
+                    watch_.explain(result);
+                    errors_.add(result);
+                });
             }
             if (is_live_ && !series_.progress().empty() && fabric_.have_workloads_ended()) {
                 return;
@@ -97,6 +102,7 @@ private:
 
     Fabric& fabric_;
     Series& series_;
+    StallWatch& watch_;
     ErrorLog& errors_;
     ControlPlane* control_;
     bool is_live_;
@@ -117,9 +123,9 @@ void ErrorLog::add(const rnic::workload::Result& result) {
     }
 }
 
-void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration,
-                ControlPlane* control) {
-    RunLoop{fabric, series, errors, control}.run(duration ? Time{} + *duration : Time::never());
+void run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
+                std::optional<Duration> duration, ControlPlane* control) {
+    RunLoop{fabric, series, watch, errors, control}.run(duration ? Time{} + *duration : Time::never());
     series.finish(fabric);
 }
 

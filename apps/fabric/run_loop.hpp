@@ -4,6 +4,7 @@
 #include <set>
 
 #include "apps/fabric/series.hpp"
+#include "apps/fabric/stall_watch.hpp"
 
 namespace spindrift::apps {
 
@@ -21,7 +22,7 @@ private:
 
 /// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come. `control` may be
 /// null.
-void run_to_end(Fabric& fabric, Series& series, ErrorLog& errors, std::optional<Duration> duration,
-                ControlPlane* control);
+void run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
+                std::optional<Duration> duration, ControlPlane* control);
 
 }  // namespace spindrift::apps

@@ -96,9 +96,11 @@ std::string run_report(const Summary& summary) {
                        count_of(trips, "storm or deadlock", "storms or deadlocks"));
     }
     fmt::format_to(out, "dropped: {}\n", drops.empty() ? "nothing" : drops);
+    text += warning_lines(summary);
     const char* verdict = summary.is_partial() ? "PARTIAL: stopped early" : "OK";
-    fmt::format_to(out, "{} after {:.3f} ms\n", summary.ok() ? verdict : "FAILED",
-                   summary.elapsed.seconds() * 1e3);
+    fmt::format_to(out, "{} after {:.3f} ms{}\n", summary.ok() ? verdict : "FAILED",
+                   summary.elapsed.seconds() * 1e3,
+                   summary.ok() && !summary.warnings().empty() ? ", but slow: see above" : "");
     return text;
 }
 

@@ -8,6 +8,14 @@
 
 namespace spindrift {
 
+/// One port at one moment. Two of these show whether a priority has been starved in between.
+struct PriorityProbe {
+    /// Those that have frames to send, and are not paused.
+    PrioritySet waiting = 0;
+    /// How often each has sent so far.
+    std::array<std::uint64_t, priority_count> turns{};
+};
+
 class PriorityArbiter {
 public:
     static constexpr std::uint32_t max_weight = 1000;

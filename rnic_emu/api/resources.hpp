@@ -191,6 +191,8 @@ struct QpStatus {
     wire::IpAddress peer{};
     Psn next_psn;
     std::uint32_t outstanding_sends = 0;
+    /// The sum of the timeouts that have run out.
+    Duration timed_out;
 };
 
 /// UDP, which a host's own stack would take beside a real RNIC.

@@ -30,7 +30,8 @@ StatusText text_of(Status status) {
             return {"IBV_WC_REM_OP_ERR", "the responder could not reach its own memory"};
         case Status::retry_exceeded:
             return {"IBV_WC_RETRY_EXC_ERR",
-                    "the peer is dead or cut off, or the path loses most frames, or all of this size"};
+                    "the peer is dead or cut off, or the path loses most frames, or all of this size, or a "
+                    "higher priority starves it"};
         case Status::rnr_retry_exceeded:
             return {"IBV_WC_RNR_RETRY_EXC_ERR", "the peer posts no receives"};
         case Status::local_operation_error:

@@ -100,10 +100,9 @@ Reaction Irn::on_silence(QueuePair& qp, const Silence& silence) {
     if (!lacks_responses) {
         qp.recovery.repairs.add(Repair::oldest);
     }
-    if (silence.earlier_ones >= max_timeouts) {
-        return {Reaction::Kind::timeout};
-    }
-    return {Reaction::Kind::timeout, has_many ? settings_.high_timeout : settings_.low_timeout};
+    const Duration timeout = has_many ? settings_.high_timeout : settings_.low_timeout;
+    return {Reaction::Kind::timeout,
+            silence.earlier_ones < max_timeouts ? std::optional{timeout} : std::nullopt, timeout};
 }
 
 void describe(config::Section& section, Irn::Settings& settings) {

@@ -161,13 +161,14 @@ void send_repair(Transport& transport, QueuePair& qp, BurstWriter& writer) {
 
 void on_early_timeout(Transport& transport, QueuePair& qp) {
     RequesterState& requester = qp.requester;
-    Counters& counters = transport.counters;
     const Silence silence{requester.silences++, requester.next - requester.acknowledged,
                           can_send_request(transport, qp), transport.recovery.suspects_loss(qp)};
     Reaction reaction;
     transport.recovery.visit(qp, [&](auto& scheme) { reaction = scheme.on_silence(qp, silence); });
-    counters.timeouts += reaction.kind == Reaction::Kind::timeout ? 1 : 0;
-    counters.tail_probes += reaction.kind == Reaction::Kind::probe ? 1 : 0;
+    if (reaction.kind == Reaction::Kind::timeout) {
+        transport.count_timeout(qp, reaction.waited);
+    }
+    transport.counters.tail_probes += reaction.kind == Reaction::Kind::probe ? 1 : 0;
     if (reaction.wait) {
         transport.timers.set(qp.slot(), transport.now + *reaction.wait);
     } else {

@@ -53,6 +53,8 @@ struct Reaction {
     Kind kind = Kind::none;
     /// Without it, the ACK timeout runs next.
     std::optional<Duration> wait;
+    /// For a timeout: how long it was.
+    Duration waited;
 };
 
 /// A gap that has kept shared memory for too long.

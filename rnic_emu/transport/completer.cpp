@@ -55,7 +55,7 @@ public:
         } else if (state_.is_timer_early) {
             recovery::on_early_timeout(transport_, qp_);
         } else {
-            ++transport_.counters.timeouts;
+            transport_.count_timeout(qp_, qp_.full_timeout());
             retry();
         }
     }

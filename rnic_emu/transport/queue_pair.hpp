@@ -52,6 +52,8 @@ struct RequesterState {
     Sequence awaited = 0;
     std::uint64_t completed_bytes = 0;
     std::uint64_t resent_packets = 0;
+    /// The sum of the timeouts that have run out.
+    Duration timed_out;
     std::uint32_t cursor = 0;  ///< The index of the request that holds `next`.
     std::uint32_t fetches_in_flight = 0;
     // Since the last progress:
@@ -201,6 +203,11 @@ struct QueuePair {
 
     std::uint32_t slot() const { return slot_of(qpn); }
     std::uint32_t mtu() const { return 1U << attributes.mtu_shift; }
+
+    /// It doubles with each retry up to four times its value, as the standard allows.
+    Duration full_timeout() const {
+        return attributes.ack_timeout * (1 << std::min<int>(requester.retries, 2));
+    }
 
     /// An empty message still takes one.
     std::uint32_t packets_for(std::uint32_t length) const {

@@ -13,6 +13,13 @@ AsyncEvent::Kind event_of(wire::Syndrome nak) {
 
 }  // namespace
 
+void Transport::count_timeout(QueuePair& qp, Duration waited) {
+    ++counters.timeouts;
+    qp.requester.timed_out += waited;
+    counters.longest_timed_out_ns =
+        std::max<std::uint64_t>(counters.longest_timed_out_ns, qp.requester.timed_out.nanoseconds());
+}
+
 void Transport::fail_receive(QueuePair& qp, Status status) {
     delivery.complete(qp, {qp.receive_queue.front().id, qp.context, qp.qpn, 0, 0, status, Operation::receive,
                            false, false});

@@ -36,17 +36,17 @@ struct Transport {
         }
     }
 
-    /// It runs while the send queue holds anything, and doubles with each retry up to four times its value,
-    /// as the standard allows.
+    /// It runs while the send queue holds anything.
     void start_full_timeout(QueuePair& qp) {
         qp.requester.is_timer_early = false;
-        if (const Duration timeout = qp.attributes.ack_timeout;
-            timeout == Duration{} || qp.send_queue.empty()) {
+        if (qp.attributes.ack_timeout == Duration{} || qp.send_queue.empty()) {
             timers.cancel(qp.slot());
         } else {
-            timers.set(qp.slot(), now + timeout * (1 << std::min<int>(qp.requester.retries, 2)));
+            timers.set(qp.slot(), now + qp.full_timeout());
         }
     }
+
+    void count_timeout(QueuePair& qp, Duration waited);
 
     /// Takes the oldest request off the send queue.
     void complete_send(QueuePair& qp, Status status) {

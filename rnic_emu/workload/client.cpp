@@ -270,6 +270,7 @@ void Client::finish(Flow& flow, std::string error) {
     if (flow.error.empty()) {
         flow.error = std::move(error);
     }
+    flow.timed_out = device_.query_qp(flow.qpn).value_or(QpStatus{}).timed_out;
     device_.destroy_qp(flow.qpn);
     if (flow.buffer) {
         buffers_.close(*flow.buffer);

@@ -51,6 +51,8 @@ struct Flow {
     std::uint64_t completed_bytes = 0;
     std::uint32_t outstanding = 0;
     std::uint64_t corrupt_bytes = 0;
+    /// Once it has closed: the sum of its timeouts that ran out.
+    Duration timed_out;
     /// The receiver has said how many of the completed bytes are corrupt.
     bool has_verdict = false;
     /// Why it failed, as a sentence; empty if it has not.

@@ -78,6 +78,9 @@ struct Result {
     /// The messages that were posted after their time, because their QP was still connecting.
     std::uint64_t late = 0;
 
+    /// The most time that one of its QPs spent waiting out timeouts.
+    Duration timed_out;
+
     /// For a workload with a duration: what was acknowledged within it.
     struct Window {
         Duration length;

@@ -92,7 +92,7 @@ void Conga::at_source(Time now, Transit& transit) {
     });
     Tag tag;
     if (flow != nullptr) {
-        if (now - flow->last_seen > gap_ || !is_live(paths, routes_.uplink_of(flow->path))) {
+        if (now - flow->last_seen > gap_ || !paths.is_live(routes_.uplink_of(flow->path))) {
             const PathId path = best_path(now, paths, rack, flow->path);
             context_.counters.reroutes += path != flow->path ? 1 : 0;
             flow->path = path;
@@ -118,7 +118,7 @@ void Conga::in_fabric(Time now, Transit& transit) {
     const bool is_ours = transit.has_tag && tag_of(transit).kind == PathTag::Kind::conga;
     Tag tag = is_ours ? tag_of(transit).read<Tag>() : Tag{};
     if (tag.path.get() != no_path && goes_up(context_.ports, transit)) {
-        transit.egress = SourceRoutes::follow(tag.path.get(), transit, ecmp_);
+        transit.egress = SourceRoutes::follow(tag.path.get(), transit);
     }
     tag.congestion =
         std::max(tag.congestion, load_of(now, transit.egress, wire::link_bytes(transit.packet.length())));

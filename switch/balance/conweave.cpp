@@ -63,7 +63,7 @@ void ConWeave::at_source(Time now, Transit& transit) {
         transit.egress = ecmp_.path_of(transit);
         return;
     }
-    if (!is_live(paths, routes_.uplink_of(flow->path))) {
+    if (!paths.is_live(routes_.uplink_of(flow->path))) {
         change_path(*flow, routes_.draw(paths, random_));
     } else if (now - flow->last_seen > idle_timeout_) {
         change_path(*flow, draw_good_path(now, transit));
@@ -98,7 +98,7 @@ void ConWeave::choose(Time now, PortId ingress, std::span<Transit> transits) {
         if (is_upward && context_.ports[ingress].is_host) {
             at_source(now, transit);
         } else if (is_upward && transit.has_tag && tag_of(transit).kind == PathTag::Kind::conweave) {
-            transit.egress = SourceRoutes::follow(tag_of(transit).read<Tag>().path.get(), transit, ecmp_);
+            transit.egress = SourceRoutes::follow(tag_of(transit).read<Tag>().path.get(), transit);
         } else {
             transit.egress = ecmp_.path_of(transit);
         }

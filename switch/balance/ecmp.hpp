@@ -10,7 +10,7 @@ class Ecmp {
 public:
     static constexpr std::string_view name = "ecmp";
 
-    explicit Ecmp(const SchemeSetup& setup) : ports_(setup.context.ports), salt_(setup.salt()) {}
+    explicit Ecmp(const SchemeSetup& setup) : salt_(setup.salt()) {}
 
     void choose(Time /*now*/, PortId /*ingress*/, std::span<Transit> transits) const {
         for (Transit& transit : transits) {
@@ -33,15 +33,14 @@ public:
     }
 
     /// Only the flows of a port that is down move, so that the others are not reordered.
-    [[gnu::always_inline]] PortId or_stand_in(const Paths& paths, PortId port, std::uint32_t hash) const {
-        if (ports_[port].is_up) [[likely]] {
+    [[gnu::always_inline]] static PortId or_stand_in(const Paths& paths, PortId port, std::uint32_t hash) {
+        if (paths.live.size() == paths.all.size() || paths.is_live(port)) [[likely]] {
             return port;
         }
         return paths.live[scale_hash(static_cast<std::uint32_t>(mix(hash)), paths.live.size())];
     }
 
 private:
-    const std::vector<Port>& ports_;
     std::uint64_t salt_;
 };
 

@@ -62,15 +62,25 @@ void HoldQueues::take(Time now, const Transit& transit, MoveMark mark, Time dead
     } else if (mark.role == MoveMark::Role::follower && flow->queue == none) {
         flow->queue = suspend(origin, deadline);
     }
-    if (mark.role == MoveMark::Role::follower && flow->queue != none) {
-        ++context_.counters.held_packets;
-        egress_.hold(transit.packet);
-        queues_[flow->queue].packets.push_back(transit.packet);
-        return;
+    if (mark.role == MoveMark::Role::follower) {
+        if (flow->queue != none && egress_.hold(transit.packet)) {
+            ++context_.counters.held_packets;
+            queues_[flow->queue].packets.push_back(transit.packet);
+            return;
+        }
+        ++(flow->queue != none ? context_.counters.hold_overflows : context_.counters.hold_queue_shortages);
+        resume(*flow);
     }
-    context_.counters.hold_queue_shortages += mark.role == MoveMark::Role::follower ? 1 : 0;
     egress_.land(transit.packet);
     open(now, *flow, origin);
+}
+
+/// It can be any number of moves late, so it never begins a phase.
+void HoldQueues::take_probe(Time now, const Transit& transit, std::uint8_t phase) {
+    const FlowKey key = flow_key(transit.frame);
+    if (Flow* flow = flows_.find(key); flow != nullptr && flow->phase == phase) {
+        open(now, *flow, {key, transit.frame.source(), transit.frame.destination(), transit.egress});
+    }
 }
 
 HoldQueues::QueueId HoldQueues::suspend(const Origin& origin, Time deadline) {

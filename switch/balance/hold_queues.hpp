@@ -1,5 +1,5 @@
 // Restores a moved flow's order, for Gemma and ConWeave: packets of the new path wait in a suspended queue
-// until the old path's tail has passed, or a timer ends the wait.
+// until the old path's tail has passed, or a timer or a full buffer ends the wait.
 #pragma once
 
 #include "common/core/timer_queue.hpp"
@@ -12,8 +12,9 @@ namespace spindrift::switching {
 struct MoveMark {
     enum class Role : std::uint8_t {
         none,
-        tail,     ///< The last of the old path.
-        follower  ///< On the new path, sent before the source had the answer.
+        tail,      ///< The last of the old path.
+        follower,  ///< On the new path, sent before the source had the answer.
+        probe,     ///< An empty packet that the source sent after the tail, on its path.
     };
 
     Role role = Role::none;
@@ -34,6 +35,9 @@ public:
     /// Lands a packet with a mark, or holds it. A follower that is the first to wait does so until
     /// `deadline`.
     void take(Time now, const Transit& transit, MoveMark mark, Time deadline);
+    /// The tail has passed or is lost, so the move is answered, again if need be. The caller keeps the
+    /// packet.
+    void take_probe(Time now, const Transit& transit, std::uint8_t phase);
     /// Does nothing unless the flow is being held.
     void set_deadline(FlowKey flow, Time deadline);
 

@@ -24,7 +24,7 @@ void LetFlow::choose(Time now, PortId /*ingress*/, std::span<Transit> transits) 
             transit.egress = ecmp_.path_of(transit);
             continue;
         }
-        if (now - flow->last_seen > gap_ || !is_live(*transit.paths, flow->port)) {
+        if (now - flow->last_seen > gap_ || !transit.paths->is_live(flow->port)) {
             const PortId port = draw();
             counters_.reroutes += port != flow->port ? 1 : 0;
             flow->port = port;

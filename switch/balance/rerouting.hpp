@@ -74,14 +74,4 @@ private:
     return !transit.is_last_hop && ports[transit.paths->live.front()].is_uplink;
 }
 
-/// Whether routes still lead by this port.
-[[gnu::always_inline]] inline bool is_live(const Paths& paths, PortId port) {
-    // Leaving early would be a branch that no predictor can follow from one flow to the next.
-    bool is_found = false;
-    for (const PortId each : paths.live) {
-        is_found |= each == port;
-    }
-    return is_found;
-}
-
 }  // namespace spindrift::switching

@@ -36,9 +36,9 @@ public:
     }
 
     /// At the tier above the source ToR.
-    static PortId follow(PathId path, const Transit& transit, const Ecmp& ecmp) {
+    static PortId follow(PathId path, const Transit& transit) {
         const Paths& paths = *transit.paths;
-        return ecmp.or_stand_in(paths, paths.all[path % paths.all.size()], path);
+        return Ecmp::or_stand_in(paths, paths.all[path % paths.all.size()], path);
     }
 
 private:

@@ -16,6 +16,7 @@ public:
 
     /// The priorities that the peer has paused.
     PrioritySet paused(Time now) { return pauses_.paused(now); }
+    PrioritySet paused_at(Time now) const { return PauseState{pauses_}.paused(now); }
 
     void pause(Priority priority);
     void resume(Priority priority) { sender_.resume(priority); }

@@ -36,32 +36,36 @@ void RouteTable::add_address(const IpPrefix& address, PortId interface, Action s
     }
 }
 
-void RouteTable::set_routes(std::span<const Route> routes) {
+void RouteTable::set_routes(std::span<const Route> routes, std::span<const Detour> detours) {
     throw_if(check_routes(routes, has_peer_));
     entries_.assign(1, {});
     paths_.clear();
     std::vector<PrefixTable<std::uint32_t>::Prefix> ipv4;
     std::vector<PrefixTable<__uint128_t>::Prefix> ipv6;
-    const auto add = [&](const Route& route, Action action) {
+    const auto add = [&](const IpPrefix& prefix, const Route& route, Action action,
+                         const std::vector<PortId>& avoided) {
         const auto index = static_cast<std::uint32_t>(entries_.size());
         Entry& entry = entries_.emplace_back(Entry{action, route.prefix.length});
         if (entry.has_paths()) {
-            entry.paths = &paths_.try_emplace(route.ports, Paths{route.ports, {}}).first->second;
+            entry.paths = &paths_.try_emplace({route.ports, avoided}, Paths{route.ports, {}}).first->second;
         }
-        if (const IpPrefix& prefix = route.prefix; prefix.address.is_v4()) {
+        if (prefix.address.is_v4()) {
             ipv4.push_back({prefix.address.v4().get(), prefix.length, index});
         } else {
             ipv6.push_back({key_of(prefix.address), prefix.length, index});
         }
     };
     for (const Route& route : routes) {
-        add(route, route.ports.empty() ? Action::discard : Action::forward);
+        add(route.prefix, route, route.ports.empty() ? Action::discard : Action::forward, {});
+    }
+    for (const Detour& detour : detours) {
+        add(detour.prefix, *detour.route, Action::forward, detour.avoided);
     }
     for (const Implied& implied : implied_) {
-        add(implied.route, implied.action);
+        add(implied.route.prefix, implied.route, implied.action, {});
     }
     for (auto& [ports, paths] : paths_) {
-        find_live(paths);
+        find_live(paths, ports.second);
     }
     const auto nested = [&](std::uint32_t inner, std::uint32_t outer) { entries_[inner].outer = outer; };
     ipv4_ = {std::move(ipv4), nested};
@@ -70,8 +74,8 @@ void RouteTable::set_routes(std::span<const Route> routes) {
 
 void RouteTable::update_paths(PortId port) {
     for (auto& [ports, paths] : paths_) {
-        if (std::ranges::find(ports, port) != ports.end()) {
-            find_live(paths);
+        if (std::ranges::count(paths.all, port) > 0) {
+            find_live(paths, ports.second);
         }
     }
 }
@@ -81,9 +85,11 @@ const RouteTable::Entry& RouteTable::match(const wire::IpAddress& destination) {
                                         : ipv6_.find(key_of(destination))];
 }
 
-void RouteTable::find_live(Paths& paths) const {
+void RouteTable::find_live(Paths& paths, std::span<const PortId> avoided) const {
     paths.live = paths.all;
-    std::erase_if(paths.live, [&](PortId port) { return port != gateway_port && !ports_[port].is_up; });
+    std::erase_if(paths.live, [&](PortId port) {
+        return port != gateway_port && (!ports_[port].is_up || std::ranges::count(avoided, port) > 0);
+    });
 }
 
 }  // namespace spindrift::switching

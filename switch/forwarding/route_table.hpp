@@ -29,10 +29,17 @@ public:
         bool has_paths() const { return action <= Action::deliver; }
     };
 
+    /// A part of a route's prefix, or all of it, that keeps off some of its ports while any other is up.
+    struct Detour {
+        wire::IpPrefix prefix;
+        const Route* route = nullptr;
+        std::vector<PortId> avoided;
+    };
+
     RouteTable(const Settings& settings, const std::vector<Port>& ports);
 
     /// Throws `std::invalid_argument`, and then changes nothing.
-    void set_routes(std::span<const Route> routes);
+    void set_routes(std::span<const Route> routes, std::span<const Detour> detours = {});
 
     /// Call it when `port` has gone up or down.
     void update_paths(PortId port);
@@ -64,7 +71,7 @@ private:
     }
 
     void add_address(const wire::IpPrefix& address, PortId interface, Action subnet_action);
-    void find_live(Paths& paths) const;
+    void find_live(Paths& paths, std::span<const PortId> avoided) const;
 
     const std::vector<Port>& ports_;
     std::vector<bool> has_peer_;
@@ -73,7 +80,8 @@ private:
     PrefixTable<std::uint32_t> ipv4_;
     PrefixTable<__uint128_t> ipv6_;
     std::vector<Entry> entries_;
-    std::map<std::vector<PortId>, Paths> paths_;
+    /// By their ports, and those of them that are avoided.
+    std::map<std::pair<std::vector<PortId>, std::vector<PortId>>, Paths> paths_;
 };
 
 }  // namespace spindrift::switching

@@ -12,8 +12,17 @@ namespace spindrift::switching {
 struct Paths {
     /// By path index.
     std::vector<PortId> all;
-    /// Those that are up, in the same order.
+    /// Those that are up and not withdrawn, in the same order.
     std::vector<PortId> live;
+
+    [[gnu::always_inline]] bool is_live(PortId port) const {
+        // Leaving early would be a branch that no predictor can follow from one flow to the next.
+        bool is_found = false;
+        for (const PortId each : live) {
+            is_found |= each == port;
+        }
+        return is_found;
+    }
 };
 
 struct Transit {

@@ -11,6 +11,7 @@ suites += {'fabric': {
   'sources': files(
     'fabric/drawn_scenario.cpp',
     'fabric/groups_test.cpp',
+    'fabric/loaded_fabric_test.cpp',
     'fabric/multicast_property_test.cpp',
     'fabric/network_test.cpp',
     'fabric/plan_test.cpp',
@@ -18,5 +19,9 @@ suites += {'fabric': {
     'fabric/whole_fabric_test.cpp',
     'fabric/workloads_test.cpp',
   ),
-  'dependencies': [fabric, dependency('nlohmann_json')],
+  'dependencies': [
+    fabric,
+    dependency('nlohmann_json'),
+    declare_dependency(compile_args: '-DSPINDRIFT_CONFIGS="@0@"'.format(meson.project_source_root() / 'configs')),
+  ],
 }}

@@ -124,6 +124,30 @@ TEST_P(Rerouting, ALostTailEndsInTheTimerAndALateOneChangesNothing) {
     EXPECT_EQ(rig->snapshot().counters.hold_timeouts, 1);
 }
 
+TEST_P(Rerouting, AProbeEndsTheWaitForALostTailAndRepeatsALostAnswer) {
+    start();
+    arrive(3, marked(2, Role::follower, 9));
+    EXPECT_EQ(arrive(2, marked(0, Role::probe, 1)), Lines{});
+    EXPECT_EQ(arrive(2, marked(0, Role::probe, 9)), (Lines{"2", "answer 9"}));
+    EXPECT_EQ(arrive(2, marked(0, Role::probe, 9)), Lines{"answer 9"});
+    EXPECT_EQ(rig->snapshot().counters.hold_timeouts, 0);
+}
+
+TEST_P(Rerouting, ProbesFollowAnUnansweredTailOnItsPathUntilThatIsDown) {
+    start({.hold_timeout = milliseconds(3)});
+    const PortId first = send().first;
+    rig->inject(first, report(500));
+    const MoveMark tail = send().second;
+    for (const PortId port : {first, first, other(first)}) {
+        rig->set_link(first, port == first);
+        const Output output = rig->run_for(microseconds(200));
+        ASSERT_EQ(output.size(), 1);
+        const auto mark = load<PathTag>(&output[0].frame[tag_offset]).read<MoveMark>();
+        EXPECT_EQ(std::tuple(output[0].port, mark.role, mark.phase),
+                  std::tuple(port, Role::probe, tail.phase));
+    }
+}
+
 TEST_P(Rerouting, AFlowThatItsSourceHasForgottenMayComeBackWithAnyPhase) {
     for (const int phase : {8, 9}) {
         start();
@@ -162,6 +186,23 @@ TEST_P(Rerouting, HeldPacketsDoNotPauseTheLinkThatTheyCameBy) {
         ASSERT_EQ(rig->inject(3, marked(psn, Role::follower)), Output{}) << psn;
     }
     EXPECT_GT(rig->snapshot().counters.peak_buffer_bytes, rig->snapshot().counters.pause_threshold_bytes);
+}
+
+TEST_P(Rerouting, AHoldThatFillsTheBufferEndsInOrderAndPausesNoLink) {
+    start();
+    std::uint32_t psn = 0;
+    Output output;
+    while (output.empty() && psn < 100'000) {
+        output = rig->inject(3, marked(psn++, Role::follower));
+    }
+    Lines expected;
+    for (std::uint32_t held = 0; held < psn; ++held) {
+        expected.push_back(std::to_string(held));
+    }
+    expected.emplace_back("answer 1");
+    EXPECT_EQ(lines(output), expected);
+    EXPECT_EQ(rig->snapshot().counters.hold_overflows, 1);
+    EXPECT_EQ(rig->snapshot().counters.pause_frames, 0);
 }
 
 TEST_P(Rerouting, AFlowMovesOnAReportAndAgainOnlyAfterItsAnswer) {

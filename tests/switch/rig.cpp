@@ -66,7 +66,7 @@ Output Rig::set_link(PortId port, bool up) {
 
 void Rig::set_routes(const std::vector<Route>& routes) {
     for (const auto& shard : shards_) {
-        shard->set_routes(routes);
+        shard->set_routes(now_, routes);
     }
 }
 

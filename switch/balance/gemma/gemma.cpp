@@ -51,6 +51,7 @@ Gemma::Gemma(const SchemeSetup& setup, const Settings& settings)
       flows_(setup.settings.fabric.max_flows, hold_timeout_ * 4),
       quotas_(setup.settings.fabric.max_flows, hold_timeout_ * 4),
       holds_(setup, Kind::gemma_answer, settings.hold_queues, hold_timeout_ * 3),
+      probes_(setup),
       since_report_(setup.settings.ports.size()) {}
 
 void Gemma::start(Time now, const Transit& transit, Flow& flow) {
@@ -98,7 +99,7 @@ void Gemma::end_move(Flow& flow) {
         ++context_.counters.unanswered_moves;
         end_move(*flow);
     }
-    if (!is_live(*transit.paths, flow->port)) [[unlikely]] {
+    if (!transit.paths->is_live(flow->port)) [[unlikely]] {
         // No tail can take a dead path, and what was on it is lost.
         flow->port = scores_.first_path(now, flow->rack, transit);
         ++context_.counters.reroutes;
@@ -112,12 +113,34 @@ void Gemma::end_move(Flow& flow) {
         }
         flow->port = better;
         role = MoveMark::Role::tail;
+        probes_.follow(now, transit, static_cast<std::uint8_t>(tier), flow->phase);
     }
     Marks marks = transit.has_tag && tag_of(transit).kind == PathTag::Kind::gemma
                       ? tag_of(transit).read<Marks>()
                       : Marks{};
     marks[tier] = {role, flow->phase};
     set_tag(transit, PathTag::make(PathTag::Kind::gemma, marks));
+}
+
+void Gemma::probe_tails(Time now) {
+    while (const gemma::TailProbes::Probe* probe = probes_.front()) {
+        const Flow* flow = flows_.find(probe->flow);
+        if (flow == nullptr || flow->phase != probe->phase || flow->answer_due == Time::never() ||
+            flow->answer_due <= now) {
+            probes_.drop_front();
+        } else if (probe->due <= now) {
+            Marks marks{};
+            marks[probe->tier] = {MoveMark::Role::probe, probe->phase};
+            probes_.send_front(now, PathTag::make(PathTag::Kind::gemma, marks), flow->port);
+        } else {
+            return;
+        }
+    }
+}
+
+void Gemma::advance(Time now) {
+    holds_.advance(now);
+    probe_tails(now);
 }
 
 void Gemma::report(Time now, PortId ingress, const Transit& transit) {
@@ -194,10 +217,17 @@ void Gemma::land(Time now, std::span<Transit> transits) {
     for (const Transit& transit : transits) {
         MoveMark mark;
         if (transit.has_tag && tag_of(transit).kind == PathTag::Kind::gemma) [[unlikely]] {
-            mark = tag_of(transit).read<Marks>()[context_.ports[transit.egress].is_host ? 0 : 1];
+            const auto marks = tag_of(transit).read<Marks>();
+            // A detour can take a probe past the switch that it was for, but never to a host.
+            const bool is_for_tor =
+                context_.ports[transit.egress].is_host && marks[1].role != MoveMark::Role::probe;
+            mark = marks[is_for_tor ? 0 : 1];
         }
         if (mark.role == MoveMark::Role::none) [[likely]] {
             egress_.land(transit.packet);
+        } else if (mark.role == MoveMark::Role::probe) {
+            holds_.take_probe(now, transit, mark.phase);
+            egress_.discard(transit.packet);
         } else {
             holds_.take(now, transit, mark, now + hold_timeout_);
         }
@@ -212,6 +242,7 @@ void Gemma::on_control(Time now, PortId ingress, const Control& control) {
     } else if (Flow* flow = body.kind == Kind::gemma_answer ? flows_.find(body.flow.get()) : nullptr;
                flow != nullptr && flow->answer_due != Time::never() && flow->phase == body.serial) {
         end_move(*flow);
+        probe_tails(now);
     }
 }
 

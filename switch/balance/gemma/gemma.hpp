@@ -3,6 +3,7 @@
 #pragma once
 
 #include "switch/balance/gemma/scores.hpp"
+#include "switch/balance/gemma/tail_probes.hpp"
 #include "switch/balance/hold_queues.hpp"
 
 namespace spindrift::switching {
@@ -19,8 +20,8 @@ public:
     void choose(Time now, PortId ingress, std::span<Transit> transits);
     void land(Time now, std::span<Transit> transits);
     void on_control(Time now, PortId ingress, const Control& control);
-    void advance(Time now) { holds_.advance(now); }
-    Time next_deadline() const { return holds_.next_deadline(); }
+    void advance(Time now);
+    Time next_deadline() const { return std::min(holds_.next_deadline(), probes_.next_deadline()); }
 
 private:
     /// A ToR's mark, and that of the tier above.
@@ -54,6 +55,8 @@ private:
     /// False if the destination may have no queue for it.
     bool begin_move(Time now, std::size_t tier, const Transit& transit, Flow& flow);
     void end_move(Flow& flow);
+    /// Sends the probes that are due, and drops those before the first that is still needed.
+    void probe_tails(Time now);
     void report(Time now, PortId ingress, const Transit& transit);
 
     Context& context_;
@@ -72,6 +75,7 @@ private:
     FlowTable<Flow> flows_;
     FlowTable<Quota> quotas_;
     HoldQueues holds_;
+    gemma::TailProbes probes_;
     std::vector<std::uint32_t> since_report_;  ///< By ingress port.
 };
 

@@ -23,7 +23,7 @@ void describe(config::Section& section, Settings& settings) {
         "How long packets wait for the tail. A source waits twice as long for its answer.",
         timer_rules(
             "200us, scaled to the fabric. With PFC, at least the time that the slowest port needs for "
-            "four buffers; in a scenario for sixteen, but at most half of `rnic.ack_timeout`"));
+            "four buffers; in a scenario for sixteen, but at most 3/4 of `rnic.ack_timeout`"));
     section.key("hold_queues", settings.hold_queues,
                 "The queues for holding packets, at each port that leads down.", {.min = 0, .max = 4096});
     section.key(

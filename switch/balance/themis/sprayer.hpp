@@ -63,7 +63,7 @@ public:
             const std::uint32_t lane = transit.frame.bth().psn().value() % lanes_;
             const std::uint32_t hash = ecmp_.hash_of(transit.frame);
             const std::size_t index = (lane + scale_hash(hash, paths.all.size())) % paths.all.size();
-            transit.egress = ecmp_.or_stand_in(paths, paths.all[index], hash + lane);
+            transit.egress = Ecmp::or_stand_in(paths, paths.all[index], hash + lane);
         }
     }
 

@@ -1,5 +1,6 @@
 #include "tests/apps/fabric/drawn_scenario.hpp"
 
+#include <array>
 #include <vector>
 
 #include <fmt/core.h>
@@ -10,32 +11,13 @@ namespace spindrift::test {
 namespace {
 
 /// Each line draws at most once, since compilers order a call's arguments differently.
-class Author {
+class Pen {
 public:
-    explicit Author(std::uint64_t seed) : random_(seed) {
-        set("seed", seed);
-        if (random_.chance(0.15)) {
-            quote("connect", "cm");
-            first_us_ = 20'000;
-        }
-        draw_topology();
-        draw_switch();
-        draw_rnic();
-        for (std::uint64_t index = 0; index < classes_; ++index) {
-            draw_class(index);
-        }
-        draw_tenants();
-        for (std::uint64_t left = between(1, 4); left > 0; --left) {
-            draw_workload(left);
-        }
-        for (std::uint64_t left = random_.below(5); left > 0; --left) {
-            draw_fault(left);
-        }
-    }
-
     const std::string& text() const { return text_; }
 
-private:
+protected:
+    explicit Pen(std::uint64_t seed) : random_(seed) { set("seed", seed); }
+
     std::uint64_t between(std::uint64_t least, std::uint64_t most) {
         return least + random_.below(most - least + 1);
     }
@@ -55,6 +37,35 @@ private:
         }
     }
 
+    Random random_;
+
+private:
+    std::string text_;
+};
+
+class Author : public Pen {
+public:
+    explicit Author(std::uint64_t seed) : Pen(seed) {
+        if (random_.chance(0.15)) {
+            quote("connect", "cm");
+            first_us_ = 20'000;
+        }
+        draw_topology();
+        draw_switch();
+        draw_rnic();
+        for (std::uint64_t index = 0; index < classes_; ++index) {
+            draw_class(index);
+        }
+        draw_tenants();
+        for (std::uint64_t left = between(1, 4); left > 0; --left) {
+            draw_workload(left);
+        }
+        for (std::uint64_t left = random_.below(5); left > 0; --left) {
+            draw_fault(left);
+        }
+    }
+
+private:
     void draw_topology() {
         table("topology");
         quote("rate", word({"25Gbps", "100Gbps", "400Gbps"}));
@@ -227,7 +238,6 @@ private:
         }
     }
 
-    Random random_;
     bool has_pfc_ = random_.chance(0.8);
     bool is_all_lossless_ = random_.chance(0.4);
     std::uint64_t classes_ = between(1, 3);
@@ -237,13 +247,119 @@ private:
     std::uint64_t first_us_ = 0;
     std::vector<std::pair<std::string, std::string>> places_{
         {"*", "*"}, {"*", "*"}, {"host0", "leaf0"}, {"leaf*", "host1"}, {"leaf*", "host*"}};
-    std::string text_;
 };
+
+class LoadAuthor : public Pen {
+public:
+    explicit LoadAuthor(std::uint64_t seed) : Pen(seed) {
+        constexpr std::array<std::string_view, 8> balancers{"ecmp",    "random", "adaptive", "themis",
+                                                            "letflow", "conga",  "conweave", "gemma"};
+        const std::string_view balancer = balancers[seed % balancers.size()];
+        const bool sprays = balancer == "random" || balancer == "adaptive" || balancer == "themis";
+        drawn_.may_resend = balancer != "ecmp" && balancer != "gemma";
+        quote("payload", "elided");
+        draw_topology();
+
+        table("switch");
+        quote("load_balancer", balancer);
+        quote("gemma.rule", word({"published", "least-wait"}));
+        set("gemma.threshold", pick({16, 100}));
+        table("rnic");
+        set("path_mtu", pick({1024, 4096, 4096}));
+        quote("recovery", sprays ? word({"nic-sr", "fasr"}) : word({"gbn", "gbn", "nic-sr", "irn", "fasr"}));
+        quote("congestion_control", random_.chance(0.6) ? "dcqcn" : "none");
+
+        table("workload.background");
+        quote("kind", "poisson");
+        quote("cdf", SPINDRIFT_CONFIGS "/cdf/storage.txt");
+        set("host_load", pick({0.2, 0.4, 0.7}));
+        set_us("duration", 6000 / gbps_);
+        for (std::uint64_t left = between(1, 2); left > 0; --left) {
+            draw_burst(left);
+        }
+        if (random_.chance(0.25)) {
+            draw_fault();
+        }
+        drawn_.text = text();
+    }
+
+    const LoadedScenario& drawn() const { return drawn_; }
+
+private:
+    /// Slow links have small buffers, which little traffic fills.
+    void draw_topology() {
+        table("topology");
+        quote("host_rate", fmt::format("{}Gbps", gbps_));
+        quote("fabric_rate", fmt::format("{}Gbps", gbps_ * pick<std::uint64_t>({1, 1, 1, 2})));
+        const std::uint64_t hosts_per_leaf = between(2, 4);
+        const std::uint64_t leaves = is_fat_tree_ ? 8 : between(2, 6);
+        hosts_ = leaves * hosts_per_leaf;
+        quote("kind", is_fat_tree_ ? "fat-tree" : "leaf-spine");
+        set("hosts_per_leaf", hosts_per_leaf);
+        if (!is_fat_tree_) {
+            set("leaves", leaves);
+            set("spines", between(2, 4));
+        }
+    }
+
+    void draw_burst(std::uint64_t index) {
+        table(fmt::format("workload.w{}", index));
+        set_us("start", random_.below(3000 / gbps_));
+        const std::string_view kind =
+            word({"incast", "incast", "permutation", "allreduce", "alltoall", "stream"});
+        quote("kind", kind);
+        const std::uint64_t target = random_.below(hosts_);
+        if (kind == "incast" || kind == "stream") {
+            set("to", target);
+        }
+        if (kind == "stream") {
+            set("from", (target + between(1, hosts_ - 1)) % hosts_);
+            quote("op", word({"write", "read"}));
+            set("qps", pick({1, 16, 256}));
+            set("count", 256);
+        }
+        set("size", between(100'000, 1'000'000) / (kind == "stream" ? 32 : 1));
+    }
+
+    void draw_fault() {
+        drawn_.may_resend = true;
+        table("fault.f");
+        const std::string_view kind = word({"down", "down", "loss"});
+        quote("kind", kind);
+        quote("from", is_fat_tree_ ? "agg0" : "spine0");
+        quote("to", is_fat_tree_ && random_.chance(0.5) ? "core0" : "leaf1");
+        const std::uint64_t at = random_.below(6000 / gbps_);
+        set_us("at", at);
+        set_us("until", at + between(1, 1000));
+        if (kind == "loss") {
+            set("probability", 0.01);
+            quote("match", "data");
+        }
+    }
+
+    std::uint64_t gbps_ = pick<std::uint64_t>({10, 10, 25});
+    bool is_fat_tree_ = random_.chance(0.4);
+    std::uint64_t hosts_ = 0;
+    LoadedScenario drawn_;
+};
+
+std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? std::stoull(value) : otherwise;
+}
 
 }  // namespace
 
 std::string draw_scenario(std::uint64_t seed) {
     return Author{seed}.text();
+}
+
+LoadedScenario draw_loaded_scenario(std::uint64_t seed) {
+    return LoadAuthor{seed}.drawn();
+}
+
+std::pair<std::uint64_t, std::uint64_t> seeds_to_run(std::uint64_t usual_count) {
+    return {from_environment("SPINDRIFT_FIRST_SEED", 1), from_environment("SPINDRIFT_SEEDS", usual_count)};
 }
 
 }  // namespace spindrift::test

@@ -9,4 +9,16 @@ namespace spindrift::test {
 /// As a file that `spindrift run` takes.
 std::string draw_scenario(std::uint64_t seed);
 
+/// One load balancer with default timers, under enough traffic to fill the buffers.
+struct LoadedScenario {
+    std::string text;
+    /// It has a fault, or a scheme that can deliver packets out of order.
+    bool may_resend = false;
+};
+
+LoadedScenario draw_loaded_scenario(std::uint64_t seed);
+
+/// The first and their count, from `SPINDRIFT_FIRST_SEED` and `SPINDRIFT_SEEDS`.
+std::pair<std::uint64_t, std::uint64_t> seeds_to_run(std::uint64_t usual_count);
+
 }  // namespace spindrift::test

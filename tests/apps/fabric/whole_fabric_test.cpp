@@ -105,14 +105,8 @@ Totals run_and_check(const std::string& scenario) {
     return totals;
 }
 
-std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? std::stoull(value) : otherwise;
-}
-
 TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
-    const std::uint64_t first = from_environment("SPINDRIFT_FIRST_SEED", 1);
-    const std::uint64_t count = from_environment("SPINDRIFT_SEEDS", 300);
+    const auto [first, count] = seeds_to_run(300);
     Totals all;
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
         const Totals totals = run_and_check(draw_scenario(seed));
