@@ -1,5 +1,6 @@
 #include "apps/daemon/command.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -67,6 +68,13 @@ OutputFolder begin_run(const Options& options, const std::string& name, log::Lev
     log::set_level(level);
     log::begin_run(name);
     return folder;
+}
+
+void log_remarks(const config::Remarks& remarks, log::Level level) {
+    if (level <= log::Level::info) {
+        std::ranges::for_each(remarks.notes, log::info);
+    }
+    std::ranges::for_each(remarks.warnings, log::warning);
 }
 
 bool take_reload_request() {

@@ -6,6 +6,7 @@
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
 #include "apps/daemon/output_folder.hpp"
+#include "common/config/document.hpp"
 
 namespace spindrift::apps {
 
@@ -23,6 +24,9 @@ void ignore_write_signals();
 /// SIGTERM only show in `stop_signal`, and under the live clock SIGHUP only in `take_reload_request`. Throws
 /// `config::Error`.
 OutputFolder begin_run(const Options& options, const std::string& name, log::Level level);
+
+/// Before a run or a check. The notes are left out above the level `info`.
+void log_remarks(const config::Remarks& remarks, log::Level level);
 
 /// 0 until one has come.
 int stop_signal();

@@ -102,9 +102,7 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     const std::filesystem::path out = output_path(options, *daemon.node().name);
     check_capture_files(daemon.node(), out, document);
     plan.placement.dpdk.eal_arguments = options.eal_arguments;
-    for (const std::string& warning : document.warnings()) {
-        log::warning(warning);
-    }
+    log_remarks(document.remarks(), daemon.node().operating.log_level);
     if (options.action == Options::Action::check) {
         if (options.clock == Clock::live) {
             std::ranges::for_each(dpdk::survey_host(plan.placement.dpdk, plan.placement.devices),

@@ -148,11 +148,7 @@ rnic::HostSettings resolve(const RnicConfig& config, const NodeConfig& node, con
     const std::vector<MulticastGroup> groups(config.groups.begin(), config.groups.end());
     switching::check_declared(groups, document);
     settings.memberships = memberships_of(settings.port, groups, document);
-    GroupUsers users;
-    for (const RnicWorkload& workload : config.workloads) {
-        settings.workloads.push_back(resolve(workload, settings, groups, node.seed, document));
-        users.add(settings.workloads.back(), document);
-    }
+    settings.workloads = resolve(config.workloads, settings, groups, node.seed, document);
     check_policy(config.rnic, config.workload_keys(), config.changes, document);
     warn_of_changed_reads(config, document);
     std::vector<Claim> claims;

@@ -55,6 +55,7 @@ struct Resolver {
     std::span<const MulticastGroup> groups;
     std::uint64_t seed;
     config::Document& document;
+    FlowFileOrigin& origin;
 
     void check_destination(const wire::IpAddress& to) const {
         if (const std::string_view problem = destination_problem(to, host.port); !problem.empty()) {
@@ -90,10 +91,11 @@ struct Resolver {
             return entry->second;
         };
         const FlowFile file = load_flows(workload, keys, host_in, host.classes, document);
+        origin.add(file);
         FlowListSettings settings{.verify = workload.verify};
         for (const FlowFile::Flow& flow : file.flows) {
             if (is_own(addresses[flow.source], host.port)) {
-                settings.flows.push_back({addresses[flow.destination], flow.due, flow.bytes});
+                settings.flows.push_back({addresses[flow.destination], flow.due, flow.bytes, flow.lifetime});
             }
         }
         if (settings.flows.empty()) {
@@ -115,7 +117,7 @@ struct Resolver {
             document.error({"workload", workload.name, "host_load"},
                            "it is a share of the port's `rate`, and the port has none");
         }
-        PoissonSettings settings = load_poisson(workload, keys);
+        PoissonSettings settings = load_poisson(workload, keys, document);
         settings.peers = std::make_shared<const std::vector<wire::IpAddress>>(std::move(peers));
         settings.flows_per_second = flows_per_second(keys, settings.sizes->mean(), *host.port.rate);
         // Daemons mostly share the default seed, and must not all send at the same moments.
@@ -199,11 +201,25 @@ void describe(config::Section& section, RnicWorkload& workload) {
     describe(section, static_cast<WorkloadKeys&>(workload));
 }
 
-rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostSettings& host,
-                                 std::span<const MulticastGroup> groups, std::uint64_t seed,
-                                 config::Document& document) {
-    check_class(workload, host.classes, document);
-    return part_of(workload, std::visit(Resolver{workload, host, groups, seed, document}, workload.kind));
+std::vector<rnic::workload::Settings> resolve(std::span<const RnicWorkload> workloads,
+                                              const rnic::HostSettings& host,
+                                              std::span<const MulticastGroup> groups, std::uint64_t seed,
+                                              config::Document& document) {
+    std::vector<rnic::workload::Settings> parts;
+    FlowFileOrigin origin;
+    GroupUsers users;
+    for (const RnicWorkload& workload : workloads) {
+        check_class(workload, host.classes, document);
+        parts.push_back(part_of(
+            workload, std::visit(Resolver{workload, host, groups, seed, document, origin}, workload.kind)));
+        users.add(parts.back(), document);
+    }
+    for (rnic::workload::Settings& part : parts) {
+        if (std::holds_alternative<FlowListSettings>(part.kind)) {
+            origin.shift(part);
+        }
+    }
+    return parts;
 }
 
 std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& workload) {

@@ -27,10 +27,12 @@ struct RnicWorkload : WorkloadKeys {
 
 void describe(config::Section& section, RnicWorkload& workload);
 
-/// Reads its files, and checks its peers against the port and the classes of `host`. Throws `config::Error`.
-rnic::workload::Settings resolve(const RnicWorkload& workload, const rnic::HostSettings& host,
-                                 std::span<const MulticastGroup> groups, std::uint64_t seed,
-                                 config::Document& document);
+/// Reads their files, and checks their peers against the port and the classes of `host`. Throws
+/// `config::Error`.
+std::vector<rnic::workload::Settings> resolve(std::span<const RnicWorkload> workloads,
+                                              const rnic::HostSettings& host,
+                                              std::span<const MulticastGroup> groups, std::uint64_t seed,
+                                              config::Document& document);
 
 /// With repeats.
 std::vector<wire::IpAddress> destinations_of(const rnic::workload::Settings& workload);

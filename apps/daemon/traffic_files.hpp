@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "common/config/text_lines.hpp"
-#include "rnic_emu/workload/size_distribution.hpp"
+#include "rnic_emu/workload/settings.hpp"
 
 namespace spindrift::apps {
 
@@ -17,9 +17,11 @@ struct FlowFile {
     struct Flow {
         std::uint32_t source = 0;
         std::uint32_t destination = 0;
-        std::uint32_t bytes = 0;
-        /// From the file's first flow.
+        std::uint64_t bytes = 0;
+        /// As the file has it.
         Duration due;
+        /// Until its stop time. Zero if it has none.
+        Duration lifetime;
     };
 
     /// In the order of their times, and of their lines where those are equal.
@@ -31,7 +33,15 @@ struct FlowFile {
 /// Gives the number of the host in a field of the current line, or refuses it.
 using HostReader = std::function<std::uint32_t(const config::TextLines&, std::size_t field, bool is_source)>;
 
-FlowFile read_flows(config::TextLines lines, const HostReader& host_in);
-rnic::workload::SizeDistribution read_cdf(config::TextLines lines);
+// `format` names the dialect. Without it, the file must fit only one.
+
+FlowFile read_flows(config::TextLines lines, const std::optional<std::string>& format,
+                    const HostReader& host_in, config::Remarks& remarks);
+rnic::workload::SizeDistribution read_cdf(config::TextLines lines, const std::optional<std::string>& format,
+                                          config::Remarks& remarks);
+
+/// In bytes, from a field that counts packets of `packet_bytes`.
+std::uint64_t read_flow_size(const config::TextLines& lines, std::size_t field,
+                             std::uint32_t packet_bytes = 1);
 
 }  // namespace spindrift::apps

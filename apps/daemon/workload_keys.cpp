@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/dialects.hpp"
 #include "apps/daemon/node_config.hpp"
 #include "rnic_emu/api/resources.hpp"
 
@@ -36,16 +37,21 @@ rnic::workload::Settings part_of(const WorkloadKeys& workload, rnic::workload::S
 }
 
 void describe(config::Section& section, FlowFileKeys& flows) {
-    section.key("file", flows.file,
-                "The flows: HPCC's six columns, ConWeave's five, or CSV with the header "
-                "`src,dst,bytes,start_us`. The first is due at `start`.",
-                {.required = true});
+    section.key(
+        "file", flows.file,
+        "The flows: a file of HPCC, ConWeave or ns3-rdma, or CSV with the header "
+        "`src,dst,bytes,start_us`. Times count from the earliest flow of all such files, plus `start`.",
+        {.required = true});
+    section.key("format", flows.format, "The dialect of `file`.",
+                {.choices = dialect_names(Dialect::File::flows), .unset = "the one that it fits"});
 }
 
 void describe(config::Section& section, PoissonKeys& poisson) {
     section.key("cdf", poisson.cdf,
                 "The flow sizes: rows of bytes and a cumulative share, in percent or in fractions.",
                 {.required = true});
+    section.key("cdf_format", poisson.cdf_format, "The dialect of `cdf`.",
+                {.choices = dialect_names(Dialect::File::cdf), .unset = "the one that it fits"});
     section.key("host_load", poisson.host_load, "The payload that each host offers, as a share of its link.",
                 {.required = true, .min = 1e-6, .max = 1.0});
     section.key("warmup", poisson.warmup, "For this long, flows are sent but not counted.");
@@ -57,7 +63,8 @@ void describe_messages(config::Section& section, rnic::workload::StreamSettings&
     constexpr std::uint64_t max_outstanding = 1U << 25;
     section.key("op", stream.op,
                 "The operation. With `read`, which a broadcast lacks, the data flows from the peer.");
-    section.key("size", stream.size, "The length of each message.", {.max = Bytes{rnic::max_message_length}});
+    section.key("size", stream.size, "The length of each message. Flows, as of `incast`, may be longer.",
+                {.max = Bytes{rnic::max_message_length}});
     section.key("count", stream.count,
                 "The messages in all, over all its QPs. With `duration` too, the first to be reached ends "
                 "the stream.",
@@ -221,7 +228,8 @@ void check_message_count(const WorkloadKeys& workload, double messages, const co
 
 FlowFile load_flows(const WorkloadKeys& workload, const FlowFileKeys& keys, const HostReader& host_in,
                     std::span<const TrafficClass> classes, config::Document& document) {
-    FlowFile file = read_flows(config::TextLines::from_file(keys.file, max_flow_file_size), host_in);
+    FlowFile file = read_flows(config::TextLines::from_file(keys.file, max_flow_file_size), keys.format,
+                               host_in, document.remarks());
     const auto chosen = std::ranges::find(classes, workload.traffic_class, &TrafficClass::name);
     const unsigned priority =
         PriorityMap{classes}.of(chosen != classes.end() ? chosen->dscp : default_roce_dscp, true);
@@ -234,12 +242,20 @@ FlowFile load_flows(const WorkloadKeys& workload, const FlowFileKeys& keys, cons
     return file;
 }
 
-rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys) {
-    return {.sizes = std::make_shared<const rnic::workload::SizeDistribution>(
-                read_cdf(config::TextLines::from_file(keys.cdf, max_cdf_file_size))),
-            .warmup = keys.warmup,
-            .duration = keys.duration,
-            .verify = workload.verify};
+void FlowFileOrigin::shift(rnic::workload::Settings& part) const {
+    for (rnic::workload::PlannedFlow& flow : std::get<rnic::workload::FlowListSettings>(part.kind).flows) {
+        flow.due = flow.due - earliest_;
+    }
+}
+
+rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys,
+                                             config::Document& document) {
+    return {
+        .sizes = std::make_shared<const rnic::workload::SizeDistribution>(read_cdf(
+            config::TextLines::from_file(keys.cdf, max_cdf_file_size), keys.cdf_format, document.remarks())),
+        .warmup = keys.warmup,
+        .duration = keys.duration,
+        .verify = workload.verify};
 }
 
 double flows_per_second(const PoissonKeys& keys, double mean_bytes, Rate link) {

@@ -27,12 +27,14 @@ struct FlowFileKeys {
     static constexpr std::string_view kind = "flows";
 
     std::filesystem::path file;
+    std::optional<std::string> format;
 };
 
 struct PoissonKeys {
     static constexpr std::string_view kind = "poisson";
 
     std::filesystem::path cdf;
+    std::optional<std::string> cdf_format;
     double host_load = 0;
     Duration warmup;
     Duration duration;
@@ -84,8 +86,21 @@ private:
 FlowFile load_flows(const WorkloadKeys& workload, const FlowFileKeys& keys, const HostReader& host_in,
                     std::span<const TrafficClass> classes, config::Document& document);
 
+/// The flow files of one config keep their times relative to each other, but nothing waits for the earliest.
+class FlowFileOrigin {
+public:
+    void add(const FlowFile& file) { earliest_ = std::min(earliest_, file.flows.front().due); }
+
+    /// Once all files are added: makes the times in a part of one of them count from that earliest flow.
+    void shift(rnic::workload::Settings& part) const;
+
+private:
+    Duration earliest_{std::numeric_limits<std::int64_t>::max()};
+};
+
 /// What all hosts have in common: everything but the peers, the rate and the seed.
-rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys);
+rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys,
+                                             config::Document& document);
 
 /// The arrival rate whose payload is `host_load` of this link.
 double flows_per_second(const PoissonKeys& keys, double mean_bytes, Rate link);

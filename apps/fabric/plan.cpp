@@ -57,7 +57,8 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     hosts.reserve(topology_.host_count());
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate,
-                         attachment_of(host).has_value(), topology_.host_numbers[host]});
+                         attachment_of(host).has_value(), topology_.host_numbers[host],
+                         clock_ != Clock::live});
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
                                 group_space());

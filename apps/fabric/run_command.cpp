@@ -119,7 +119,7 @@ ExitStatus run(const Options& options) {
     }
     config::Document document = config::Document::from_file(options.config, options.overrides);
     const FabricPlan plan{document, options.config, options.clock};
-    std::ranges::for_each(document.warnings(), log::warning);
+    log_remarks(document.remarks(), plan.scenario().operating.log_level);
     const std::string effective_config = config::effective_config(plan.scenario());
     if (options.action == Options::Action::fingerprint) {
         return status_of(print(fmt::format("{} {}\n", plan.scenario().seed,

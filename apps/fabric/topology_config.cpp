@@ -12,7 +12,7 @@ namespace {
 /// Makes the `Topology` of each shape. Sizes are checked before anything is allocated.
 class Builder {
 public:
-    Builder(const TopologySettings& settings, const config::Document& document)
+    Builder(const TopologySettings& settings, config::Document& document)
         : settings_(settings), document_(document) {}
 
     Topology operator()(const StarShape& star) {
@@ -52,7 +52,8 @@ public:
     }
 
     Topology operator()(const FileShape& shape) const {
-        return read_topology(config::TextLines::from_file(shape.file, max_topology_file_size));
+        return read_topology(config::TextLines::from_file(shape.file, max_topology_file_size),
+                             document_.remarks());
     }
 
 private:
@@ -124,7 +125,7 @@ private:
     }
 
     const TopologySettings& settings_;
-    const config::Document& document_;
+    config::Document& document_;
     Rate fabric_rate_ = settings_.rate;
     Topology topology_;
     std::vector<Link> links_;
@@ -132,7 +133,7 @@ private:
 
 }  // namespace
 
-Topology build_topology(const TopologySettings& settings, const config::Document& document) {
+Topology build_topology(const TopologySettings& settings, config::Document& document) {
     Topology topology = std::visit(Builder{settings, document}, settings.shape);
     for (Link& link : topology.links) {
         const bool has_host = topology.is_host(link.a.node);

@@ -63,6 +63,6 @@ void describe(config::Section& section, LinkOverride& link);
 void describe(config::Section& section, TopologySettings& topology);
 
 /// `settings` were read from `document`'s table `[topology]`. Throws `config::Error`.
-Topology build_topology(const TopologySettings& settings, const config::Document& document);
+Topology build_topology(const TopologySettings& settings, config::Document& document);
 
 }  // namespace spindrift::apps

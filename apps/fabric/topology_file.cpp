@@ -5,6 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/dialects.hpp"
+#include "apps/daemon/file_rows.hpp"
+
 namespace spindrift::apps {
 namespace {
 
@@ -13,11 +16,18 @@ class Reader {
 public:
     explicit Reader(config::TextLines lines) : lines_(std::move(lines)) {}
 
-    Topology read() {
-        read_header();
+    Topology read(config::Remarks& remarks) {
+        const Dialect& dialect = read_header();
         read_switches();
         read_links();
         check_connected();
+        if (!spare_links_.empty()) {
+            remarks.warnings.push_back(lines_.remark(header_line_, spare_links_));
+        }
+        note_dialect(lines_, dialect,
+                     fmt::format("{} hosts, {} switch{}, {} links", nodes_.size() - switch_count_,
+                                 switch_count_, switch_count_ == 1 ? "" : "es", link_count_),
+                     remarks);
         return assemble();
     }
 
@@ -31,16 +41,24 @@ private:
 
     static constexpr std::uint32_t unreached = std::numeric_limits<std::uint32_t>::max();
 
-    void read_header() {
-        if (!lines_.next()) {
-            lines_.error("it is empty; a topology file begins with its counts of nodes, switches and links");
+    const Dialect& read_header() {
+        while (lines_.next() && !is_mostly_data(lines_)) {
+        }
+        if (lines_.fields().empty()) {
+            lines_.error_at(
+                0, "it is empty; a topology file begins with its counts of nodes, switches and links");
         }
         header_line_ = lines_.line_number();
-        lines_.expect_fields(3, "the counts of nodes, switches and links");
+        const Dialect& dialect = dialect_by_width(Dialect::File::topology, lines_);
+        if (const auto last = dialect.column("fabric_rate"); last && !has_data(lines_, *last)) {
+            lines_.error(
+                "these six fields end in a name, as in SimAI's files of GPU servers, which are not read");
+        }
+        // The links give the ToRs and the rates, so what the header says of them is not needed.
         const std::uint64_t nodes =
             lines_.integer(0, "the count of nodes", Topology::max_hosts + Topology::max_switches);
         switch_count_ = lines_.integer(1, "the count of switches", Topology::max_switches);
-        link_count_ = lines_.integer(2, "the count of links", Topology::max_links);
+        link_count_ = lines_.integer(*dialect.column("links"), "the count of links", Topology::max_links);
         if (switch_count_ == 0 || nodes < switch_count_ + 2) {
             lines_.error("a fabric needs at least one switch and two hosts, and the nodes count both");
         }
@@ -49,6 +67,7 @@ private:
                                      Topology::max_hosts));
         }
         nodes_.resize(nodes);
+        return dialect;
     }
 
     std::uint32_t read_node(std::size_t field) const {
@@ -63,7 +82,8 @@ private:
     /// A link has a rate as its third field, which no list of switches has.
     bool is_link_line() const {
         return lines_.fields().size() > 2 &&
-               lines_.fields()[2].find_first_not_of("0123456789") != std::string::npos;
+               (!lines_.is_number(2) ||
+                lines_.number(2, "a node's number") >= Topology::max_hosts + Topology::max_switches);
     }
 
     /// The list may go over several lines.
@@ -86,15 +106,14 @@ private:
 
     /// Published files end in notes, so text that does not look like a link is passed over after the last.
     void read_links() {
-        std::uint64_t surplus = 0;
-        std::size_t first_surplus_line = 0;
+        SpareRows spare;
         std::size_t first_prose_line = 0;
         while (lines_.next()) {
             if (links_.size() == link_count_) {
-                if (looks_like_link() && surplus++ == 0) {
-                    first_surplus_line = lines_.line_number();
+                if (lines_.fields().size() >= 4 && lines_.is_number(0) && lines_.is_number(1)) {
+                    spare.add(lines_);
                 }
-            } else if (!lines_.starts_with_number()) {
+            } else if (!lines_.is_number(0)) {
                 first_prose_line = first_prose_line == 0 ? lines_.line_number() : first_prose_line;
             } else if (first_prose_line != 0) {
                 lines_.error_at(first_prose_line,
@@ -103,23 +122,11 @@ private:
                 read_link();
             }
         }
-        if (surplus > 0) {
-            lines_.error_at(
-                header_line_,
-                fmt::format("it counts {} links, but {} follow; the first beyond the count is on line {}",
-                            link_count_, link_count_ + surplus, first_surplus_line));
-        }
+        spare_links_ = spare.describe(link_count_, "links");
         if (links_.size() < link_count_) {
             lines_.error_at(header_line_,
                             fmt::format("it counts {} links, but {} follow", link_count_, links_.size()));
         }
-    }
-
-    bool looks_like_link() const {
-        const auto is_whole = [](const std::string& field) {
-            return field.find_first_not_of("0123456789") == std::string::npos;
-        };
-        return lines_.fields().size() >= 4 && std::ranges::all_of(lines_.fields().first(2), is_whole);
     }
 
     void read_link() {
@@ -128,10 +135,11 @@ private:
         const Link link{{read_node(0)},
                         {read_node(1)},
                         lines_.rate(2, "the rate"),
-                        lines_.duration(3, "the delay"),
+                        lines_.duration(3, "the delay", seconds(1)),
                         has_loss ? lines_.number(4, "the loss rate") : 0};
         if (link.delay > max_link_delay) {
-            lines_.error(fmt::format("the delay must be at most {}", config::spell(max_link_delay)));
+            lines_.error(fmt::format("the delay must be at most {}, and a bare number is seconds",
+                                     config::spell(max_link_delay)));
         }
         if (link.loss > 1) {
             lines_.error("the loss rate is a share, from 0 to 1");
@@ -190,18 +198,20 @@ private:
 
     void check_connected() const {
         const std::vector<std::uint32_t> numbers = hosts();
+        const std::string cause =
+            spare_links_.empty() ? "" : fmt::format("; line {}: {}", header_line_, spare_links_);
         for (const std::uint32_t host : numbers) {
             if (nodes_[host].peers.empty()) {
-                lines_.error_at(header_line_, fmt::format("host {} has no link", host));
+                lines_.error_at(header_line_, fmt::format("host {} has no link{}", host, cause));
             }
         }
         const std::vector<std::uint32_t> hops = hops_from({numbers.front()});
         for (const bool is_switch : {false, true}) {
             for (std::uint32_t number = 0; number < nodes_.size(); ++number) {
                 if (hops[number] == unreached && nodes_[number].is_switch == is_switch) {
-                    lines_.error_at(nodes_[number].line,
-                                    fmt::format("{} {} has no path to host {}", is_switch ? "switch" : "host",
-                                                number, numbers.front()));
+                    lines_.error_at(nodes_[number].line, fmt::format("{} {} has no path to host {}{}",
+                                                                     is_switch ? "switch" : "host", number,
+                                                                     numbers.front(), cause));
                 }
             }
         }
@@ -250,12 +260,14 @@ private:
     std::uint64_t link_count_ = 0;
     std::vector<Node> nodes_;
     std::vector<Link> links_;
+    /// What there is to say of the links beyond the count.
+    std::string spare_links_;
 };
 
 }  // namespace
 
-Topology read_topology(config::TextLines lines) {
-    return Reader{std::move(lines)}.read();
+Topology read_topology(config::TextLines lines, config::Remarks& remarks) {
+    return Reader{std::move(lines)}.read(remarks);
 }
 
 }  // namespace spindrift::apps

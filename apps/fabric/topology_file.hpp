@@ -1,4 +1,4 @@
-// The topology file of the HPCC and ConWeave simulators.
+// The topology file of HPCC and of the simulators that descend from it.
 #pragma once
 
 #include "apps/fabric/topology.hpp"
@@ -10,6 +10,6 @@ inline constexpr Bytes max_topology_file_size = mebibytes(32);
 inline constexpr Duration max_link_delay = seconds(1);
 
 /// Throws `config::Error`.
-Topology read_topology(config::TextLines lines);
+Topology read_topology(config::TextLines lines, config::Remarks& remarks);
 
 }  // namespace spindrift::apps

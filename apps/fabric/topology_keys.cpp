@@ -28,7 +28,7 @@ void describe(config::Section& section, FatTreeShape& tree) {
 }
 
 void describe(config::Section& section, FileShape& shape) {
-    section.key("file", shape.file, "A topology file in the format of HPCC and ConWeave.",
+    section.key("file", shape.file, "A topology file of HPCC, ConWeave, ns3-rdma or ns3-datacenter.",
                 {.required = true});
 }
 

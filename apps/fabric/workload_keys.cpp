@@ -12,7 +12,7 @@ constexpr std::string_view to_help =
     "`multicast` group, or all the others.";
 
 void describe_size(config::Section& section, Bytes& size) {
-    section.key("size", size, "The length of each message.", {.max = Bytes{rnic::max_message_length}});
+    section.key("size", size, "The length of each message.", {.max = Bytes{rnic::workload::max_flow_length}});
 }
 
 }  // namespace

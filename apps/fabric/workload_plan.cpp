@@ -22,6 +22,7 @@ struct Inputs {
     std::uint64_t seed;
     config::Document& document;
     std::span<const MulticastGroup> declared_groups;
+    FlowFileOrigin& origin;
 };
 
 class Planner : Inputs {
@@ -35,7 +36,8 @@ public:
         }
         std::visit([&](const auto& keys) { share_out(keys); }, workload.kind);
         for (auto& [source, flows] : flows_) {
-            give(source, rnic::workload::FlowListSettings{std::move(flows), workload.verify});
+            give(source, rnic::workload::FlowListSettings{std::move(flows), workload.verify,
+                                                          !hosts[source].has_virtual_clock});
         }
     }
 
@@ -87,8 +89,9 @@ private:
         plan_.hosts[host].workloads.push_back(index);
     }
 
-    void add_flow(std::uint32_t from, std::uint32_t to, std::uint64_t bytes, Duration due = {}) {
-        flows_[from].push_back({hosts[to].address, due, static_cast<std::uint32_t>(bytes)});
+    void add_flow(std::uint32_t from, std::uint32_t to, std::uint64_t bytes, Duration due = {},
+                  Duration lifetime = {}) {
+        flows_[from].push_back({hosts[to].address, due, bytes, lifetime});
     }
 
     Group sources() const {
@@ -118,13 +121,14 @@ private:
             return host_numbered(host);
         };
         const FlowFile file = load_flows(workload, keys, host_in, classes, document);
+        origin.add(file);
         for (const FlowFile::Flow& flow : file.flows) {
-            add_flow(flow.source, flow.destination, flow.bytes, flow.due);
+            add_flow(flow.source, flow.destination, flow.bytes, flow.due, flow.lifetime);
         }
     }
 
     void share_out(const PoissonKeys& keys) {
-        rnic::workload::PoissonSettings poisson = load_poisson(workload, keys);
+        rnic::workload::PoissonSettings poisson = load_poisson(workload, keys, document);
         std::vector<wire::IpAddress> addresses(hosts.size());
         std::ranges::transform(hosts, addresses.begin(), &WorkloadHost::address);
         poisson.peers = std::make_shared<const std::vector<wire::IpAddress>>(std::move(addresses));
@@ -132,6 +136,7 @@ private:
         double flows_each_second = 0;
         for (const std::uint32_t host : sources()) {
             poisson.own_index = host;
+            poisson.waits_for_peer = !hosts[host].has_virtual_clock;
             poisson.flows_per_second = flows_per_second(keys, mean_bytes, hosts[host].rate);
             poisson.seed = derive_seed(seed, std::to_string(host));
             flows_each_second += poisson.flows_per_second;
@@ -269,10 +274,13 @@ private:
         if (members < 2) {
             refuse("groups", "a group needs two members that are not attached");
         }
-        if (keys.size.count < members || chunk_length(keys.size, members, 0) > rnic::max_message_length) {
+        // A step of a ring is one message, where a flow can be several.
+        const Bytes most{std::holds_alternative<AlltoallKeys>(workload.kind) ? rnic::workload::max_flow_length
+                                                                             : rnic::max_message_length};
+        if (keys.size.count < members || chunk_length(keys.size, members, 0) > most.count) {
             refuse("size", fmt::format("it is cut into a chunk for each of {} members, and a chunk must have "
-                                       "from 1 byte to 2GiB",
-                                       members));
+                                       "from 1 byte to {}",
+                                       members, config::spell(most)));
         }
     }
 
@@ -291,12 +299,20 @@ WorkloadPlan plan_workloads(std::span<const ScenarioWorkload> workloads, std::sp
         const auto index = static_cast<std::uint32_t>(plan.hosts.size());
         plan.hosts.push_back({.address = host.address, .number = host.number.value_or(index)});
     }
+    FlowFileOrigin origin;
     for (std::uint32_t index = 0; index < workloads.size(); ++index) {
         const ScenarioWorkload& workload = workloads[index];
         Planner{{workload, index, hosts, classes, derive_seed(seed, "workload." + workload.name), document,
-                 groups.declared},
+                 groups.declared, origin},
                 plan}
             .run();
+    }
+    for (WorkloadPlan::Host& host : plan.hosts) {
+        for (std::size_t part = 0; part < host.settings.size(); ++part) {
+            if (std::holds_alternative<FlowFileKeys>(workloads[host.workloads[part]].kind)) {
+                origin.shift(host.settings[part]);
+            }
+        }
     }
     assign_group_addresses(plan, groups, document);
     return plan;

@@ -79,6 +79,18 @@ struct Part {
     }
 };
 
+/// A flow that is meant never to end can need more time than a `Duration` holds.
+bool takes_years(const IdealTimeOf& ideal, std::uint32_t source, std::uint32_t destination,
+                 std::uint64_t bytes) {
+    constexpr double year = 365 * 86400.0;
+    if (bytes <= rnic::max_message_length) {
+        return false;
+    }
+    const Duration longest =
+        ideal(source, destination, rnic::max_message_length, rnic::Operation::write, false, false);
+    return longest.seconds() * static_cast<double>(bytes) / rnic::max_message_length > year;
+}
+
 }  // namespace
 
 void add_progress(const WorkloadPlan::Host& planned, const rnic::Host& host,
@@ -124,7 +136,9 @@ std::vector<WorkloadReport> merge_results(std::span<const ScenarioWorkload> work
                 const std::uint32_t destination = indexes.at(row.message.to);
                 row.source_host = plan.hosts[source].number;
                 row.destination_host = plan.hosts[destination].number;
-                row.ideal = ideal(source, destination, row.message.bytes, operation, is_ring, false);
+                if (!takes_years(ideal, source, destination, row.message.bytes)) {
+                    row.ideal = ideal(source, destination, row.message.bytes, operation, is_ring, false);
+                }
             }
         }
     }

@@ -75,6 +75,7 @@ struct WorkloadHost {
     bool is_attached = false;
     /// What users call it, ascending. By default its index.
     std::optional<std::uint32_t> number;
+    bool has_virtual_clock = false;
 };
 
 struct WorkloadPlan {

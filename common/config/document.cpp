@@ -30,7 +30,7 @@ struct Document::State {
     std::string file_directory;
     std::string working_directory;
     Input root;
-    std::vector<std::string> warnings;
+    Remarks remarks;
 
     const Input* find(KeyPath key) const {
         const Input* input = &root;
@@ -99,8 +99,9 @@ void Document::read(const Describe& settings, const Describe& blank) {
         errors.resize(std::min(errors.size(), max_errors_shown));
         throw Error{fmt::format("{}", fmt::join(errors, "\n"))};
     }
-    state_->warnings = std::move(survey.warnings);
-    state_->warnings.insert(state_->warnings.end(), reading.warnings.begin(), reading.warnings.end());
+    state_->remarks.warnings = std::move(survey.warnings);
+    state_->remarks.warnings.insert(state_->remarks.warnings.end(), reading.warnings.begin(),
+                                    reading.warnings.end());
 }
 
 void Document::error(KeyPath key, std::string_view message) const {
@@ -108,7 +109,7 @@ void Document::error(KeyPath key, std::string_view message) const {
 }
 
 void Document::warning(KeyPath key, std::string_view message) {
-    state_->warnings.push_back(state_->remark(key, message));
+    state_->remarks.warnings.push_back(state_->remark(key, message));
 }
 
 void Document::no_effect(KeyPath key, std::string_view reason) {
@@ -123,7 +124,11 @@ bool Document::is_set(KeyPath key) const {
 }
 
 const std::vector<std::string>& Document::warnings() const {
-    return state_->warnings;
+    return state_->remarks.warnings;
+}
+
+Remarks& Document::remarks() {
+    return state_->remarks;
 }
 
 }  // namespace spindrift::config

@@ -19,6 +19,13 @@ using KeyPath = std::initializer_list<std::string_view>;
 
 using Describe = std::function<void(Section&)>;
 
+/// What there is to tell about input that was accepted.
+struct Remarks {
+    std::vector<std::string> warnings;
+    /// How each file was understood.
+    std::vector<std::string> notes;
+};
+
 class Document {
 public:
     static constexpr Bytes max_file_size = mebibytes(4);
@@ -48,6 +55,8 @@ public:
     bool is_set(KeyPath key) const;
 
     const std::vector<std::string>& warnings() const;
+    /// For the readers of the files that it names.
+    Remarks& remarks();
 
 private:
     struct State;

@@ -3,6 +3,7 @@ config = declare_dependency(
   link_with: library('config',
     files(
       'document.cpp',
+      'numerals.cpp',
       'quantity.cpp',
       'read_file.cpp',
       'section.cpp',

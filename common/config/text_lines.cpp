@@ -1,11 +1,14 @@
 #include "common/config/text_lines.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
 #include <fmt/core.h>
 
+#include "common/config/numerals.hpp"
+#include "common/config/quantity.hpp"
 #include "common/config/read_file.hpp"
 #include "common/config/text.hpp"
 
@@ -40,23 +43,45 @@ std::string unquoted(std::string_view field) {
     return text;
 }
 
-/// Cuts the comment off, and gives what separates the fields.
-char survey(std::string_view& line) {
-    char separator = ' ';
+/// Calls `visit` with each position that is outside quotes. It may shorten the line.
+template <typename Visit>
+void for_each_unquoted(const std::string_view& line, Visit visit) {
     bool is_quoted = false;
     for (std::size_t i = 0; i < line.size(); ++i) {
-        const char letter = line[i];
-        is_quoted ^= letter == '"';
-        if (is_quoted) {
-            continue;
-        }
-        if (letter == '#' || (letter == '/' && line.substr(i).starts_with("//"))) {
-            line = line.substr(0, i);
-        } else if (letter == ';' || (letter == ',' && separator != ';')) {
-            separator = letter;
+        is_quoted ^= line[i] == '"';
+        if (!is_quoted) {
+            visit(i);
         }
     }
-    return separator;
+}
+
+/// A formula that failed leaves a cell that only looks like one.
+bool is_comment(std::string_view text) {
+    constexpr std::array failures{"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"};
+    const auto begins_it = [&](const char* failure) { return text.starts_with(failure); };
+    return text.starts_with("//") || (text.starts_with('#') && std::ranges::none_of(failures, begins_it));
+}
+
+void cut_comment(std::string_view& line, std::size_t from) {
+    for_each_unquoted(line, [&](std::size_t i) {
+        if (i >= from && is_comment(line.substr(i))) {
+            line = line.substr(0, i);
+        }
+    });
+}
+
+char separator_of(std::string_view line) {
+    char separator = ' ';
+    for_each_unquoted(line, [&](std::size_t i) {
+        if (line[i] == ';' || (line[i] == ',' && separator != ';')) {
+            separator = line[i];
+        }
+    });
+    // Between tabs, the name of a column may have spaces.
+    const auto has = [&](std::string_view text) { return line.find(text) != std::string_view::npos; };
+    const bool is_tabbed_header = separator == ' ' && has("\t") && !has("\t\t") &&
+                                  line.find_first_of("0123456789") == std::string_view::npos;
+    return is_tabbed_header ? '\t' : separator;
 }
 
 template <typename Number>
@@ -73,9 +98,14 @@ std::optional<Number> parse(std::string_view text) {
 }  // namespace
 
 TextLines::TextLines(std::string text, const std::filesystem::path& file)
-    : text_(std::move(text)),
-      file_(printable(file.string())),
-      position_(text_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0) {}
+    : text_(std::make_shared<Text>(Text{std::move(text)})), file_(printable(file.string())) {
+    rewind();
+}
+
+void TextLines::rewind() {
+    position_ = text_->bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+    lines_passed_ = 0;
+}
 
 TextLines TextLines::from_text(std::string text, const std::filesystem::path& file) {
     return {std::move(text), file};
@@ -92,8 +122,8 @@ TextLines TextLines::from_file(const std::filesystem::path& file, Bytes max_size
 
 bool TextLines::next() {
     fields_.clear();
-    while (fields_.empty() && position_ < text_.size()) {
-        const std::string_view rest = std::string_view{text_}.substr(position_);
+    while (fields_.empty() && position_ < text_->bytes.size()) {
+        const std::string_view rest = std::string_view{text_->bytes}.substr(position_);
         const auto* end = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; });
         const std::string_view line{rest.begin(), end};
         position_ += line.size() + (rest.substr(line.size()).starts_with("\r\n") ? 2 : 1);
@@ -111,7 +141,17 @@ bool TextLines::next() {
 }
 
 void TextLines::split(std::string_view line) {
-    separator_ = survey(line);
+    std::size_t cells = 1;
+    std::size_t last_cell = 0;
+    if (header_separator_ != ' ' && !is_comment(trim(line))) {
+        for_each_unquoted(line, [&](std::size_t i) {
+            cells += line[i] == header_separator_ ? 1 : 0;
+            last_cell = line[i] == header_separator_ ? i : last_cell;
+        });
+    }
+    const bool is_like_header = cells > 1 && cells == header_cell_count_;
+    cut_comment(line, is_like_header ? last_cell : 0);
+    separator_ = is_like_header ? header_separator_ : separator_of(line);
     const auto separates = [&](char c) { return separator_ == ' ' ? is_blank(c) : c == separator_; };
     bool is_quoted = false;
     for (std::size_t start = 0, i = 0; i <= line.size(); ++i) {
@@ -124,13 +164,19 @@ void TextLines::split(std::string_view line) {
         }
         start = i + 1;
     }
+    cell_count_ = fields_.size();
     while (!fields_.empty() && fields_.back().empty()) {
         fields_.pop_back();
     }
 }
 
-bool TextLines::starts_with_number() const {
-    return !fields_.empty() && parse<double>(numeral(0, {})).has_value();
+void TextLines::take_as_header() {
+    header_separator_ = separator_;
+    header_cell_count_ = cell_count_;
+}
+
+bool TextLines::is_number(std::size_t field) const {
+    return field < fields_.size() && !fields_[field].empty() && parse<double>(numeral(field, {}));
 }
 
 void TextLines::expect_fields(std::size_t count, std::string_view layout) const {
@@ -140,12 +186,42 @@ void TextLines::expect_fields(std::size_t count, std::string_view layout) const 
     }
 }
 
-std::string TextLines::numeral(std::size_t field, std::string_view what) const {
-    if (field >= fields_.size()) {
+char TextLines::decimal_mark() const {
+    if (!text_->decimal_mark) {
+        bool has_point = false;
+        bool has_comma = false;
+        TextLines all = *this;
+        for (all.rewind(); all.next();) {
+            for (const std::string& field : all.fields()) {
+                const char mark = wire::IpAddress::parse(field) ? '\0' : decimal_mark_of(plain_digits(field));
+                has_point |= mark == '.';
+                has_comma |= mark == ',';
+            }
+        }
+        const char shown = has_point ? '.' : ',';
+        text_->decimal_mark = has_point == has_comma ? '\0' : shown;
+    }
+    return *text_->decimal_mark;
+}
+
+std::string TextLines::numeral(std::size_t field, std::string_view what, bool is_count) const {
+    if (field >= fields_.size() || fields_[field].empty()) {
         error(fmt::format("{} is missing", what));
     }
-    std::string text = fields_[field];
-    if (separator_ == ';') {
+    std::string text = plain_digits(fields_[field]);
+    // Where commas are decimal marks, spreadsheets put one of these between cells.
+    const bool may_be_continental = separator_ == ';' || separator_ == '\t';
+    const char mark = may_group_thousands(text, ',') ? ',' : '.';
+    if ((mark == ',' || may_be_continental) && may_group_thousands(text, mark)) {
+        const char own = decimal_mark_of(text);
+        const char decimal = own != 0 ? own : decimal_mark();
+        if (decimal != mark && (decimal != 0 || (is_count && !may_be_continental))) {
+            std::erase(text, mark);
+        } else if (is_count) {
+            refuse(field, what, "a whole number", "write it without a comma or a point");
+        }
+    }
+    if (text.find(',') != std::string::npos && (may_be_continental || decimal_mark() == ',')) {
         std::ranges::replace(text, ',', '.');
     }
     return text;
@@ -153,12 +229,8 @@ std::string TextLines::numeral(std::size_t field, std::string_view what) const {
 
 std::uint64_t TextLines::integer(std::size_t field, std::string_view what, std::uint64_t max) const {
     constexpr double largest_exact = 0x1p53;
-    const std::string text = numeral(field, what);
+    const std::string text = numeral(field, what, true);
     std::optional<std::uint64_t> whole = parse<std::uint64_t>(text);
-    // In a spreadsheet's "64,000" or "64.000" the mark may well stand between thousands.
-    if (!whole && separator_ == ';' && text.size() > 4 && text[text.size() - 4] == '.') {
-        refuse(field, what, "a whole number", "write it without a comma or a point");
-    }
     if (const auto real = whole ? std::nullopt : parse<double>(text);
         real && *real >= 0 && *real <= largest_exact && *real == std::floor(*real)) {
         whole = static_cast<std::uint64_t>(*real);
@@ -180,33 +252,36 @@ double TextLines::number(std::size_t field, std::string_view what) const {
     return *real;
 }
 
-template <typename T>
-T TextLines::quantity(std::size_t field, std::string_view what) const {
+double TextLines::percentage(std::size_t field, std::string_view what) const {
+    TextLines bare = *this;
+    if (field < fields_.size() && fields_[field].ends_with('%')) {
+        bare.fields_[field] = trim(std::string_view{fields_[field]}.substr(0, fields_[field].size() - 1));
+    }
+    return bare.number(field, what);
+}
+
+template <typename Read>
+auto TextLines::quantity(std::size_t field, std::string_view what, Read read) const {
     try {
-        return Format<T>::read({numeral(field, what)});
+        return read(numeral(field, what));
     } catch (const BadValue& bad) {
-        refuse(field, what, Format<T>::expected(), bad.hint);
+        refuse(field, what, Format<decltype(read(""))>::expected(), bad.hint);
     }
 }
 
 Rate TextLines::rate(std::size_t field, std::string_view what) const {
-    return quantity<Rate>(field, what);
+    return quantity(field, what, read_printed_rate);
 }
 
 Bytes TextLines::size(std::size_t field, std::string_view what) const {
-    return parse<double>(numeral(field, what)) ? Bytes{integer(field, what)} : quantity<Bytes>(field, what);
+    if (parse<double>(numeral(field, what, true))) {
+        return {integer(field, what)};
+    }
+    return quantity(field, what, [](const std::string& text) { return Format<Bytes>::read({text}); });
 }
 
-Duration TextLines::duration(std::size_t field, std::string_view what, std::optional<Duration> unit) const {
-    constexpr Duration longest = seconds(std::int64_t{86400} * 365);
-    if (!unit || !parse<double>(numeral(field, what))) {
-        return quantity<Duration>(field, what);
-    }
-    const double ticks = number(field, what) * static_cast<double>(unit->ticks);
-    if (ticks > static_cast<double>(longest.ticks)) {
-        refuse(field, what, "at most 365 days");
-    }
-    return {std::llround(ticks)};
+Duration TextLines::duration(std::size_t field, std::string_view what, Duration unit) const {
+    return quantity(field, what, [&](std::string_view text) { return read_printed_duration(text, unit); });
 }
 
 void TextLines::refuse(std::size_t field, std::string_view what, std::string_view expected,
@@ -217,9 +292,12 @@ void TextLines::refuse(std::size_t field, std::string_view what, std::string_vie
                       hint.empty() ? "" : ": ", hint));
 }
 
+std::string TextLines::remark(std::size_t line, std::string_view message) const {
+    return line == 0 ? fmt::format("{}: {}", file_, message) : fmt::format("{}:{}: {}", file_, line, message);
+}
+
 void TextLines::error_at(std::size_t line, std::string_view message) const {
-    throw Error{line == 0 ? fmt::format("{}: {}", file_, message)
-                          : fmt::format("{}:{}: {}", file_, line, message)};
+    throw Error{remark(line, message)};
 }
 
 }  // namespace spindrift::config

@@ -8,6 +8,7 @@
 //
 // A BOM, any line ending, blank lines and `#` or `//` comments are passed over. A line is split on semicolons
 // if it has one, else on commas if it has one, else on blanks. Fields may be in double quotes.
+// A copy shares the text, and so looks ahead at little cost.
 #pragma once
 
 #include "common/config/document.hpp"
@@ -31,8 +32,14 @@ public:
     /// Without their quotes and the blanks around them. Empty ones at the line's end are left out.
     std::span<const std::string> fields() const { return fields_; }
 
-    /// Whether the first field is a number, which tells data from a header or from prose.
-    bool starts_with_number() const;
+    /// Whether there is such a field, and it is a number without a unit.
+    bool is_number(std::size_t field) const;
+
+    /// ',', ';', a tab, or ' ' for any blanks.
+    char separator() const { return separator_; }
+
+    /// From here on, a line with as many cells as this one is split like it, whatever those cells hold.
+    void take_as_header();
 
     /// `layout` names the fields for the message, as in "src dst bytes".
     void expect_fields(std::size_t count, std::string_view layout) const;
@@ -42,36 +49,54 @@ public:
     /// A whole number that is not negative. "1e6" and "1000.0" are whole too.
     std::uint64_t integer(std::size_t field, std::string_view what,
                           std::uint64_t max = std::numeric_limits<std::uint64_t>::max()) const;
-    /// Finite and not negative. Between semicolons, its decimal mark may be a comma.
+    /// Finite and not negative. A spreadsheet's decimal comma and marks between thousands are understood.
     double number(std::size_t field, std::string_view what) const;
+    /// The same with or without a percent sign.
+    double percentage(std::size_t field, std::string_view what) const;
+    /// A bare number is bits per second.
     Rate rate(std::size_t field, std::string_view what) const;
     /// A bare number is bytes.
     Bytes size(std::size_t field, std::string_view what) const;
-    /// A bare number counts in `unit`, to the nearest tick. Without `unit` the field must carry its own.
-    Duration duration(std::size_t field, std::string_view what, std::optional<Duration> unit = {}) const;
+    /// To the nearest tick. A bare number counts in `unit`.
+    Duration duration(std::size_t field, std::string_view what, Duration unit) const;
+
+    /// `FILE:LINE: message`. Line 0 stands for the whole file.
+    std::string remark(std::size_t line, std::string_view message) const;
 
     [[noreturn]] void error(std::string_view message) const { error_at(line_number_, message); }
-    /// Line 0 stands for the whole file.
     [[noreturn]] void error_at(std::size_t line, std::string_view message) const;
 
 private:
     TextLines(std::string text, const std::filesystem::path& file);
 
+    void rewind();
     void split(std::string_view line);
-    /// The field with a point as its decimal mark.
-    std::string numeral(std::size_t field, std::string_view what) const;
-    template <typename T>
-    T quantity(std::size_t field, std::string_view what) const;
+    /// The field with a point as its decimal mark, and no other. A count has no decimals to confuse.
+    std::string numeral(std::size_t field, std::string_view what, bool is_count = false) const;
+    /// The one that the file's numbers show, or 0 if they show none or both.
+    char decimal_mark() const;
+    template <typename Read>
+    auto quantity(std::size_t field, std::string_view what, Read read) const;
     [[noreturn]] void refuse(std::size_t field, std::string_view what, std::string_view expected,
                              std::string_view hint = {}) const;
 
-    std::string text_;
+    struct Text {
+        std::string bytes;
+        /// Found when it is first needed.
+        std::optional<char> decimal_mark;
+    };
+
+    std::shared_ptr<Text> text_;
     std::string file_;
     std::size_t position_ = 0;
     std::size_t lines_passed_ = 0;
     std::size_t line_number_ = 0;
     char separator_ = ' ';
     std::vector<std::string> fields_;
+    /// With the empty ones at the end.
+    std::size_t cell_count_ = 0;
+    char header_separator_ = ' ';
+    std::size_t header_cell_count_ = 0;
 };
 
 }  // namespace spindrift::config

@@ -5,11 +5,14 @@
 namespace spindrift::rnic::workload {
 
 Flows::Flows(const Context& context, const FlowListSettings& settings)
-    : Workload(context, settings.verify), origin_(earliest_post()), planned_(settings.flows.size()) {
+    : Workload(context, settings.verify),
+      origin_(earliest_post()),
+      phase_(settings.waits_for_peer ? Phase::before_first : Phase::running),
+      planned_(settings.flows.size()) {
     listed_.reserve(planned_);
     records_.reserve(planned_);
     for (const PlannedFlow& flow : settings.flows) {
-        listed_.push_back(flow.due);
+        listed_.push_back({flow.due, flow.lifetime});
         records_.push_back({.to = flow.to, .bytes = flow.bytes});
     }
     take_next_arrival();
@@ -20,7 +23,8 @@ Flows::Flows(const Context& context, const PoissonSettings& settings)
     : Workload(context, settings.verify),
       poisson_(settings),
       measurement_({.from = settings.warmup, .until = settings.warmup + settings.duration}),
-      origin_(earliest_post()) {
+      origin_(earliest_post()),
+      phase_(settings.waits_for_peer ? Phase::before_first : Phase::running) {
     PoissonArrivals rehearsal{settings};
     while (const auto flow = rehearsal.next()) {
         warmup_flows_ += flow->due < settings.warmup ? 1 : 0;
@@ -40,12 +44,13 @@ void Flows::advance() {
         open_next();
     }
     if (phase_ == Phase::before_first && opened_count() > 0 && first_due_ <= elapsed) {
-        phase_ = connecting_ > 0 ? Phase::held : Phase::running;
+        phase_ = oldest_ == 0 && !opened(0).is_connected ? Phase::held : Phase::running;
         if (phase_ == Phase::held) {
             return;
         }
     }
     measure(elapsed);
+    cut_off(elapsed);
     for (; next_due_ < opened_count() && opened(next_due_).due <= elapsed; ++next_due_) {
         if (Flow* flow = opened(next_due_).flow; flow != nullptr && flow->state == Flow::State::open) {
             post(*flow);
@@ -91,7 +96,7 @@ void Flows::take_next_arrival() {
     if (poisson_) {
         next_ = poisson_->next();
     } else if (number < listed_.size()) {
-        next_ = {records_[number].to, listed_[number], records_[number].bytes};
+        next_ = {records_[number].to, listed_[number].due, records_[number].bytes};
     } else {
         next_.reset();
     }
@@ -105,7 +110,15 @@ void Flows::open_next() {
     if (poisson_ && number >= warmup_flows_) {
         records_.push_back({.to = next_->to, .bytes = next_->bytes});
     }
-    opened_.push_back({&open({.to = next_->to, .message_size = next_->bytes}, *this, number), next_->due});
+    // A second WRITE waits behind the first, so that a long flow has no gap.
+    const FlowSettings settings{
+        .to = next_->to,
+        .message_size = static_cast<std::uint32_t>(std::min(next_->bytes, max_message_length)),
+        .depth = next_->bytes > max_message_length ? 2U : 1U};
+    opened_.push_back({&open(settings, *this, number), next_->due, next_->bytes});
+    if (const auto stop = stop_of(number)) {
+        stops_.emplace(*stop, number);
+    }
     ++connecting_;
     take_next_arrival();
 }
@@ -126,23 +139,44 @@ void Flows::on_open(Flow& flow) {
 }
 
 void Flows::post(Flow& flow) {
-    client_.post(flow, 0);
+    post_writes(flow);
     if (MessageRecord* record = record_of(flow)) {
         record->posted = now();
         totals_.first_post = totals_.first_post.value_or(now());
     }
 }
 
+void Flows::post_writes(Flow& flow) {
+    const std::uint64_t bytes = opened(flow.index).bytes;
+    do {
+        const auto size = std::min<std::uint64_t>(flow.settings.message_size, bytes - flow.posted_bytes);
+        client_.post(flow, 0, static_cast<std::uint32_t>(size), std::nullopt);
+    } while (flow.posted_bytes < bytes && flow.outstanding < flow.settings.depth);
+}
+
+void Flows::cut_off(Duration elapsed) {
+    while (!stops_.empty() && stops_.begin()->first <= elapsed) {
+        Flow& flow = *opened(stops_.extract(stops_.begin()).value().second).flow;
+        totals_.is_partial |= !record_of(flow)->is_completed() && flow.error.empty();
+        client_.close(flow);
+    }
+}
+
 void Flows::on_completions(Flow& flow, std::span<const Completion> completions) {
-    if (completions.front().status == Status::success) {
+    const std::uint64_t bytes = opened(flow.index).bytes;
+    if (completions.back().status != Status::success) {
+        client_.close(flow);
+    } else if (flow.completed_bytes == bytes) {
         ++all_completed_;
         if (MessageRecord* record = record_of(flow)) {
             record->completion_time = now() - record->posted;
             record->outcome = Outcome::ok;
             count_completed(record->bytes);
         }
+        client_.close(flow);
+    } else if (flow.posted_bytes < bytes && flow.state == Flow::State::open) {
+        post_writes(flow);
     }
-    client_.close(flow);
 }
 
 void Flows::on_closed(Flow& flow) {
@@ -154,6 +188,9 @@ void Flows::on_closed(Flow& flow) {
             record->outcome = Outcome::failed;
             ++totals_.failed;
         }
+    }
+    if (const auto stop = stop_of(flow.index)) {
+        stops_.erase({*stop, flow.index});
     }
     opened(flow.index).flow = nullptr;
     end_connecting(opened(flow.index));
@@ -193,6 +230,9 @@ void Flows::plan_ahead() {
     if (next_due_ < opened_count()) {
         wake_at(opened(next_due_).due);
     }
+    if (!stops_.empty()) {
+        wake_at(stops_.begin()->first);
+    }
     if (measurement_) {
         wake_at(measurement_->before ? measurement_->until : measurement_->from);
     }
@@ -200,6 +240,11 @@ void Flows::plan_ahead() {
     if (deadline == Time::never() && opened_.empty()) {
         finish();
     }
+}
+
+std::optional<Duration> Flows::stop_of(std::size_t number) const {
+    const bool has_stop = number < listed_.size() && listed_[number].lifetime > Duration{};
+    return has_stop ? std::optional{listed_[number].due + listed_[number].lifetime} : std::nullopt;
 }
 
 MessageRecord* Flows::record_of(const Flow& flow) {

@@ -1,6 +1,8 @@
-// Flows that arrive at their own times, from a list or a Poisson process. Each is one WRITE on a new QP,
+// Flows that arrive at their own times, from a list or a Poisson process. Each has a new QP,
 // which exists only from shortly before it is due until it ends.
 #pragma once
+
+#include <set>
 
 #include "rnic_emu/workload/poisson.hpp"
 #include "rnic_emu/workload/workload.hpp"
@@ -18,8 +20,11 @@ public:
 
 private:
     enum class Phase : std::uint8_t {
+        /// Only where the schedule waits for a peer.
         before_first,
-        /// The first flow is due, and the schedule stands still until the QPs opened so far are connected.
+        /// The first flow was not connected in time, and the schedule stands still until the QPs opened so
+        /// far
+        /// are.
         held,
         running,
     };
@@ -28,7 +33,13 @@ private:
         /// Null once closed.
         Flow* flow = nullptr;
         Duration due;
+        std::uint64_t bytes = 0;
         bool is_connected = false;
+    };
+
+    struct Times {
+        Duration due;
+        Duration lifetime;
     };
 
     /// The time after a Poisson workload's warm-up, over which its rates are taken.
@@ -48,6 +59,8 @@ private:
     void open_next();
     void end_connecting(Opened& entry);
     void post(Flow& flow);
+    void post_writes(Flow& flow);
+    void cut_off(Duration elapsed);
     void measure(Duration elapsed);
     void end_measurement(Duration elapsed);
     void plan_ahead();
@@ -55,11 +68,13 @@ private:
     /// Flows are numbered in the order of their arrival.
     Opened& opened(std::size_t number) { return opened_[static_cast<std::uint32_t>(number - oldest_)]; }
     std::size_t opened_count() const { return oldest_ + opened_.size(); }
+    /// Empty for a flow that has none.
+    std::optional<Duration> stop_of(std::size_t number) const;
     /// Null for a flow of the warm-up.
     MessageRecord* record_of(const Flow& flow);
 
     /// A list's times. The rest of it is in `records_` from the start.
-    std::vector<Duration> listed_;
+    std::vector<Times> listed_;
     std::optional<PoissonArrivals> poisson_;
     std::optional<PlannedFlow> next_;
     std::optional<Measurement> measurement_;
@@ -67,7 +82,9 @@ private:
     /// What the flows' times count from.
     Time origin_;
     Duration first_due_;
-    Phase phase_ = Phase::before_first;
+    Phase phase_;
+    /// The stop times of the flows that are not closed, with their numbers.
+    std::set<std::pair<Duration, std::size_t>> stops_;
     /// From the oldest flow that is not closed.
     RingQueue<Opened> opened_;
     std::size_t oldest_ = 0;

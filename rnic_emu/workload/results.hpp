@@ -25,7 +25,7 @@ enum class Outcome : std::uint8_t {
     corrupt,     ///< It completed, but its receiver found wrong or missing bytes.
     failed,      ///< Its QP failed, or could not be connected.
     stuck,       ///< It could make no progress, or waited for a message that never came.
-    unfinished,  ///< The run ended first.
+    unfinished,  ///< The run ended first, or its stop time came.
 };
 
 /// One row of flows.csv.
@@ -34,7 +34,7 @@ struct MessageRecord {
     Time posted = Time::never();
     /// Only if it completed.
     Duration completion_time;
-    std::uint32_t bytes = 0;
+    std::uint64_t bytes = 0;
     Outcome outcome = Outcome::unfinished;
 
     bool is_completed() const { return outcome <= Outcome::corrupt; }

@@ -11,8 +11,7 @@ Ring::Ring(const Context& context, const RingSettings& settings, Server& server)
     for (std::uint32_t step = 0; step < settings.steps; ++step) {
         const std::uint32_t chunk = (settings.rank + 2 * settings.members - step) % settings.members;
         records_.push_back(
-            {.to = settings.successor,
-             .bytes = static_cast<std::uint32_t>(chunk_length(settings.size, settings.members, chunk))});
+            {.to = settings.successor, .bytes = chunk_length(settings.size, settings.members, chunk)});
     }
     server.listen(settings.channel, *this);
     set_deadline(lead(earliest_post()));
@@ -72,7 +71,7 @@ void Ring::proceed() {
     if (flow_ != nullptr && flow_->state == Flow::State::open && now() >= earliest_post()) {
         const std::uint32_t ready = std::min(received_ + 1, settings_.steps);
         for (; posted_ < ready && flow_->outstanding < flow_->settings.depth; ++posted_) {
-            client_.post(*flow_, posted_, records_[posted_].bytes, posted_);
+            client_.post(*flow_, posted_, static_cast<std::uint32_t>(records_[posted_].bytes), posted_);
             records_[posted_].posted = now();
             totals_.first_post = totals_.first_post.value_or(now());
         }

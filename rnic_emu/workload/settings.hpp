@@ -35,12 +35,17 @@ struct StreamSettings {
     bool verify = true;
 };
 
-/// One WRITE on a QP of its own.
+/// Flow files write 10^12 bytes or more for a flow that is to last as long as the run.
+inline constexpr std::uint64_t max_flow_length = std::uint64_t{1} << 60;
+
+/// One WRITE on a QP of its own, or several if it is longer than a message can be.
 struct PlannedFlow {
     wire::IpAddress to{};
     /// From the workload's start.
     Duration due;
-    std::uint32_t bytes = 0;
+    std::uint64_t bytes = 0;
+    /// Unless it is zero, the flow is cut off this long after it is due.
+    Duration lifetime;
 };
 
 struct FlowListSettings {
@@ -49,6 +54,8 @@ struct FlowListSettings {
     /// In the order of their times.
     std::vector<PlannedFlow> flows;
     bool verify = true;
+    /// The whole schedule waits if its first flow is not connected in time, since that peer may not run yet.
+    bool waits_for_peer = true;
 };
 
 struct PoissonSettings {
@@ -63,6 +70,8 @@ struct PoissonSettings {
     Duration duration;
     std::uint64_t seed = 0;
     bool verify = true;
+    /// As for a list.
+    bool waits_for_peer = true;
 };
 
 /// A member of a ring collective. In step `s` it sends chunk `rank - s` of its buffer.

@@ -5,7 +5,7 @@
 
 namespace spindrift::rnic::workload {
 
-std::uint32_t SizeDistribution::draw(Random& random) const {
+std::uint64_t SizeDistribution::draw(Random& random) const {
     const double share = random.uniform();
     const auto above = std::ranges::upper_bound(points_, share, {}, &Point::share);
     double bytes = above->bytes;
@@ -13,7 +13,7 @@ std::uint32_t SizeDistribution::draw(Random& random) const {
         const Point& below = above[-1];
         bytes = std::lerp(below.bytes, above->bytes, (share - below.share) / (above->share - below.share));
     }
-    return static_cast<std::uint32_t>(std::max(1LL, std::llround(bytes)));
+    return static_cast<std::uint64_t>(std::max(1LL, std::llround(bytes)));
 }
 
 double SizeDistribution::mean() const {

@@ -19,7 +19,7 @@ public:
     explicit SizeDistribution(std::vector<Point> points) : points_(std::move(points)) {}
 
     /// Rounded to the nearest byte, and at least 1.
-    std::uint32_t draw(Random& random) const;
+    std::uint64_t draw(Random& random) const;
     double mean() const;
 
 private:

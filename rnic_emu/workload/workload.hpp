@@ -68,7 +68,7 @@ protected:
     std::uint32_t index() const { return id_; }
 
     Flow& open(FlowSettings settings, FlowOwner& owner, std::size_t index);
-    void count_completed(std::uint32_t bytes);
+    void count_completed(std::uint64_t bytes);
     /// A receiver has said how many bytes were wrong, or has failed to.
     void count_verdict(std::optional<std::uint64_t> corrupt_bytes);
     /// Takes a closed flow's verdict and its error.
@@ -94,7 +94,7 @@ private:
     std::uint64_t corrupt_bytes_ = 0;
 };
 
-inline void Workload::count_completed(std::uint32_t bytes) {
+inline void Workload::count_completed(std::uint64_t bytes) {
     ++totals_.completed;
     totals_.bytes += bytes;
     totals_.last_completion = now();

@@ -15,6 +15,7 @@ suites += {'fabric': {
     'fabric/network_test.cpp',
     'fabric/plan_test.cpp',
     'fabric/topology_test.cpp',
+    'fabric/traffic_files_test.cpp',
     'fabric/whole_fabric_test.cpp',
     'fabric/workloads_test.cpp',
   ),

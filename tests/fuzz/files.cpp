@@ -99,7 +99,8 @@ void check_scenario(std::string_view text, Clock clock) {
 }
 
 void check_topology(std::string_view text) {
-    const Topology topology = read_topology(TextLines::from_text(std::string{text}));
+    config::Remarks remarks;
+    const Topology topology = read_topology(TextLines::from_text(std::string{text}), remarks);
     for (NodeId host = 0; host < topology.host_count(); ++host) {
         require(topology.nodes[host].links.size() == 1 && topology.is_leaf(topology.leaf_of(host)),
                 "each host has one link, to a leaf");
@@ -109,23 +110,23 @@ void check_topology(std::string_view text) {
 }
 
 void check_flows(std::string_view text) {
-    const FlowFile file =
-        read_flows(TextLines::from_text(std::string{text}),
-                   [](const TextLines& lines, std::size_t field, bool /*is_source*/) {
-                       return static_cast<std::uint32_t>(lines.integer(field, "the host", 15));
-                   });
-    require(std::ranges::is_sorted(file.flows, {}, &FlowFile::Flow::due) &&
-                (file.flows.empty() || file.flows.front().due == Duration{}),
-            "flows are in order, from time zero");
+    const auto host_in = [](const TextLines& lines, std::size_t field, bool /*is_source*/) {
+        return static_cast<std::uint32_t>(lines.integer(field, "the host", 15));
+    };
+    config::Remarks remarks;
+    const FlowFile file = read_flows(TextLines::from_text(std::string{text}), {}, host_in, remarks);
+    require(!file.flows.empty() && std::ranges::is_sorted(file.flows, {}, &FlowFile::Flow::due),
+            "there are flows, in the order of their times");
 }
 
 void check_cdf(std::string_view text) {
-    const rnic::workload::SizeDistribution sizes = read_cdf(TextLines::from_text(std::string{text}));
+    config::Remarks remarks;
+    const auto sizes = read_cdf(TextLines::from_text(std::string{text}), {}, remarks);
     require(std::isfinite(sizes.mean()) && sizes.mean() > 0, "a distribution has a mean");
     Random random{1};
     for (int count = 0; count < 16; ++count) {
-        const std::uint32_t size = sizes.draw(random);
-        require(size >= 1 && size <= rnic::max_message_length, "a flow fits in a message");
+        const std::uint64_t size = sizes.draw(random);
+        require(size >= 1 && size <= rnic::workload::max_flow_length, "a flow is within its limits");
     }
 }
 
@@ -185,10 +186,15 @@ std::vector<std::string> seeds() {
                 config::quote(balancer));
     }
     add(Reader::topology, topology_text);
+    add(Reader::topology, "3 1 1 2\n2\n0 2 25000000000.0 1e-06s 0\n1 2 12.5GB/s 1000ps 0\n3 2 1Gbps 0 0\n");
     add(Reader::flows, flows_text);
+    add(Reader::flows, "1\n0 1 3 500 2.0 8.0\n1 0 3 700 2.0 8.0\n...\n");
     add(Reader::flows, "1\n0 1 3 100 1000 2.0\n");
     add(Reader::flows, "\xef\xbb\xbfsrc;dst;\"bytes\";start_us\r\n0;1;1KiB;1,5\r\n1;0;10;0\r\n");
     add(Reader::cdf, cdf_text);
+    add(Reader::cdf, "3000.0\n1000 0\n5000 1.0\n");
+    add(Reader::cdf, "2 1 0\n10 1 1\n");
+    add(Reader::cdf, "note;CDF;Size (KB)\n-;%;-\na;0,5;1.000\nb;100;2.000,5\n");
     add(Reader::cdf, "size,share\n1KB,0.5\n1MB,1\n");
     test::write_capture(scratch_path("seed.pcap"), {test::pattern(60), test::pattern(100)});
     add(Reader::capture, content_of(scratch_path("seed.pcap")));

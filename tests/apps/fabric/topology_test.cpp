@@ -39,7 +39,8 @@ Topology leaf_spine(int leaves, int spines, int hosts_per_leaf, const std::strin
 }
 
 Topology read(const std::string& text) {
-    return read_topology(config::TextLines::from_text(text, "t.txt"));
+    config::Remarks remarks;
+    return read_topology(config::TextLines::from_text(text, "t.txt"), remarks);
 }
 
 std::string error_of(const std::function<void()>& action) {
@@ -71,7 +72,7 @@ TEST(TextLines, ReadsWhatEditorsAndSpreadsheetsSave) {
     EXPECT_EQ(error_of([&] { lines.number(3, "the load"); }), "input.txt:3: the load is missing");
     ASSERT_TRUE(lines.next());
     EXPECT_THAT(lines.fields(), ElementsAre("a;\"b", "0,5", "64,000"));
-    EXPECT_FALSE(lines.starts_with_number());
+    EXPECT_FALSE(lines.is_number(0));
     EXPECT_EQ(lines.duration(1, "t", seconds(1)), milliseconds(500));
     EXPECT_THAT(error_of([&] { lines.integer(2, "the size"); }), HasSubstr("without a comma"));
     ASSERT_TRUE(lines.next());
@@ -139,12 +140,51 @@ TEST(TopologyFile, KeepsHostNumbersAndPassesOverProse) {
     EXPECT_EQ(topology.host_link(1).loss, 0.001);
 }
 
+TEST(TopologyFile, SaysWhichHeaderItReadAndWhatItPassedOver) {
+    for (const auto& [header, name] : {std::pair{"3 1 2", "hpcc"},
+                                       {"Our rack\n3 1 1 2", "ns3-datacenter"},
+                                       {"3 1 1 2 25000000000 25000000000", "reverie"}}) {
+        config::Remarks remarks;
+        const std::string rest =
+            "\n2\n0 2 25000000000.0 1us 0\n1 2 25Gbps 1us 0\n1 2 1Gbps 1us 0\n9 2 1Gbps 1us 0";
+        const Topology topology = read_topology(config::TextLines::from_text(header + rest), remarks);
+        ASSERT_EQ(topology.links.size(), 2);
+        EXPECT_EQ(topology.host_link(0).rate, gbps(25));
+        EXPECT_EQ(topology.host_link(1).rate, gbps(25));
+        EXPECT_THAT(remarks.notes, ElementsAre(HasSubstr(fmt::format("read as \"{}\"", name))));
+        EXPECT_THAT(remarks.warnings, ElementsAre(HasSubstr("it counts 2 links, so the 2 more from line")));
+    }
+}
+
+TEST(TopologyFile, HasEverySpellingOfNs3) {
+    const auto link = [](std::string_view rate, std::string_view delay) {
+        return read(fmt::format("3 1 2\n2\n0 2 {} {} 0\n1 2 1Gbps 1us 0", rate, delay)).host_link(0);
+    };
+    for (const char* delay : {"1e-06s", "1e-03ms", "1E3ns", "+1000.0ns", "1000000ps", "1e+9fs", "0.000001",
+                              "1e-6", "1.0000000000000002us", "9.999999999999999e-07s", "3.1709792e-14y"}) {
+        EXPECT_EQ(link("1Gbps", delay).delay, microseconds(1)) << delay;
+    }
+    for (const char* rate :
+         {"100000000000", "1e11", "1e+11bps", "100000000kb/s", "12500000000Bps", "1.25e10B/s", "12500000kBps",
+          "12500000KB/s", "12500MBps", "12500MB/s", "12.5GBps", "12.5GB/s", "97656250Kib/s",
+          "12207031.25KiB/s", "99.99999999999999Gbps"}) {
+        EXPECT_EQ(link(rate, "0").rate, gbps(100)) << rate;
+    }
+    for (const auto& [rate, power] :
+         {std::pair{"1Mib/s", 20}, {"1MiB/s", 23}, {"1Gib/s", 30}, {"1GiB/s", 33}}) {
+        EXPECT_EQ(link(rate, "0").rate.bits_per_second, 1ULL << power) << rate;
+    }
+}
+
 TEST(TopologyFile, NamesTheLineOfWhatIsInconsistent) {
     const std::string two = "0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0\n";
     const std::vector<std::pair<std::string, std::string>> cases{
         {"", "t.txt: it is empty"},
         {"3 1 1\n2\n" + two,
-         "t.txt:1: it counts 1 links, but 2 follow; the first beyond the count is on line 4"},
+         "t.txt:1: host 1 has no link; line 1: it counts 1 links, so the 1 more from line 4 on were passed"},
+        {"3 1\n2\n" + two, "t.txt:1: expected `nodes switches links` or `nodes switches tors links` or"},
+        {"7 2 2 1 8 H100", "t.txt:1: these six fields end in a name"},
+        {"4 2 1 2\n2\n0 2 1000000000 1us 0\n", "t.txt:1: it counts 2 switches, but 1 are listed"},
         {"3 1 3\n2\n" + two + "notes", "t.txt:1: it counts 3 links, but 2 follow"},
         {"4 2 2\n2\n" + two, "t.txt:1: it counts 2 switches, but 1 are listed"},
         {"4 1 2\n2\n" + two, "t.txt:1: host 3 has no link"},
@@ -154,7 +194,8 @@ TEST(TopologyFile, NamesTheLineOfWhatIsInconsistent) {
         {"3 1 2\n2\nlinks\n" + two, "t.txt:3: expected a link"},
         {"3 1 2\n2\n0 3 1Gbps 1us 0", "t.txt:3: there is no node 3"},
         {"3 1 2\n2\n0 1 1Gbps 1us 0", "t.txt:3: 0 and 1 are both hosts"},
-        {"3 1 2\n2\n0 2 1Gbps 1000 0", "t.txt:3: the delay must be a duration"},
+        {"3 1 2\n2\n0 2 1Gbps 1000 0",
+         "t.txt:3: the delay must be at most \"1s\", and a bare number is seconds"},
         {"3 1 2\n2\n0 2 1Gbps 1us 5", "t.txt:3: the loss rate is a share"},
     };
     for (const auto& entry : cases) {

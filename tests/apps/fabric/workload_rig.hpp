@@ -13,6 +13,16 @@
 
 namespace spindrift::apps::workload_test {
 
+template <typename Action>
+std::string refusal(Action action) {
+    try {
+        action();
+    } catch (const config::Error& error) {
+        return error.what();
+    }
+    return "no error";
+}
+
 class ScratchFile {
 public:
     explicit ScratchFile(std::string_view text) { std::ofstream{path_} << text; }

@@ -9,7 +9,6 @@
 namespace spindrift::apps::workload_test {
 namespace {
 
-using config::TextLines;
 using rnic::workload::Outcome;
 using testing::Contains;
 using testing::ElementsAre;
@@ -17,88 +16,9 @@ using testing::HasSubstr;
 
 constexpr const char* allreduce = "kind = 'allreduce'\nsize = 40001\n";
 
-template <typename Action>
-std::string refusal(Action action) {
-    try {
-        action();
-    } catch (const config::Error& error) {
-        return error.what();
-    }
-    return "no error";
-}
-
-/// Each flow as "SRC>DST:BYTES@NANOSECONDS".
-std::string flows_in(const std::string& text) {
-    const auto host_in = [](const TextLines& lines, std::size_t field, bool /*is_source*/) {
-        return static_cast<std::uint32_t>(lines.integer(field, "the host", 9));
-    };
-    std::string list;
-    const FlowFile file = read_flows(TextLines::from_text(text), host_in);
-    for (const FlowFile::Flow& flow : file.flows) {
-        list += std::to_string(flow.source) + '>' + std::to_string(flow.destination) + ':' +
-                std::to_string(flow.bytes) + '@' + std::to_string(flow.due.nanoseconds()) + ' ';
-    }
-    return list;
-}
-
 std::ptrdiff_t count(const WorkloadReport& report, Outcome outcome) {
     return std::ranges::count(report.rows, outcome,
                               [](const MessageRow& row) { return row.message.outcome; });
-}
-
-TEST(FlowFiles, EveryLayoutGivesTheSameFlows) {
-    for (const char* text : {
-             "2 \n0 1 3 1000 2.000000000\n2 3 3 64 2.000001500\n",
-             "2\r\n2 3 3 100 64 2.0000015\r\n0\t1 3 100 1000 2\r\n\r\nFirst line is flow #\r\n2 flows in all",
-             "0 1 3 1000 0 # no count\n2 3 3 64 1.5e-6",
-             "src,dst,bytes,start_us\n0,1,1000,7\n2,3,64,8.5\n",
-             "\xef\xbb\xbfMy flows;;\nStart_US;SRC;Dst;Bytes;note\n0;0;1;1KB;first\n;;;\n1,5;2;3;\"64\"\n",
-         }) {
-        EXPECT_EQ(flows_in(text), "0>1:1000@0 2>3:64@1500 ") << text;
-    }
-}
-
-TEST(FlowFiles, WhatIsWrongIsNamedWithItsLine) {
-    for (const auto& each : std::initializer_list<std::pair<const char*, const char*>>{
-             {"2\n0 1 3 5 0\n", ":1: this line counts 2 flows, but the file has 1"},
-             {"1\n0 1 3 5 0\n0 1 3 5 0\n", ":1: this line counts 1 flows, but the file has 2"},
-             {"10000001\n", ":1: the count of flows must be at most 10000000"},
-             {"0 1 3 5 0\n0 1 3 100 5 0\n", ":2: expected 5 fields"},
-             {"0 1 3 5 0\nO 1 3 5 0\n", ":2: the host must be"},
-             {"0 1 3 5 0\nand then\n0 1 3 5 0\n", ":2: this is not a row"},
-             {"0,1,5,0\n", ":1: expected `src dst priority"},
-             {"id,src,dst,bytes,start_ms\n0,1,2,5,0\n", ":1: expected the header"},
-             {"src,dst,bytes,start_us\n0,1,5\n", ":2: the start time is missing"},
-             {"src,dst,bytes,start_us\n0,1,5,000,0\n", ":2: expected 4 fields"},
-             {"1 1 3 5 0\n", ":1: the source and the destination are the same"},
-             {"0 1 3 3000000000 0\n", ":1: the size must be at most 2GiB"},
-             {"0 1 3 5 -1\n", ":1: the start time must be"},
-             {"", ": there is no flow"}}) {
-        EXPECT_THAT(refusal([&] { flows_in(each.first); }),
-                    HasSubstr(std::string{"input.txt"} + each.second));
-    }
-}
-
-TEST(CdfFiles, AreReadInPercentOrFractionsAndDrawnFromLinearly) {
-    for (const char* text : {"0 0\n1000 50\n9000 100", "bytes,cdf\r\n0,0\r\n1e3,0.5\r\n9000,1\r\nThe end\r\n",
-                             "0;0%\n1000;50,0%\n9KB;100%\n"}) {
-        const auto sizes = read_cdf(TextLines::from_text(text));
-        EXPECT_DOUBLE_EQ(sizes.mean(), 2750) << text;
-        Random random{1};
-        double sum = 0;
-        for (int i = 0; i < 100'000; ++i) {
-            sum += sizes.draw(random);
-        }
-        EXPECT_NEAR(sum / 100'000, 2750, 30);
-    }
-    const auto refused = [](const char* text) {
-        return refusal([&] { read_cdf(TextLines::from_text(text)); });
-    };
-    EXPECT_THAT(refused("0 0\n10 97\n"), HasSubstr(":2: the last share must be 100"));
-    EXPECT_THAT(refused("0 0%\n10 1%\n"), HasSubstr(":2: the last share must be 100"));
-    EXPECT_THAT(refused("0 0\n10 60\n20 50\n30 100\n"), HasSubstr(":3: the share is less than on line 2"));
-    EXPECT_THAT(refused("10 0\n5 100\n"), HasSubstr(":2: the size is less"));
-    EXPECT_THAT(refused("6 1 0\n"), HasSubstr(":1: expected 2 fields"));
 }
 
 TEST(Workloads, AreCheckedAgainstTheHosts) {
@@ -153,6 +73,15 @@ TEST(Flows, ConnectAheadOverTheWireAndKeepTheirSpacingIfThatTakesLong) {
         EXPECT_EQ(report.rows[2].message.posted - first, milliseconds(90));
         EXPECT_EQ(report.totals.late, 0);
     }
+}
+
+TEST(Flows, DoNotWaitForALaterFlowThatIsStillConnecting) {
+    // The second begins to connect half a microsecond before the first is due.
+    const ScratchFile file{"src,dst,bytes,start_us\n0,1,100,0\n0,1,100,19999.5\n"};
+    const WorkloadReport report = Rig{"kind = 'flows'\n" + file.as("file"), {.has_carrier = false}}.run();
+    ASSERT_EQ(count(report, Outcome::ok), 2);
+    EXPECT_EQ(report.rows[0].message.posted, Time{} + milliseconds(20));
+    EXPECT_EQ(report.rows[1].message.posted, Time{} + nanoseconds(39'999'500));
 }
 
 TEST(Flows, ADeadHostFailsItsOwnFlowsOnlyAndWithinTwoTimeouts) {

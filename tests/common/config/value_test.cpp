@@ -31,6 +31,9 @@ TEST(ConfigValue, DurationsAreExact) {
     EXPECT_EQ(read<Duration>("0.001ms"), microseconds(1));
     EXPECT_EQ(read<Duration>("1.5 \u00b5s"), nanoseconds(1500));
     EXPECT_EQ(read<Duration>("0.01ns").ticks, 1);
+    EXPECT_EQ(read<Duration>("1e-06s"), microseconds(1));
+    EXPECT_THAT(refusal<Duration>("1e-300s"), HasSubstr("0.01ns"));
+    EXPECT_THAT(refusal<Duration>("1e300s"), HasSubstr("365d"));
     EXPECT_EQ(read<Duration>("2min"), seconds(120));
     EXPECT_EQ(read<Duration>("0"), Duration{});
     EXPECT_THAT(refusal<Duration>("0.001ns"), HasSubstr("0.01ns"));
