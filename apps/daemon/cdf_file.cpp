@@ -23,6 +23,7 @@ const Names share_names{"share", "probability", "prob", "percent", "percentage",
 const Names size_names{"size", "sizes", "flowsize", "length"};
 const Names byte_names{"bytes", "byte", "b"};
 const Names packet_names{"packets", "pkts"};
+const Names vague_names{"value", "x"};
 const Names multiple_names{"kb", "kib", "mb", "mib", "gb", "gib"};
 
 std::optional<std::string> word_among(const Header::Words& words, Names names) {
@@ -49,7 +50,7 @@ std::vector<std::size_t> share_columns(const Header& header) {
 }
 
 std::vector<std::size_t> size_columns(const Header& header) {
-    return columns_named(header, {size_names, byte_names, multiple_names, packet_names},
+    return columns_named(header, {size_names, byte_names, multiple_names, packet_names, vague_names},
                          share_columns(header));
 }
 
@@ -179,7 +180,10 @@ private:
                 numbers.push_back(field);
             }
         }
-        if (numbers.size() != 2) {
+        if (numbers.size() < 2) {
+            rows_.error("expected a size and a cumulative share, but this row has only one number");
+        }
+        if (numbers.size() > 2) {
             dialect_by_width(cdf, rows_);
         }
         size_ = numbers.front();

@@ -1,6 +1,5 @@
 #include "apps/daemon/command.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -70,13 +69,6 @@ OutputFolder begin_run(const Options& options, const std::string& name, log::Lev
     return folder;
 }
 
-void log_remarks(const config::Remarks& remarks, log::Level level) {
-    if (level <= log::Level::info) {
-        std::ranges::for_each(remarks.notes, log::info);
-    }
-    std::ranges::for_each(remarks.warnings, log::warning);
-}
-
 bool take_reload_request() {
     return is_reload_wanted.exchange(false);
 }
@@ -95,6 +87,21 @@ bool print(std::string_view text) {
 
 ExitStatus status_of(bool is_success) {
     return is_success ? ExitStatus::success : ExitStatus::run_failed;
+}
+
+void log_notes(std::span<const std::string> notes, log::Level level) {
+    log::set_level(level);
+    for (const std::string& note : notes) {
+        log::info(note);
+    }
+}
+
+std::string with_notes(std::string effective_config, std::span<const std::string> notes) {
+    effective_config += notes.empty() ? "" : "\n# Input files\n";
+    for (const std::string& note : notes) {
+        effective_config += "#   " + note + '\n';
+    }
+    return effective_config;
 }
 
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines) {

@@ -6,7 +6,6 @@
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
 #include "apps/daemon/output_folder.hpp"
-#include "common/config/document.hpp"
 
 namespace spindrift::apps {
 
@@ -25,9 +24,6 @@ void ignore_write_signals();
 /// `config::Error`.
 OutputFolder begin_run(const Options& options, const std::string& name, log::Level level);
 
-/// Before a run or a check. The notes are left out above the level `info`.
-void log_remarks(const config::Remarks& remarks, log::Level level);
-
 /// 0 until one has come.
 int stop_signal();
 /// True once after a SIGHUP.
@@ -35,6 +31,10 @@ bool take_reload_request();
 
 /// To standard output. False, and an error logged, if that fails.
 bool print(std::string_view text);
+
+/// Says how a run's input files were read. `--check` has that in its output instead.
+void log_notes(std::span<const std::string> notes, log::Level level);
+std::string with_notes(std::string effective_config, std::span<const std::string> notes);
 
 /// What `--check` prints.
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines);

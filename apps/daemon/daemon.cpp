@@ -102,14 +102,18 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     const std::filesystem::path out = output_path(options, *daemon.node().name);
     check_capture_files(daemon.node(), out, document);
     plan.placement.dpdk.eal_arguments = options.eal_arguments;
-    log_remarks(document.remarks(), daemon.node().operating.log_level);
+    for (const std::string& warning : document.warnings()) {
+        log::warning(warning);
+    }
     if (options.action == Options::Action::check) {
         if (options.clock == Clock::live) {
             std::ranges::for_each(dpdk::survey_host(plan.placement.dpdk, plan.placement.devices),
                                   log::warning);
         }
-        return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
+        return status_of(print(with_address_plan(
+            with_notes(daemon.effective_config(), document.remarks().notes), daemon.address_plan())));
     }
+    log_notes(document.remarks().notes, daemon.node().operating.log_level);
 
     const OutputFolder folder = begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
     const auto driver = options.clock == Clock::live

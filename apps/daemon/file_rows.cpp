@@ -37,6 +37,8 @@ void add_words(std::string_view name, Header::Words& words) {
     }
 }
 
+}  // namespace
+
 std::vector<Header::Words> words_of(const TextLines& lines) {
     std::vector<Header::Words> columns;
     for (const std::string& field : lines.fields()) {
@@ -48,8 +50,6 @@ std::vector<Header::Words> words_of(const TextLines& lines) {
     }
     return columns;
 }
-
-}  // namespace
 
 bool has_data(const TextLines& lines, std::size_t field) {
     if (field >= lines.fields().size()) {

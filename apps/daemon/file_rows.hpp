@@ -26,6 +26,9 @@ struct Header {
     std::vector<Words> units;
 };
 
+/// Of each field of the current line.
+std::vector<Header::Words> words_of(const config::TextLines& lines);
+
 /// The last line above the rows that `is_header` accepts. It is given the names alone.
 std::optional<Header> find_header(config::TextLines lines,
                                   const std::function<bool(const Header&)>& is_header);

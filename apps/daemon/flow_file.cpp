@@ -13,6 +13,7 @@ namespace {
 using config::TextLines;
 
 constexpr Dialect::File flows = Dialect::File::flows;
+constexpr std::array<std::string_view, 4> csv_names{"src", "dst", "bytes", "start_us"};
 
 struct Layout {
     explicit Layout(const Dialect& form)
@@ -49,10 +50,9 @@ std::optional<Layout> csv_layout(const Header& header) {
     Layout layout{dialect(flows, "csv")};
     layout.width = header.names.size();
     layout.has_header = true;
-    for (const auto& [name, column] : {std::pair<std::string_view, std::size_t*>{"src", &layout.source},
-                                       {"dst", &layout.destination},
-                                       {"bytes", &layout.size},
-                                       {"start_us", &layout.start}}) {
+    const std::array columns{&layout.source, &layout.destination, &layout.size, &layout.start};
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+        const std::string_view name = csv_names[i];
         const auto count = std::ranges::count(header.names, name, joined);
         if (count == 0) {
             return std::nullopt;
@@ -60,7 +60,7 @@ std::optional<Layout> csv_layout(const Header& header) {
         if (count > 1) {
             header.line.error(fmt::format("the header has {} columns called {}", count, name));
         }
-        *column = std::ranges::find(header.names, name, joined) - header.names.begin();
+        *columns[i] = std::ranges::find(header.names, name, joined) - header.names.begin();
     }
     return layout;
 }
@@ -79,19 +79,31 @@ struct Count {
     std::size_t line = 0;
 };
 
+/// Names the columns that a header lacks.
+[[noreturn]] void refuse_header(const TextLines& line) {
+    std::vector<std::string_view> lacking;
+    for (const std::string_view name : csv_names) {
+        if (std::ranges::count(words_of(line), name, joined) == 0) {
+            lacking.push_back(name);
+        }
+    }
+    line.error(fmt::format("expected the header {}, or a count of flows; this line lacks {}",
+                           fmt::join(csv_names, ","), fmt::join(lacking, ", ")));
+}
+
 /// Passes over the titles, up to the header or else the first row.
 Count read_count(TextLines& lines, const std::optional<Header>& header) {
     Count count;
-    std::size_t strange_header = 0;
+    std::optional<TextLines> title;
     while (lines.next() && (!header || lines.line_number() < header->line.line_number())) {
-        const std::size_t width = lines.fields().size();
-        if (width == 1 && lines.is_number(0) && count.line == 0) {
+        if (lines.fields().size() == 1 && lines.is_number(0) && count.line == 0) {
             count = {lines.integer(0, "the count of flows", max_messages), lines.line_number()};
         } else if (header || !is_mostly_data(lines)) {
+            title = lines;
+        } else if (title && count.line == 0 &&
+                   title->fields().size() >= std::min(lines.fields().size(), csv_names.size())) {
             // Columns under a header of their own may be in any order, and in any unit.
-            strange_header = width >= dialect(flows, "csv").width() ? lines.line_number() : 0;
-        } else if (strange_header != 0 && count.line == 0) {
-            lines.error_at(strange_header, "expected the header src,dst,bytes,start_us, or a count of flows");
+            refuse_header(*title);
         } else {
             break;
         }
@@ -104,35 +116,44 @@ Count read_count(TextLines& lines, const std::optional<Header>& header) {
 const Dialect& tell_six_columns_apart(const TextLines& first_row, std::uint64_t count) {
     constexpr double last_port = 65535;
     constexpr double latest_usual_start = 100;
+    bool has_bare_numbers = false;
     bool has_bytes = false;
     bool has_packets = false;
     TextLines lines = first_row;
     for_each_row(lines, is_mostly_data, [&] {
-        // What is not a bare number has a unit, or is refused later.
-        if (!lines.is_number(3) || !lines.is_number(4) || !lines.is_number(5)) {
-            has_bytes |= has_data(lines, 4) && !lines.is_number(4);
-            return --count > 0;
+        if (lines.is_number(3) && lines.is_number(4) && lines.is_number(5)) {
+            const double fifth = lines.number(4, "the fifth field");
+            const double sixth = lines.number(5, "the sixth field");
+            const bool is_like_time = lines.fields()[4].find_first_of(".,-") != std::string::npos;
+            has_bare_numbers = true;
+            has_packets |= sixth > fifth && (is_like_time || lines.number(3, "the fourth field") > last_port);
+            has_bytes |= sixth < fifth && (!is_like_time || fifth > latest_usual_start);
         }
-        const double fifth = lines.number(4, "the fifth field");
-        const double sixth = lines.number(5, "the sixth field");
-        const bool is_like_time = lines.fields()[4].find_first_of(".,-") != std::string::npos;
-        has_packets |= sixth > fifth && (is_like_time || lines.number(3, "the fourth field") > last_port);
-        has_bytes |= sixth < fifth && (!is_like_time || fifth > latest_usual_start);
         return --count > 0;
     });
-    if (has_bytes == has_packets) {
-        // A row that fits neither is better told what is wrong with it.
-        for (std::size_t field = 3; field < 6 && !has_bytes; ++field) {
-            first_row.duration(field, fmt::format("field {}", field + 1), Duration{1});
-        }
+    if (has_bare_numbers && has_bytes == has_packets) {
         refuse_as_ambiguous(first_row, dialect(flows, "hpcc"), dialect(flows, "ns3-rdma"), "format");
     }
     return dialect(flows, has_packets ? "ns3-rdma" : "hpcc");
 }
 
-const Dialect& detect(const TextLines& first_row, std::uint64_t count) {
-    const Dialect& by_width = dialect_by_width(flows, first_row);
-    return by_width.name == "hpcc" ? tell_six_columns_apart(first_row, count) : by_width;
+/// `lines` is at the first row.
+Layout layout_of(const TextLines& lines, const std::optional<Header>& header,
+                 const std::optional<std::string>& format, std::uint64_t count) {
+    if (header) {
+        const Layout layout = *csv_layout(*header);
+        check_unit(*header, layout.size, {"bytes", "byte", "b"});
+        check_unit(*header, layout.start, {"us", "\u00b5s", "\u03bcs", "microseconds"});
+        return layout;
+    }
+    if (format == "csv") {
+        lines.error(fmt::format("expected the header {}", fmt::join(csv_names, ",")));
+    }
+    if (format) {
+        return Layout{dialect(flows, *format)};
+    }
+    const Dialect& by_width = dialect_by_width(flows, lines);
+    return Layout{by_width.name == "hpcc" ? tell_six_columns_apart(lines, count) : by_width};
 }
 
 FlowFile::Flow read_flow(const TextLines& lines, const Layout& layout, const HostReader& host_in) {
@@ -154,6 +175,35 @@ FlowFile::Flow read_flow(const TextLines& lines, const Layout& layout, const Hos
         }
     }
     return flow;
+}
+
+/// From the first row, up to the count. It leaves `lines` at the last that it read.
+FlowFile read_rows(TextLines& lines, const Layout& layout, std::uint64_t count, const HostReader& host_in) {
+    FlowFile file;
+    const auto is_row = [&](const TextLines& line) { return layout.is_row(line); };
+    for_each_row(lines, is_row, [&] {
+        if (file.flows.size() == max_messages) {
+            lines.error(fmt::format("a file has at most {} flows", max_messages));
+        }
+        file.flows.push_back(read_flow(lines, layout, host_in));
+        if (layout.priority) {
+            file.priorities |=
+                static_cast<std::uint8_t>(1U << lines.integer(*layout.priority, "the priority", 7));
+        }
+        return file.flows.size() < count;
+    });
+    std::ranges::stable_sort(file.flows, {}, &FlowFile::Flow::due);
+    return file;
+}
+
+void check_count(const TextLines& lines, const Count& count, std::size_t found) {
+    if (count.line != 0 && found < count.flows) {
+        lines.error_at(count.line,
+                       fmt::format("this line counts {} flows, but the file has {}", count.flows, found));
+    }
+    if (found == 0) {
+        lines.error_at(count.line, "there is no flow in this file");
+    }
 }
 
 }  // namespace
@@ -178,54 +228,22 @@ FlowFile read_flows(TextLines lines, const std::optional<std::string>& format, c
     if (header) {
         lines = header->rows;
     }
-    if (count.flows == 0 || (lines.fields().empty() && count.line == 0)) {
-        lines.error_at(count.line, "there is no flow in this file");
+    if (count.flows == 0 || lines.fields().empty()) {
+        check_count(lines, count, 0);
     }
-    if (format == "csv" && !header) {
-        lines.error("expected the header src,dst,bytes,start_us");
-    }
-    FlowFile file;
-    const auto check_count = [&] {
-        if (count.line != 0 && file.flows.size() < count.flows) {
-            lines.error_at(count.line, fmt::format("this line counts {} flows, but the file has {}",
-                                                   count.flows, file.flows.size()));
-        }
-    };
-    if (lines.fields().empty()) {
-        check_count();
-    }
-    const Layout layout =
-        header ? *csv_layout(*header) : Layout{format ? dialect(flows, *format) : detect(lines, count.flows)};
-    if (header) {
-        check_unit(*header, layout.size, {"bytes", "byte", "b"});
-        check_unit(*header, layout.start, {"us", "\u00b5s", "\u03bcs", "microseconds"});
-    }
-    const auto is_row = [&](const TextLines& line) { return layout.is_row(line); };
-    for_each_row(lines, is_row, [&] {
-        if (file.flows.size() == max_messages) {
-            lines.error(fmt::format("a file has at most {} flows", max_messages));
-        }
-        file.flows.push_back(read_flow(lines, layout, host_in));
-        if (layout.priority) {
-            file.priorities |=
-                static_cast<std::uint8_t>(1U << lines.integer(*layout.priority, "the priority", 7));
-        }
-        return file.flows.size() < count.flows;
-    });
-    check_count();
-    if (file.flows.empty()) {
-        lines.error_at(0, "there is no flow in this file");
-    }
+    const Layout layout = layout_of(lines, header, format, count.flows);
+    FlowFile file = read_rows(lines, layout, count.flows, host_in);
+    check_count(lines, count, file.flows.size());
+
     SpareRows spare;
     while (lines.next()) {
-        if (lines.fields().size() > 2 && is_row(lines)) {
+        if (lines.fields().size() > 2 && layout.is_row(lines)) {
             spare.add(lines);
         }
     }
     if (const std::string warning = spare.describe(count.flows, "flows"); !warning.empty()) {
         remarks.warnings.push_back(lines.remark(count.line, warning));
     }
-    std::ranges::stable_sort(file.flows, {}, &FlowFile::Flow::due);
     note_dialect(lines, *layout.dialect,
                  fmt::format("{} flow{}, from {:g} s on", file.flows.size(),
                              file.flows.size() == 1 ? "" : "s", file.flows.front().due.seconds()),

@@ -119,7 +119,7 @@ ExitStatus run(const Options& options) {
     }
     config::Document document = config::Document::from_file(options.config, options.overrides);
     const FabricPlan plan{document, options.config, options.clock};
-    log_remarks(document.remarks(), plan.scenario().operating.log_level);
+    std::ranges::for_each(document.warnings(), log::warning);
     const std::string effective_config = config::effective_config(plan.scenario());
     if (options.action == Options::Action::fingerprint) {
         return status_of(print(fmt::format("{} {}\n", plan.scenario().seed,
@@ -129,8 +129,10 @@ ExitStatus run(const Options& options) {
         if (options.clock == Clock::live) {
             std::ranges::for_each(host_findings(plan, options), log::warning);
         }
-        return status_of(print(with_address_plan(effective_config, plan.address_lines())));
+        return status_of(print(
+            with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
+    log_notes(document.remarks().notes, plan.scenario().operating.log_level);
     return run_scenario(plan, options, effective_config, started);
 }
 

@@ -208,9 +208,13 @@ std::string TextLines::numeral(std::size_t field, std::string_view what, bool is
     if (field >= fields_.size() || fields_[field].empty()) {
         error(fmt::format("{} is missing", what));
     }
-    std::string text = plain_digits(fields_[field]);
     // Where commas are decimal marks, spreadsheets put one of these between cells.
     const bool may_be_continental = separator_ == ';' || separator_ == '\t';
+    const auto is_plain = [](char letter) { return (letter >= '0' && letter <= '9') || letter == '.'; };
+    if (!may_be_continental && std::ranges::all_of(fields_[field], is_plain)) {
+        return fields_[field];
+    }
+    std::string text = plain_digits(fields_[field]);
     const char mark = may_group_thousands(text, ',') ? ',' : '.';
     if ((mark == ',' || may_be_continental) && may_group_thousands(text, mark)) {
         const char own = decimal_mark_of(text);

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from harness import SPINDRIFT
 from harness.scenario import run, star, table, workload
 
 ELIDED = {"payload": "elided"}
@@ -39,13 +40,14 @@ def test_flows_may_count_packets_and_stop(lab):
     result = run_flows(lab, "3\n0 3 3 500 2.0 8.0\n1 3 3 700 2.0 8.0\n2 0 3 10000000 2.0 2.0002\n")
     assert column(result, "bytes") == [500_000, 700_000, 10**10]
     assert column(result, "status", str) == ["ok", "ok", "unfinished"]
-    assert result.summary["nodes"]["host0"]["rnic"]["received_bytes"] == pytest.approx(200e-6 * 92.6e9 / 8, rel=0.03)
+    assert result.summary["rnic"]["received_bytes"] - 1_200_000 == pytest.approx(200e-6 * 92.6e9 / 8, rel=0.03)
     assert 'read as "ns3-rdma"' in result.process.stderr
 
 
 def test_a_key_chooses_between_two_dialects(lab):
     assert 'format = "hpcc" or "ns3-rdma"' in run_flows(lab, "1\n0 1 3 500 2 8\n", status=2).process.stderr
     assert column(run_flows(lab, "1\n0 1 3 500 2 8\n", format="ns3-rdma"), "bytes") == [500_000]
+    assert 'read as "ns3-rdma"' in lab.run(SPINDRIFT, "run", "fabric.toml", "--check").stdout
 
 
 @pytest.mark.parametrize("text", ["7300.0\n2920 0\n5840 0.5\n14600 1.0\n", "2 1 0\n4 1 0.5\n10 1 1\n",
