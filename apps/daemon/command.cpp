@@ -89,6 +89,21 @@ ExitStatus status_of(bool is_success) {
     return is_success ? ExitStatus::success : ExitStatus::run_failed;
 }
 
+void log_notes(std::span<const std::string> notes, log::Level level) {
+    log::set_level(level);
+    for (const std::string& note : notes) {
+        log::info(note);
+    }
+}
+
+std::string with_notes(std::string effective_config, std::span<const std::string> notes) {
+    effective_config += notes.empty() ? "" : "\n# Input files\n";
+    for (const std::string& note : notes) {
+        effective_config += "#   " + note + '\n';
+    }
+    return effective_config;
+}
+
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines) {
     effective_config += "\n# Address plan\n";
     for (const std::string& line : lines) {

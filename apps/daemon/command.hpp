@@ -32,6 +32,10 @@ bool take_reload_request();
 /// To standard output. False, and an error logged, if that fails.
 bool print(std::string_view text);
 
+/// Says how a run's input files were read. `--check` has that in its output instead.
+void log_notes(std::span<const std::string> notes, log::Level level);
+std::string with_notes(std::string effective_config, std::span<const std::string> notes);
+
 /// What `--check` prints.
 std::string with_address_plan(std::string effective_config, std::span<const std::string> lines);
 

@@ -110,8 +110,10 @@ ExitStatus run(Daemon& daemon, const Options& options) {
             std::ranges::for_each(dpdk::survey_host(plan.placement.dpdk, plan.placement.devices),
                                   log::warning);
         }
-        return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
+        return status_of(print(with_address_plan(
+            with_notes(daemon.effective_config(), document.remarks().notes), daemon.address_plan())));
     }
+    log_notes(document.remarks().notes, daemon.node().operating.log_level);
 
     const OutputFolder folder = begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
     const auto driver = options.clock == Clock::live

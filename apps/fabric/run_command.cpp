@@ -131,8 +131,10 @@ ExitStatus run(const Options& options) {
         if (options.clock == Clock::live) {
             std::ranges::for_each(host_findings(plan, options), log::warning);
         }
-        return status_of(print(with_address_plan(effective_config, plan.address_lines())));
+        return status_of(print(
+            with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
+    log_notes(document.remarks().notes, plan.scenario().operating.log_level);
     return run_scenario(plan, options, effective_config, started);
 }
 
