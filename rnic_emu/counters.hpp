@@ -127,6 +127,7 @@ struct Drops {
     std::uint64_t buffer_full = 0;
     std::uint64_t bad_queue_key = 0;
     std::uint64_t no_receive = 0;
+    std::uint64_t oversized_datagram = 0;
 
     static constexpr auto fields() {
         using D = Drops;
@@ -153,6 +154,8 @@ struct Drops {
              "A CM message or a datagram of ours whose next hop never answered"},
             {"bad_queue_key", &D::bad_queue_key, "A datagram with another Q_Key than its QP's"},
             {"no_receive", &D::no_receive, "A datagram for which no receive was posted"},
+            {"oversized_datagram", &D::oversized_datagram,
+             "A datagram that is longer than its receive, or one of ours that is longer than the path MTU"},
         });
     }
 };

@@ -33,6 +33,7 @@ Device::~Device() {
 std::size_t Device::transmit(Time now, PortId /*port*/, std::span<Packet> room) {
     transport_.now = last_transmit_ = now;
     const std::size_t count = egress_.next_departure() <= now ? egress_.transmit(room) : 0;
+    fail_overrun_qps();
     return port_.talks_to_itself() ? hold_back_own_frames(room.first(count)) : count;
 }
 

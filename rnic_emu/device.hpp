@@ -45,6 +45,9 @@ public:
     std::size_t poll_cq(CqId cq, std::span<Completion> room);
     /// Whether the queue has lost a completion because it was full.
     bool is_overrun(CqId cq) const;
+    /// Fails the completion's QP, as a full queue does. An owner that passes completions on to a queue of its
+    /// own calls it before the next `transmit`, which would acknowledge the message.
+    void lose_completion(const Completion& completion);
 
     std::optional<SrqId> create_srq(const SrqInit& init);
     std::errc destroy_srq(SrqId id);
@@ -76,7 +79,7 @@ public:
 
     /// `not_enough_memory` means that the queue is full.
     std::errc post_send(Qpn qpn, const SendRequest& request);
-    /// On a datagram QP: a SEND of at most `rnic.path_mtu` bytes.
+    /// On a datagram QP: a SEND. As the standard has it, one above `rnic.path_mtu` succeeds and is not sent.
     std::errc post_send(Qpn qpn, const SendRequest& request, const Destination& destination);
     std::errc post_receive(Qpn qpn, const ReceiveRequest& request);
     /// Takes back, without completions, the requests of which no packet has been sent. Says how many.
@@ -118,6 +121,11 @@ private:
     friend class ConnectionManager;
 
     void process(std::span<Packet> burst);
+    void fail_overrun_qps() {
+        while (!transport_.delivery.lost().empty()) [[unlikely]] {
+            lose_completion(transport_.delivery.lost().pop_front());
+        }
+    }
     void receive_frame(Packet packet);
     void receive_other(Packet packet, const wire::Frame& frame);
     bool receive_udp(Packet packet, const wire::Frame& frame);

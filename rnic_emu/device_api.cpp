@@ -84,6 +84,16 @@ bool Device::is_overrun(CqId cq) const {
     return queue != nullptr && queue->overrun;
 }
 
+void Device::lose_completion(const Completion& completion) {
+    ++transport_.counters.cq_overruns;
+    // One that tells of an error comes from a QP that has failed already.
+    if (QueuePair* qp = qps_.find(completion.qpn); qp != nullptr && completion.status == Status::success) {
+        transport_.fail_by_overrun(*qp, completion);
+        egress_.schedule(*qp);
+        wake(0);
+    }
+}
+
 std::optional<Qpn> Device::create_qp(const QpInit& init) {
     ProtectionDomain* pd = find(pds_, init.pd);
     CompletionQueue* send_cq = find(cqs_, init.send_cq);
@@ -247,11 +257,10 @@ std::errc Device::post_send(Qpn qpn, const SendRequest& request, const Destinati
     if (!addressing) {
         return std::errc::network_unreachable;
     }
-    if (total_length(request.sges) > port_.settings().max_path_mtu(path.destination)) {
-        return std::errc::message_size;
-    }
-    const std::errc error =
-        post_datagram(transport_, *qp, request, {*addressing, destination.qpn, destination.queue_key});
+    const bool is_oversized =
+        total_length(request.sges) > std::min(qp->mtu(), port_.settings().max_path_mtu(path.destination));
+    const std::errc error = post_datagram(
+        transport_, *qp, request, {*addressing, destination.qpn, destination.queue_key, is_oversized});
     egress_.schedule_datagrams(*qp);
     wake(0);
     return error;

@@ -52,6 +52,7 @@ void Device::process(std::span<Packet> burst) {
         receive_frame(packet);
     }
     transport_.finish_placements();
+    fail_overrun_qps();
     transport_.recovery.reorder_buffer().release(burst);
 
     for (QueuePair* qp : touched_) {

@@ -264,8 +264,12 @@ void Egress::serve_datagram(Scheduler& scheduler, QueuePair& qp) {
         qp.path = wire::RocePath{state.unsent.front().addressing};
         qp.attributes.peer = state.unsent.front().addressing.destination;
         qp.neighbour_epoch = 0;
-        if (state.waiting_since <= transport_.now && transport_.now - state.waiting_since >= patience &&
-            !port_.resolve(transport_.now, qp.attributes.peer)) {
+        if (state.unsent.front().is_oversized) {
+            ++drops_.oversized_datagram;
+            drop_datagram(qp);
+        } else if (state.waiting_since <= transport_.now &&
+                   transport_.now - state.waiting_since >= patience &&
+                   !port_.resolve(transport_.now, qp.attributes.peer)) {
             state.waiting_since = Time::never();
             ++drops_.no_neighbour;
             drop_datagram(qp);

@@ -96,6 +96,8 @@ struct Completion {
     // Of a datagram:
     Qpn source_qpn;
     Network network;
+    /// Of a receive that succeeded: its last packet's.
+    Psn psn;
 };
 
 }  // namespace spindrift::rnic

@@ -55,24 +55,28 @@ void ConnectionManager::on_lookup_request(const Path& back, const CmMessage& req
         }
         return;
     }
-    const auto listener = listeners_.find(request.service_id);
-    const bool is_served = listener != listeners_.end() && wire::is_datagram_service(request.service_id);
-    Connection* connection = is_served ? create(*listener->second, State::lookup_received) : nullptr;
+    CmChannel* listener = listener_of(request.service_id);
+    const bool is_served = listener != nullptr && wire::is_datagram_service(request.service_id);
+    Connection* connection = is_served ? create(*listener, State::lookup_received) : nullptr;
     if (connection == nullptr) {
-        device_.send_cm_message(
-            back, {.kind = CmKind::lookup_reply,
-                   .transaction_id = request.transaction_id,
-                   .remote_id = request.local_id,
-                   .service_id = request.service_id,
-                   .lookup_status = is_served ? LookupStatus::no_resources : LookupStatus::unknown_service});
+        refuse_lookup(back, request, is_served ? LookupStatus::no_resources : LookupStatus::unknown_service);
         return;
     }
+    connection->message = request;
     connection->is_passive = connection->is_lookup = true;
     connection->remote_id = request.local_id;
     connection->transaction_id = request.transaction_id;
     connection->request = {.path = back, .service_id = request.service_id};
     requested_.emplace(std::pair{back.destination, request.local_id}, connection->id);
     report(*connection, CmEvent::Kind::requested, request);
+}
+
+void ConnectionManager::refuse_lookup(const Path& back, const CmMessage& request, LookupStatus status) {
+    device_.send_cm_message(back, {.kind = CmKind::lookup_reply,
+                                   .transaction_id = request.transaction_id,
+                                   .remote_id = request.local_id,
+                                   .service_id = request.service_id,
+                                   .lookup_status = status});
 }
 
 void ConnectionManager::on_lookup_reply(const Path& back, const CmMessage& reply) {

@@ -53,15 +53,22 @@ void ConnectionManager::receive(const wire::IpAddress& source, const wire::IpAdd
     }
 }
 
+CmChannel* ConnectionManager::listener_of(std::uint64_t service_id) const {
+    const auto listener = listeners_.find(service_id);
+    return listener != listeners_.end() ? listener->second : other_services_;
+}
+
 void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
     if (const auto known = requested_.find({back.destination, request.local_id}); known != requested_.end()) {
         if (const Connection& connection = *find(known->second); connection.state == State::reply_sent) {
             device_.send_cm_message(connection.request.path, connection.message);
+        } else if (connection.state == State::request_received && connection.asks_for_time) {
+            send_receipt(connection, wire::CmAnswered::request);
         }
         return;
     }
-    const auto listener = listeners_.find(request.service_id);
-    if (listener == listeners_.end() || wire::is_datagram_service(request.service_id)) {
+    CmChannel* listener = listener_of(request.service_id);
+    if (listener == nullptr || wire::is_datagram_service(request.service_id)) {
         refuse(back, request, RejectReason::invalid_service_id);
         return;
     }
@@ -74,7 +81,7 @@ void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
         refuse(back, request, RejectReason::invalid_path_mtu);
         return;
     }
-    Connection* connection = create(*listener->second, State::request_received);
+    Connection* connection = create(*listener, State::request_received);
     if (connection == nullptr) {
         refuse(back, request, RejectReason::no_resources);
         return;
@@ -100,6 +107,8 @@ void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
 void ConnectionManager::on_reply(Connection& connection, const CmMessage& reply) {
     if (connection.state == State::established && !connection.is_passive) {
         device_.send_cm_message(connection.request.path, connection.message);  // Our RTU was lost.
+    } else if (connection.state == State::reply_received && connection.asks_for_time) {
+        send_receipt(connection, wire::CmAnswered::reply);
     }
     if (connection.state != State::request_sent) {
         return;
@@ -151,6 +160,14 @@ void ConnectionManager::on_stranger(const Path& back, const CmMessage& message) 
                                        .local_id = message.remote_id,
                                        .remote_id = message.local_id});
     }
+}
+
+void ConnectionManager::send_receipt(const Connection& connection, wire::CmAnswered answered) {
+    CmMessage receipt = compose(connection, CmKind::receipt);
+    receipt.answered = answered;
+    // Linux asks for as much, which is 69 s.
+    receipt.response_timeout_code = 24;
+    device_.send_cm_message(connection.request.path, receipt);
 }
 
 void ConnectionManager::refuse(const Path& back, const CmMessage& message, RejectReason reason) {

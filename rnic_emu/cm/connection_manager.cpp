@@ -99,6 +99,22 @@ std::errc ConnectionManager::accept(ConnectionId id, const Endpoint& endpoint) {
     return {};
 }
 
+void ConnectionManager::ask_for_time(ConnectionId id) {
+    if (Connection* connection = find(id)) {
+        connection->asks_for_time = true;
+    }
+}
+
+void ConnectionManager::turn_away(ConnectionId id) {
+    const Connection* connection = find(id);
+    if (connection != nullptr && connection->state == State::request_received) {
+        refuse(connection->request.path, connection->message, wire::RejectReason::invalid_service_id);
+    } else if (connection != nullptr && connection->state == State::lookup_received) {
+        refuse_lookup(connection->request.path, connection->message, wire::LookupStatus::unknown_service);
+    }
+    forget(id);
+}
+
 std::errc ConnectionManager::establish(ConnectionId id) {
     Connection* connection = find(id);
     if (connection == nullptr || connection->state != State::reply_received) {

@@ -72,7 +72,7 @@ struct ConnectRequest {
     std::uint32_t path_mtu = 1024;
     Duration ack_timeout = nanoseconds(4096 << 14);
     std::uint8_t retry_count = 7;
-    /// How long to go on asking.
+    /// How long to go on asking, unless the peer asks for more time.
     Duration patience = seconds(10);
 };
 
@@ -82,10 +82,18 @@ public:
 
     std::errc listen(std::uint64_t service_id, CmChannel& channel);
     void stop_listening(std::uint64_t service_id) { listeners_.erase(service_id); }
+    bool is_listening(std::uint64_t service_id) const { return listeners_.contains(service_id); }
+    /// The channel, unless it is null, gets the requests for every service that has no listener.
+    void listen_to_others(CmChannel* channel) { other_services_ = channel; }
 
     std::errc connect(CmChannel& channel, const ConnectRequest& request, const Endpoint& endpoint,
                       ConnectionId& id);
     std::errc accept(ConnectionId id, const Endpoint& endpoint);
+    /// For a `requested` or a `replied` that may not be answered soon: a peer that asks again is told to
+    /// wait.
+    void ask_for_time(ConnectionId id);
+    /// Answers a `requested` as if nothing listened. No more events come.
+    void turn_away(ConnectionId id);
     /// The answer to `replied`.
     std::errc establish(ConnectionId id);
     /// Refuses a request or a reply, or gives up our own. No more events come.
@@ -138,6 +146,7 @@ private:
         bool is_passive = false;
         bool is_lookup = false;
         bool moves_qp = true;
+        bool asks_for_time = false;
         CmChannel* channel = nullptr;
         std::uint64_t context = 0;
         Qpn qpn = 0;
@@ -145,7 +154,7 @@ private:
         std::uint64_t transaction_id = 0;
         ConnectRequest request;
         std::uint8_t rnr_timer_code = 0;
-        /// Ours to repeat; in `request_received`, the peer's request.
+        /// Ours to repeat; in `request_received` and `lookup_received`, the peer's request.
         wire::CmMessage message;
         Time give_up_at;
     };
@@ -157,6 +166,7 @@ private:
     /// With a peer that was there.
     Duration patience() const;
 
+    CmChannel* listener_of(std::uint64_t service_id) const;
     void on_request(const Path& back, const wire::CmMessage& request);
     void on_reply(Connection& connection, const wire::CmMessage& reply);
     void on_disconnect_request(Connection& connection, const wire::CmMessage& request);
@@ -175,6 +185,8 @@ private:
     void send(Connection& connection, const wire::CmMessage& message, State next);
     void send_until_answered(Connection& connection, const wire::CmMessage& message, State next,
                              Duration limit);
+    void send_receipt(const Connection& connection, wire::CmAnswered answered);
+    void refuse_lookup(const Path& back, const wire::CmMessage& request, wire::LookupStatus status);
     void refuse(const Path& back, const wire::CmMessage& message, wire::RejectReason reason);
     void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {}) const;
     void end(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
@@ -185,6 +197,7 @@ private:
     SlotTable<Connection> connections_{0, 1U << slot_bits};
     TimerQueue timers_;
     std::map<std::uint64_t, CmChannel*> listeners_;
+    CmChannel* other_services_ = nullptr;
     /// The connections that peers asked for, by their address and id.
     std::map<std::pair<wire::IpAddress, ConnectionId>, ConnectionId> requested_;
 };

@@ -15,10 +15,10 @@ std::errc post_datagram(Transport& transport, QueuePair& qp, const SendRequest& 
     if (request.operation != Operation::send) {
         return std::errc::invalid_argument;
     }
-    if (qp.state == QpState::ready_to_send && total_length(request.sges) > qp.mtu()) {
-        return std::errc::message_size;
-    }
-    const std::errc error = post_send(transport, qp, request);
+    // One that is not sent must not take the PSNs of several packets.
+    const std::errc error = post_send(
+        transport, qp,
+        route.is_oversized ? SendRequest{.id = request.id, .signalled = request.signalled} : request);
     if (error == std::errc{} && qp.state != QpState::error) {
         qp.datagrams->unsent.push_back(route);
     }
@@ -95,16 +95,18 @@ void receive_datagram(Transport& transport, QueuePair& qp, const Arrival& arriva
     }
     const ReceiveEntry& entry = qp.receive_queue.front();
     const std::uint32_t length = routing_header_length + arrival.length;
+    if (length > entry.length) {
+        ++drops.oversized_datagram;
+        return;
+    }
     const std::uint32_t header_length = frame.is_ipv4() ? sizeof(wire::Ipv4Header) : sizeof(wire::Ipv6Header);
     const auto place = [&](std::uint32_t offset, std::byte* bytes, std::uint32_t count) {
         return transport.scatter(qp.receive_queue, entry, offset, bytes, count,
                                  {&qp, arrival.psn, Payload::of_send});
     };
-    if (length > entry.length ||
-        !place(routing_header_length - header_length, frame.data + frame.network_offset, header_length) ||
+    if (!place(routing_header_length - header_length, frame.data + frame.network_offset, header_length) ||
         !place(routing_header_length, arrival.payload, arrival.length)) {
-        transport.fail_receive(
-            qp, length > entry.length ? Status::local_length_error : Status::local_protection_error);
+        transport.fail_receive(qp, Status::local_protection_error);
         transport.fail_responder(qp, wire::Syndrome::remote_operational_error, arrival.psn);
         return;
     }

@@ -12,9 +12,8 @@ std::span<const Delivery::Failure> Delivery::flush() {
         failure.placement.qp->memory_failed = false;
     }
     for (const Held& held : held_) {
-        if (Completion* place =
-                held.signalled ? add_to_queue(*held.qp, held.completion.operation) : nullptr) {
-            *place = held.completion;
+        if (held.signalled) {
+            *add_to_queue(*held.qp, held.completion.operation) = held.completion;
         }
     }
     held_.clear();

@@ -1,7 +1,6 @@
 // Places a burst's payloads in one batch, and holds completions back until their data is in memory.
 #pragma once
 
-#include "rnic_emu/counters.hpp"
 #include "rnic_emu/memory/transfer_batch.hpp"
 #include "rnic_emu/transport/queue_pair.hpp"
 
@@ -26,8 +25,6 @@ public:
         bool is_reported;
     };
 
-    explicit Delivery(Counters& counters) : counters_(counters) {}
-
     /// The frame must live until `flush`.
     void place(const Transfer& transfer, const Placement& placement) { batch_.add(transfer, placement); }
 
@@ -38,7 +35,7 @@ public:
     }
 
     /// For a caller that builds the completion there: copying one that was just built would stall on its
-    /// narrow stores. Null if it is not wanted, or has no room.
+    /// narrow stores. Null if it is not wanted.
     [[gnu::always_inline]] Completion* place_for(QueuePair& qp, Operation operation, bool signalled) {
         if (!batch_.empty()) {
             return &held_.emplace_back(Held{{}, &qp, batch_.size(), signalled}).completion;
@@ -48,6 +45,9 @@ public:
 
     /// Gives the first failed placement of each QP that had one. The caller must fail those QPs.
     std::span<const Failure> flush();
+
+    /// The completions that found their queue full. The caller must fail their QPs, and empty it.
+    RingQueue<Completion>& lost() { return lost_; }
 
 private:
     struct Held {
@@ -59,16 +59,15 @@ private:
 
     Completion* add_to_queue(const QueuePair& qp, Operation operation) {
         Completion* place = (operation >= Operation::receive ? qp.receive_cq : qp.send_cq)->add();
-        counters_.cq_overruns += place == nullptr ? 1 : 0;
-        return place;
+        return place != nullptr ? place : &lost_.grow_back();
     }
 
     bool spoil_completions(std::size_t index, const Placement& placement);
 
-    Counters& counters_;
     TransferBatch<Placement> batch_;
     std::vector<Held> held_;
     std::vector<Failure> failures_;
+    RingQueue<Completion> lost_;
 };
 
 }  // namespace spindrift::rnic

@@ -107,7 +107,9 @@ void apply_change(Transport& transport, QueuePair& qp, const QpChange& change) {
         attributes.peer = change.path->destination;
         attributes.mtu_shift = static_cast<std::uint8_t>(std::countr_zero(*change.path_mtu));
         attributes.remote_qpn = *change.remote_qpn;
-        attributes.responder_resources = *change.responder_resources;
+        // Soft-RoCE rounds its count of READs in flight up to a power of two, and so sends that many.
+        attributes.responder_resources =
+            *change.responder_resources > 0 ? std::bit_ceil(*change.responder_resources) : std::uint8_t{0};
         qp.responder.expected_psn = *change.receive_psn;
         transport.recovery.attach(qp, change.path->traffic_class, change.peer_has_recovery);
     }

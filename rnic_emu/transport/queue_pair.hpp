@@ -133,6 +133,8 @@ struct DatagramRoute {
     wire::RoceAddressing addressing;
     Qpn qpn;
     std::uint32_t queue_key;
+    /// It completes in its turn, but nothing is sent.
+    bool is_oversized;
 };
 
 struct DatagramState {

@@ -147,7 +147,7 @@ private:
         transport_.delivery.complete(
             qp_, {qp_.receive_queue.front().id, qp_.context, qp_.qpn, state_.placed + request_.length,
                   has_immediate ? request_.frame.immediate().get() : 0, Status::success, operation,
-                  has_immediate, request_.frame.bth().solicited()});
+                  has_immediate, request_.frame.bth().solicited(), 0, Network::none, request_.psn});
         qp_.receive_queue.drop_front();
     }
 

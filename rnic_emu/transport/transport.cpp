@@ -64,6 +64,18 @@ void Transport::fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn) {
     fail(qp, {status_of(nak), psn});
 }
 
+void Transport::fail_by_overrun(QueuePair& qp, const Completion& lost) {
+    if (lost.operation >= Operation::receive && !qp.is_datagram) {
+        // The QP may have failed at a later packet of the burst, and that NAK would acknowledge this one.
+        if (lost.psn - qp.responder.expected_psn < 0) {
+            fail_responder(qp, wire::Syndrome::remote_operational_error, lost.psn);
+        }
+    } else if (qp.state != QpState::error) {
+        qp.report(AsyncEvent::Kind::fatal);
+        fail(qp, {Status::local_operation_error, Psn{qp.requester.acknowledged}});
+    }
+}
+
 void Transport::finish_placements() {
     for (const auto& [placement, is_reported] : delivery.flush()) {
         QueuePair& qp = *placement.qp;

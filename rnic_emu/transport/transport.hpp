@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/core/timer_queue.hpp"
+#include "rnic_emu/counters.hpp"
 #include "rnic_emu/recovery/recovery.hpp"
 #include "rnic_emu/transport/delivery.hpp"
 #include "rnic_emu/transport/shared_receive_queue.hpp"
@@ -20,7 +21,7 @@ struct Transport {
     RegionTable regions;
     /// By QP slot: the ACK timeout, the recovery scheme's or the RNR wait.
     TimerQueue timers;
-    Delivery delivery{counters};
+    Delivery delivery;
     rnic::recovery::Recovery recovery;
 
     /// The recovery scheme's timer runs first, while the peer owes an answer.
@@ -68,6 +69,9 @@ struct Transport {
 
     /// Sends a fatal NAK for `psn`, behind the responses to earlier requests, and fails the QP.
     void fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn);
+
+    /// Its completion queue had no room for this one. A message that nobody can receive is not acknowledged.
+    void fail_by_overrun(QueuePair& qp, const Completion& lost);
 
     /// Queues a range of a request's scatter list for placement. False, and nothing queued, if a key refuses
     /// it.

@@ -167,6 +167,20 @@ TEST(Cm, GivesUpAfterItsPatienceAndALateAcceptIsRefused) {
     EXPECT_EQ(cm.b.state(), QpState::error);
 }
 
+TEST(Cm, APeerThatIsAskedForTimeWaitsAsLongAsItIsAsked) {
+    Cm cm;
+    ASSERT_EQ(cm.a.device.cm().connect(cm.active, {.path = {test::address_of(1)}, .service_id = service},
+                                       {.qpn = cm.a.qpn}, cm.id),
+              errc{});
+    cm.b.device.cm().ask_for_time(cm.next(cm.passive).id);
+    cm.link.run_for(seconds(100));
+    EXPECT_TRUE(cm.active.empty());
+    cm.link.impairments.loss = 1;
+    cm.link.run_for(seconds(70));
+    ASSERT_EQ(cm.active.size(), 1);
+    EXPECT_EQ(cm.active.front().kind, timed_out);
+}
+
 TEST(Cm, BothSidesCanDisconnectAtOnce) {
     Cm cm;
     cm.establish();

@@ -73,17 +73,22 @@ TEST(Datagrams, AreDroppedWithNoReceiveOrTheWrongQueueKey) {
     EXPECT_EQ(rig.b.poll_statuses(), Statuses{Status::success});
 }
 
-TEST(Datagrams, MustFitOnePacketAndTheirReceive) {
-    Datagrams rig;
-    const std::uint32_t mtu = rig.a.device.settings().path_mtu;
-    rig.b.post_receive(1, {rig.b.sge(0, routing_header_length + mtu)});
-    rig.b.post_receive(2, {rig.b.sge(0, routing_header_length + mtu - 1)});
-    EXPECT_EQ(rig.send(mtu + 1), errc::message_size);
-    EXPECT_EQ(rig.send(mtu), errc{});
-    EXPECT_EQ(rig.send(mtu), errc{});
-    rig.settle();
-    EXPECT_EQ(rig.b.poll_statuses(), (Statuses{Status::success, Status::local_length_error}));
-    EXPECT_EQ(rig.a.poll_statuses(), Statuses(2, Status::success));
+TEST(Datagrams, AreDroppedUnlessTheyFitOnePacketAndTheirReceive) {
+    for (const char* scheduler : {"round-robin", "palos"}) {
+        SCOPED_TRACE(scheduler);
+        Datagrams rig{{.rnic = {.scheduler = scheduler}}};
+        const std::uint32_t mtu = rig.a.device.settings().path_mtu;
+        rig.b.post_receive(1, {rig.b.sge(0, routing_header_length + mtu)});
+        rig.b.post_receive(2, {rig.b.sge(0, routing_header_length + mtu - 1)});
+        for (const std::uint32_t length : {mtu + 1, mtu, mtu, 3 * mtu, mtu - 1}) {
+            EXPECT_EQ(rig.send(length), errc{});
+        }
+        rig.settle();
+        EXPECT_EQ(rig.a.poll_statuses(), Statuses(5, Status::success));
+        EXPECT_EQ(rig.b.poll_statuses(), Statuses(2, Status::success));
+        EXPECT_EQ(rig.a.device.drops().oversized_datagram, 2);
+        EXPECT_EQ(rig.b.device.drops().oversized_datagram, 1);
+    }
 }
 
 TEST(Datagrams, ToAnAbsentNeighbourHoldUpTheOthersOnlyForAWhile) {

@@ -112,6 +112,34 @@ TEST(Device, AFullCompletionQueueOverrunsAndKeepsWhatItHad) {
     pair.settle();
     EXPECT_TRUE(pair.a.device.is_overrun(pair.a.cq));
     EXPECT_EQ(pair.a.poll().size(), 2);
+    EXPECT_EQ(pair.a.state(), QpState::error);
+}
+
+TEST(Device, AMessageWhoseCompletionHasNoRoomIsNotAcknowledged) {
+    Pair pair;
+    pair.b.cq = *pair.b.device.create_cq(2);
+    pair.b.qpn = pair.b.create_qp();
+    pair.connect();
+    for (int i = 0; i < 4; ++i) {
+        pair.b.post_receive(i, {pair.b.sge(0, 3000)});
+        pair.a.post({}, {pair.a.sge(0, 3000)});
+    }
+    pair.settle();
+    EXPECT_EQ(pair.a.poll_statuses(), (Statuses{Status::success, Status::success,
+                                                Status::remote_operational_error, Status::flushed}));
+    EXPECT_EQ(pair.b.poll_statuses(), Statuses(2, Status::success));
+    EXPECT_EQ(pair.b.state(), QpState::error);
+}
+
+TEST(Device, ServesAsManyReadsAsAPeerSendsThatRoundsItsLimitUpToAPowerOfTwo) {
+    Pair pair;
+    pair.a.connect(pair.a.qpn, pair.b.qpn, {.reads = 8});
+    pair.b.connect(pair.b.qpn, pair.a.qpn, {.reads = 5});
+    for (int i = 0; i < 24; ++i) {
+        pair.a.post({.operation = Operation::read, .rkey = pair.b.key}, {pair.a.sge(0, 40000)});
+    }
+    pair.settle();
+    EXPECT_EQ(pair.a.poll_statuses(), Statuses(24, Status::success));
 }
 
 TEST(Device, ARegionCanBeKnownByAnotherAddress) {
