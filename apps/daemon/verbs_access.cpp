@@ -16,13 +16,13 @@ VerbsAccess::VerbsAccess(rnic::Host& host, const std::string& node, const std::o
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    rnic::verbs::ServerSettings settings{.tap = tap};
+    rnic::verbs::ServerSettings settings{.tap = tap, .is_in_scenario = node.find('/') != std::string::npos};
     try {
         settings.listener = std::make_unique<os::Listener>(prepare_node_file(node, verbs_doorway.suffix),
                                                            verbs_doorway.socket_type);
         sysfs_ = node_file(node, sysfs_suffix);
         std::filesystem::remove_all(sysfs_);
-        scenario_folder_ = node.find('/') != std::string::npos ? sysfs_.parent_path() : "";
+        scenario_folder_ = settings.is_in_scenario ? sysfs_.parent_path() : "";
     } catch (const std::runtime_error& error) {
         log::warning("`spindrift exec` cannot reach " + node + ": " + error.what());
     }

@@ -37,8 +37,7 @@ void write_sysfs(const fs::path& folder, const rnic::verbs::Description& device)
     const fs::path port = root / "ports" / "1";
     const std::string interface = device.interface.data();
     write_line(root / "node_type", "1: CA");
-    write_line(root / "node_guid",
-               in_groups(std::span{device.gids[device.gid_count - 1].address.octets}.last(8)));
+    write_line(root / "node_guid", in_groups(device.guid));
     write_line(port / "link_layer", "Ethernet");
     fs::create_directories(root / "device" / "net" / interface);
     for (std::uint32_t index = 0; index < device.gid_count; ++index) {

@@ -4,9 +4,12 @@ verbs_server = declare_dependency(
     files(
       'service/channel.cpp',
       'service/cm_ids.cpp',
+      'service/cm_ports.cpp',
+      'service/connection.cpp',
       'service/process_memory.cpp',
       'service/queue_commands.cpp',
       'service/queues.cpp',
+      'service/regions.cpp',
       'service/server.cpp',
       'service/session.cpp',
       'service/tap.cpp',

@@ -9,7 +9,7 @@
 namespace spindrift::rnic::verbs {
 
 /// Both sides come from one build, so this only has to tell a mismatch.
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 inline constexpr const char* device_name = "spindrift0";
 
@@ -29,6 +29,9 @@ inline constexpr Handle no_handle = UINT32_MAX;
 /// The library's name for a queue in its events. It is never used twice.
 using Cookie = std::uint64_t;
 
+/// An object uses only those of earlier kinds.
+enum class Kind : std::uint8_t { pd, region, channel, cq, srq, qp, cm_id };
+
 struct Nothing {};
 
 /// The command's `Reply`, unless it says otherwise, is `Nothing`.
@@ -39,10 +42,13 @@ struct Created {
 struct Description {
     wire::MacAddress mac;
     std::uint8_t is_up;
+    /// A scenario's fabric carries only IPv4.
+    std::uint8_t is_in_scenario;
     std::uint8_t ack_timeout_code;
     std::uint32_t path_mtu;
     std::uint32_t max_path_mtu;
     std::uint64_t bits_per_second;
+    std::array<std::uint8_t, 8> guid;
     std::uint32_t gid_count;
     std::array<wire::IpPrefix, caps::gids> gids;
     /// The tap's name, if there is one.
@@ -53,11 +59,18 @@ struct Describe {
     using Reply = Description;
 };
 
-/// Comes before all but `Describe`. The doorbells and the channel of asynchronous events come back with it.
+/// Why not, if not.
+using Reason = std::array<char, 400>;
+
+/// What only the processes that have an opened device know of it.
+using Secret = std::uint64_t;
+
+/// It or `Join` comes before all but `Describe`. The doorbells and the channel of asynchronous events come
+/// back with it.
 struct Open {
     struct Reply {
-        /// Why not, if not.
-        std::array<char, 400> refusal;
+        Reason refusal;
+        Secret secret;
     };
 
     std::array<char, 256> tenant;
@@ -68,12 +81,20 @@ struct Open {
     std::uint8_t is_latency_sensitive;
 };
 
+/// A forked child takes part in the device that it has inherited, through a socket of its own.
+struct Join {
+    using Reply = Reason;
+    Secret secret;
+    std::uint64_t probe_address;
+};
+
 struct FindSource {
     using Reply = wire::IpAddress;
     PathFields path;
 };
 
 struct AllocatePd {
+    static constexpr Kind makes = Kind::pd;
     using Reply = Created;
 };
 
@@ -88,12 +109,22 @@ struct RegisterMemory {
     Key replaced;
 };
 
+/// Gives a key for a forked child's own copy of the region, which takes the region's place once the process
+/// that has the region has ended.
+struct InheritMemory {
+    static constexpr Kind makes = Kind::region;
+    using Reply = Created;
+    Key key;
+};
+
 // These bring back a descriptor: the channel's, or the rings'.
 struct CreateChannel {
+    static constexpr Kind makes = Kind::channel;
     using Reply = Created;
 };
 
 struct CreateCq {
+    static constexpr Kind makes = Kind::cq;
     using Reply = Created;
     Cookie cookie;
     std::uint32_t capacity;
@@ -106,6 +137,7 @@ struct ResizeCq {
 };
 
 struct CreateSrq {
+    static constexpr Kind makes = Kind::srq;
     using Reply = Created;
     Cookie cookie;
     Handle pd;
@@ -115,6 +147,7 @@ struct CreateSrq {
 
 /// The send ring comes first in its memory.
 struct CreateQp {
+    static constexpr Kind makes = Kind::qp;
     struct Reply {
         Handle handle;
         Qpn qpn;
@@ -135,8 +168,6 @@ struct CreateQp {
     RingShape send_shape() const { return RingShape::of_sends(sends, send_sges, inline_bytes); }
     RingShape receive_shape() const { return RingShape::of_receives(receives, receive_sges); }
 };
-
-enum class Kind : std::uint8_t { pd, region, channel, cq, srq, qp, cm_id };
 
 struct Destroy {
     Kind kind;
@@ -177,7 +208,6 @@ struct ModifyQp {
     Qpn remote_qpn;
     std::uint32_t receive_psn;
     std::uint8_t responder_resources;
-    std::uint8_t peer_has_recovery;
     // with_retries:
     std::uint8_t ack_timeout_code;
     std::uint8_t retry_count;
@@ -240,10 +270,10 @@ struct CmNotice {
         rejected,
         unreachable,
         disconnected,
+        time_wait_over,
     };
 
     What what;
-    std::uint8_t peer_has_recovery;
     Handle id;
     Handle listener;
     std::int32_t status;
@@ -256,7 +286,7 @@ struct CmCall {
     enum class Verb : std::uint8_t {
         create,
         migrate,
-        bind,  ///< To `route.local_port`, or to any if that is 0.
+        bind,  ///< To `route.path.source` and `route.local_port`, or to any port if that is 0.
         listen,
         echo,  ///< Puts a notice of the library's own into the channel.
         connect,
@@ -272,6 +302,8 @@ struct CmCall {
     CmNotice::What echoed;
     /// For `create`: the id is of the UDP port space.
     std::uint8_t is_datagram;
+    /// For `bind` to an unspecified address: it stands for those of both IP versions.
+    std::uint8_t has_both_versions;
     Handle id;
     Handle channel;
     std::int32_t status;
@@ -279,9 +311,9 @@ struct CmCall {
     CmOffer offer;
 };
 
-using Commands =
-    std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq, ResizeCq,
-               CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp, CmCall>;
+using Commands = std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq,
+                            ResizeCq, CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp,
+                            CmCall, Join, InheritMemory>;
 
 template <typename Command, std::uint32_t Index = 0>
 constexpr std::uint32_t code_of() {

@@ -79,7 +79,16 @@ struct CompletionSlot {
     Operation operation;
     Network network;
     std::uint8_t flags;
+    /// Polling it frees that ring's slots up to this count, of which the low bits are enough.
+    std::uint16_t work_ring;
+    std::uint16_t retired;
 };
+static_assert(sizeof(CompletionSlot) == 32 && limits::work_requests <= UINT16_MAX);
+
+/// The number of one of a QP's two rings, among those of its device.
+constexpr std::uint16_t work_ring_of(std::uint32_t qp_handle, bool is_for_receives) {
+    return static_cast<std::uint16_t>(qp_handle * 2 + (is_for_receives ? 1 : 0));
+}
 
 enum class Arming : std::uint32_t { off, solicited, any };
 

@@ -249,7 +249,6 @@ private:
                          .path_mtu = 256,
                          .remote_qpn = peer,
                          .responder_resources = 4,
-                         .peer_has_recovery = 1,
                          .ack_timeout_code = 10,
                          .retry_count = 3,
                          .rnr_retry_count = 3,

@@ -23,6 +23,11 @@ def start(lab, case, *numbers):
     return lab.start(SPINDRIFT, "exec", "--rnic", "host0", "--", CASES, case, *map(str, numbers))
 
 
+def run_to_last_child(lab, case):
+    """The pipe stays open until the last of its processes has ended."""
+    return lab.run("sh", "-c", '"$@" | cat', "sh", SPINDRIFT, "exec", "--rnic", "host0", "--", CASES, case)
+
+
 def assert_passes(program):
     assert program.wait() == 0 and program.stdout.endswith("passed\n"), program.transcript()
 
@@ -87,9 +92,45 @@ def test_a_dead_rnic_ends_every_wait_with_an_error(lab, rnic, how):
 
 @pytest.mark.parametrize("case", ["unmapped-memory", "cq-overrun", "srq-events", "access-error", "cm-reject",
                                   "cm-datagram-service", "cm-unread-events", "cm-listen-again",
-                                  "srq-after-half-a-send"])
+                                  "srq-after-half-a-send", "slots-are-freed-by-polling", "words-land-whole",
+                                  "cm-listen-again-much-later", "cm-time-wait"])
 def test_a_program_hears_what_became_of_its_requests(lab, rnic, case):
     assert_passes(start(lab, case))
+    rnic.shut_down()
+
+
+def test_an_oversized_datagram_is_dropped_and_counted(lab, rnic):
+    assert_passes(start(lab, "oversized-datagrams"))
+    assert rnic.shut_down()["rnic"]["drops"]["oversized_datagram"] == 2
+
+
+@pytest.mark.parametrize("case", ["fork-own-bytes", "fork-at-once", "fork-objects-go", "daemonise"])
+def test_a_forked_child_uses_the_device_with_its_own_memory(lab, rnic, case):
+    baseline = holdings(rnic)
+    program = run_to_last_child(lab, case)
+    assert program.stdout.endswith("passed\n"), program.transcript()
+    wait_until_freed(rnic, baseline)
+    rnic.shut_down()
+
+
+def test_a_child_that_has_closed_the_device_is_told_so(lab, rnic):
+    program = run_to_last_child(lab, "daemonise-and-close-all")
+    assert program.stdout.endswith("passed\n"), program.transcript()
+    assert "a forked child cannot use the device: the device is no longer open" in program.stderr
+    rnic.shut_down()
+
+
+def test_a_listener_hears_only_the_addresses_that_it_is_bound_to(lab):
+    addresses = ["198.18.0.10/24", "198.18.0.11/24", "2001:2::10/64"]
+    rnic = lab.rnic("host0", LONE_RNIC | {"port.eth0.address": addresses}).wait_until_polling()
+    assert_passes(start(lab, "cm-bound-listeners"))
+    rnic.shut_down()
+
+
+@pytest.mark.parametrize("delays", [(2000, 0), (0, 6000)], ids=["server", "client"])
+def test_a_peer_waits_for_a_program_that_is_slow_to_answer(lab, delays):
+    rnic = lab.rnic("host0", LONE_RNIC | {"rnic.connect_timeout": "1s"}).wait_until_polling()
+    assert_passes(start(lab, "cm-slow-programs", *delays))
     rnic.shut_down()
 
 

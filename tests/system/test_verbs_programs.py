@@ -87,6 +87,31 @@ def test_rping(rack, flags):
     rping(rack, SERVER, *flags)
 
 
+def test_a_qp_that_its_program_moves_gets_the_recovery_that_was_agreed(lab):
+    rack = Rack(lab)
+    rack.start_switch()
+    hosts = [lab.rnic(f"host{n}", host(rack.links[n].client, SUBNETS[4][0], 10 + n) | {"rnic.recovery": scheme})
+             .wait_until_polling() for n, scheme in enumerate(["fasr", "irn"])]
+    rping(lab, SERVER, "-q")
+
+    assert [each.shut_down()["rnic"]["recovery_declined"] for each in hosts] == [1, 1]
+
+
+def test_the_gid_indices_that_users_type_elsewhere_work_in_a_scenario_and_ipv6_is_refused(lab):
+    fabric = LiveFabric(lab, star(2, rate="200Mbps"))
+    for index in "013":
+        assert "1000 iters in" in over_tcp(lab, "ibv_rc_pingpong", "-g", index, prefix="fabric/").stdout
+    over_tcp(lab, "ib_write_bw", "-F", "-n", "50", "-x", "1", prefix="fabric/")
+
+    port = free_tcp_port()
+    link_local = ("ibv_rc_pingpong", "-g", "2", "-p", str(port))
+    server = lab.start(*on("fabric/host1", *link_local))
+    wait_for_listener(server, port)
+    lab.run(*on("fabric/host0", *link_local, "127.0.0.1"), status=1)
+    assert server.wait() == 1 and "carries only IPv4: use GID index 0 or 1" in server.stderr
+    fabric.stop()
+
+
 @pytest.mark.parametrize("test", ["tag_bw", "ucp_get", "ucp_fadd"])
 def test_ucx_perftest(rack, test):
     size = "8" if test == "ucp_fadd" else "100000"

@@ -14,6 +14,7 @@ using Numbers = std::vector<std::uint64_t>;
 using Cases = std::map<std::string_view, void (*)(const Numbers&)>;
 
 Cases cm_cases();
+Cases fork_cases();
 Cases queue_cases();
 Cases sharing_cases();
 void make_noise(const Numbers& numbers);

@@ -1,8 +1,8 @@
-// The connection manager. The RNIC is 198.18.0.10, and nothing else is in its subnet.
+// The connection manager. The RNIC is 198.18.0.10, at times with more addresses, and nothing else is in its
+// subnet.
 #include <cstring>
 #include <string>
 
-#include <arpa/inet.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -56,10 +56,16 @@ rdma_cm_id* with_qp(rdma_cm_id* id) {
     return id;
 }
 
+sockaddr* socket_address(const char* address) {
+    const rdma_addrinfo numeric_only{RAI_NUMERICHOST};
+    rdma_addrinfo* found = nullptr;
+    REQUIRE(rdma_getaddrinfo(address, std::to_string(port).c_str(), &numeric_only, &found) == 0);
+    return found->ai_dst_addr;
+}
+
 rdma_cm_id* routed_to(const char* address, rdma_port_space space = RDMA_PS_TCP) {
     rdma_cm_id* id = new_cm_id(space);
-    sockaddr_in remote{AF_INET, htobe16(port), {inet_addr(address)}};
-    REQUIRE(rdma_resolve_addr(id, nullptr, reinterpret_cast<sockaddr*>(&remote), 1000) == 0);
+    REQUIRE(rdma_resolve_addr(id, nullptr, socket_address(address), 1000) == 0);
     take(id, RDMA_CM_EVENT_ADDR_RESOLVED);
     REQUIRE(rdma_resolve_route(id, 1000) == 0);
     take(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
@@ -134,6 +140,97 @@ void listen_again(const Numbers& /*numbers*/) {
     take(next, RDMA_CM_EVENT_CONNECT_REQUEST);
 }
 
+/// Gives the client's id and the server's.
+std::pair<rdma_cm_id*, rdma_cm_id*> connect_to(const rdma_cm_id* listener) {
+    rdma_cm_id* client = asking(own_address);
+    rdma_cm_id* server = with_qp(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    REQUIRE(offer(rdma_accept, server) == 0);
+    take(client, RDMA_CM_EVENT_ESTABLISHED);
+    take(server, RDMA_CM_EVENT_ESTABLISHED);
+    return {client, server};
+}
+
+/// As perftest's server does, on a machine that is busy.
+void listen_again_much_later(const Numbers& /*numbers*/) {
+    rdma_cm_id* listener = listen_on(port);
+    connect_to(listener);
+    REQUIRE(rdma_destroy_id(listener) == 0);
+    // If no listener comes, the request is refused after all.
+    take(asking(own_address), RDMA_CM_EVENT_REJECTED, nobody_listens);
+    for (const rdma_port_space space : {RDMA_PS_TCP, RDMA_PS_UDP}) {
+        REQUIRE(!has_event(asking(own_address, space)->channel, 600));
+        take(listen_on(port, space), RDMA_CM_EVENT_CONNECT_REQUEST);
+    }
+}
+
+void time_wait(const Numbers& /*numbers*/) {
+    const auto [client, server] = connect_to(listen_on(port));
+    REQUIRE(rdma_disconnect(client) == 0);
+    for (rdma_cm_id* id : {server, client}) {
+        take(id, RDMA_CM_EVENT_DISCONNECTED);
+        REQUIRE(rdma_disconnect(id) == 0 && has_event(id->channel, 10000));
+        take(id, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+    }
+}
+
+/// Takes the milliseconds for which the server and the client each leave their event unread.
+void slow_programs(const Numbers& numbers) {
+    const rdma_cm_id* listener = listen_on(port);
+    const rdma_cm_id* client = asking(own_address);
+    REQUIRE(!has_event(client->channel, static_cast<int>(numbers.at(0))));
+    rdma_cm_id* server = with_qp(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    REQUIRE(offer(rdma_accept, server) == 0);
+    REQUIRE(!has_event(server->channel, static_cast<int>(numbers.at(1))));
+    take(client, RDMA_CM_EVENT_ESTABLISHED);
+    take(server, RDMA_CM_EVENT_ESTABLISHED);
+}
+
+/// Null, with `errno` set, if the address is taken.
+rdma_cm_id* listen_at(const char* address, rdma_port_space space, int is_v6_only = 0) {
+    rdma_cm_id* id = new_cm_id(space);
+    REQUIRE(is_v6_only == 0 ||
+            rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &is_v6_only, sizeof is_v6_only) == 0);
+    return rdma_bind_addr(id, socket_address(address)) == 0 && rdma_listen(id, 1) == 0 ? id : nullptr;
+}
+
+void bound_listeners(const Numbers& /*numbers*/) {
+    constexpr const char* second_address = "198.18.0.11";
+    constexpr const char* v6_address = "2001:2::10";
+    for (const rdma_port_space space : {RDMA_PS_TCP, RDMA_PS_UDP}) {
+        const auto is_heard = [&](const char* address, const rdma_cm_id* listener) {
+            asking(address, space);
+            REQUIRE(rdma_destroy_id(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id) == 0);
+        };
+        const auto is_refused = [&](const char* address) {
+            const rdma_cm_id* client = asking(address, space);
+            REQUIRE(has_event(client->channel, 10000));
+            space == RDMA_PS_TCP ? take(client, RDMA_CM_EVENT_REJECTED, nobody_listens)
+                                 : take(client, RDMA_CM_EVENT_UNREACHABLE, unknown_datagram_service);
+        };
+        rdma_cm_id* first = REQUIRE(listen_at(own_address, space));
+        is_refused(second_address);
+        rdma_cm_id* second = REQUIRE(listen_at(second_address, space));
+        for (const char* taken : {own_address, "0.0.0.0", "::"}) {
+            REQUIRE(listen_at(taken, space) == nullptr && errno == EADDRINUSE);
+        }
+        is_heard(second_address, second);
+        is_heard(own_address, first);
+        REQUIRE(rdma_destroy_id(first) == 0);
+        is_heard(second_address, second);
+        REQUIRE(rdma_destroy_id(second) == 0);
+
+        first = REQUIRE(listen_at("0.0.0.0", space));
+        is_refused(v6_address);
+        second = REQUIRE(listen_at("::", space, 1));
+        is_heard(v6_address, second);
+        is_heard(second_address, first);
+        REQUIRE(rdma_destroy_id(first) == 0 && rdma_destroy_id(second) == 0);
+        first = REQUIRE(listen_at("::", space));
+        is_heard(v6_address, first);
+        is_heard(own_address, first);
+    }
+}
+
 void time_out(const Numbers& /*numbers*/) {
     for (const rdma_cm_id* id : {asking(absent_address), asking(absent_address, RDMA_PS_UDP)}) {
         take(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
@@ -189,6 +286,10 @@ Cases cm_cases() {
             {"cm-reject", reject},
             {"cm-unread-events", unread_events},
             {"cm-listen-again", listen_again},
+            {"cm-listen-again-much-later", listen_again_much_later},
+            {"cm-time-wait", time_wait},
+            {"cm-slow-programs", slow_programs},
+            {"cm-bound-listeners", bound_listeners},
             {"cm-timeout", time_out},
             {"cm-datagram-service", datagram_service},
             {"serve-until-killed", serve_until_killed},

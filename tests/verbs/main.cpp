@@ -5,6 +5,7 @@ int main(int count, char** words) {
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     Cases cases{{"noise", make_noise}};
     cases.merge(cm_cases());
+    cases.merge(fork_cases());
     cases.merge(queue_cases());
     cases.merge(sharing_cases());
     REQUIRE(count > 1 && cases.contains(words[1]));

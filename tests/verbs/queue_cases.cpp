@@ -1,6 +1,9 @@
 // What goes wrong with a program's own queues and memory, and how it hears of that.
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <thread>
+#include <utility>
 
 #include <sys/mman.h>
 
@@ -40,19 +43,137 @@ void send_one(const Loop& loop, const Buffer& buffer) {
     REQUIRE(next_status(loop.requester) == IBV_WC_SUCCESS);
 }
 
+ibv_qp_state state_of(ibv_qp* qp) {
+    ibv_qp_attr attributes{};
+    ibv_qp_init_attr init{};
+    REQUIRE(ibv_query_qp(qp, &attributes, IBV_QP_STATE, &init) == 0);
+    return attributes.qp_state;
+}
+
 void cq_overrun(const Numbers& /*numbers*/) {
     const Rig rig;
     const Buffer buffer = rig.buffer(length);
     ibv_cq* small = rig.new_cq(4);
     const Loop loop = rig.loop(small);
-    for (int sent = 0; sent <= small->cqe; ++sent) {
-        post_receive(loop.responder, buffer.sge(8));
-        send_one(loop, buffer);
+    // All at once, so that those which fit share a burst with those which do not.
+    constexpr int messages = 7;
+    ibv_sge sge = buffer.sge(8);
+    std::array<ibv_send_wr, messages> sends{};
+    for (ibv_send_wr& send : sends) {
+        post_receive(loop.responder, sge);
+        send = {0, &send != &sends.back() ? &send + 1 : nullptr, &sge, 1, IBV_WR_SEND, IBV_SEND_SIGNALED};
+    }
+    ibv_send_wr* refused = nullptr;
+    REQUIRE(ibv_post_send(loop.requester, sends.data(), &refused) == 0);
+    for (int sent = 0; sent < messages; ++sent) {
+        REQUIRE((next_status(loop.requester) == IBV_WC_SUCCESS) == (sent < small->cqe));
     }
     REQUIRE(rig.take_event(IBV_EVENT_CQ_ERR).element.cq == small);
+    REQUIRE(rig.take_event(IBV_EVENT_QP_FATAL).element.qp == loop.responder);
+    REQUIRE(state_of(loop.responder) == IBV_QPS_ERR);
     std::array<ibv_wc, 8> room{};
     REQUIRE(ibv_poll_cq(small, room.size(), room.data()) == 4);
     REQUIRE(ibv_poll_cq(small, room.size(), room.data()) == -EOVERFLOW);
+}
+
+void slots_are_freed_by_polling(const Numbers& /*numbers*/) {
+    const Rig rig;
+    const Buffer buffer = rig.buffer(length);
+    const Loop loop = rig.loop();
+    ibv_sge sge = buffer.sge(8);
+    const auto write = [&](unsigned flags) {
+        ibv_send_wr request{0, nullptr, &sge, 1, IBV_WR_RDMA_WRITE, flags};
+        request.wr.rdma = {buffer.address() + 8, buffer.mr->rkey};
+        ibv_send_wr* refused = nullptr;
+        return ibv_post_send(loop.requester, &request, &refused);
+    };
+    const auto wait_until_done = [] { std::this_thread::sleep_for(std::chrono::milliseconds{100}); };
+    constexpr std::uint32_t signalled = 5;
+    for (std::uint32_t posted = 1; posted <= queue_depth; ++posted) {
+        REQUIRE(write(posted == signalled ? IBV_SEND_SIGNALED : 0) == 0);
+    }
+    wait_until_done();
+    REQUIRE(write(0) == ENOMEM && next_status(loop.requester) == IBV_WC_SUCCESS);
+    for (std::uint32_t posted = 0; posted < signalled; ++posted) {
+        REQUIRE(write(0) == 0);
+    }
+    wait_until_done();
+    REQUIRE(write(IBV_SEND_SIGNALED) == ENOMEM);
+
+    const Loop other = rig.loop();
+    for (std::uint32_t posted = 0; posted < queue_depth; ++posted) {
+        post_receive(other.responder, sge);
+    }
+    send_one(other, buffer);
+    ibv_recv_wr receive{.sg_list = &sge, .num_sge = 1};
+    ibv_recv_wr* refused = nullptr;
+    REQUIRE(ibv_post_recv(other.responder, &receive, &refused) == ENOMEM);
+    REQUIRE(next_status(other.responder) == IBV_WC_SUCCESS);
+    post_receive(other.responder, sge);
+
+    ibv_qp_attr attributes{.qp_state = IBV_QPS_RESET, .port_num = 1};
+    REQUIRE(ibv_modify_qp(other.responder, &attributes, IBV_QP_STATE) == 0);
+    attributes.qp_state = IBV_QPS_INIT;
+    REQUIRE(ibv_modify_qp(other.responder, &attributes,
+                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) == 0);
+    for (std::uint32_t posted = 0; posted < queue_depth; ++posted) {
+        post_receive(other.responder, sge);
+    }
+}
+
+/// Every value that is stored has eight equal bytes. The RNIC needs another CPU than the poller's to tear
+/// one.
+void words_land_whole(const Numbers& /*numbers*/) {
+    constexpr std::uint64_t ones = 0x0101010101010101;
+    const Rig rig;
+    const Buffer source = rig.buffer(length);
+    const Buffer target = rig.buffer(length);
+    const Loop loop = rig.loop();
+    const std::atomic_ref word{*reinterpret_cast<std::uint64_t*>(&target.bytes[8])};
+    ibv_sge sge = source.sge(8);
+    std::uint64_t value = 0;
+    for (int round = 0; round < 1500; ++round) {
+        const std::uint64_t old = std::exchange(value, (round % 255 + 1) * ones);
+        std::ranges::fill(source.bytes.first(16), static_cast<std::uint8_t>(value));
+        ibv_send_wr request{0, nullptr, &sge, 1, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED};
+        // The word alone, the word as the end of a longer WRITE, and an atomic.
+        sge.length = round % 3 == 1 ? 16 : 8;
+        request.wr.rdma = {target.address() + 16 - sge.length, target.mr->rkey};
+        if (round % 3 == 2) {
+            request.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
+            request.wr.atomic = {target.address() + 8, old, value, target.mr->rkey};
+        }
+        ibv_send_wr* refused = nullptr;
+        REQUIRE(ibv_post_send(loop.requester, &request, &refused) == 0);
+        std::uint64_t seen = old;
+        for (unsigned polls = 1; seen == old; ++polls) {
+            if (polls % 100'000 == 0) {
+                std::this_thread::yield();
+            }
+            seen = word.load();
+        }
+        REQUIRE(seen == value && next_status(loop.requester) == IBV_WC_SUCCESS);
+    }
+}
+
+void oversized_datagrams(const Numbers& /*numbers*/) {
+    const Rig rig;
+    const Buffer buffer = rig.buffer(length);
+    ibv_qp* sender = rig.datagram_qp();
+    ibv_qp* receiver = rig.datagram_qp();
+    ibv_ah_attr way = rig.way_to_itself();
+    ibv_ah* ah = REQUIRE(ibv_create_ah(rig.pd, &way));
+    post_receive(receiver, buffer.sge(sizeof(ibv_grh) + 100));
+    // Above any path MTU, above the receive, and one that fits.
+    for (const std::uint32_t bytes : {4097, 101, 100}) {
+        ibv_sge sge = buffer.sge(bytes);
+        ibv_send_wr request{0, nullptr, &sge, 1, IBV_WR_SEND, IBV_SEND_SIGNALED};
+        request.wr.ud = {ah, receiver->qp_num, queue_key};
+        ibv_send_wr* refused = nullptr;
+        REQUIRE(ibv_post_send(sender, &request, &refused) == 0 && next_status(sender) == IBV_WC_SUCCESS);
+    }
+    REQUIRE(next_status(receiver) == IBV_WC_SUCCESS);
+    REQUIRE(state_of(sender) == IBV_QPS_RTS && state_of(receiver) == IBV_QPS_RTS);
 }
 
 void srq_events(const Numbers& /*numbers*/) {
@@ -164,9 +285,15 @@ void outlive_rnic(const Numbers& /*numbers*/) {
 }  // namespace
 
 Cases queue_cases() {
-    return {{"unmapped-memory", unmapped_memory}, {"cq-overrun", cq_overrun},
-            {"srq-events", srq_events},           {"srq-after-half-a-send", srq_after_half_a_send},
-            {"access-error", access_error},       {"outlive-rnic", outlive_rnic}};
+    return {{"unmapped-memory", unmapped_memory},
+            {"cq-overrun", cq_overrun},
+            {"srq-events", srq_events},
+            {"srq-after-half-a-send", srq_after_half_a_send},
+            {"access-error", access_error},
+            {"outlive-rnic", outlive_rnic},
+            {"slots-are-freed-by-polling", slots_are_freed_by_polling},
+            {"words-land-whole", words_land_whole},
+            {"oversized-datagrams", oversized_datagrams}};
 }
 
 }  // namespace spindrift::test

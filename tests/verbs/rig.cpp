@@ -1,5 +1,7 @@
 #include "tests/verbs/rig.hpp"
 
+#include <algorithm>
+
 #include <sys/mman.h>
 
 namespace spindrift::test {
@@ -14,7 +16,7 @@ ibv_context* open_device() {
 
 ibv_qp* create_qp(ibv_pd* pd, ibv_qp_type type, ibv_cq* cq, ibv_srq* srq = nullptr) {
     ibv_qp_init_attr init{
-        .send_cq = cq, .recv_cq = cq, .srq = srq, .cap = {16, 16, 1, 1}, .qp_type = type, .sq_sig_all = 1};
+        .send_cq = cq, .recv_cq = cq, .srq = srq, .cap = {queue_depth, queue_depth, 1, 1}, .qp_type = type};
     return REQUIRE(ibv_create_qp(pd, &init));
 }
 
@@ -44,6 +46,10 @@ void connect(ibv_qp* qp, const ibv_qp* peer, const ibv_ah_attr& way) {
 }
 
 }  // namespace
+
+bool is_all(const Buffer& buffer, std::uint8_t value) {
+    return std::ranges::all_of(buffer.bytes, [&](std::uint8_t each) { return each == value; });
+}
 
 Rig::Rig() : context(open_device()), pd(REQUIRE(ibv_alloc_pd(context))) {}
 
@@ -88,7 +94,11 @@ ibv_async_event Rig::take_event(ibv_event_type type) const {
 }
 
 void post(ibv_qp* qp, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t address, std::uint32_t rkey) {
-    ibv_send_wr request{.sg_list = &local, .num_sge = 1, .opcode = opcode, .wr = {.rdma = {address, rkey}}};
+    ibv_send_wr request{.sg_list = &local,
+                        .num_sge = 1,
+                        .opcode = opcode,
+                        .send_flags = IBV_SEND_SIGNALED,
+                        .wr = {.rdma = {address, rkey}}};
     ibv_send_wr* refused = nullptr;
     REQUIRE(ibv_post_send(qp, &request, &refused) == 0);
 }

@@ -11,6 +11,7 @@
 namespace spindrift::test {
 
 inline constexpr std::uint32_t queue_key = 0x1234;
+inline constexpr std::uint32_t queue_depth = 16;
 
 struct Buffer {
     ibv_sge sge(std::uint32_t length) const { return {address(), length, mr->lkey}; }
@@ -19,6 +20,8 @@ struct Buffer {
     std::span<std::uint8_t> bytes;
     ibv_mr* mr;
 };
+
+bool is_all(const Buffer& buffer, std::uint8_t value);
 
 /// Two RC QPs that are connected to each other.
 struct Loop {

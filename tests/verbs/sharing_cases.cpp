@@ -20,10 +20,6 @@ constexpr std::uint32_t length = 65536;
 constexpr std::uint16_t port = 7000;
 constexpr std::uint8_t secret_byte = 0x5a;
 
-bool is_all(const Buffer& buffer, std::uint8_t value) {
-    return std::ranges::all_of(buffer.bytes, [&](std::uint8_t each) { return each == value; });
-}
-
 /// Moves and checks data until its standard input has a line.
 void neighbour(const Numbers& /*numbers*/) {
     const Rig rig;
@@ -65,6 +61,7 @@ void try_handle(const RawSession& session, Handle handle) {
     }
     REQUIRE(session.error_of(verbs::RegisterMemory{.pd = handle, .length = 8}) == EINVAL);
     REQUIRE(session.error_of(verbs::CreateCq{.capacity = 1, .channel = handle}) == EINVAL);
+    REQUIRE(session.error_of(verbs::InheritMemory{handle}) == EINVAL);
     REQUIRE(session.error_of(verbs::ResizeCq{handle, 1024}) == EINVAL);
     REQUIRE(session.error_of(verbs::CreateSrq{.pd = handle, .capacity = 1}) == EINVAL);
     REQUIRE(session.error_of(verbs::ArmSrq{handle, 1}) == EINVAL);
@@ -108,6 +105,7 @@ void try_datagrams(const Rig& rig, std::uint32_t qpn) {
     ibv_qp* qp = rig.datagram_qp();
     ibv_ah_attr way = rig.way_to_itself();
     ibv_send_wr request{.opcode = IBV_WR_SEND,
+                        .send_flags = IBV_SEND_SIGNALED,
                         .wr = {.ud = {REQUIRE(ibv_create_ah(rig.pd, &way)), qpn, queue_key}}};
     ibv_send_wr* refused = nullptr;
     REQUIRE(ibv_post_send(qp, &request, &refused) == 0 && next_status(qp) == IBV_WC_SUCCESS);
@@ -125,6 +123,10 @@ void trespass(const Numbers& numbers) {
         try_handle(RawSession{}, handle);
         try_beside_own(RawSession{}, handle);
     }
+    REQUIRE(
+        verbs::call(os::connect_to(REQUIRE(std::getenv(verbs::variable::socket)), verbs::socket_type).get(),
+                    verbs::Join{})
+            .error == ENODEV);
     const Rig rig;
     try_key(rig, numbers[0], key);
     try_datagrams(rig, qpn);

@@ -14,7 +14,15 @@ int read_path(Context& context, const ibv_ah_attr& attributes, PathFields& path)
     }
     path = {address_of(route.dgid), context.description.gids[route.sgid_index].address, route.flow_label,
             route.traffic_class, route.hop_limit};
-    return path.destination.is_multicast() ? EOPNOTSUPP : 0;
+    if (path.destination.is_multicast()) {
+        return EOPNOTSUPP;
+    }
+    if (context.description.is_in_scenario != 0 && !path.destination.is_v4() &&
+        !gid_index_of(context, path.destination)) {
+        complain("the peer's GID is IPv6, and a scenario's fabric carries only IPv4: use GID index 0 or 1");
+        return ENETUNREACH;
+    }
+    return 0;
 }
 
 std::optional<std::uint8_t> gid_index_of(const Context& context, const wire::IpAddress& address) {

@@ -12,7 +12,7 @@ struct CmId;
 
 std::uint32_t random_bits(unsigned count);
 
-/// What a process's CM ids share. A forked child gets its own.
+/// What a program's CM ids share.
 struct Cm {
     /// Null, with `errno` set, if the device cannot be opened.
     static Cm* get();
@@ -20,7 +20,6 @@ struct Cm {
     ibv_pd* default_pd();
 
     Context& context;
-    pid_t pid;
     Registry<Handle, CmId> ids;
     std::once_flag has_pd;
     ibv_pd* pd = nullptr;
@@ -70,7 +69,8 @@ struct CmId : rdma_cm_id {
     State state = State::idle;
     bool is_synchronous = false;
     bool knows_peer = false;
-    bool peer_has_recovery = true;
+    /// Bound to IPv6's unspecified address, it hears IPv4 too, unless the program says otherwise.
+    std::optional<bool> has_one_version;
     CmRoute connection{};
     ibv_sa_path_rec path_record{};
     CmOffer own{.psn = random_bits(24)};

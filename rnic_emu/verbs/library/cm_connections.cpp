@@ -90,11 +90,12 @@ void take_reply(CmId& id, const CmNotice& notice, Event& event) {
 
 Event* translate(CmId& holder, const CmNotice& notice) {
     // By the values of `CmNotice::What`.
-    constexpr std::array types{
-        RDMA_CM_EVENT_ADDR_RESOLVED,   RDMA_CM_EVENT_ADDR_ERROR,       RDMA_CM_EVENT_ROUTE_RESOLVED,
-        RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
-        RDMA_CM_EVENT_REJECTED,        RDMA_CM_EVENT_UNREACHABLE,      RDMA_CM_EVENT_DISCONNECTED};
-    static_assert(types.size() == static_cast<std::size_t>(What::disconnected) + 1);
+    constexpr std::array types{RDMA_CM_EVENT_ADDR_RESOLVED,    RDMA_CM_EVENT_ADDR_ERROR,
+                               RDMA_CM_EVENT_ROUTE_RESOLVED,   RDMA_CM_EVENT_CONNECT_REQUEST,
+                               RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
+                               RDMA_CM_EVENT_REJECTED,         RDMA_CM_EVENT_UNREACHABLE,
+                               RDMA_CM_EVENT_DISCONNECTED,     RDMA_CM_EVENT_TIMEWAIT_EXIT};
+    static_assert(types.size() == static_cast<std::size_t>(What::time_wait_over) + 1);
     auto* event = new Event{{&holder, nullptr, types[static_cast<std::size_t>(notice.what)], notice.status},
                             &holder,
                             notice.offer};
@@ -127,7 +128,6 @@ Event* translate(CmId& holder, const CmNotice& notice) {
 
 void CmId::learn(const CmNotice& notice) {
     peer = notice.offer;
-    peer_has_recovery = notice.peer_has_recovery != 0;
     knows_peer = true;
     own.responder_resources = std::min(peer.initiator_depth, limits::reads);
     own.initiator_depth = std::min(peer.responder_resources, limits::reads);

@@ -32,7 +32,9 @@ int bind_to(CmId& id, const SocketAddress& local) {
         return ENODEV;
     }
     Handle port = 0;
-    if (const int error = id.call(Verb::bind, {.route = {.local_port = local.port}}, &port)) {
+    const CmCall details{.has_both_versions = !id.has_one_version.value_or(address.is_v4()),
+                         .route = {.path = {.source = address}, .local_port = local.port}};
+    if (const int error = id.call(Verb::bind, details, &port)) {
         return error;
     }
     id.state = CmId::State::bound;
@@ -55,11 +57,11 @@ Cm* Cm::get() {
     static std::mutex mutex;
     static Cm* current = nullptr;
     const std::lock_guard lock{mutex};
-    if (current == nullptr || current->pid != getpid()) {
+    if (current == nullptr) {
         ibv_device** list = ibv_get_device_list(nullptr);
         ibv_context* device = list[0] != nullptr ? ibv_open_device(list[0]) : nullptr;
         ibv_free_device_list(list);
-        current = device != nullptr ? new Cm{Context::of(device), getpid()} : fail_null(ENODEV);
+        current = device != nullptr ? new Cm{Context::of(device)} : fail_null(ENODEV);
     }
     return current;
 }
@@ -261,11 +263,12 @@ int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::s
     if (level != RDMA_OPTION_ID || optname < RDMA_OPTION_ID_TOS || optname > RDMA_OPTION_ID_ACK_TIMEOUT) {
         return fail_negative(EOPNOTSUPP);
     }
-    // A port is free as soon as its id is, and a listener hears both families.
+    // A port is free as soon as its id is, so reusing it needs no leave.
     if (optname == RDMA_OPTION_ID_REUSEADDR || optname == RDMA_OPTION_ID_AFONLY) {
-        const bool is_sole =
-            optname == RDMA_OPTION_ID_AFONLY && optlen == sizeof(int) && *static_cast<int*>(optval) != 0;
-        return fail_negative(optlen != sizeof(int) ? EINVAL : is_sole * EOPNOTSUPP);
+        if (optlen == sizeof(int) && optname == RDMA_OPTION_ID_AFONLY) {
+            own.has_one_version = *static_cast<int*>(optval) != 0;
+        }
+        return fail_negative(optlen != sizeof(int) ? EINVAL : 0);
     }
     if (optlen != sizeof(std::uint8_t)) {
         return fail_negative(EINVAL);

@@ -57,7 +57,6 @@ int CmId::move_qp(ibv_qp_state to) {
     }
     ibv_qp_attr attributes{.qp_state = to};
     int mask = IBV_QP_STATE;
-    Qp::of(qp).peer_has_recovery = peer_has_recovery;
     if (to != IBV_QPS_ERR && rdma_init_qp_attr(this, &attributes, &mask) != 0) {
         return errno;
     }

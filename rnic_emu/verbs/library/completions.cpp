@@ -32,19 +32,26 @@ void translate(const CompletionSlot& slot, ibv_wc& completion) {
 
 /// How many, or a negative errno value. The queue is locked.
 int take(Cq& cq, std::span<ibv_wc> room) {
+    Context& context = Context::of(cq.context);
+    if (const int error = context.follow_fork()) {
+        return -fail_errno(error);
+    }
     RingHeader& header = cq.ring.header();
     const bool is_overrun = header.is_overrun.load() != 0;
     const std::uint32_t produced = header.produced.load();
-    const auto count = std::min<std::size_t>(room.size(), produced - cq.consumed);
+    std::uint32_t consumed = header.consumed.load(std::memory_order_relaxed);
+    const auto count = std::min<std::size_t>(room.size(), produced - consumed);
     for (ibv_wc& completion : room.first(count)) {
-        translate(cq.ring.at<CompletionSlot>(cq.consumed++), completion);
+        const auto& slot = cq.ring.at<CompletionSlot>(consumed++);
+        translate(slot, completion);
+        context.freed(slot.work_ring).store(slot.retired, std::memory_order_release);
     }
     if (count > 0 || room.empty()) {
-        header.consumed.store(cq.consumed, std::memory_order_release);
+        header.consumed.store(consumed, std::memory_order_release);
         cq.empty_polls = 0;
         return static_cast<int>(count);
     }
-    if (is_overrun || Context::of(cq.context).has_lost_rnic()) {
+    if (is_overrun || context.has_lost_rnic()) {
         return -fail_errno(is_overrun ? EOVERFLOW : ENODEV);
     }
     ++cq.empty_polls;
@@ -167,6 +174,7 @@ ibv_cq_ex* create_cq(ibv_context* device, ibv_cq_init_attr_ex* init) {
 void Cq::purge(Qpn qpn) {
     const std::lock_guard guard{lock};
     const std::uint32_t produced = ring.header().produced.load();
+    const std::uint32_t consumed = ring.header().consumed.load();
     // The others move up, so that the room is free again at once.
     std::uint32_t kept = produced;
     for (std::uint32_t index = produced; index != consumed;) {
@@ -174,7 +182,7 @@ void Cq::purge(Qpn qpn) {
             ring.at<CompletionSlot>(--kept) = slot;
         }
     }
-    ring.header().consumed.store(consumed = kept);
+    ring.header().consumed.store(kept);
 }
 
 void install_completions(Context& context) {

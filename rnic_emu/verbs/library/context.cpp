@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 
 namespace spindrift::rnic::verbs {
@@ -25,12 +26,6 @@ std::string_view setting(const char* name) {
 std::int64_t number(const char* name, std::int64_t unset) {
     const char* value = std::getenv(name);
     return value != nullptr ? std::strtoll(value, nullptr, 10) : unset;
-}
-
-void complain(const char* reason) {
-    const int error = errno;
-    std::fprintf(stderr, "spindrift verbs: %s\n", reason);
-    errno = error;
 }
 
 /// Empty, with `errno` set, if the RNIC does not answer.
@@ -61,12 +56,18 @@ Device* find_device() {
         std::snprintf(device.dev_name, sizeof device.dev_name, "%s", device_name);
         std::snprintf(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband/%s", device_name);
         std::snprintf(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s", device_name);
-        device.guid = description.gids[description.gid_count - 1].address.word(1);
+        device.guid = std::bit_cast<__be64>(description.guid);
     });
     return &device;
 }
 
 }  // namespace
+
+void complain(const char* reason) {
+    const int error = errno;
+    std::fprintf(stderr, "spindrift verbs: %s\n", reason);
+    errno = error;
+}
 
 void EventCount::report() {
     const std::lock_guard lock{mutex_};
@@ -85,31 +86,37 @@ void EventCount::wait_for_all() {
 }
 
 std::unique_ptr<Context> Context::open(ibv_device& device) {
+    static std::once_flag counts_forks;
+    std::call_once(counts_forks, pthread_atfork, nullptr, nullptr, [] { ++forks; });
     auto made = std::make_unique<Context>();
-    made->socket_ = reach_rnic(made->description);
-    if (!made->socket_) {
+    os::Descriptor socket = reach_rnic(made->description);
+    if (!socket) {
         return nullptr;
     }
-    // Under Yama, only an ancestor could reach our memory otherwise.
-    prctl(PR_SET_PTRACER, os::peer_of(made->socket_.get()).pid);
+    made->path_ = setting(variable::socket);
+    made->adopt(std::move(socket));
     Open command{.weight = number(variable::weight, 1),
                  .probe_address = reinterpret_cast<std::uintptr_t>(made.get()),
                  .first_qpn = static_cast<Qpn>(number(variable::first_qpn, 0)),
                  .is_latency_sensitive = static_cast<std::uint8_t>(number(variable::latency_sensitive, 0))};
     setting(variable::tenant).copy(command.tenant.data(), command.tenant.size());
     std::array<os::Descriptor, 2> passed;
-    if (const auto [error, reply] = made->ask(command, passed); error != 0) {
+    const auto [error, reply] = made->ask(command, passed);
+    if (error != 0) {
         complain(error == ENODEV ? "the RNIC has gone" : reply.refusal.data());
         return fail_null(error);
     }
+    made->secret_ = reply.secret;
+    constexpr std::size_t freed_bytes = work_ring_of(caps::queue_pairs, false) * sizeof(std::uint32_t);
+    made->freed_ = {os::create_shared_memory(freed_bytes), freed_bytes};
     made->doorbells_ = {passed[0], sizeof(Doorbells)};
     made->notices_ = std::move(passed[1]);
-    if (!made->doorbells_ || !made->notices_) {
+    if (!made->doorbells_ || !made->freed_ || !made->notices_) {
         return fail_null(EMFILE);
     }
     made->sz = sizeof(verbs_context);
     made->context = {.device = &device,
-                     .cmd_fd = made->socket_.get(),
+                     .cmd_fd = made->socket(),
                      .async_fd = made->notices_.get(),
                      .num_comp_vectors = 1,
                      .abi_compat = __VERBS_ABI_IS_EXTENDED};  // NOLINT(performance-no-int-to-ptr)
@@ -120,12 +127,73 @@ std::unique_ptr<Context> Context::open(ibv_device& device) {
     return made;
 }
 
+void Context::adopt(os::Descriptor socket) {
+    // Under Yama, only an ancestor could reach our memory otherwise.
+    prctl(PR_SET_PTRACER, os::peer_of(socket.get()).pid);
+    socket_ = sockets_.emplace_back(std::move(socket)).get();
+}
+
+/// On the parent's socket the RNIC would take this process for the parent, and either could get the other's
+/// answers.
+int Context::join() {
+    Response<Join> response{ENODEV, {"the RNIC has gone, or its socket is out of this process's reach"}};
+    if (os::Descriptor own = os::connect_to(path_, socket_type)) {
+        adopt(std::move(own));
+        const auto answer = call(socket(), Join{secret_, reinterpret_cast<std::uintptr_t>(this)});
+        response = answer.error == 0 || answer.reply[0] != '\0' ? answer : response;
+    }
+    if (response.error == 0) {
+        response = {inherit_regions(), {"the device has no room for its copies of the memory regions"}};
+    }
+    if (response.error != 0) {
+        complain((std::string{"a forked child cannot use the device: "} + response.reply.data()).c_str());
+    }
+    refusal_ = response.error;
+    pid_ = getpid();
+    forks_seen_ = forks;
+    return refusal_;
+}
+
+int Context::inherit_regions() {
+    copies_.clear();
+    for (const Key key : keys_) {
+        const auto [error, copy] = call(socket(), InheritMemory{key});
+        if (error == 0) {
+            copies_[key] = copy.handle;
+        } else if (error != EINVAL) {  // The parent may have deregistered it since.
+            return error;
+        }
+    }
+    return 0;
+}
+
+void Context::enter_region(Key key) {
+    const std::lock_guard lock{mutex_};
+    keys_.insert(key);
+    if (const auto copy = copies_.find(key); copy != copies_.end()) {
+        copy->second = key;
+    }
+}
+
+void Context::leave_region(Key key) {
+    const std::lock_guard lock{mutex_};
+    keys_.erase(key);
+}
+
+void Context::replace_keys(std::span<ibv_sge> sges) const {
+    for (ibv_sge& sge : sges) {
+        if (const auto copy = copies_.find(sge.lkey); copy != copies_.end()) {
+            sge.lkey = copy->second;
+        }
+    }
+}
+
 bool Context::has_lost_rnic() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     if (const std::int64_t tick = now.tv_sec * 1'000'000'000 + now.tv_nsec; tick != checked_at_) {
         checked_at_ = tick;
-        if (pollfd watched{.fd = socket_.get()}; poll(&watched, 1, 0) > 0) {
+        if (pollfd watched{.fd = socket()}; poll(&watched, 1, 0) > 0) {
             is_rnic_lost_ = true;
         }
     }

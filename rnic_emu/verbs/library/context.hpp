@@ -5,6 +5,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <vector>
 
 #include <infiniband/verbs.h>
 
@@ -26,6 +28,9 @@ inline int fail_errno(int error) {
 inline int fail_negative(int error) {
     return fail_errno(error) != 0 ? -1 : 0;
 }
+
+/// On standard error, for a cause that `errno` cannot tell.
+void complain(const char* reason);
 
 /// An object is not destroyed while the program holds one of its events.
 class EventCount {
@@ -112,7 +117,27 @@ public:
     template <typename Command>
     Response<Command> ask(const Command& command, std::span<os::Descriptor> passed = {}) {
         const std::lock_guard lock{mutex_};
-        return call(socket_.get(), command, passed);
+        if (const int error = pid_ != getpid() ? join() : refusal_) {
+            return {error};
+        }
+        return call(socket(), command, passed);
+    }
+
+    /// Before any use of a queue, so that a forked child's requests reach its own memory. An errno value.
+    int follow_fork() { return forks_seen_ == forks ? refusal_ : ask(Describe{}).error; }
+    /// So that a forked child knows what it has inherited.
+    void enter_region(Key key);
+    void leave_region(Key key);
+    /// A forked child has other keys for its copies of the regions that it has inherited.
+    void use_own_keys(std::span<ibv_sge> sges) const {
+        if (!copies_.empty()) [[unlikely]] {
+            replace_keys(sges);
+        }
+    }
+
+    /// How far the polled completions have freed a QP's ring.
+    std::atomic<std::uint32_t>& freed(std::uint16_t work_ring) const {
+        return reinterpret_cast<std::atomic<std::uint32_t>*>(freed_.data())[work_ring];
     }
 
     /// An errno value. All is gone with the RNIC, so a program can then still clean up.
@@ -124,7 +149,8 @@ public:
     void ring(std::uint32_t bell) const { reinterpret_cast<Doorbells*>(doorbells_.data())->ring(bell); }
     /// Cheap enough for every call, and late by at most a tick of the kernel's clock.
     bool has_lost_rnic();
-    Cookie new_cookie() { return ++last_cookie_; }
+    /// Parent and child count on from the same number.
+    Cookie new_cookie() { return static_cast<Cookie>(getpid()) << 40 | ++last_cookie_; }
 
     /// As it was when the device was opened.
     Description description{};
@@ -135,10 +161,32 @@ public:
     std::atomic<bool> has_reported_loss = false;
 
 private:
+    /// How many forks lie between the program's start and this process.
+    static inline unsigned forks = 0;
+
+    int socket() const { return socket_.load(std::memory_order_relaxed); }
+    void adopt(os::Descriptor socket);
+    int join();
+    int inherit_regions();
+    void replace_keys(std::span<ibv_sge> sges) const;
+
     std::mutex mutex_;
-    os::Descriptor socket_;
+    std::string path_;
+    Secret secret_ = 0;
+    /// This process's comes last. Its ancestors' stay open, and keep what those have made alive.
+    std::vector<os::Descriptor> sockets_;
+    std::atomic<int> socket_ = -1;
+    pid_t pid_ = getpid();
+    std::atomic<unsigned> forks_seen_ = forks;
+    /// Why this process, a forked child, cannot use the device.
+    int refusal_ = 0;
+    std::set<Key> keys_;
+    /// By the inherited keys. Only a fork adds any, so posts read it without a lock.
+    std::map<Key, std::atomic<Key>> copies_;
     os::Descriptor notices_;
     os::Mapping doorbells_;
+    /// Shared, since a parent and its child may take turns at a queue.
+    os::Mapping freed_;
     std::atomic<Cookie> last_cookie_ = 0;
     std::atomic<std::int64_t> checked_at_ = 0;
     std::atomic<bool> is_rnic_lost_ = false;

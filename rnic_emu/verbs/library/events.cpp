@@ -37,6 +37,9 @@ bool translate(Context& context, const Notice& notice, ibv_async_event& event) {
 extern "C" {
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+    if (const int error = Context::of(channel->context).follow_fork()) {
+        return fail_negative(error);
+    }
     for (Cookie cookie = 0;;) {
         if (const int error = static_cast<CompletionChannel*>(channel)->reader.next(channel->fd, cookie)) {
             return fail_negative(error);

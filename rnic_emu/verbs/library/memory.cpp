@@ -49,7 +49,9 @@ int enter(Mr& mr) {
             .ask(RegisterMemory{mr.pd->handle, static_cast<Access>(mr.access & rights),
                                 reinterpret_cast<std::uintptr_t>(mr.addr), mr.length,
                                 (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova, mr.lkey});
-    mr.handle = mr.lkey = mr.rkey = created.handle;
+    if (error == 0) {
+        Context::of(mr.context).enter_region(mr.handle = mr.lkey = mr.rkey = created.handle);
+    }
     return error;
 }
 
@@ -109,6 +111,7 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
 int ibv_dereg_mr(ibv_mr* mr) {
     const int error = Context::of(mr->context).destroy(Kind::region, mr->handle);
     if (error == 0) {
+        Context::of(mr->context).leave_region(mr->handle);
         delete static_cast<Mr*>(mr);
     }
     return fail_errno(error);

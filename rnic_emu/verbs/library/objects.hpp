@@ -45,7 +45,6 @@ struct Cq : ibv_cq_ex {
     std::mutex lock;
     os::Mapping memory;
     Ring ring;
-    std::uint32_t consumed = 0;
     std::uint32_t empty_polls = 0;
     /// For the extended poll.
     ibv_wc current{};
@@ -55,11 +54,27 @@ struct Cq : ibv_cq_ex {
 
 /// Where a program puts its work requests.
 struct WorkRing {
-    bool is_full() {
-        return produced - seen_consumed >= ring.capacity() &&
-               produced - (seen_consumed = ring.header().consumed.load(std::memory_order_acquire)) >=
-                   ring.capacity();
+    /// With the lock held. After a fork, another process may have posted last.
+    void begin() {
+        if (const std::uint32_t published = ring.header().produced.load(std::memory_order_relaxed);
+            published != produced) [[unlikely]] {
+            produced = published;
+            seen_freed = *freed;
+        }
     }
+
+    bool is_full() {
+        const auto is_at_capacity = [&] {
+            return static_cast<std::uint16_t>(produced - seen_freed) >= ring.capacity();
+        };
+        if (is_at_capacity()) {
+            seen_freed = freed->load(std::memory_order_acquire);
+        }
+        return is_at_capacity();
+    }
+
+    /// For a QP that is new or has been reset.
+    void empty() { *freed = seen_freed = produced = ring.header().produced.load(); }
 
     void publish(const Context& context, std::uint32_t bell) const {
         ring.header().produced.store(produced, std::memory_order_release);
@@ -70,7 +85,9 @@ struct WorkRing {
     Ring ring;
     std::uint32_t sges = 0;
     std::uint32_t produced = 0;
-    std::uint32_t seen_consumed = 0;
+    /// As on a NIC, a QP's slot is free once its completion or a later one has been polled.
+    std::atomic<std::uint32_t>* freed = nullptr;
+    std::uint32_t seen_freed = 0;
 };
 
 struct Srq : ibv_srq {
@@ -97,8 +114,6 @@ struct Qp : ibv_qp_ex {
     ibv_qp_cap cap{};
     bool signals_all = false;
     bool is_extended = false;
-    /// The CM knows better.
-    bool peer_has_recovery = true;
     Batch batch;
     /// All that it has been given, for queries.
     ibv_qp_attr attributes{};

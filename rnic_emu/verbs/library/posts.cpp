@@ -8,7 +8,20 @@ namespace {
 
 static_assert(sizeof(ibv_sge) == sizeof(Sge) && offsetof(ibv_sge, lkey) == offsetof(Sge, lkey));
 
+void put_sges(ibv_context* context, std::span<const ibv_sge> list, void* place) {
+    const std::span sges{static_cast<ibv_sge*>(place), list.size()};
+    std::ranges::copy(list, sges.begin());
+    Context::of(context).use_own_keys(sges);
+}
+
 // These give errno values. A slot counts only once its ring is published.
+
+/// The ring is locked.
+int begin_posting(ibv_context* context, WorkRing& work) {
+    work.begin();
+    const int error = Context::of(context).follow_fork();
+    return error == 0 && Context::of(context).has_lost_rnic() ? ENODEV : error;
+}
 
 int begin_send(Qp& qp, SendSlot*& slot, std::uint64_t id, Operation operation, unsigned flags) {
     const bool fetches = operation >= Operation::read;
@@ -54,7 +67,7 @@ int set_sges(const Qp& qp, SendSlot& slot, const ibv_sge* list, std::size_t coun
     if (count > qp.sends.sges) {
         return EINVAL;
     }
-    std::copy_n(list, count, reinterpret_cast<ibv_sge*>(&slot + 1));
+    put_sges(qp.qp_base.context, {list, count}, &slot + 1);
     slot.count = static_cast<std::uint16_t>(count);
     return 0;
 }
@@ -108,7 +121,7 @@ int put_send(Qp& qp, const ibv_send_wr& request) {
     return error;
 }
 
-int put_receive(WorkRing& receives, const ibv_recv_wr& request) {
+int put_receive(ibv_context* context, WorkRing& receives, const ibv_recv_wr& request) {
     if (static_cast<std::uint32_t>(request.num_sge) > receives.sges) {
         return EINVAL;
     }
@@ -117,7 +130,7 @@ int put_receive(WorkRing& receives, const ibv_recv_wr& request) {
     }
     auto& slot = receives.ring.at<ReceiveSlot>(receives.produced) = {
         request.wr_id, static_cast<std::uint64_t>(request.num_sge)};
-    std::copy_n(request.sg_list, request.num_sge, reinterpret_cast<ibv_sge*>(&slot + 1));
+    put_sges(context, {request.sg_list, slot.count}, &slot + 1);
     return 0;
 }
 
@@ -125,7 +138,7 @@ template <typename Request, typename Put>
 int post_list(ibv_context* context, WorkRing& work, std::uint32_t bell, Request* request, Request** refused,
               Put put) {
     const std::lock_guard lock{work.lock};
-    int error = Context::of(context).has_lost_rnic() ? ENODEV : 0;
+    int error = begin_posting(context, work);
     for (; error == 0 && request != nullptr && (error = put(*request)) == 0; request = request->next) {
         ++work.produced;
     }
@@ -145,14 +158,17 @@ int post_send(ibv_qp* base, ibv_send_wr* list, ibv_send_wr** refused) {
 int post_receive(ibv_qp* base, ibv_recv_wr* list, ibv_recv_wr** refused) {
     WorkRing& receives = Qp::of(base).receives;
     return post_list(base->context, receives, base->handle, list, refused, [&](const ibv_recv_wr& request) {
-        return base->state == IBV_QPS_RESET || base->srq != nullptr ? EINVAL : put_receive(receives, request);
+        return base->state == IBV_QPS_RESET || base->srq != nullptr
+                   ? EINVAL
+                   : put_receive(base->context, receives, request);
     });
 }
 
 int post_shared_receive(ibv_srq* base, ibv_recv_wr* list, ibv_recv_wr** refused) {
     WorkRing& receives = static_cast<Srq*>(base)->receives;
-    return post_list(base->context, receives, caps::queue_pairs + base->handle, list, refused,
-                     [&](const ibv_recv_wr& request) { return put_receive(receives, request); });
+    return post_list(
+        base->context, receives, caps::queue_pairs + base->handle, list, refused,
+        [&](const ibv_recv_wr& request) { return put_receive(base->context, receives, request); });
 }
 
 /// Begins a request of the batch. After an error the batch takes nothing more.
@@ -203,7 +219,8 @@ void install_work_requests(Qp& qp) {
     qp.wr_start = [](ibv_qp_ex* base) {
         Qp& own = *static_cast<Qp*>(base);
         own.sends.lock.lock();
-        own.batch = {own.sends.produced, Context::of(own.qp_base.context).has_lost_rnic() ? ENODEV : 0};
+        const int error = begin_posting(own.qp_base.context, own.sends);
+        own.batch = {own.sends.produced, error};
     };
     qp.wr_complete = [](ibv_qp_ex* base) { return end_batch(base, true); };
     qp.wr_abort = [](ibv_qp_ex* base) { end_batch(base, false); };

@@ -110,7 +110,6 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     ModifyQp command = compose(*attr, attr_mask, kept);
     command.qp = qp->handle;
     command.state = static_cast<QpState>(std::ranges::find(states, to) - states.begin());
-    command.peer_has_recovery = own.peer_has_recovery ? 1 : 0;
     int error = (attr_mask & IBV_QP_AV) != 0 ? read_path(context, attr->ah_attr, command.path) : 0;
     error = error != 0 ? error : context.ask(command).error;
     if (error != 0) {
@@ -121,7 +120,8 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     if (to == IBV_QPS_RESET) {
         purge_completions(*qp);
         own.attributes = {};
-        own.peer_has_recovery = true;
+        own.sends.empty();
+        own.receives.empty();
     }
     return 0;
 }

@@ -64,6 +64,10 @@ ibv_qp* create_qp(ibv_context* device, ibv_qp_init_attr_ex* init) {
     qp->sends.sges = cap.max_send_sge;
     qp->receives.ring = {qp->memory.data() + command.send_shape().bytes(), command.receive_shape()};
     qp->receives.sges = cap.max_recv_sge;
+    qp->sends.freed = &context.freed(work_ring_of(created.handle, false));
+    qp->receives.freed = &context.freed(work_ring_of(created.handle, true));
+    qp->sends.empty();
+    qp->receives.empty();
     qp->signals_all = init->sq_sig_all != 0;
     qp->is_extended = (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
     qp->qp_base = {device,    init->qp_context, init->pd,    init->send_cq, init->recv_cq,
@@ -107,9 +111,11 @@ int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, std::uint32
 
 int ibv_destroy_qp(ibv_qp* qp) {
     Context& context = Context::of(qp->context);
+    // Once its handle is another QP's, a completion of its own would free that one's slots.
+    context.ask(ModifyQp{.qp = qp->handle, .state = QpState::reset});
+    purge_completions(*qp);
     const int error = context.destroy(Kind::qp, qp->handle);
     if (Qp& own = Qp::of(qp); error == 0) {
-        purge_completions(*qp);
         context.qps.leave(own.cookie, own);
         delete &own;
     }

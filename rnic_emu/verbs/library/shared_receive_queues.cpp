@@ -24,6 +24,7 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
         return fail_null(ENOMEM);
     }
     srq->receives.ring = {srq->memory.data(), shape};
+    srq->receives.freed = &srq->receives.ring.header().consumed;
     srq->receives.sges = wanted.max_sge = sges;
     srq->context = pd->context;
     srq->srq_context = srq_init_attr->srq_context;

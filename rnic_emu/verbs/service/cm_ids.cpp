@@ -6,9 +6,9 @@ namespace {
 using What = CmNotice::What;
 
 constexpr std::errc invalid = std::errc::invalid_argument;
-constexpr std::uint16_t first_free_port = 32768;
-constexpr Duration vacancy_time = milliseconds(500);
-constexpr std::size_t most_waiting_requests = 64;
+constexpr std::size_t most_waiting_requests = 4096;
+/// Linux's versions wait from 0.5 to 2 s on RoCE.
+constexpr Duration time_wait = seconds(1);
 
 std::span<const std::byte> private_data_of(const CmOffer& offer) {
     return std::span{offer.private_data}.first(
@@ -57,7 +57,7 @@ std::optional<Handle> CmIds::create(const Queues& owner, std::shared_ptr<Channel
         ++next_handle_;
     }
     ++counts_[&owner];
-    ids_[next_handle_] = {&owner, std::move(channel), is_datagram};
+    ids_[next_handle_] = {&owner, std::move(channel), {is_datagram}};
     return next_handle_++;
 }
 
@@ -80,8 +80,8 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
             CmIds::migrate(*id, call.id, channel);
             return {};
         case bind: {
-            const std::errc error = CmIds::bind(*id, call.id, call.route.local_port);
-            reply.handle = id->port;
+            const std::errc error = CmIds::bind(*id, call.id, call);
+            reply.handle = id->binding.port;
             return {error};
         }
         case listen:
@@ -95,7 +95,7 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
             if (!id->connection) {
                 return {invalid};
             }
-            return {id->is_datagram ? answer_lookup(*id, call) : continue_connection(*id, call)};
+            return {id->binding.is_datagram ? answer_lookup(*id, call) : continue_connection(*id, call)};
     }
 }
 
@@ -109,53 +109,47 @@ void CmIds::migrate(Id& id, Handle handle, const std::shared_ptr<Channel>& chann
     }
 }
 
-void CmIds::end_vacancies() {
-    if (device_.now() < next_vacancy_end_) {
-        return;
+void CmIds::expire() {
+    const Time now = device_.now();
+    for (; !time_waits_.empty() && time_waits_.front().first <= now; time_waits_.pop_front()) {
+        if (const auto found = ids_.find(time_waits_.front().second); found != ids_.end()) {
+            found->second.channel->send(CmNotice{What::time_wait_over, found->first});
+        }
     }
-    next_vacancy_end_ = device_.now() + vacancy_time / 10;
-    std::erase_if(vacancies_, [&](const auto& entry) {
-        if (entry.second.until > device_.now()) {
+    next_deadline_ = time_waits_.empty() ? Time::never() : time_waits_.front().first;
+    std::erase_if(waiting_, [&](const Waiting& each) {
+        if (each.until > now) {
+            next_deadline_ = std::min(next_deadline_, each.until);
             return false;
         }
-        device_.cm().stop_listening(entry.first);
-        // Their senders ask again, and are then told that nothing listens.
-        for (const CmEvent& request : entry.second.requests) {
-            device_.cm().forget(request.id);
-        }
+        device_.cm().turn_away(each.request.id);
         return true;
     });
 }
 
-std::errc CmIds::bind(Id& id, Handle handle, std::uint16_t port) {
-    if (id.port != 0) {
+std::errc CmIds::bind(Id& id, Handle handle, const CmCall& call) {
+    if (id.binding.port != 0) {
         return invalid;
     }
-    for (std::uint32_t tries = 0; port == 0 && tries < first_free_port; ++tries) {
-        const auto next = static_cast<std::uint16_t>(next_port_++ | first_free_port);
-        port = ports_.contains(id.service_at(next)) ? 0 : next;
-    }
-    if (port == 0 || !ports_.emplace(id.service_at(port), handle).second) {
+    Binding binding{id.binding.is_datagram, call.route.local_port, call.route.path.source,
+                    call.has_both_versions != 0};
+    if (!ports_.bind(handle, binding)) {
         return std::errc::address_in_use;
     }
-    id.port = port;
+    id.binding = binding;
     return {};
 }
 
 std::errc CmIds::listen(Id& id) {
-    if (id.port == 0 || id.connection) {
+    if (id.binding.port == 0 || id.connection) {
         return invalid;
     }
-    if (const auto vacancy = vacancies_.extract(id.service_at(id.port))) {
-        id.is_listening = true;
-        for (const CmEvent& request : vacancy.mapped().requests) {
-            on_request(request);
-        }
+    if (device_.cm().is_listening(id.binding.service())) {
+        return std::errc::address_in_use;
     }
-    const std::errc error =
-        id.is_listening ? std::errc{} : device_.cm().listen(id.service_at(id.port), events_);
-    id.is_listening = error == std::errc{};
-    return error;
+    id.is_listening = true;
+    std::erase_if(waiting_, [&](const Waiting& each) { return pass_to_listener(each.request); });
+    return {};
 }
 
 std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
@@ -163,22 +157,23 @@ std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
     if (id.connection || id.is_listening) {
         return invalid;
     }
-    const auto header = wire::IpCmHeader::make(route.path.source, id.port, route.path.destination);
+    const auto header = wire::IpCmHeader::make(route.path.source, id.binding.port, route.path.destination);
     const std::span<const std::byte> own = private_data_of(call.offer);
     std::vector<std::byte> private_data(sizeof header + own.size());
     wire::store(private_data.data(), header);
     std::ranges::copy(own, private_data.begin() + sizeof header);
     ConnectionId connection = 0;
     const ConnectRequest request{.path = path_of(route.path),
-                                 .service_id = id.service_at(route.remote_port),
+                                 .service_id = id.binding.service_at(route.remote_port),
                                  .path_mtu = route.path_mtu,
                                  .ack_timeout = ack_timeout_of(route.ack_timeout_code),
                                  .retry_count = route.retry_count,
                                  .patience = device_.settings().connect_timeout};
     ConnectionManager& cm = device_.cm();
     const std::errc error =
-        id.is_datagram ? cm.look_up(events_, request, private_data, connection)
-                       : cm.connect(events_, request, endpoint_of(call.offer, private_data), connection);
+        id.binding.is_datagram
+            ? cm.look_up(events_, request, private_data, connection)
+            : cm.connect(events_, request, endpoint_of(call.offer, private_data), connection);
     if (error == std::errc{}) {
         connections_[*(id.connection = connection)] = handle;
     }
@@ -229,6 +224,12 @@ void CmIds::drop_connection(Id& id) {
     connections_.erase(*id.connection);
     id.connection.reset();
     id.is_disconnecting = false;
+    if (id.accepted_on != 0) {
+        ports_.forget_accepted(std::exchange(id.accepted_on, 0), id.peer);
+    }
+    if (const auto qpn = std::exchange(id.peer_with_other_recovery, std::nullopt)) {
+        with_other_recovery_.erase(with_other_recovery_.find({id.peer, *qpn}));
+    }
 }
 
 std::errc CmIds::destroy(const Queues& owner, Handle handle) {
@@ -241,23 +242,25 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
         drop_connection(*id);
     }
     if (id->is_listening) {
-        vacancies_[id->service_at(id->port)] = {device_.now() + vacancy_time};
+        ports_.note_closed_listener(device_.now(), id->binding);
     }
     for (const CmNotice& unread : take_back(*id->channel, handle)) {
         if (unread.id != handle) {
             destroy(owner, unread.id);
         }
     }
-    ports_.erase(id->service_at(id->port));
+    ports_.unbind(handle, id->binding);
     ids_.erase(handle);
-    --counts_[&owner];
+    if (--counts_[&owner] == 0) {
+        counts_.erase(&owner);
+    }
     return {};
 }
 
-void CmIds::destroy_all(const Queues& owner) {
+void CmIds::destroy_all(const Queues& owner, const Channel* channel) {
     std::vector<Handle> handles;
     for (const auto& [handle, id] : ids_) {
-        if (id.owner == &owner) {
+        if (id.owner == &owner && (channel == nullptr || id.channel.get() == channel)) {
             id.channel->take_back<CmNotice>([](const CmNotice& /*notice*/) { return true; });
             handles.push_back(handle);
         }
@@ -265,36 +268,56 @@ void CmIds::destroy_all(const Queues& owner) {
     for (const Handle handle : handles) {
         destroy(owner, handle);
     }
-    counts_.erase(&owner);
+}
+
+/// From here on the peer waits for the program, which may be slow to read its events.
+void CmIds::learn_peer(Id& id, const CmEvent& event) {
+    device_.cm().ask_for_time(event.id);
+    id.peer = event.peer;
+    if (!event.peer_has_recovery && !id.binding.is_datagram) {
+        with_other_recovery_.emplace(id.peer, *(id.peer_with_other_recovery = event.message.qpn));
+    }
 }
 
 void CmIds::on_request(const CmEvent& event) {
-    const wire::CmMessage& request = event.message;
-    if (const auto vacancy = vacancies_.find(request.service_id);
-        vacancy != vacancies_.end() && vacancy->second.requests.size() < most_waiting_requests) {
-        vacancy->second.requests.push_back(event);
+    if (pass_to_listener(event)) {
         return;
     }
-    const auto port = ports_.find(request.service_id);
-    const Id* listener = port != ports_.end() ? &ids_.at(port->second) : nullptr;
-    const auto handle = listener != nullptr && listener->is_listening
-                            ? create(*listener->owner, listener->channel, listener->is_datagram)
-                            : std::nullopt;
+    const Time until = ports_.patience_for(device_.now(), event.message.service_id, event.peer, event.local);
+    if (until <= device_.now() || waiting_.size() == most_waiting_requests) {
+        device_.cm().turn_away(event.id);
+        return;
+    }
+    device_.cm().ask_for_time(event.id);
+    waiting_.push_back({until, event});
+    next_deadline_ = std::min(next_deadline_, until);
+}
+
+bool CmIds::pass_to_listener(const CmEvent& event) {
+    const wire::CmMessage& request = event.message;
+    const auto holder = ports_.find(request.service_id, event.local);
+    if (!holder || !ids_.at(*holder).is_listening) {
+        return false;
+    }
+    const Id& listener = ids_.at(*holder);
+    const auto handle = create(*listener.owner, listener.channel, listener.binding.is_datagram);
     if (!handle) {
         take_leave(event.id);
-        return;
+        return true;
     }
-    ids_.at(*handle).connection = event.id;
-    connections_[event.id] = *handle;
+    Id& id = ids_.at(*handle);
+    connections_[*(id.connection = event.id)] = *handle;
+    learn_peer(id, event);
+    ports_.note_accepted(id.accepted_on = listener.binding.port, id.peer);
     const CmRoute route{{event.peer, event.local, request.flow_label, request.traffic_class,
                          std::max(request.hop_limit, Path{}.hop_limit)},
                         request.path_mtu,
-                        listener->port,
+                        listener.binding.port,
                         wire::view_as<wire::IpCmHeader>(request.private_data.data()).source_port.get(),
                         request.ack_timeout_code,
                         request.retry_count};
-    listener->channel->send(CmNotice{What::requested, event.peer_has_recovery, *handle, port->second, 0,
-                                     route, offer_in(request)});
+    listener.channel->send(CmNotice{What::requested, *handle, *holder, 0, route, offer_in(request)});
+    return true;
 }
 
 void CmIds::on_event(const CmEvent& event) {
@@ -308,20 +331,18 @@ void CmIds::on_event(const CmEvent& event) {
     }
     const auto found = connections_.find(event.id);
     if (found == connections_.end()) {
-        for (auto& [service, vacancy] : vacancies_) {
-            std::erase_if(vacancy.requests, [&](const CmEvent& request) { return request.id == event.id; });
-        }
+        std::erase_if(waiting_, [&](const Waiting& each) { return each.request.id == event.id; });
         return;
     }
     Id& id = ids_.at(found->second);
-    CmNotice notice{What::disconnected, event.peer_has_recovery, found->second};
+    CmNotice notice{What::disconnected, found->second};
     if (event.kind == established) {
         notice.what = What::established;
     } else if (event.kind == replied || event.kind == rejected) {
         notice.what = event.kind == replied ? What::replied : What::rejected;
         notice.status = static_cast<std::int32_t>(event.message.reject_reason);
         notice.offer = offer_in(event.message);
-    } else if (event.kind == closed && id.is_datagram) {
+    } else if (event.kind == closed && id.binding.is_datagram) {
         notice.status = static_cast<std::int32_t>(event.message.lookup_status);
         notice.what = notice.status == 0 ? What::established : What::unreachable;
         notice.offer = offer_in(event.message);
@@ -330,7 +351,13 @@ void CmIds::on_event(const CmEvent& event) {
         notice.status = -ETIMEDOUT;
     }
     id.channel->send(notice);
-    if (event.kind != established && event.kind != replied) {
+    if (notice.what == What::disconnected) {
+        time_waits_.emplace_back(device_.now() + time_wait, notice.id);
+        next_deadline_ = std::min(next_deadline_, time_waits_.front().first);
+    }
+    if (event.kind == replied) {
+        learn_peer(id, event);
+    } else if (event.kind != established) {
         drop_connection(id);
     }
 }

@@ -1,25 +1,35 @@
-// The CM ids of all programs on one RNIC: their ports, and their connections in the device's CM.
+// The CM ids of all programs on one RNIC, and their connections in the device's CM.
 #pragma once
 
+#include "rnic_emu/verbs/service/cm_ports.hpp"
 #include "rnic_emu/verbs/service/queues.hpp"
 
 namespace spindrift::rnic::verbs {
 
 class CmIds {
 public:
-    explicit CmIds(Device& device) : device_(device) {}
+    explicit CmIds(Device& device) : device_(device) { device_.cm().listen_to_others(&events_); }
+    CmIds(const CmIds&) = delete;
+    CmIds& operator=(const CmIds&) = delete;
+    ~CmIds() { device_.cm().listen_to_others(nullptr); }
 
     Outcome run(const Queues& owner, const CmCall& call, Created& reply);
     /// As the kernel does, it takes leave of the peer.
     std::errc destroy(const Queues& owner, Handle handle);
-    void destroy_all(const Queues& owner);
+    /// With a channel, only those on it.
+    void destroy_all(const Queues& owner, const Channel* channel = nullptr);
+
+    /// Whether a connection's messages have shown that this peer's QP recovers by another scheme than ours.
+    bool has_other_recovery(const wire::IpAddress& peer, Qpn qpn) const {
+        return with_other_recovery_.contains({peer, qpn});
+    }
 
     void deliver() {
         while (!events_.empty()) [[unlikely]] {
             on_event(events_.pop_front());
         }
-        if (!vacancies_.empty()) [[unlikely]] {
-            end_vacancies();
+        if (next_deadline_ <= device_.now()) [[unlikely]] {
+            expire();
         }
     }
 
@@ -27,36 +37,37 @@ private:
     struct Id {
         const Queues* owner = nullptr;
         std::shared_ptr<Channel> channel;
-        bool is_datagram = false;
-        /// The one that it holds, if not 0.
-        std::uint16_t port = 0;
+        Binding binding;
         bool is_listening = false;
         bool is_disconnecting = false;
         std::optional<ConnectionId> connection;
-
-        std::uint64_t service_at(std::uint16_t number) const {
-            return is_datagram ? wire::datagram_service_id(number) : wire::ip_service_id(number);
-        }
+        // Of that connection:
+        wire::IpAddress peer{};
+        /// The listener's port, if it came from a request.
+        std::uint16_t accepted_on = 0;
+        std::optional<Qpn> peer_with_other_recovery;
     };
 
-    /// A port whose listener has just gone. perftest listens there again, and its client does not wait for
-    /// that.
-    struct Vacancy {
+    /// A request that has found no listener, where one is expected back.
+    struct Waiting {
         Time until;
-        std::vector<CmEvent> requests;
+        CmEvent request;
     };
 
-    void end_vacancies();
+    void expire();
     void migrate(Id& id, Handle handle, const std::shared_ptr<Channel>& channel);
     Id* find(const Queues& owner, Handle handle);
     std::optional<Handle> create(const Queues& owner, std::shared_ptr<Channel> channel, bool is_datagram);
-    std::errc bind(Id& id, Handle handle, std::uint16_t port);
+    std::errc bind(Id& id, Handle handle, const CmCall& call);
     std::errc listen(Id& id);
     std::errc connect(Id& id, Handle handle, const CmCall& call);
     std::errc continue_connection(Id& id, const CmCall& call);
     std::errc answer_lookup(Id& id, const CmCall& call);
     void take_leave(ConnectionId connection);
     void drop_connection(Id& id);
+    void learn_peer(Id& id, const CmEvent& event);
+    /// False if nothing listens for it.
+    bool pass_to_listener(const CmEvent& event);
     void on_request(const CmEvent& event);
     void on_event(const CmEvent& event);
 
@@ -64,13 +75,14 @@ private:
     CmChannel events_;
     std::map<Handle, Id> ids_;
     std::map<const Queues*, std::uint32_t> counts_;
-    /// By their service ids, since each port space has its own.
-    std::map<std::uint64_t, Handle> ports_;
-    std::map<std::uint64_t, Vacancy> vacancies_;
-    Time next_vacancy_end_;
+    CmPorts ports_;
+    std::vector<Waiting> waiting_;
+    /// The disconnected ids, and when each leaves the time-wait state.
+    std::deque<std::pair<Time, Handle>> time_waits_;
+    Time next_deadline_ = Time::never();
+    std::multiset<std::pair<wire::IpAddress, Qpn>> with_other_recovery_;
     std::map<ConnectionId, Handle> connections_;
     Handle next_handle_ = 0;
-    std::uint16_t next_port_ = 0;
 };
 
 }  // namespace spindrift::rnic::verbs

@@ -9,7 +9,36 @@ namespace {
 
 constexpr std::size_t most_transfers = IOV_MAX / 2;
 
+/// The first ones, as far as one system call can move them.
+std::span<const Transfer> first_run(std::span<const Transfer> transfers) {
+    const auto most = transfers.first(std::min(transfers.size(), most_transfers));
+    return {most.begin(),
+            std::ranges::find_if(most, [&](const Transfer& each) { return each.tag != most[0].tag; })};
+}
+
+/// Programs poll on a message's last byte or word, and the stores of one copy may land in any order. So the
+/// end is copied by itself, from where its aligned word begins: a word that came in two parts could be seen
+/// torn.
+std::uint32_t length_of_end(const Transfer& transfer) {
+    constexpr std::uint32_t word = sizeof(std::uint64_t);
+    return transfer.length > word
+               ? static_cast<std::uint32_t>((transfer.address + transfer.length - 1) % word) + 1
+               : 0;
+}
+
 }  // namespace
+
+bool ProcessMemory::can_reach(pid_t pid, std::uint64_t address) {
+    std::uint64_t probed = 0;
+    const iovec local{&probed, sizeof probed};
+    const iovec remote{std::bit_cast<void*>(address), sizeof probed};
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == sizeof probed;
+}
+
+Process ProcessMemory::add(pid_t pid) {
+    pids_[++last_process_] = pid;
+    return last_process_;
+}
 
 std::size_t ProcessMemory::gather(std::span<const Transfer> transfers) {
     std::size_t done = 0;
@@ -19,8 +48,7 @@ std::size_t ProcessMemory::gather(std::span<const Transfer> transfers) {
             ++done;
             continue;
         }
-        auto run = transfers.subspan(done, std::min(transfers.size() - done, most_transfers));
-        run = {run.begin(), std::ranges::find(run, own_memory, &Transfer::tag)};
+        const auto run = first_run(transfers.subspan(done));
         const std::size_t moved = move(run, Way::gather);
         for (const Transfer& transfer : run.first(moved)) {
             if (transfer.crc != nullptr) {
@@ -37,21 +65,27 @@ std::size_t ProcessMemory::gather(std::span<const Transfer> transfers) {
 
 std::size_t ProcessMemory::scatter(std::span<const Transfer> transfers) {
     std::size_t done = 0;
-    for (std::size_t moved = most_transfers; moved == most_transfers && done < transfers.size();
-         done += moved) {
-        moved =
-            move(transfers.subspan(done, std::min(transfers.size() - done, most_transfers)), Way::scatter);
+    while (done < transfers.size()) {
+        const auto run = first_run(transfers.subspan(done));
+        const std::size_t moved = move(run, Way::scatter);
+        done += moved;
+        if (moved < run.size()) {
+            break;
+        }
     }
     return done;
 }
 
 std::size_t ProcessMemory::move(std::span<const Transfer> transfers, Way way) {
+    const auto process = pids_.find(transfers.front().tag);
+    if (process == pids_.end()) {
+        return 0;
+    }
     local_.clear();
     remote_.clear();
     std::uint64_t remote_end = 0;
     for (const Transfer& transfer : transfers) {
-        // Programs poll on a message's last byte, and the stores of one copy may land in any order.
-        const std::uint32_t apart = way == Way::scatter && transfer.length > 1 ? 1 : 0;
+        const std::uint32_t apart = way == Way::scatter ? length_of_end(transfer) : 0;
         local_.push_back({transfer.frame, transfer.length - apart});
         if (apart > 0) {
             local_.push_back({transfer.frame + transfer.length - apart, apart});
@@ -64,7 +98,7 @@ std::size_t ProcessMemory::move(std::span<const Transfer> transfers, Way way) {
         remote_end = transfer.address + transfer.length;
     }
     ssize_t bytes = (way == Way::gather ? process_vm_readv : process_vm_writev)(
-        pid_, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
+        process->second, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
     std::size_t done = 0;
     for (; done < transfers.size() && bytes >= transfers[done].length; ++done) {
         bytes -= transfers[done].length;

@@ -1,6 +1,7 @@
-// The memory of another process, reached by one system call for each batch.
+// The memory of a program's processes, reached by one system call for each batch.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include <sys/uio.h>
@@ -9,12 +10,20 @@
 
 namespace spindrift::rnic::verbs {
 
+/// One of the processes that share an opened device. It is the tag of that process's regions.
+using Process = std::uint32_t;
+
 class ProcessMemory final : public HostMemory {
 public:
     /// The tag of a region in our own memory: a send ring, for its inline data. It is only read.
     static constexpr std::uint32_t own_memory = 1;
 
-    explicit ProcessMemory(pid_t pid) : pid_(pid) {}
+    static bool can_reach(pid_t pid, std::uint64_t address);
+
+    Process add(pid_t pid);
+    /// Its transfers fail from here on, since its pid may go to another.
+    void remove(Process process) { pids_.erase(process); }
+    bool has(Process process) const { return pids_.contains(process); }
 
     std::size_t gather(std::span<const Transfer> transfers) override;
     std::size_t scatter(std::span<const Transfer> transfers) override;
@@ -22,9 +31,11 @@ public:
 private:
     enum class Way : std::uint8_t { gather, scatter };
 
+    /// All of them have one tag.
     std::size_t move(std::span<const Transfer> transfers, Way way);
 
-    pid_t pid_;
+    std::map<Process, pid_t> pids_;
+    Process last_process_ = own_memory;
     std::vector<iovec> local_;
     std::vector<iovec> remote_;
 };

@@ -14,7 +14,7 @@ CqId create_device_cq(Device& device) {
     throw std::bad_alloc{};
 }
 
-QpChange change_of(const ModifyQp& command) {
+QpChange change_of(const ModifyQp& command, bool peer_has_recovery) {
     QpChange change{.state = command.state};
     if ((command.given & ModifyQp::with_access) != 0) {
         change.access = command.access;
@@ -31,7 +31,7 @@ QpChange change_of(const ModifyQp& command) {
         change.remote_qpn = command.remote_qpn;
         change.receive_psn = Psn{command.receive_psn};
         change.responder_resources = command.responder_resources;
-        change.peer_has_recovery = command.peer_has_recovery != 0;
+        change.peer_has_recovery = peer_has_recovery;
     }
     if ((command.given & ModifyQp::with_send_psn) != 0) {
         change.send_psn = Psn{command.send_psn};
@@ -47,10 +47,8 @@ QpChange change_of(const ModifyQp& command) {
 
 }  // namespace
 
-Queues::Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells,
-               Channel& notices)
+Queues::Queues(Device& device, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices)
     : device_(device),
-      memory_(pid),
       share_(share),
       next_qpn_(first_qpn),
       doorbells_(std::move(doorbells)),
@@ -65,13 +63,16 @@ Queues::~Queues() {
     for (Handle handle = 0; handle < srqs_.used_end(); ++handle) {
         destroy_srq(handle);
     }
-    for (const Key key : keys_) {
-        device_.deregister_memory(key);
-    }
+    regions_.clear();
     for (const Handle pd : pds_) {
         device_.deallocate_pd(PdId{pd});
     }
     device_.destroy_cq(device_cq_);
+}
+
+void Queues::end_process(Process process) {
+    memory_.remove(process);
+    regions_.hand_down();
 }
 
 os::Mapping Queues::map_rings(std::size_t bytes, Outcome& outcome) const {
@@ -92,27 +93,12 @@ Outcome Queues::run(const AllocatePd& /*command*/, Created& reply) {
     return {};
 }
 
-Outcome Queues::run(const RegisterMemory& command, Created& reply) {
-    if (!pds_.contains(command.pd) || (command.replaced != 0 && !keys_.contains(command.replaced))) {
-        return {invalid};
-    }
-    if (command.replaced == 0 && keys_.size() == caps::memory_regions) {
-        return {no_room};
-    }
-    RegionInit region{PdId{command.pd}, command.address, command.length, command.access, command.iova};
-    auto key = device_.register_memory(region);
-    if (!key) {
-        return {invalid};
-    }
-    // The first was a trial, so that a refusal leaves the old region as it was.
-    if (command.replaced != 0) {
-        device_.deregister_memory(*key);
-        device_.deregister_memory(command.replaced);
-        region.key = command.replaced;
-        key = device_.register_memory(region);
-    }
-    keys_.insert(reply.handle = *key);
-    return {};
+Outcome Queues::run(const RegisterMemory& command, Created& reply, Process process) {
+    return {pds_.contains(command.pd) ? regions_.add(command, process, reply.handle) : invalid};
+}
+
+Outcome Queues::run(const InheritMemory& command, Created& reply, Process process) {
+    return {regions_.inherit(command.key, process, reply.handle)};
 }
 
 Outcome Queues::run(const CreateChannel& /*command*/, Created& reply) {
@@ -253,6 +239,7 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
     next_qpn_ += next_qpn_ != 0 ? 1 : 0;
     qp.sends = {{qp.memory.data(), command.send_shape()}, command.send_sges};
     qp.receives = {{qp.memory.data() + send_bytes, command.receive_shape()}, command.receive_sges};
+    qp.handle = *handle;
     qp.qpn = *qpn;
     qp.inline_key = *key;
     ++qp.send_cq->users;
@@ -263,13 +250,14 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
     return outcome;
 }
 
-Outcome Queues::run(const ModifyQp& command, Nothing& /*reply*/) {
+Outcome Queues::run(const ModifyQp& command, bool peer_has_recovery) {
     // Such a Q_Key is for management, and would let a program forge the CM's messages.
     if ((command.given & ModifyQp::with_queue_key) != 0 && command.queue_key >> 31 != 0) {
         return {std::errc::operation_not_permitted};
     }
     Qp* qp = qps_.find(command.qp);
-    const std::errc error = qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command)) : invalid;
+    const std::errc error =
+        qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command, peer_has_recovery)) : invalid;
     if (error == std::errc{} && command.state == QpState::reset) {
         qp->is_broken = false;
         for (WorkRing* work : {&qp->sends, &qp->receives}) {
@@ -317,7 +305,7 @@ Outcome Queues::run(const Destroy& command, Nothing& /*reply*/) {
             return {error};
         }
         case Kind::region:
-            return {keys_.erase(handle) > 0 ? device_.deregister_memory(handle) : invalid};
+            return {regions_.remove(handle)};
         case Kind::channel:
             // Our own two references aside, it must be unused, or it would no longer count against the cap.
             if (channel(handle).use_count() > 2) {

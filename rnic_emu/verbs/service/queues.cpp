@@ -85,15 +85,12 @@ bool Queues::take_sends(Qp& qp) {
     while (sends.taken != produced) {
         SendSlot slot;
         copy_once(std::span<SendSlot>{&slot, 1}, &sends.ring.at<SendSlot>(sends.taken));
-        if (const std::errc error = post(qp, sends.taken++, slot); error != std::errc{}) [[unlikely]] {
+        if (post(qp, sends.taken++, slot) != std::errc{}) [[unlikely]] {
             // Those before it are flushed first, so that completions keep their order.
             device_.modify_qp(qp.qpn, {.state = QpState::error});
             deliver();
             sends.retire_up_to(sends.taken);
-            push(*qp.send_cq, {.id = slot.id,
-                               .qpn = qp.qpn,
-                               .status = error == std::errc::message_size ? Status::local_length_error
-                                                                          : Status::local_operation_error});
+            push(qp, {.id = slot.id, .qpn = qp.qpn, .status = Status::local_operation_error});
         }
     }
     return true;
@@ -111,7 +108,7 @@ std::errc Queues::post(const Qp& qp, std::uint32_t index, const SendSlot& slot) 
     } else {
         copy_once(sges, &qp.sends.ring.at<SendSlot>(index) + 1);
     }
-    // Each is signalled to the device, since its completion frees its slot.
+    // Each is signalled to the device, so that we can count those that are done.
     SendRequest request{
         .id = slot.id,
         .operation = slot.operation,
@@ -152,7 +149,7 @@ void Queues::hand_over(const Completion& completion) {
         const bool is_signalled = (qp.sends.ring.at<SendSlot>(qp.sends.retired).flags & flag::signalled) != 0;
         qp.sends.retire_up_to(qp.sends.retired + 1);
         if (is_signalled || completion.status != Status::success) {
-            push(*qp.send_cq, completion);
+            push(qp, completion);
         }
         return;
     }
@@ -161,14 +158,16 @@ void Queues::hand_over(const Completion& completion) {
     } else {
         qp.receives.retire_up_to(qp.receives.retired + 1);
     }
-    push(*qp.receive_cq, completion);
+    push(qp, completion);
 }
 
 void Queues::retire_drawn(Srq& srq) {
     srq.receives.retire_up_to(srq.receives.taken - device_.query_srq(srq.id)->posted);
 }
 
-void Queues::push(Cq& cq, const Completion& completion) {
+void Queues::push(const Qp& qp, const Completion& completion) {
+    const bool is_receive = completion.operation >= Operation::receive;
+    Cq& cq = is_receive ? *qp.receive_cq : *qp.send_cq;
     if (cq.produced - cq.seen_consumed >= cq.ring.capacity() && !cq.is_overrun) {
         cq.seen_consumed = cq.ring.header().consumed.load(std::memory_order_acquire);
         if (cq.produced - cq.seen_consumed >= cq.ring.capacity()) {
@@ -179,6 +178,7 @@ void Queues::push(Cq& cq, const Completion& completion) {
         }
     }
     if (cq.is_overrun) [[unlikely]] {
+        device_.lose_completion(completion);
         return;
     }
     cq.ring.at<CompletionSlot>(cq.produced++) = {
@@ -190,7 +190,9 @@ void Queues::push(Cq& cq, const Completion& completion) {
         completion.status,
         completion.operation,
         completion.network,
-        completion.has_immediate ? flag::has_immediate : std::uint8_t{0}};
+        completion.has_immediate ? flag::has_immediate : std::uint8_t{0},
+        work_ring_of(qp.handle, is_receive),
+        static_cast<std::uint16_t>((is_receive ? qp.receives : qp.sends).retired)};
     if (cq.wakes == Arming::off) {
         cq.wakes = Arming::any;
         unpublished_.push_back(&cq);

@@ -6,10 +6,8 @@
 #include <set>
 
 #include "common/os/shared_memory.hpp"
-#include "rnic_emu/device.hpp"
-#include "rnic_emu/verbs/protocol.hpp"
 #include "rnic_emu/verbs/service/channel.hpp"
-#include "rnic_emu/verbs/service/process_memory.hpp"
+#include "rnic_emu/verbs/service/regions.hpp"
 
 namespace spindrift::rnic::verbs {
 
@@ -25,8 +23,7 @@ struct Outcome {
 class Queues {
 public:
     /// `doorbells` maps a `Doorbells`.
-    Queues(Device& device, pid_t pid, const Share& share, Qpn first_qpn, os::Mapping doorbells,
-           Channel& notices);
+    Queues(Device& device, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices);
     Queues(const Queues&) = delete;
     Queues& operator=(const Queues&) = delete;
     ~Queues();
@@ -34,8 +31,12 @@ public:
     void take_requests();
     void deliver();
 
+    Process add_process(pid_t pid) { return memory_.add(pid); }
+    void end_process(Process process);
+
     Outcome run(const AllocatePd& command, Created& reply);
-    Outcome run(const RegisterMemory& command, Created& reply);
+    Outcome run(const RegisterMemory& command, Created& reply, Process process);
+    Outcome run(const InheritMemory& command, Created& reply, Process process);
     Outcome run(const CreateChannel& command, Created& reply);
     Outcome run(const CreateCq& command, Created& reply);
     Outcome run(const ResizeCq& command, Nothing& reply);
@@ -44,7 +45,7 @@ public:
     Outcome run(const Destroy& command, Nothing& reply);
     Outcome run(const ArmSrq& command, Nothing& reply);
     Outcome run(const QuerySrq& command, SrqStatus& reply);
-    Outcome run(const ModifyQp& command, Nothing& reply);
+    Outcome run(const ModifyQp& command, bool peer_has_recovery);
     Outcome run(const QueryQp& command, QueryQp::Reply& reply);
 
     std::shared_ptr<Channel> channel(Handle handle) const;
@@ -92,6 +93,7 @@ private:
         Cq* receive_cq = nullptr;
         Srq* srq = nullptr;
         Cookie cookie = 0;
+        Handle handle = 0;
         Qpn qpn = 0;
         /// Of the region over its send ring.
         Key inline_key = 0;
@@ -113,7 +115,8 @@ private:
     void hand_over(const Completion& completion);
     /// Frees the slots of the receives that QPs have drawn, whether or not those complete.
     void retire_drawn(Srq& srq);
-    void push(Cq& cq, const Completion& completion);
+    /// To the CQ of the QP's that is for its kind.
+    void push(const Qp& qp, const Completion& completion);
     void publish();
 
     /// Empty if that is beyond the program's share, or the machine's means.
@@ -134,7 +137,7 @@ private:
     AsyncEvents events_;
     std::size_t ring_bytes_ = 0;
     std::set<Handle> pds_;
-    std::set<Key> keys_;
+    Regions regions_{device_, memory_};
     std::map<Handle, std::shared_ptr<Channel>> channels_;
     Handle next_channel_ = 0;
     SlotTable<Cq> cqs_{0, caps::completion_queues};

@@ -5,7 +5,7 @@
 
 #include "common/wire/icmp.hpp"
 #include "rnic_emu/host.hpp"
-#include "rnic_emu/verbs/service/session.hpp"
+#include "rnic_emu/verbs/service/connection.hpp"
 #include "rnic_emu/verbs/service/tap.hpp"
 
 namespace spindrift::rnic::verbs {
@@ -17,25 +17,37 @@ constexpr Duration used_interval = microseconds(500);
 constexpr Duration busy_interval = microseconds(10);
 constexpr Duration busy_time = milliseconds(1);
 
-constexpr std::size_t max_sessions = 1024;
+constexpr std::size_t max_connections = 1024;
 
-Description describe(const Device& device, const std::string& tap) {
+/// Programs are told a GID's index, and users type the one that has the port's address elsewhere: 1 on
+/// Soft-RoCE, and 3 on a ConnectX.
+constexpr std::uint32_t least_gids = 4;
+
+void describe_gids(const PortSettings& port, Description& description) {
+    const wire::IpAddress link_local = wire::link_local_address(port.mac);
+    std::ranges::copy(std::span{link_local.octets}.last<8>(), description.guid.begin());
+    std::vector<wire::IpPrefix> gids = port.addresses;
+    gids.resize(std::clamp<std::size_t>(gids.size(), 2, caps::gids - 1), gids.front());
+    // Without it libfabric offers no connected endpoints.
+    gids.push_back({link_local, 64});
+    description.gid_count = std::max(static_cast<std::uint32_t>(gids.size()), least_gids);
+    description.gids.fill(gids.front());
+    std::ranges::copy(gids, description.gids.begin());
+}
+
+Description describe(const Device& device, const ServerSettings& settings) {
     const PortSettings& port = device.port().settings();
     const std::uint32_t max_path_mtu = port.max_path_mtu(port.addresses.front().address);
     Description description{
         .mac = port.mac,
         .is_up = 1,
+        .is_in_scenario = settings.is_in_scenario,
         .ack_timeout_code = wire::timeout_code(device.settings().ack_timeout.nanoseconds()),
         .path_mtu = std::min(device.settings().path_mtu, max_path_mtu),
         .max_path_mtu = max_path_mtu,
         .bits_per_second = port.nominal_rate().bits_per_second};
-    for (const wire::IpPrefix& own : port.addresses) {
-        if (description.gid_count + 1 < caps::gids) {
-            description.gids[description.gid_count++] = own;
-        }
-    }
-    description.gids[description.gid_count++] = {wire::link_local_address(port.mac), 64};
-    tap.copy(description.interface.data(), description.interface.size() - 1);
+    describe_gids(port, description);
+    settings.tap.value_or("").copy(description.interface.data(), description.interface.size() - 1);
     return description;
 }
 
@@ -45,8 +57,7 @@ public:
         : Engine(1),
           host_(host),
           device_(host.device()),
-          description_(describe(device_, settings.tap.value_or(""))),
-          cm_ids_(device_),
+          rnic_{device_, describe(device_, settings)},
           listener_(std::move(settings.listener)) {
         if (listener_) {
             watch(listener_->descriptor(), listener_token);
@@ -99,9 +110,9 @@ public:
 
     void set_link(Time now, PortId port, bool up) override {
         host_.set_link(now, port, up);
-        if (std::exchange(description_.is_up, up ? 1 : 0) != description_.is_up) {
-            for (const auto& [token, program] : programs_) {
-                program.session->notify(up ? Notice::What::port_up : Notice::What::port_down);
+        if (std::exchange(rnic_.description.is_up, up ? 1 : 0) != rnic_.description.is_up) {
+            for (Session* session : rnic_.sessions) {
+                session->notify(up ? Notice::What::port_up : Notice::What::port_down);
             }
         }
     }
@@ -112,7 +123,7 @@ private:
     static constexpr std::uint64_t tap_token = 1;
 
     struct Program {
-        std::unique_ptr<Session> session;
+        std::unique_ptr<Connection> connection;
         /// A child may keep the socket open after the program's pid has gone to another process.
         os::Descriptor process;
     };
@@ -121,16 +132,16 @@ private:
         if (!programs_.empty()) {
             device_.set_time(now);
         }
-        for (const auto& [token, program] : programs_) {
-            program.session->take_requests();
+        for (Session* session : rnic_.sessions) {
+            session->queues().take_requests();
         }
     }
 
     void deliver() {
-        for (const auto& [token, program] : programs_) {
-            program.session->deliver();
+        for (Session* session : rnic_.sessions) {
+            session->queues().deliver();
         }
-        cm_ids_.deliver();
+        rnic_.cm_ids.deliver();
     }
 
     void watch(int descriptor, std::uint64_t token) const {
@@ -146,7 +157,8 @@ private:
             busy_until_ = now + busy_time;
             handle(event.data.u64);
         }
-        std::erase_if(programs_, [](const auto& entry) { return !entry.second.session->flush_channels(); });
+        std::erase_if(programs_,
+                      [](const auto& entry) { return !entry.second.connection->flush_channels(); });
         const Duration rest = programs_.empty() && !tap_ ? unused_interval : used_interval;
         next_look_ = now + (now < busy_until_ ? busy_interval : rest);
     }
@@ -157,15 +169,19 @@ private:
         } else if (token == tap_token) {
             read_from_tap();
         } else if (const auto found = programs_.find(token & ~std::uint64_t{1}); found != programs_.end()) {
-            if (token != found->first || !serve(*found->second.session)) {
+            Program& program = found->second;
+            if (token != found->first) {
+                program.connection->end_process();
+                program.process = {};
+            } else if (!serve(*program.connection)) {
                 programs_.erase(found);
             }
         }
     }
 
-    static bool serve(Session& session) {
+    static bool serve(Connection& connection) {
         try {
-            return session.serve();
+            return connection.serve();
         } catch (const std::bad_alloc&) {
             return false;
         }
@@ -173,18 +189,18 @@ private:
 
     void accept() {
         os::Descriptor socket = listener_->accept();
-        if (!socket || programs_.size() == max_sessions) {
+        if (!socket || programs_.size() == max_connections) {
             return;
         }
-        auto session = std::make_unique<Session>(std::move(socket), device_, cm_ids_, description_);
-        os::Descriptor process{static_cast<int>(syscall(SYS_pidfd_open, session->pid(), 0))};
+        auto connection = std::make_unique<Connection>(std::move(socket), rnic_);
+        os::Descriptor process{static_cast<int>(syscall(SYS_pidfd_open, connection->pid(), 0))};
         if (!process && errno == ESRCH) {
             return;
         }
         next_token_ += 2;
-        watch(session->socket(), next_token_);
+        watch(connection->socket(), next_token_);
         watch(process.get(), next_token_ + 1);
-        programs_[next_token_] = {std::move(session), std::move(process)};
+        programs_[next_token_] = {std::move(connection), std::move(process)};
     }
 
     void read_from_tap() {
@@ -209,8 +225,7 @@ private:
 
     Host& host_;
     Device& device_;
-    Description description_;
-    CmIds cm_ids_;
+    Rnic rnic_;
     os::Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
     std::unique_ptr<os::Listener> listener_;
     os::Descriptor tap_;

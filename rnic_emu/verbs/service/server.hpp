@@ -18,6 +18,7 @@ struct ServerSettings {
     /// Null for no programs.
     std::unique_ptr<os::Listener> listener;
     std::optional<std::string> tap;
+    bool is_in_scenario = false;
 };
 
 /// Unlike the engines it makes system calls, none of which blocks. The host must outlive it. Throws

@@ -1,107 +1,71 @@
 #include "rnic_emu/verbs/service/session.hpp"
 
+#include <random>
+
 namespace spindrift::rnic::verbs {
 namespace {
 
-Outcome refuse(Open::Reply& reply, std::errc error, std::string_view reason) {
-    reason.copy(reply.refusal.data(), reply.refusal.size() - 1);
-    return {error};
+Secret draw_secret() {
+    std::random_device source;
+    return std::uniform_int_distribution<Secret>{}(source);
 }
 
 }  // namespace
 
-Session::Session(os::Descriptor socket, Device& device, CmIds& cm_ids, const Description& description)
-    : socket_(std::move(socket)),
-      pid_(os::peer_of(socket_.get()).pid),
-      device_(device),
-      cm_ids_(cm_ids),
-      description_(description) {}
+Session::Session(Rnic& rnic, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel notices)
+    : rnic_(rnic),
+      secret_(draw_secret()),
+      notices_(std::move(notices)),
+      queues_(rnic.device, share, first_qpn, std::move(doorbells), notices_) {
+    rnic_.sessions.push_back(this);
+}
 
 Session::~Session() {
-    if (queues_) {
-        cm_ids_.destroy_all(*queues_);
-    }
-}
-
-bool Session::serve() {
-    std::array<std::byte, 1024> room;
-    const ssize_t length = os::receive_message(socket_.get(), room);
-    if (length < static_cast<ssize_t>(sizeof(RequestHeader))) {
-        return length < 0 && errno == EAGAIN;
-    }
-    RequestHeader header;
-    std::memcpy(&header, room.data(), sizeof header);
-    if (header.version != protocol_version) {
-        const std::int32_t error = EPROTO;
-        os::send_message(socket_.get(), std::as_bytes(std::span{&error, 1}));
-        return false;
-    }
-    // What the program posted before it asked comes first, and nothing that names a queue outlives it.
-    take_requests();
-    deliver();
-    const auto message = std::span{room}.first(length);
-    return std::apply(
-        [&]<typename... Command>(const Command&...) {
-            return ((header.code == code_of<Command>() && answer<Command>(message)) || ...);
-        },
-        Commands{});
-}
-
-template <typename Command>
-bool Session::answer(std::span<const std::byte> message) {
-    Request<Command> request;
-    const bool is_in_turn =
-        std::is_same_v<Command, Describe> || std::is_same_v<Command, Open> != queues_.has_value();
-    if (message.size() != sizeof request || !is_in_turn) {
-        return false;
-    }
-    std::memcpy(&request, message.data(), sizeof request);
-    Response<Command> response{};
-    const Outcome outcome = run(std::as_const(request.command), response.reply);
-    deliver();
-    response.error = static_cast<std::int32_t>(outcome.error);
-    const std::span passed{outcome.passed.begin(),
-                           std::ranges::find(outcome.passed, -1, &os::Descriptor::get)};
-    return os::send_message(socket_.get(), std::as_bytes(std::span{&response, 1}), passed) >= 0;
+    rnic_.cm_ids.destroy_all(queues_);
+    std::erase(rnic_.sessions, this);
 }
 
 bool Session::flush_channels() {
     notices_.flush();
-    return !queues_ || (queues_->flush_channels() && !notices_.has_overflowed());
+    return queues_.flush_channels() && !notices_.has_overflowed();
 }
 
-Outcome Session::run(const Describe& /*command*/, Description& reply) {
-    reply = description_;
-    return {};
+void Session::destroy_objects_of(Process process) {
+    queues_.deliver();
+    for (const auto& [object, maker] : std::map{makers_}) {
+        const auto [kind, handle] = object;
+        if (maker != process) {
+            continue;
+        }
+        // The ids of requests have no maker.
+        if (kind == Kind::channel) {
+            rnic_.cm_ids.destroy_all(queues_, queues_.channel(handle).get());
+        }
+        Nothing reply;
+        perform(Destroy{kind, handle}, reply, process);
+        makers_.erase(object);
+    }
 }
 
-Outcome Session::run(const Open& command, Open::Reply& reply) {
-    const std::string_view name{command.tenant.begin(), std::ranges::find(command.tenant, '\0')};
-    const auto tenant = name.empty() ? default_tenant : device_.tenants().find(name);
-    if (const Refusal refusal =
-            tenant ? check_weight(command.weight) : device_.tenants().explain_unknown(name)) {
-        return refuse(reply, std::errc::invalid_argument, *refusal);
-    }
-    std::array<std::byte, 8> probed{};
-    const Transfer probe{command.probe_address, probed.data(), probed.size()};
-    if (ProcessMemory{pid_}.gather({&probe, 1}) == 0) {
-        return refuse(
-            reply, std::errc::operation_not_permitted,
-            "the RNIC cannot reach this program's memory: run both as one user, in one pid namespace, "
-            "with kernel.yama.ptrace_scope at most 1");
-    }
-    Outcome outcome{{}, {os::create_shared_memory(sizeof(Doorbells)), notices_.open()}};
-    os::Mapping doorbells{outcome.passed[0], sizeof(Doorbells)};
-    if (!doorbells || !outcome.passed[1]) {
-        return refuse(reply, std::errc::too_many_files_open, "the RNIC has run out of file descriptors");
-    }
-    const Share share{*tenant, command.is_latency_sensitive != 0, static_cast<std::int32_t>(command.weight)};
-    queues_.emplace(device_, pid_, share, command.first_qpn, std::move(doorbells), notices_);
-    return outcome;
+std::optional<Kind> Session::kind_made_by(const RegisterMemory& command) {
+    return command.replaced == 0 ? std::optional{Kind::region} : std::nullopt;
 }
 
-Outcome Session::run(const FindSource& command, wire::IpAddress& reply) {
-    const auto addressing = device_.port().addressing(path_of(command.path));
+std::optional<Kind> Session::kind_made_by(const CmCall& command) {
+    return command.verb == CmCall::Verb::create ? std::optional{Kind::cm_id} : std::nullopt;
+}
+
+Outcome Session::perform(const RegisterMemory& command, Created& reply, Process process) {
+    return queues_.run(command, reply, process);
+}
+
+Outcome Session::perform(const InheritMemory& command, Created& reply, Process process) {
+    return queues_.run(command, reply, process);
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): the template would then be the better match
+Outcome Session::perform(const FindSource& command, wire::IpAddress& reply, Process /*process*/) {
+    const auto addressing = rnic_.device.port().addressing(path_of(command.path));
     if (!addressing) {
         return {std::errc::network_unreachable};
     }
@@ -109,13 +73,22 @@ Outcome Session::run(const FindSource& command, wire::IpAddress& reply) {
     return {};
 }
 
-Outcome Session::run(const CmCall& command, Created& reply) {
-    return cm_ids_.run(*queues_, command, reply);
+Outcome Session::perform(const ModifyQp& command, Nothing& /*reply*/, Process /*process*/) {
+    return queues_.run(command,
+                       !rnic_.cm_ids.has_other_recovery(command.path.destination, command.remote_qpn));
 }
 
-Outcome Session::run(const Destroy& command, Nothing& reply) {
-    return command.kind == Kind::cm_id ? Outcome{cm_ids_.destroy(*queues_, command.handle)}
-                                       : queues_->run(command, reply);
+Outcome Session::perform(const CmCall& command, Created& reply, Process /*process*/) {
+    return rnic_.cm_ids.run(queues_, command, reply);
+}
+
+Outcome Session::perform(const Destroy& command, Nothing& reply, Process /*process*/) {
+    Outcome outcome = command.kind == Kind::cm_id ? Outcome{rnic_.cm_ids.destroy(queues_, command.handle)}
+                                                  : queues_.run(command, reply);
+    if (outcome.error == std::errc{}) {
+        makers_.erase({command.kind, command.handle});
+    }
+    return outcome;
 }
 
 }  // namespace spindrift::rnic::verbs

@@ -1,64 +1,78 @@
-// One opened device of one program: its socket, and all that it has made through that.
+// One opened device, and all that has been made on it by the process that opened it and by its forked
+// children.
 #pragma once
+
+#include <memory>
 
 #include "rnic_emu/verbs/service/cm_ids.hpp"
 
 namespace spindrift::rnic::verbs {
 
-class Session {
+class Session;
+
+/// What all programs of one RNIC share.
+struct Rnic {
+    Device& device;
+    Description description;
+    CmIds cm_ids{device};
+    /// Each enters and leaves by itself.
+    std::vector<Session*> sessions;
+};
+
+class Session : public std::enable_shared_from_this<Session> {
 public:
-    /// The references must outlive it.
-    Session(os::Descriptor socket, Device& device, CmIds& cm_ids, const Description& description);
+    /// `rnic` must outlive it.
+    Session(Rnic& rnic, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel notices);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
 
-    int socket() const { return socket_.get(); }
-    pid_t pid() const { return pid_; }
-
-    /// Answers one command. False if the program has gone, or does not keep to the protocol.
-    bool serve();
+    Secret secret() const { return secret_; }
+    Queues& queues() { return queues_; }
     /// False if the program has let a channel overflow.
     bool flush_channels();
-    void notify(Notice::What what) {
-        if (queues_) {
-            notices_.send(Notice{what});
+    void notify(Notice::What what) { notices_.send(Notice{what}); }
+
+    template <typename Command, typename Reply>
+    Outcome run(const Command& command, Reply& reply, Process process) {
+        Outcome outcome = perform(command, reply, process);
+        if constexpr (requires { reply.handle; }) {
+            if (const std::optional<Kind> kind = kind_made_by(command);
+                kind && outcome.error == std::errc{}) {
+                makers_[{*kind, reply.handle}] = process;
+            }
         }
+        return outcome;
     }
 
-    void take_requests() {
-        if (queues_) {
-            queues_->take_requests();
-        }
-    }
-    void deliver() {
-        if (queues_) {
-            queues_->deliver();
-        }
-    }
+    /// For when neither the process nor a child that inherited its objects is left to use them.
+    void destroy_objects_of(Process process);
 
 private:
     template <typename Command>
-    bool answer(std::span<const std::byte> message);
+    static std::optional<Kind> kind_made_by(const Command& /*command*/) {
+        return Command::makes;
+    }
+    static std::optional<Kind> kind_made_by(const RegisterMemory& command);
+    static std::optional<Kind> kind_made_by(const CmCall& command);
 
-    Outcome run(const Describe& command, Description& reply);
-    Outcome run(const Open& command, Open::Reply& reply);
-    Outcome run(const FindSource& command, wire::IpAddress& reply);
-    Outcome run(const CmCall& command, Created& reply);
-    Outcome run(const Destroy& command, Nothing& reply);
+    Outcome perform(const RegisterMemory& command, Created& reply, Process process);
+    Outcome perform(const InheritMemory& command, Created& reply, Process process);
+    Outcome perform(const FindSource& command, wire::IpAddress& reply, Process process);
+    Outcome perform(const ModifyQp& command, Nothing& reply, Process process);
+    Outcome perform(const CmCall& command, Created& reply, Process process);
+    Outcome perform(const Destroy& command, Nothing& reply, Process process);
     template <typename Command, typename Reply>
-    Outcome run(const Command& command, Reply& reply) {
-        return queues_->run(command, reply);
+    Outcome perform(const Command& command, Reply& reply, Process /*process*/) {
+        return queues_.run(command, reply);
     }
 
-    os::Descriptor socket_;
-    pid_t pid_;
-    Device& device_;
-    CmIds& cm_ids_;
-    const Description& description_;
+    Rnic& rnic_;
+    Secret secret_;
     Channel notices_;
-    /// From `Open` on.
-    std::optional<Queues> queues_;
+    Queues queues_;
+    /// In the order in which they can be destroyed.
+    std::map<std::pair<Kind, Handle>, Process, std::greater<>> makers_;
 };
 
 }  // namespace spindrift::rnic::verbs
