@@ -135,6 +135,8 @@ struct DatagramRoute {
     wire::RoceAddressing addressing;
     Qpn qpn;
     std::uint32_t queue_key;
+    /// It completes in its turn, but nothing is sent.
+    bool is_oversized;
 };
 
 struct DatagramState {
