@@ -32,7 +32,7 @@ public:
         : Host(1),
           device_(settings.rnic, settings.port, settings.classes, pool, environment),
           hub_(device_, buffers_, settings.memberships),
-          receivers_(hub_, served_, settings.records_arrivals),
+          receivers_(hub_, admission_, served_, settings.records_arrivals),
           changes_(settings.changes) {
         for (const workload::Settings& workload : settings.workloads) {
             const workload::Workload::Context context{client_,
@@ -193,7 +193,8 @@ private:
     Device device_;
     workload::Buffers buffers_{device_};
     workload::ServedResult served_;
-    workload::Server server_{device_, buffers_, served_};
+    workload::Admission admission_{device_, served_};
+    workload::Server server_{device_, buffers_, admission_, served_};
     workload::broadcast::Hub hub_;
     workload::broadcast::Receivers receivers_;
     ChangePlan changes_;

@@ -157,6 +157,12 @@ void describe(config::Section& section, Settings& settings) {
     section.key("connect_timeout", settings.connect_timeout,
                 "How long a workload waits for its peer to answer.",
                 {.min = microseconds(1), .max = seconds(24 * 3600)});
+    section.key("serve", settings.serve,
+                "The peers whose workloads it takes part in; `[]` for none. It has no bearing on verbs "
+                "programs.");
+    section.key("serve_memory", settings.serve_memory,
+                "The most that the QPs of those workloads hold together. Further ones are refused.",
+                {.min = kibibytes(64), .max = mebibytes(1U << 20)});
     section.key("congestion_control", settings.congestion_control,
                 "How QPs slow down when their packets are marked.",
                 {.choices = {congestion::Schemes::names.begin(), congestion::Schemes::names.end()}});

@@ -50,6 +50,10 @@ struct Settings {
     std::optional<std::uint32_t> first_psn;
     Duration connect_timeout = seconds(10);
 
+    // For the workloads of peers.
+    std::vector<wire::IpPrefix> serve{*wire::IpPrefix::parse("0.0.0.0/0"), *wire::IpPrefix::parse("::/0")};
+    Bytes serve_memory = mebibytes(512);
+
     std::string recovery = "gbn";
     rnic::recovery::Schemes::Settings recovery_schemes;
     std::optional<Duration> round_trip;

@@ -115,9 +115,11 @@ std::string rnic_report(const rnic::HostSettings& settings, const Tenancy& tenan
                            ? stream_table(settings, workloads)
                            : workload_table(workloads);
     text += workloads.empty() ? "" : tenant_table(tenant_reports(tenancy, workloads));
-    if (const auto& served = snapshot.served; served.flows > 0 || snapshot.workloads.empty()) {
+    if (const auto& served = snapshot.served;
+        served.flows + served.refused_flows > 0 || snapshot.workloads.empty()) {
         text += fmt::format(
-            "served: {} flows, {} failed; {} bytes, {}\n", served.flows, served.failed_flows, served.bytes,
+            "served: {} flows, {} failed{}; {} bytes, {}\n", served.flows, served.failed_flows,
+            served.refused_flows > 0 ? fmt::format(", {} refused", served.refused_flows) : "", served.bytes,
             served.corrupt_bytes ? fmt::format("{} corrupt", *served.corrupt_bytes) : "none compared here");
     }
     const rnic::Counters& counters = snapshot.counters;

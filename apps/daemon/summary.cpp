@@ -78,6 +78,8 @@ Json node_json(const NodeResult& node) {
         const rnic::workload::ServedResult& served = node.rnic_snapshot->served;
         json["served"] = {{"flows", served.flows},
                           {"failed_flows", served.failed_flows},
+                          {"refused_flows", served.refused_flows},
+                          {"memory_bytes", served.memory_bytes},
                           {"bytes", served.bytes},
                           {"corrupt_bytes", or_null(served.corrupt_bytes)},
                           {"errors", served.errors}};

@@ -3,6 +3,7 @@
 
 #include "rnic_emu/device.hpp"
 #include "rnic_emu/workload/pattern_memory.hpp"
+#include "rnic_emu/workload/plain_memory.hpp"
 
 namespace spindrift::rnic::workload {
 
@@ -12,6 +13,8 @@ struct Buffer {
     std::uint64_t address = 0;
     /// Set if it is a pattern, where each message has addresses of its own.
     std::optional<std::uint32_t> pattern;
+    /// If it is not.
+    std::uint32_t plain_length = 0;
 
     /// Where the message goes that has `offset` bytes before it.
     std::uint64_t address_at(std::uint64_t offset) const { return address + (pattern ? offset : 0); }
@@ -28,7 +31,6 @@ public:
     explicit Buffers(Device& device);
     Buffers(const Buffers&) = delete;
     Buffers& operator=(const Buffers&) = delete;
-    ~Buffers();
 
     /// With a seed the buffer is a pattern. Empty if the device or the system has no room.
     std::optional<Buffer> open(std::optional<std::uint64_t> pattern_seed, std::uint32_t message_size,
@@ -39,16 +41,11 @@ public:
     std::uint64_t corrupt_bytes(const Buffer& buffer, std::uint64_t length) const;
 
 private:
-    bool prepare_plain(std::uint32_t length);
-
     Device& device_;
     PatternMemory patterns_;
-    LocalMemory local_;
+    PlainMemory plain_;
     PdId pattern_pd_;
     PdId plain_pd_;
-    /// Address space for the longest message. Pages are added as messages need them.
-    std::byte* plain_ = nullptr;
-    std::uint64_t plain_length_ = 0;
 };
 
 }  // namespace spindrift::rnic::workload

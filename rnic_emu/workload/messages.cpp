@@ -17,6 +17,11 @@ std::string explain_connect_error(const wire::IpAddress& peer, std::errc error) 
     return "cannot connect to " + to_string(peer) + ": " + std::make_error_code(error).message();
 }
 
+std::string_view explain(Denial::Cause cause) {
+    return cause == Denial::Cause::not_served ? "the sender is not in the receiver's rnic.serve"
+                                              : "the receiver's rnic.serve_memory is used up";
+}
+
 std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu) {
     const wire::RejectReason reason = event.message.reject_reason;
     std::string cause = "it is stopping, has no room, or runs another version";
@@ -24,6 +29,8 @@ std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu) {
         cause = "no spindrift-rnic serves workloads there";
     } else if (reason == wire::RejectReason::invalid_path_mtu) {
         cause = fmt::format("its port's MTU is too small for rnic.path_mtu = {}", path_mtu);
+    } else if (const auto denial = read_private_data<Denial>(event.message)) {
+        cause = explain(denial->cause);
     }
     return fmt::format("{} rejected the connection (CM reason {}): {}", to_string(event.peer),
                        static_cast<int>(reason), cause);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "rnic_emu/device.hpp"
+#include "rnic_emu/workload/protocol.hpp"
 
 namespace spindrift::rnic::workload {
 
@@ -11,6 +12,7 @@ namespace spindrift::rnic::workload {
 std::string explain_failure(const Device& device, Qpn qpn, const wire::IpAddress& peer);
 
 std::string explain_connect_error(const wire::IpAddress& peer, std::errc error);
+std::string_view explain(Denial::Cause cause);
 std::string explain_rejection(const CmEvent& event, std::uint32_t path_mtu);
 std::string explain_silence(const wire::IpAddress& peer, Duration patience);
 std::string explain_stranger(const wire::IpAddress& peer);

@@ -36,6 +36,11 @@ std::uint32_t PatternMemory::open(std::uint64_t seed) {
     return tag;
 }
 
+void PatternMemory::close(std::uint32_t tag) {
+    islands_ -= streams_.find(tag)->islands.size();
+    streams_.erase(tag);
+}
+
 std::uint64_t PatternMemory::corrupt_bytes(std::uint32_t tag, std::uint64_t length) const {
     const Stream& stream = *streams_.find(tag);
     std::uint64_t missing = 0;
@@ -64,25 +69,34 @@ std::size_t PatternMemory::scatter(std::span<const Transfer> transfers) {
                 std::transform_reduce(transfer.frame, transfer.frame + transfer.length, pattern.bytes(),
                                       std::uint64_t{0}, std::plus{}, std::not_equal_to{});
         }
-        stream.mark_written(transfer.address, transfer.address + transfer.length);
+        if (!mark_written(stream, transfer.address, transfer.address + transfer.length)) [[unlikely]] {
+            return &transfer - transfers.data();
+        }
     }
     return transfers.size();
 }
 
-void PatternMemory::Stream::mark_written(std::uint64_t begin, std::uint64_t end) {
-    if (begin > written) [[unlikely]] {
+bool PatternMemory::mark_written(Stream& stream, std::uint64_t begin, std::uint64_t end) {
+    auto& islands = stream.islands;
+    std::uint64_t* run_end = &stream.written;
+    auto next = islands.begin();
+    if (begin > stream.written) [[unlikely]] {
         // A run behind a gap is one island, however many packets it has.
-        auto after = islands.upper_bound(begin);
-        const bool extends = after != islands.begin() && std::prev(after)->second >= begin;
-        std::uint64_t& island_end = extends ? std::prev(after)->second : islands[begin];
-        island_end = std::max(island_end, end);
-        return;
+        next = islands.upper_bound(begin);
+        if (next != islands.begin() && std::prev(next)->second >= begin) {
+            run_end = &std::prev(next)->second;
+        } else if (islands.size() < max_islands && islands_ < max_islands_in_all) {
+            run_end = &islands[begin];
+            ++islands_;
+        } else {
+            return false;
+        }
     }
-    written = std::max(written, end);
-    while (!islands.empty() && islands.begin()->first <= written) {
-        written = std::max(written, islands.begin()->second);
-        islands.erase(islands.begin());
+    *run_end = std::max(*run_end, end);
+    for (; next != islands.end() && next->first <= *run_end; next = islands.erase(next), --islands_) {
+        *run_end = std::max(*run_end, next->second);
     }
+    return true;
 }
 
 }  // namespace spindrift::rnic::workload

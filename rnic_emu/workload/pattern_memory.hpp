@@ -12,8 +12,13 @@ namespace spindrift::rnic::workload {
 /// A region's tag names its stream, and an address is an offset in that stream.
 class PatternMemory final : public HostMemory {
 public:
+    /// The runs of written bytes behind a gap, in one stream and in all. A transfer that needs one more
+    /// fails.
+    static constexpr std::size_t max_islands = 1U << 16;
+    static constexpr std::size_t max_islands_in_all = 1U << 19;
+
     std::uint32_t open(std::uint64_t seed);
-    void close(std::uint32_t tag) { streams_.erase(tag); }
+    void close(std::uint32_t tag);
 
     /// The bytes that were written wrongly, and those of the first `length` that were never written.
     std::uint64_t corrupt_bytes(std::uint32_t tag, std::uint64_t length) const;
@@ -28,11 +33,12 @@ private:
         /// Everything before this has been written, and so have the ranges beyond it.
         std::uint64_t written = 0;
         std::map<std::uint64_t, std::uint64_t> islands;
-
-        void mark_written(std::uint64_t begin, std::uint64_t end);
     };
 
+    bool mark_written(Stream& stream, std::uint64_t begin, std::uint64_t end);
+
     SlotTable<Stream> streams_{0, UINT32_MAX};
+    std::size_t islands_ = 0;
 };
 
 }  // namespace spindrift::rnic::workload

@@ -35,6 +35,14 @@ struct Grant {
     wire::Be64 address;
 };
 
+/// In a reject that a setting of the server's has caused.
+struct Denial {
+    enum class Cause : std::uint8_t { not_served, no_memory };
+
+    wire::Be32 signed_as = signature;
+    Cause cause;
+};
+
 /// In the disconnect request: what the sender completed.
 struct Tally {
     wire::Be32 signed_as = signature;

@@ -112,6 +112,10 @@ struct Arrivals {
 struct ServedResult {
     std::uint64_t flows = 0;
     std::uint64_t failed_flows = 0;
+    /// For `rnic.serve` or `rnic.serve_memory`.
+    std::uint64_t refused_flows = 0;
+    /// What is taken of the latter now.
+    std::uint64_t memory_bytes = 0;
     /// Of the flows that their senders have closed.
     std::uint64_t bytes = 0;
     /// Empty if no flow's data was compared here.

@@ -1,7 +1,6 @@
 #include "rnic_emu/workload/server.hpp"
 
 #include "rnic_emu/workload/messages.hpp"
-#include "rnic_emu/workload/protocol.hpp"
 
 namespace spindrift::rnic::workload {
 namespace {
@@ -18,10 +17,18 @@ Access access_for(Operation operation) {
     return operation == Operation::write ? Access::local_write | Access::remote_write : Access::local_write;
 }
 
+std::uint8_t reads_for(const CmEvent& request) {
+    return std::min(request.message.initiator_depth, limits::reads);
+}
+
 }  // namespace
 
-Server::Server(Device& device, Buffers& buffers, ServedResult& result)
-    : device_(device), buffers_(buffers), result_(result), cq_(*device.create_cq(limits::completions)) {
+Server::Server(Device& device, Buffers& buffers, Admission& admission, ServedResult& result)
+    : device_(device),
+      buffers_(buffers),
+      admission_(admission),
+      result_(result),
+      cq_(*device.create_cq(limits::completions)) {
     device_.cm().listen(service_id, channel_);
 }
 
@@ -65,10 +72,7 @@ void Server::poll_completions() {
 void Server::on_event(const CmEvent& event) {
     using enum CmEvent::Kind;
     if (event.kind == requested) {
-        const auto offer = read_private_data<Offer>(event.message);
-        if (is_stopping_ || !offer || !is_valid(*offer) || !accept(event, *offer)) {
-            device_.cm().reject(event.id);
-        }
+        on_request(event);
         return;
     }
     // A request that was given up before we saw it has no flow.
@@ -98,7 +102,29 @@ void Server::on_event(const CmEvent& event) {
     finish(slot);
 }
 
-bool Server::accept(const CmEvent& request, const Offer& offer) {
+void Server::on_request(const CmEvent& request) {
+    const auto offer = read_private_data<Offer>(request.message);
+    if (is_stopping_ || !offer || !is_valid(*offer)) {
+        device_.cm().reject(request.id);
+        return;
+    }
+    const std::uint32_t reads = offer->operation == Operation::read ? reads_for(request) : 0;
+    Admission::Lease lease =
+        admission_.admit(request, Admission::memory_of_qp(1, receives_for(*offer), reads));
+    if (lease && !accept(request, *offer, std::move(lease))) {
+        device_.cm().reject(request.id);
+    }
+}
+
+/// Receives are posted again after each burst. That ends no more messages than it has packets, or than
+/// waited behind a hole that it fills.
+std::uint32_t Server::receives_for(const Offer& offer) const {
+    constexpr std::uint32_t plenty = 1024;
+    const bool needs_any = offer.operation == Operation::send || offer.channel.get() != 0;
+    return needs_any ? std::min(offer.depth.get(), std::max(plenty, device_.settings().window)) : 0;
+}
+
+bool Server::accept(const CmEvent& request, const Offer& offer, Admission::Lease lease) {
     const auto listener = channel_owners_.find(offer.channel.get());
     ChannelOwner* const owner = listener != channel_owners_.end() ? listener->second : nullptr;
     if (offer.channel.get() != 0 && owner == nullptr) {
@@ -111,9 +137,7 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
         return false;
     }
     const std::uint32_t slot = *flows_.insert();
-    // Receives are posted again before their ACK leaves, so the sender's depth of them is enough.
-    const std::uint32_t receives =
-        offer.operation == Operation::send || owner != nullptr ? offer.depth.get() : 0;
+    const std::uint32_t receives = receives_for(offer);
     Served& flow = *flows_.find(slot) = {
         .peer = request.peer,
         .connection = request.id,
@@ -124,7 +148,8 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
         .buffer = *buffer,
         .owner = owner,
         .is_verified = seed && offer.operation != Operation::read,
-        .message_size = offer.message_size.get()};
+        .message_size = offer.message_size.get(),
+        .lease = std::move(lease)};
     ++open_flows_;
     probes_.resize(flows_.used_end());
 
@@ -135,7 +160,7 @@ bool Server::accept(const CmEvent& request, const Offer& offer) {
     const Grant grant{.rkey = wire::Be32{buffer->key}, .address = wire::Be64{buffer->address}};
     const Endpoint endpoint{.qpn = flow.qpn,
                             .context = slot,
-                            .responder_resources = std::min(request.message.initiator_depth, limits::reads),
+                            .responder_resources = reads_for(request),
                             .private_data = as_private_data(grant)};
     if (device_.cm().accept(request.id, endpoint) != std::errc{}) {
         finish(slot);
@@ -166,7 +191,14 @@ void Server::probe(std::uint32_t slot) {
         disconnect(flow);
         return;
     }
-    if (status.expected_psn == flow.psn_at_last_probe) {
+    const bool is_silent = status.expected_psn == flow.psn_at_last_probe;
+    flow.silent_seconds = is_silent && status.outstanding_sends > 0 ? flow.silent_seconds + 1 : 0;
+    if (flow.silent_seconds == Admission::most_silent_seconds) {
+        admission_.count_vanished(flow.peer);
+        disconnect(flow);
+        return;
+    }
+    if (is_silent) {
         // The send queue has one place, so this does nothing while the last probe is unanswered.
         device_.post_send(flow.qpn, {.operation = Operation::write, .signalled = false});
     }

@@ -3,12 +3,10 @@
 
 #include <map>
 
+#include "rnic_emu/workload/admission.hpp"
 #include "rnic_emu/workload/buffers.hpp"
-#include "rnic_emu/workload/results.hpp"
 
 namespace spindrift::rnic::workload {
-
-struct Offer;
 
 /// A workload that has to know when a peer's messages have arrived. It is called from `Server::poll` only.
 class ChannelOwner {
@@ -23,7 +21,7 @@ public:
 class Server {
 public:
     /// It adds to `result`.
-    Server(Device& device, Buffers& buffers, ServedResult& result);
+    Server(Device& device, Buffers& buffers, Admission& admission, ServedResult& result);
 
     /// The owner hears of the flow whose settings name this channel.
     void listen(std::uint32_t channel, ChannelOwner& owner) { channel_owners_[channel] = &owner; }
@@ -52,11 +50,15 @@ private:
         std::uint32_t message_size = 0;
         std::uint64_t posted_bytes = 0;
         Psn psn_at_last_probe;
+        std::uint32_t silent_seconds = 0;
+        Admission::Lease lease;
     };
 
     void poll_completions();
     void on_event(const CmEvent& event);
-    bool accept(const CmEvent& request, const Offer& offer);
+    void on_request(const CmEvent& request);
+    std::uint32_t receives_for(const Offer& offer) const;
+    bool accept(const CmEvent& request, const Offer& offer, Admission::Lease lease);
     void post_receive(Served& flow);
     void probe(std::uint32_t slot);
     void disconnect(Served& flow);
@@ -64,6 +66,7 @@ private:
 
     Device& device_;
     Buffers& buffers_;
+    Admission& admission_;
     ServedResult& result_;
     CqId cq_;
     CmChannel channel_;

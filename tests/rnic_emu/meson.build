@@ -18,6 +18,7 @@ suites += {'rnic': {
     'recovery_test.cpp',
     'requester_test.cpp',
     'responder_test.cpp',
+    'serving_test.cpp',
     'soft_roce_replay_test.cpp',
     'workload_test.cpp',
   ),

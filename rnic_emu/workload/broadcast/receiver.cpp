@@ -12,10 +12,18 @@ constexpr std::size_t max_subscribers = 16;
 
 }  // namespace
 
-Receiver::Receiver(Hub& hub, const CmEvent& request, const Invitation& invitation, const Buffer& buffer,
-                   ServedResult& result, Arrivals* arrivals, std::function<void()> on_end)
+std::uint64_t Receiver::memory_for(const Invitation& invitation) {
+    return sizeof(Receiver) +
+           first_subscriber * Admission::memory_of_qp(1, std::min(invitation.window.get(), max_receives));
+}
+
+Receiver::Receiver(Hub& hub, Admission& admission, Admission::Lease lease, const CmEvent& request,
+                   const Invitation& invitation, const Buffer& buffer, ServedResult& result,
+                   Arrivals* arrivals, std::function<void()> on_end)
     : hub_(hub),
       device_(hub.device()),
+      admission_(admission),
+      lease_(std::move(lease)),
       id_(hub.enter(*this)),
       invitation_(invitation),
       root_(request.peer),
@@ -101,7 +109,13 @@ void Receiver::accept() {
 bool Receiver::subscribe(const CmEvent& request, const Subscription& subscription) {
     const std::uint64_t context =
         Hub::context_of(id_, first_subscriber + static_cast<std::uint32_t>(subscribers_.size()));
-    Subscriber subscriber{{}, request.peer, subscription.rank.get()};
+    Subscriber subscriber{{},
+                          request.peer,
+                          subscription.rank.get(),
+                          admission_.admit(request, Admission::memory_of_qp(shape_.window, 0))};
+    if (!subscriber.lease) {
+        return true;
+    }
     subscriber.qpn =
         subscribers_.size() < max_subscribers
             ? hub_.create_qp(context,
@@ -112,10 +126,10 @@ bool Receiver::subscribe(const CmEvent& request, const Subscription& subscriptio
         return false;
     }
     subscriber.connection = request.id;
-    subscribers_.push_back(subscriber);
     const Buffer remote{
         .key = subscription.rkey.get(), .address = subscription.address.get(), .pattern = buffer_.pattern};
     fanout_.add(subscriber.rank, {subscriber.qpn, remote, invitation_.operation});
+    subscribers_.push_back(std::move(subscriber));
     return true;
 }
 
@@ -132,6 +146,7 @@ void Receiver::on_completion(std::uint32_t link, const Completion& completion) {
         }
         return;
     }
+    silent_seconds_ = 0;
     if (link >= first_subscriber) {
         fanout_.complete(subscribers_[link - first_subscriber].rank);
     } else if (completion.id == Hub::probe_id) {
@@ -170,6 +185,10 @@ void Receiver::on_timer() {
     if (probe_at_ <= device_.now()) {
         probe_at_ = hub_.next_probe();
         hub_.probe(inlets_[to_root]);
+        if (++silent_seconds_ > Admission::most_silent_seconds && !is_quitting_) {
+            admission_.count_vanished(root_);
+            quit();
+        }
     }
     fanout_.advance();
     set_timer();
@@ -231,6 +250,8 @@ void Receiver::end() {
     std::ranges::for_each(subscribers_, [&](Link& link) { hub_.close(link); });
     hub_.close_buffer(buffer_);
     hub_.leave(id_);
+    subscribers_.clear();
+    lease_.reset();
     on_end_();
 }
 

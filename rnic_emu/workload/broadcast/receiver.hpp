@@ -3,21 +3,26 @@
 
 #include <functional>
 
+#include "rnic_emu/workload/admission.hpp"
 #include "rnic_emu/workload/broadcast/fanout.hpp"
 #include "rnic_emu/workload/broadcast/hub.hpp"
 #include "rnic_emu/workload/broadcast/protocol.hpp"
-#include "rnic_emu/workload/results.hpp"
 
 namespace spindrift::rnic::workload::broadcast {
 
 class Receiver final : private Party {
 public:
+    /// What one holds before it has subscribers.
+    static std::uint64_t memory_for(const Invitation& invitation);
+
     /// `arrivals` may be null. `on_end` is its last act, and must not destroy it yet.
-    Receiver(Hub& hub, const CmEvent& request, const Invitation& invitation, const Buffer& buffer,
-             ServedResult& result, Arrivals* arrivals, std::function<void()> on_end);
+    Receiver(Hub& hub, Admission& admission, Admission::Lease lease, const CmEvent& request,
+             const Invitation& invitation, const Buffer& buffer, ServedResult& result, Arrivals* arrivals,
+             std::function<void()> on_end);
 
     /// Answers the root's request, at once or when its relay has answered.
     void start();
+    /// False if the request still wants an answer.
     bool subscribe(const CmEvent& request, const Subscription& subscription);
     /// Tells the root that it cannot go on.
     void quit(const wire::IpAddress& unreached = {});
@@ -33,6 +38,7 @@ private:
     struct Subscriber : Link {
         wire::IpAddress address{};
         std::uint32_t rank = 0;
+        Admission::Lease lease;
     };
 
     void on_completion(std::uint32_t link, const Completion& completion) override;
@@ -52,6 +58,8 @@ private:
 
     Hub& hub_;
     Device& device_;
+    Admission& admission_;
+    Admission::Lease lease_;
     PartyId id_;
     Invitation invitation_;
     wire::IpAddress root_;
@@ -68,6 +76,7 @@ private:
     std::uint64_t pieces_ = 0;
     std::uint64_t reported_ = 0;
     Time probe_at_ = Time::never();
+    std::uint32_t silent_seconds_ = 0;
     bool is_accepted_ = false;
     bool is_quitting_ = false;
 };

@@ -10,24 +10,32 @@ namespace spindrift::rnic::workload::broadcast {
 class Receivers {
 public:
     /// They add to `result`.
-    Receivers(Hub& hub, ServedResult& result, bool records_arrivals);
+    Receivers(Hub& hub, Admission& admission, ServedResult& result, bool records_arrivals);
 
     /// Refuses new broadcasts, and quits those it has.
     void stop();
     bool is_idle() const { return running_.empty(); }
-    std::vector<Arrivals> arrivals() const { return {arrivals_.begin(), arrivals_.end()}; }
+    std::vector<Arrivals> arrivals() const;
 
 private:
-    bool accept(const CmEvent& request);
+    /// It is one of the run's results, and so outlasts its broadcast unless nothing arrived.
+    struct Record : Arrivals {
+        Admission::Lease lease;
+    };
+
+    /// False if the request still wants an answer.
+    bool answer(const CmEvent& request);
+    bool start(const CmEvent& request, const Invitation& invitation);
 
     Hub& hub_;
+    Admission& admission_;
     ServedResult& result_;
     bool records_arrivals_;
     bool is_stopping_ = false;
     /// By their patterns' seeds.
     std::map<std::uint64_t, std::unique_ptr<Receiver>> running_;
     std::unique_ptr<Receiver> ended_;
-    std::list<Arrivals> arrivals_;
+    std::list<Record> records_;
 };
 
 }  // namespace spindrift::rnic::workload::broadcast
