@@ -212,6 +212,7 @@ struct PortCounters {
     std::uint64_t pause_frames_received = 0;
     std::uint64_t paused_ns = 0;
     std::uint64_t watchdog_trips = 0;
+    std::uint64_t peak_queue_bytes = 0;
 
     static constexpr auto fields() {
         using C = PortCounters;
@@ -225,6 +226,8 @@ struct PortCounters {
             {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
             {"paused_ns", &C::paused_ns, "How long its peer paused it, summed over the priorities"},
             {"watchdog_trips", &C::watchdog_trips, "Pauses that the watchdog ended"},
+            {"peak_queue_bytes", &C::peak_queue_bytes,
+             "The most bytes that waited, in all priorities together", Merge::max},
         });
     }
 };

@@ -197,6 +197,7 @@ inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std
     queue.tx_packets += taken.packets;
     queue.tx_bytes += taken.bytes;
     queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
+    note_joint_peak(outlet);
     queue.bytes -= taken.bytes;
     if (queue.packets.empty()) {
         out.occupied &= ~(1U << priority);
@@ -333,6 +334,7 @@ void Egress::set_link(Time now, PortId port, bool up) {
 }
 
 void Egress::purge(PortId outlet) {
+    note_joint_peak(outlet);
     for (Queue& queue : queues_[outlet]) {
         queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
         queue.bytes = 0;

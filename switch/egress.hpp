@@ -172,6 +172,8 @@ private:
         std::uint64_t ticks_per_kibibyte = 0;
         /// The same while it is not shaped.
         std::uint64_t unshaped_ticks_per_kibibyte = 0;
+        /// Of the moments at which several queues held packets. Each queue has its own for the others.
+        std::uint64_t joint_peak_bytes = 0;
     };
 
     Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
@@ -180,6 +182,18 @@ private:
     /// Moves the front of the queue into all of `room`, or as much as the shaper allows.
     static Occupancy take(Queue& queue, std::span<Packet> room);
     static Occupancy take_shaped(Time now, Shaper& shaper, Queue& queue, std::span<Packet> room);
+
+    /// Before packets leave, since a peak can only end there.
+    void note_joint_peak(PortId outlet) {
+        Outlet& out = outlets_[outlet];
+        if ((out.occupied & (out.occupied - 1)) != 0) [[unlikely]] {
+            std::uint64_t bytes = 0;
+            for (PrioritySet rest = out.occupied; rest != 0; rest &= rest - 1) {
+                bytes += queues_[outlet][std::countr_zero(rest)].bytes;
+            }
+            out.joint_peak_bytes = std::max(out.joint_peak_bytes, bytes);
+        }
+    }
 
     bool is_protected(Priority priority) const { return (lossless_ >> priority & 1) != 0; }
 

@@ -15,9 +15,11 @@ std::size_t Egress::queued_packets() const {
 
 PortProbe Egress::probe(Time now, PortId port) const {
     const FlowControl& control = flow_control_[port];
-    PortProbe probe{control.frames_sent() * sizeof(wire::PfcFrame), 0, control.time_paused(now)};
+    PortProbe probe{control.frames_sent() * sizeof(wire::PfcFrame), 0, control.time_paused(now),
+                    control.frames_sent()};
     for (const Queue& queue : queues_[port]) {
         probe.tx_bytes += queue.tx_bytes;
+        probe.tx_packets += queue.tx_packets;
         probe.queued_bytes += queue.bytes;
     }
     return probe;
@@ -29,6 +31,7 @@ PortSnapshot Egress::report(Time now, PortId port) const {
     PortCounters& total = snapshot.counters;
     total.tx_packets = total.pause_frames;
     total.tx_bytes = total.pause_frames * sizeof(wire::PfcFrame);
+    total.peak_queue_bytes = std::max(outlets_[port].joint_peak_bytes, probe(now, port).queued_bytes);
     for (std::size_t index = 0; index < priority_count; ++index) {
         const Queue& queue = queues_[port][index];
         QueueCounters& counters = snapshot.priorities[index];
@@ -44,6 +47,7 @@ PortSnapshot Egress::report(Time now, PortId port) const {
         total.tx_packets += counters.tx_packets;
         total.tx_bytes += counters.tx_bytes;
         total.ecn_marked += counters.ecn_marked;
+        total.peak_queue_bytes = std::max(total.peak_queue_bytes, counters.peak_bytes);
     }
     return snapshot;
 }

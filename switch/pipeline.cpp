@@ -377,7 +377,10 @@ std::size_t Pipeline::held_packets() const {
 }
 
 PortProbe Pipeline::probe(Time now, PortId port) const {
-    return egress_.probe(now, port);
+    PortProbe probe = egress_.probe(now, port);
+    probe.rx_bytes = received_[port].bytes;
+    probe.rx_packets = received_[port].packets;
+    return probe;
 }
 
 Snapshot Pipeline::snapshot() const {

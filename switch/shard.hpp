@@ -27,6 +27,10 @@ struct PortProbe {
     std::uint64_t tx_bytes = 0;      ///< So far.
     std::uint64_t queued_bytes = 0;  ///< In all of its egress queues.
     Duration paused;                 ///< By its peer so far, summed over the priorities.
+    // So far.
+    std::uint64_t tx_packets = 0;
+    std::uint64_t rx_bytes = 0;
+    std::uint64_t rx_packets = 0;
 };
 
 /// What one shard has learnt.

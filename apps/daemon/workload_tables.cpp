@@ -1,4 +1,6 @@
 // flows.csv, and the terminal's table of workloads.
+#include <cmath>
+
 #include <fmt/compile.h>
 
 #include "apps/daemon/table.hpp"
@@ -36,7 +38,13 @@ std::string figure(const std::optional<Spread>& spread, double Spread::* which, 
 }  // namespace
 
 std::string decimal(std::optional<double> value, int places, double scale) {
-    return value ? fmt::format("{:.{}f}", *value * scale, places) : "-";
+    if (!value) {
+        return "-";
+    }
+    // A small figure gets more places, so that it does not read as 0.
+    const double scaled = *value * scale;
+    const int needed = scaled > 0 ? 1 - static_cast<int>(std::floor(std::log10(scaled))) : 0;
+    return fmt::format("{:.{}f}", scaled, std::max(places, needed));
 }
 
 std::string completed_of_all(const rnic::workload::Result& result) {

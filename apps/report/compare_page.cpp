@@ -27,7 +27,8 @@ Json spread_data(const std::optional<compare::OverSeeds>& figures) {
     if (!figures) {
         return {};
     }
-    return {rounded(figures->mean, 6), rounded(figures->low, 6), rounded(figures->high, 6)};
+    // The page rounds them, and a figure that is rounded twice can be off in its last digit.
+    return {figures->mean, figures->low, figures->high};
 }
 
 std::map<std::string_view, std::size_t> tally(std::span<const Result> results) {

@@ -9,8 +9,6 @@ constexpr std::size_t max_tiers = 4;
 constexpr std::size_t max_groups_per_tier = 32;
 constexpr std::size_t max_busiest = 8;
 constexpr std::size_t max_loads_per_hop = 101;
-/// The FCS, the preamble and the gap.
-constexpr std::uint64_t frame_overhead_bytes = 24;
 
 /// The nodes by their distance from the nearest host. Neighbours in a wide tier form groups.
 class Tiers {
@@ -62,41 +60,7 @@ private:
     std::array<std::vector<NodeId>, max_tiers> members_;
 };
 
-/// One direction of a link.
-struct Direction {
-    NodeId from = 0;
-    NodeId to = 0;
-    /// The percentage of the run for which it was sending.
-    double load = 0;
-};
-
-/// A host's link is counted at its leaf, since a device may have taken the host's place.
-std::vector<Direction> directions_of(const Topology& topology, const Summary& summary) {
-    std::map<std::string_view, const NodeResult*> results;
-    for (const NodeResult& node : summary.nodes) {
-        results.emplace(node.name, &node);
-    }
-    const auto counters = [&](const LinkEnd& end) -> const auto& {
-        return results.at(topology.nodes[end.node].name)->switch_snapshot->ports[end.port].counters;
-    };
-    std::vector<Direction> directions;
-    for (const Link& link : topology.links) {
-        const double capacity =
-            static_cast<double>(link.rate.bits_per_second) / 8 * summary.elapsed.seconds();
-        const auto load = [&](std::uint64_t bytes, std::uint64_t frames) {
-            return capacity > 0 ? static_cast<double>(bytes + frames * frame_overhead_bytes) * 100 / capacity
-                                : 0;
-        };
-        const auto& upper = counters(link.b);
-        directions.push_back({link.a.node, link.b.node,
-                              topology.is_host(link.a.node)
-                                  ? load(upper.rx_bytes, upper.rx_packets)
-                                  : load(counters(link.a).tx_bytes, counters(link.a).tx_packets)});
-        directions.push_back({link.b.node, link.a.node, load(upper.tx_bytes, upper.tx_packets)});
-    }
-    std::ranges::stable_sort(directions, std::greater{}, &Direction::load);
-    return directions;
-}
+using Direction = LinkLoads::Direction;
 
 /// Each is the tier and group of both ends, the number of links, and the load of the busiest direction.
 Json bundles_data(const Tiers& tiers, std::span<const Direction> directions) {
@@ -113,7 +77,7 @@ Json bundles_data(const Tiers& tiers, std::span<const Direction> directions) {
     }
     Json data = Json::array();
     for (const auto& [ends, bundle] : bundles) {
-        data.push_back({ends[0], ends[1], ends[2], ends[3], bundle.directions / 2, rounded(bundle.load, 3)});
+        data.push_back({ends[0], ends[1], ends[2], ends[3], bundle.directions / 2, rounded(bundle.load)});
     }
     return data;
 }
@@ -128,7 +92,7 @@ struct Hop {
     Json data(std::span<const Series::Sample* const> samples) const {
         std::vector<double> some_loads;
         for (const std::size_t index : spread_indexes(loads.size(), max_loads_per_hop)) {
-            some_loads.push_back(rounded(loads[index], 3));
+            some_loads.push_back(rounded(loads[index]));
         }
         std::vector<std::uint64_t> deepest(std::max<std::size_t>(samples.size(), 1) - 1);
         std::vector<double> paused(deepest.size());
@@ -136,7 +100,9 @@ struct Hop {
             const Series::Sample& before = *samples[i];
             const Series::Sample& after = *samples[i + 1];
             for (const std::size_t port : ports) {
-                deepest[i] = std::max(deepest[i], after.ports[port].queued_bytes);
+                for (const Series::Sample& sample : std::span{&before + 1, &after + 1}) {
+                    deepest[i] = std::max(deepest[i], sample.ports[port].queued_bytes);
+                }
                 paused[i] += (after.ports[port].paused - before.ports[port].paused).seconds();
             }
             paused[i] = rounded(paused[i] / (after.time - before.time).seconds());
@@ -147,10 +113,10 @@ struct Hop {
 
 }  // namespace
 
-Json fabric_data(const Topology& topology, const Summary& summary, std::span<const CableEnd> ports,
+Json fabric_data(const Topology& topology, const LinkLoads& loads, std::span<const CableEnd> ports,
                  std::span<const Series::Sample* const> samples) {
     const Tiers tiers{topology};
-    const std::vector<Direction> directions = directions_of(topology, summary);
+    const std::vector<Direction>& directions = loads.directions;
 
     std::map<std::pair<std::size_t, std::size_t>, Hop> hops;
     for (const Direction& direction : directions) {
@@ -172,9 +138,10 @@ Json fabric_data(const Topology& topology, const Summary& summary, std::span<con
     Json busiest = Json::array();
     for (const Direction& direction : std::span{directions}.first(std::min(directions.size(), max_busiest))) {
         busiest.push_back({topology.nodes[direction.from].name, topology.nodes[direction.to].name,
-                           rounded(direction.load, 3)});
+                           rounded(direction.load)});
     }
-    return {{"tiers", tiers.data(topology)},
+    return {{"load_span_us", {(loads.begin - Time{}).microseconds(), (loads.end - Time{}).microseconds()}},
+            {"tiers", tiers.data(topology)},
             {"bundles", bundles_data(tiers, directions)},
             {"hops", std::move(hops_data)},
             {"busiest", std::move(busiest)}};

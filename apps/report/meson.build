@@ -16,6 +16,6 @@ page_text = custom_target('page_text',
 report = declare_dependency(
   link_with: library('report',
     page_text,
-    files('compare_page.cpp', 'fabric_data.cpp', 'page.cpp', 'run_page.cpp'),
+    files('compare_page.cpp', 'fabric_data.cpp', 'link_load.cpp', 'page.cpp', 'run_page.cpp'),
     dependencies: [daemon, dependency('nlohmann_json')],
     override_options: cold_code))

@@ -1,5 +1,6 @@
 #include "apps/report/page.hpp"
 
+#include <cmath>
 #include <fstream>
 
 #include <fmt/core.h>
@@ -33,6 +34,9 @@ Json data_in(const std::filesystem::path& page) {
 }
 
 double rounded(double value, int digits) {
+    if (std::abs(value) >= std::pow(10, digits - 1)) {
+        return std::round(value);
+    }
     return std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
 }
 

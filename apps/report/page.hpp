@@ -16,7 +16,7 @@ std::string page_around(const Json& data);
 /// Not an object if the file is absent or damaged.
 Json data_in(const std::filesystem::path& page);
 
-/// To the digits that a reader can use, which keeps the page small.
+/// To the digits that the page shows, which keeps it small. Those before the point all stay.
 double rounded(double value, int digits = 4);
 
 /// At most `most` of the indexes below `count`, evenly spread, with the first and the last. `most` exceeds 1.

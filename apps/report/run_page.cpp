@@ -57,7 +57,7 @@ public:
         std::vector<double> times;
         times.reserve(samples_.size());
         for (const Sample* sample : samples_) {
-            times.push_back(rounded((sample->time - Time{}).microseconds(), 7));
+            times.push_back(rounded((sample->time - Time{}).microseconds(), 10));
         }
         return times;
     }
@@ -196,9 +196,7 @@ Json counters_data(const Summary& summary) {
             merge_counters(switches, node.switch_snapshot->counters);
             add_drops(node.switch_snapshot->drops);
             for (const switching::PortSnapshot& port : node.switch_snapshot->ports) {
-                for (const switching::QueueCounters& queue : port.priorities) {
-                    peak_queue_bytes = std::max(peak_queue_bytes, queue.peak_bytes);
-                }
+                peak_queue_bytes = std::max(peak_queue_bytes, port.counters.peak_queue_bytes);
             }
         }
     }
@@ -215,7 +213,8 @@ Json counters_data(const Summary& summary) {
 std::string run_page(const FabricPlan& plan, const std::string& overview, const Summary& summary,
                      const Series& series) {
     const Timeline timeline{series.samples(), max_intervals};
-    Json data = fabric_data(plan.topology(), summary, series.ports(), timeline.samples());
+    Json data =
+        fabric_data(plan.topology(), link_loads(plan, summary, series), series.ports(), timeline.samples());
     data.update({{"page", "run"},
                  {"version", version},
                  {"name", plan.scenario().name.value_or("")},

@@ -74,8 +74,18 @@ class Browser:
         return reply["result"].get("value")
 
     def open(self, page: Path) -> None:
+        self._load("Page.navigate", url=page.as_uri())
+
+    def reload(self) -> None:
+        self._load("Page.reload")
+
+    def go_back(self) -> None:
+        history = self.call("Page.getNavigationHistory")
+        self._load("Page.navigateToHistoryEntry", entryId=history["entries"][history["currentIndex"] - 1]["id"])
+
+    def _load(self, method: str, **parameters: Any) -> None:
         self._events.clear()
-        self.call("Page.navigate", url=page.as_uri())
+        self.call(method, **parameters)
         while not self._seen("Page.loadEventFired"):
             self._receive()
 

@@ -67,6 +67,8 @@ TEST_P(Queueing, ServesTheHighestPriorityFirst) {
     const std::size_t bytes = roce.size() + later_roce.size();
     EXPECT_EQ(std::tuple(queue.tx_packets, queue.tx_bytes, queue.peak_bytes, queue.queued_bytes),
               std::tuple(2, bytes, bytes, 0));
+    EXPECT_EQ(rig.snapshot().ports[1].counters.peak_queue_bytes,
+              bytes + other.size() + in_a_class.size() + cnp.size());
 }
 
 TEST_P(Queueing, WeightedPrioritiesShareWhatStrictOnesLeave) {

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlparse
 
 import pytest
 
-from harness import SPINDRIFT
+from harness import ROOT, SPINDRIFT
 from harness.browser import Browser
 from harness.daemon import as_toml
 from harness.lab import Lab
@@ -218,3 +218,85 @@ def test_a_comparison_of_many_values_has_lines_and_menus_and_shows_failures(lab,
     choose(browser, 0, 1)
     assert checked_charts(browser, folder / "report.html") == {}
     assert "No run of these succeeded" in text(browser)
+
+
+def cells(browser, table_index=0):
+    """The first row of a table, by heading."""
+    headings, row = browser.evaluate(f"""[...document.querySelectorAll("table")[{table_index}].rows].slice(0, 2)
+                                         .map(row => [...row.cells].map(cell => cell.textContent))""")
+    return dict(zip(headings, row))
+
+
+@pytest.mark.parametrize("page", ["run", "compare"])
+def test_menus_and_charts_agree_after_back_and_reload(lab, browser, page):
+    scenario = star(2)
+    for index in range(10):
+        scenario |= workload("stream", f"w{index}", from_=0, to=1, size=1000, count=1 + index)
+    folder = run(lab, scenario).folder if page == "run" else compare(lab, scenario, "--vary", "topology.delay=1us,2us")
+
+    def state():
+        return (browser.evaluate("document.querySelector('select').selectedIndex"),
+                checked_charts(browser, folder / "report.html")["Flow completion times"]["series"])
+
+    show(browser, folder)
+    first = state()
+    choose(browser, 0, 1)
+    chosen = state()
+    assert chosen[1] != first[1]
+    browser.open(lab.write("other.html", "<p>Elsewhere"))
+    browser.go_back()
+    assert state() == chosen
+    browser.reload()
+    assert state() == chosen
+
+
+def test_figures_keep_all_their_whole_digits(lab, browser):
+    scenario = star(2, rate="100Mbps") | workload("stream", from_=0, to=1, size=1_513_579, count=1)
+    result = run(lab, scenario)
+    exact = result.summary["workloads"]["w"]["completion_us"]
+    assert exact > 100_000 and round(exact) % 10 != 0
+    charts = show(browser, result.folder)
+    row = cells(browser, 1)
+    assert {row[f"{name} (µs)"] for name in ("Completion", "p50 FCT", "p99 FCT")} == {f"{exact:,.0f}"}
+    assert charts["Flow completion times"]["series"]["w"][-1]["x"] == round(exact)
+
+    slower = compare(lab, scenario | {"topology.rate": "1Mbps", "rnic.ack_timeout": "10s"})
+    with open(slower / "compare.csv", newline="") as file:
+        exact = float(next(csv.DictReader(file))["completion_us"])
+    show(browser, slower)
+    assert exact > 10_000_000 and cells(browser)["Completion (µs)"] == f"{exact:,.0f}"
+
+
+def test_the_peak_queue_is_that_of_a_port_as_in_the_chart(lab, browser):
+    scenario = star(5) | table("class.other", dscp=10, priority=1) | {"switch.ecn.enabled": False}
+    scenario |= workload("incast", "a", from_=[1, 2], to=0, size="300KB")
+    scenario |= workload("incast", "b", from_=[3, 4], to=0, size="300KB", class_="other")
+    result = run(lab, scenario)
+    charted = max(point["y"] for point in show(browser, result.folder)["Deepest queue over time"]["series"]["leaf → host"])
+    port = result.summary["nodes"]["leaf0"]["ports"]["host0"]
+    assert max(queue["peak_bytes"] for queue in port["priorities"]) / 1000 < charted
+    assert charted <= port["peak_queue_bytes"] / 1000 < charted * 1.2
+    assert float(cells(browser)["Peak queue (KB)"].replace(",", "")) == pytest.approx(port["peak_queue_bytes"] / 1000,
+                                                                                      rel=1e-3)
+
+
+def host_loads(browser, folder):
+    return [point["y"] for point in show(browser, folder)["Spread of link load"]["series"]["host → leaf"][:-1]]
+
+
+def test_link_load_is_that_of_the_arrivals_and_not_of_the_drain(lab, browser):
+    poisson = workload("poisson", cdf=str(ROOT / "configs/cdf/storage.txt"), host_load=0.3, warmup="500us",
+                       duration="3ms", start="2ms")
+    result = run(lab, {"payload": "elided", **star(16), **poisson})
+    payload = result.summary["workloads"]["w"]["goodput_gbps"] / 16
+    assert payload == pytest.approx(30, abs=3)
+    # Each 1,024 bytes come with 82 of headers and framing, and an ACK of 86.
+    assert sum(host_loads(browser, result.folder)) / 16 == pytest.approx(payload * (1024 + 82 + 86) / 1024, abs=1)
+
+    # Host 0 offers 30% for 1 ms, and then another flow drains for a quarter of that.
+    steady = "".join(f"0,1,37500,{10 * n}\n" for n in range(100)) + "2,3,3000000,990\n"
+    burst = "".join(f"0,1,1000000,{n}\n" for n in range(20))
+    for rows, load in ((steady, 32.5), (burst, 99)):
+        lab.write("listed.csv", "src,dst,bytes,start_us\n" + rows)
+        result = run(lab, star(4) | workload("flows", file="listed.csv", start="5ms"))
+        assert host_loads(browser, result.folder)[0] == pytest.approx(load, abs=1)

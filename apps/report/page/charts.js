@@ -12,6 +12,8 @@ Chart.defaults.locale = "en-US";
 Chart.defaults.color = "#1d2329";
 // Sharp in print, and when saved.
 Chart.defaults.devicePixelRatio = 2;
+// Its own tooltips stop at three decimals, which makes 0 of a small figure.
+Chart.defaults.plugins.tooltip.callbacks.label = ({dataset, parsed}) => `${dataset.label}: ${number(parsed.y)}`;
 
 Chart.register({
   id: "paper",
@@ -118,7 +120,7 @@ function queueChart(parent, series) {
     return;
   }
   timeChart(parent, {title: "Deepest queue over time", y: amountAxis("Queue at one port (KB)"), isSampled: true,
-                     caption: "The fullest switch port at each sample. Peaks between samples are not seen.",
+                     caption: "The fullest switch port, over all its priorities. Peaks between samples are not seen.",
                      series: series.map(each => ({...each, values: each.values.map(bytes => bytes / 1000)}))});
 }
 

@@ -16,7 +16,7 @@ const note = text => html("p", {class: "note"}, text);
 const section = title => add(document.body, html("section", {}, html("h2", {}, title)));
 const grid = parent => add(parent, html("div", {class: "grid"}));
 
-/** To four digits, but a count in full. */
+/** To four digits, but with all that come before the point. */
 function number(value) {
   if (value === null || value === undefined) return "–";
   return value.toLocaleString("en-US", Math.abs(value) >= 1000 ? {maximumFractionDigits: 0}
@@ -49,10 +49,17 @@ function table(headings, rows, textColumns = 1) {
               note(`Scroll for all ${number(rows.length)} rows.`));
 }
 
-/** Calls `draw` with an empty element and the index chosen in each menu, now and after every change. */
+/**
+ * Calls `draw` with an empty element and the index chosen in each menu, now and after every change. After Back or a
+ * reload a browser would restore the menus without a word, so the choices are kept in the history instead.
+ */
 function withMenus(parent, menus, draw) {
   const selects = menus.map(({label, options}) => {
-    const select = html("select", {}, options.map(option => html("option", {}, shortened(option, 80))));
+    const select = html("select", {autocomplete: "off"},
+                        options.map(option => html("option", {}, shortened(option, 80))));
+    const key = JSON.stringify([label, options]);
+    select.selectedIndex = history.state?.[key] ?? 0;
+    select.addEventListener("change", () => history.replaceState({...history.state, [key]: select.selectedIndex}, ""));
     if (options.length > 1) parent.append(html("label", {}, `${label} `, select));
     return select;
   });

@@ -69,7 +69,10 @@ function fabricSections(run) {
   const hops = run.hops.map((hop, colour) => ({...hop, colour, name: `${nameOf(hop.from)} → ${nameOf(hop.to)}`}));
 
   const links = section("Topology and link load");
-  links.append(topologyFigure(run));
+  const [from, to] = run.load_span_us;
+  links.append(note(`Load is the mean over the ${number(to - from)} µs in which traffic was offered, from ` +
+                    `${number(from)} µs on.`),
+               topologyFigure(run));
   const view = grid(links);
   chart(view, {
     title: "Spread of link load", caption: "A flat line is an even load.",

@@ -35,7 +35,7 @@ function topologyFigure({tiers, bundles}) {
   const slot = tier => (width - margin) / tiers[tier].groups.length;
   const xOf = (tier, group) => margin + (group + 0.5) * slot(tier);
   const yOf = tier => top + (highest - tier) * pitch;
-  // A long tail makes every mean low, and the differences should still show.
+  // Where every mean is low, the differences should still show.
   const fullScale = [0.1, 0.4, 1, 4, 10, 20, 40, 60].find(limit => bundles.every(each => each[5] <= limit)) ?? 100;
   const thickest = bundles.length > 200 ? 2 : 4;
 
