@@ -29,6 +29,7 @@ daemon = declare_dependency(
       'daemon/node_replay.cpp',
       'daemon/options.cpp',
       'daemon/output_folder.cpp',
+      'daemon/own_files.cpp',
       'daemon/policy_keys.cpp',
       'daemon/run_directory.cpp',
       'daemon/rnic_config.cpp',
@@ -49,6 +50,7 @@ daemon = declare_dependency(
     ),
     dependencies: [
       daemon_uses,
+      isal,
       dependency('boost', modules: 'program_options', include_type: 'system'),
       dependency('nlohmann_json'),
       dependency('prometheus-cpp-pull'),

@@ -9,7 +9,7 @@ build_packages=(
     libjs-chart.js prometheus-cpp-dev
 )
 test_packages=(
-    python3-pytest python3-scapy tshark iproute2 iputils-ping
+    python3-pytest python3-scapy tshark iproute2 iputils-ping strace
     ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
     chromium
 )

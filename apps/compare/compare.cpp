@@ -26,6 +26,14 @@ public:
                               runs_.size(), options_.out.string()));
     }
 
+    OutputFolder::Claims claims() const {
+        std::set<std::filesystem::path> inputs{options_.scenario};
+        for (const Run& run : runs_) {
+            inputs.insert(run.inputs.begin(), run.inputs.end());
+        }
+        return {.results = {"compare.csv", "report.html"}, .inputs = {inputs.begin(), inputs.end()}};
+    }
+
     bool print_commands() const {
         std::string lines;
         for (const std::size_t i : unfinished_) {
@@ -48,9 +56,12 @@ public:
     }
 
     /// Says whether every run succeeded.
-    bool report(const OutputFolder& folder) const {
+    bool report(OutputFolder& folder) const {
         // The table comes first, so that a full disk does not lose the result altogether.
         const bool is_printed = print(to_table(options_, runs_, results_));
+        if (!first_cause_.empty()) {
+            log::error(first_cause_);
+        }
         folder.write({{{"compare.csv", to_csv(options_, runs_, results_)},
                        {"report.html", report::compare_page(options_, runs_, results_)}}});
         log::info(fmt::format("results are in {} and report.html", (folder.path() / "compare.csv").string()));
@@ -71,22 +82,21 @@ private:
     }
 
     Job prepare(std::size_t run) const {
-        const OutputFolder folder{options_.out / runs_[run].folder};
-        // It vouches for the files beside it, which are about to be replaced.
-        std::filesystem::remove(folder.path() / "timing.json");
+        OutputFolder{options_.out / runs_[run].folder, {.streams = {log_of(run)}}}.set_changed_files_aside();
         return {command_of(options_, runs_[run]), log_of(run)};
     }
 
     void record(std::size_t run, const Ending& ending, std::size_t ended) {
         Result& result = results_[run] = read_result(options_, runs_[run]);
-        const bool is_explained =
-            result.status != Result::Status::ok && result.status != Result::Status::missing;
-        if (!ending.is_success() && !is_explained) {
-            result.status = Result::Status::crashed;
-            std::filesystem::remove(options_.out / runs_[run].folder / "timing.json");
+        // A run that ends without results leaves the earlier ones.
+        if (!ending.is_success() && !result.is_finished()) {
+            result = {Result::Status::crashed};
+            first_cause_ = first_cause_.empty() ? ending.cause() : first_cause_;
         }
+        const bool is_told = !result.is_finished() && !ending.cause().empty();
+        const std::string cause = is_told ? ending.cause() : "see " + log_of(run).string();
         const std::string details =
-            ending.is_success() ? "" : fmt::format(" ({}); see {}", to_string(ending), log_of(run).string());
+            ending.is_success() ? "" : fmt::format(" ({}); {}", to_string(ending), cause);
         log::info(fmt::format("[{}/{}] {}: {}{}", ended, unfinished_.size(), runs_[run].folder,
                               to_string(result.status), details));
     }
@@ -95,6 +105,8 @@ private:
     std::vector<Run> runs_;
     std::vector<Result> results_;
     std::vector<std::size_t> unfinished_;
+    /// Why a run crashed, if one has said.
+    std::string first_cause_;
 };
 
 bool perform(const Options& options) {
@@ -105,7 +117,7 @@ bool perform(const Options& options) {
     if (options.action == Options::Action::print_commands) {
         return comparison.print_commands();
     }
-    const OutputFolder folder = open_output(options.out);
+    OutputFolder folder{options.out, comparison.claims()};
     if (options.action == Options::Action::run) {
         comparison.run_unfinished();
     }

@@ -1,5 +1,6 @@
 #include "apps/compare/jobs.hpp"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -11,43 +12,42 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include "common/os/descriptor.hpp"
 
 namespace spindrift::apps::compare {
 namespace {
+
+/// In a line of the log.
+constexpr std::string_view error_mark = " error: ";
 
 [[noreturn]] void fail(const std::string& action) {
     throw std::system_error{errno, std::generic_category(), "cannot " + action};
 }
 
-/// Where a child's output goes. Unlike a pipe, it never fills.
+/// Where a child's output goes. Unlike a pipe or a disk, it never fills.
 class Sink {
 public:
-    explicit Sink(const std::filesystem::path& log)
-        : descriptor_(log.empty() ? memfd_create("output", MFD_CLOEXEC)
-                                  : open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-        if (descriptor_ < 0) {
-            fail(log.empty() ? "start a run" : "write " + log.string());
+    Sink() : file_(memfd_create("output", MFD_CLOEXEC)) {
+        if (!file_) {
+            fail("start a run");
         }
     }
-    Sink(const Sink&) = delete;
-    Sink& operator=(const Sink&) = delete;
-    ~Sink() { close(descriptor_); }
 
-    int descriptor() const { return descriptor_; }
+    int descriptor() const { return file_.get(); }
 
-    std::string text() const {
+    std::string text(std::size_t from = 0) const {
         std::string text;
         std::array<char, 4096> block{};
-        for (ssize_t length = 0; (length = pread(descriptor_, block.data(), block.size(),
-                                                 static_cast<off_t>(text.size()))) > 0;) {
+        for (ssize_t length = 0; (length = pread(file_.get(), block.data(), block.size(),
+                                                 static_cast<off_t>(from + text.size()))) > 0;) {
             text.append(block.data(), length);
         }
         return text;
     }
 
 private:
-    int descriptor_;
+    os::Descriptor file_;
 };
 
 /// While it lives, the signals that matter wait to be asked for.
@@ -68,7 +68,11 @@ public:
 
     void restore() const { sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
-    int wait() const { return sigwaitinfo(&watched_, nullptr); }
+    /// Gives up after a moment, so that logs keep up.
+    int wait() const {
+        constexpr timespec moment{.tv_nsec = 200'000'000};
+        return sigtimedwait(&watched_, nullptr, &moment);
+    }
 
 private:
     sigset_t watched_{};
@@ -77,9 +81,13 @@ private:
 
 class Child {
 public:
-    Child(std::size_t index, Job job, const Signals& signals) : index_(index), output_(job.log) {
+    Child(std::size_t index, Job job, const Signals& signals) : index_(index) {
         if (job.log.empty()) {
-            errors_.emplace(job.log);
+            output_.emplace();
+        } else if (log_ =
+                       os::Descriptor{open(job.log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)};
+                   !log_) {
+            fail("write " + job.log.string());
         }
         std::vector<char*> words;
         words.reserve(job.command.size() + 1);
@@ -94,8 +102,8 @@ public:
         }
         if (pid_ == 0) {
             signals.restore();
-            dup2(output_.descriptor(), STDOUT_FILENO);
-            dup2(errors_ ? errors_->descriptor() : output_.descriptor(), STDERR_FILENO);
+            dup2(output_ ? output_->descriptor() : errors_.descriptor(), STDOUT_FILENO);
+            dup2(errors_.descriptor(), STDERR_FILENO);
             if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) {
                 execv(words.front(), words.data());
                 std::perror(words.front());
@@ -119,22 +127,35 @@ public:
     /// Once it has given an ending, the child is only fit to be destroyed.
     std::optional<Ending> reap() {
         int status = 0;
-        if (waitpid(pid_, &status, WNOHANG) != pid_) {
+        const bool has_ended = waitpid(pid_, &status, WNOHANG) == pid_;
+        if (log_) {
+            const std::string fresh = errors_.text(logged_);
+            logged_ += std::max<ssize_t>(write(log_.get(), fresh.data(), fresh.size()), 0);
+        }
+        if (!has_ended) {
             return std::nullopt;
         }
         pid_ = 0;
         return Ending{WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                      errors_ ? output_.text() : "", errors_ ? errors_->text() : ""};
+                      output_ ? output_->text() : "", errors_.text()};
     }
 
 private:
     std::size_t index_;
-    Sink output_;
-    std::optional<Sink> errors_;
+    std::optional<Sink> output_;
+    Sink errors_;
+    os::Descriptor log_;
+    std::size_t logged_ = 0;
     pid_t pid_ = 0;
 };
 
 }  // namespace
+
+std::string Ending::cause() const {
+    const std::size_t mark = errors.find(error_mark);
+    const std::size_t start = mark + error_mark.size();
+    return mark == std::string::npos ? "" : errors.substr(start, errors.find('\n', start) - start);
+}
 
 std::string to_string(const Ending& ending) {
     return ending.signal != 0 ? fmt::format("signal {}, {}", ending.signal, strsignal(ending.signal))
@@ -147,8 +168,15 @@ bool run_jobs(std::size_t count, std::size_t at_a_time, const std::function<Job(
     std::list<Child> children;
     bool is_interrupted = false;
     for (std::size_t next = 0; next < count || !children.empty();) {
-        for (; next < count && children.size() < at_a_time; ++next) {
-            children.emplace_back(next, make(next), signals);
+        while (next < count && children.size() < at_a_time) {
+            const std::size_t job = next++;
+            try {
+                children.emplace_back(job, make(job), signals);
+            } catch (const std::runtime_error& error) {
+                const Ending refusal{
+                    .status = 2, .errors = fmt::format("spindrift compare:{}{}\n", error_mark, error.what())};
+                next = ended(job, refusal) ? next : count;
+            }
         }
         if (const int number = signals.wait(); number == SIGINT || number == SIGTERM) {
             for (const Child& child : children) {

@@ -11,7 +11,7 @@ namespace spindrift::apps::compare {
 struct Job {
     /// The first word is the program's path.
     std::vector<std::string> command;
-    /// Takes both of its outputs. Without it they are kept for `Ending`.
+    /// Gets a copy of both its outputs, as far as the disk allows. They are then both in `Ending::errors`.
     std::filesystem::path log;
 };
 
@@ -23,13 +23,15 @@ struct Ending {
     std::string errors;
 
     bool is_success() const { return status == 0 && signal == 0; }
+    /// The first error that it logged; empty if there is none.
+    std::string cause() const;
 };
 
 std::string to_string(const Ending& ending);
 
-/// Calls `make` just before each job starts, in order, and `ended` after it. No more start once `ended` gives
-/// false. SIGINT and SIGTERM are passed on, and a second one kills. Says whether it was interrupted.
-/// No child outlives the call, or this process.
+/// Calls `make` just before each job starts, in order, and `ended` after it, or with what `make` threw. No
+/// more start once `ended` gives false. SIGINT and SIGTERM are passed on, and a second one kills. Says
+/// whether it was interrupted. No child outlives the call, or this process.
 bool run_jobs(std::size_t count, std::size_t at_a_time, const std::function<Job(std::size_t)>& make,
               const std::function<bool(std::size_t, const Ending&)>& ended);
 

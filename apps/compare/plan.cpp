@@ -1,6 +1,7 @@
 #include "apps/compare/plan.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <sstream>
@@ -134,8 +135,9 @@ public:
         };
         const auto ended = [&](std::size_t i, const Ending& ending) {
             runs[i].values = candidates[i].values;
-            if (ending.is_success() &&
-                std::istringstream{ending.output} >> runs[i].seed >> runs[i].fingerprint) {
+            std::istringstream output{ending.output};
+            if (ending.is_success() && output >> runs[i].seed >> runs[i].fingerprint) {
+                runs[i].inputs.assign(std::istream_iterator<fs::path>{output}, {});
                 runs[i].folder = folder_name(options_, runs[i]);
                 pass_on(ending.errors);
             } else {

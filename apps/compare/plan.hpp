@@ -13,6 +13,7 @@ struct Run {
     std::string fingerprint;
     /// Within `Options::out`.
     std::string folder;
+    std::vector<std::filesystem::path> inputs;
 };
 
 /// Has `spindrift run` validate every one. Those of a combination are next to each other. Throws

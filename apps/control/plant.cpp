@@ -1,7 +1,5 @@
 #include "apps/control/plant.hpp"
 
-#include <unistd.h>
-
 #include "rnic_emu/device.hpp"
 
 namespace spindrift::apps {
@@ -28,14 +26,6 @@ void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy&
                                      .weight = workload.weight,
                                      .is_latency_sensitive = workload.is_latency_sensitive});
         }
-    }
-}
-
-void check_writable(const std::filesystem::path& file) {
-    const bool exists = std::filesystem::exists(file);
-    if (std::filesystem::is_directory(file) ||
-        access((exists ? file : file.parent_path()).c_str(), W_OK) != 0) {
-        throw config::Error{"cannot write " + file.string()};
     }
 }
 

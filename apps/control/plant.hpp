@@ -63,7 +63,4 @@ struct Policy {
 /// that has gone may still have QPs, so it stays, with the default values.
 void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy& to);
 
-/// So that a change is refused before it has replaced any capture. Throws `config::Error`.
-void check_writable(const std::filesystem::path& file);
-
 }  // namespace spindrift::apps

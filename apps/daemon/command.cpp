@@ -1,5 +1,6 @@
 #include "apps/daemon/command.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -57,16 +58,20 @@ void ignore_write_signals() {
     std::signal(SIGXFSZ, SIG_IGN);
 }
 
-OutputFolder begin_run(const Options& options, const std::string& name, log::Level level) {
-    OutputFolder folder = open_output(output_path(options, name));
+void begin_run(const Options& options, const std::string& name, log::Level level) {
     catch_stop_signals();
-    ignore_write_signals();
     if (options.clock == Clock::live) {
         catch_reload_signal();
     }
     log::set_level(level);
     log::begin_run(name);
-    return folder;
+}
+
+void report_capture_problems(std::span<const std::string> problems, Clock clock) {
+    std::ranges::for_each(problems, log::error);
+    if (!problems.empty() && clock != Clock::live) {
+        throw std::runtime_error{"no results were written"};
+    }
 }
 
 bool take_reload_request() {
@@ -99,14 +104,6 @@ std::string with_address_plan(std::string effective_config, std::span<const std:
 
 std::filesystem::path output_path(const Options& options, const std::string& node) {
     return options.out.value_or(std::filesystem::path{"out"} / node);
-}
-
-OutputFolder open_output(const std::filesystem::path& path) {
-    try {
-        return OutputFolder{path};
-    } catch (const std::runtime_error& error) {
-        throw config::Error{error.what()};
-    }
 }
 
 }  // namespace spindrift::apps

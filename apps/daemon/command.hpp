@@ -5,7 +5,6 @@
 
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/options.hpp"
-#include "apps/daemon/output_folder.hpp"
 
 namespace spindrift::apps {
 
@@ -19,10 +18,13 @@ int run_command(std::string_view program, const std::function<ExitStatus()>& bod
 /// A peer that is gone, or a file that cannot grow, then gives an error that can be reported.
 void ignore_write_signals();
 
-/// Opens the output folder of a node or a scenario of this name, and sets up the log. From here on SIGINT and
-/// SIGTERM only show in `stop_signal`, and under the live clock SIGHUP only in `take_reload_request`. Throws
-/// `config::Error`.
-OutputFolder begin_run(const Options& options, const std::string& name, log::Level level);
+/// Sets up the log of a node or a scenario of this name. From here on SIGINT and SIGTERM only show in
+/// `stop_signal`, and under the live clock SIGHUP only in `take_reload_request`.
+void begin_run(const Options& options, const std::string& name, log::Level level);
+
+/// Logs them. Under the virtual clock, where a run can be repeated, it throws: the earlier result is worth
+/// more than one with an incomplete capture.
+void report_capture_problems(std::span<const std::string> problems, Clock clock);
 
 /// 0 until one has come.
 int stop_signal();
@@ -37,8 +39,5 @@ std::string with_address_plan(std::string effective_config, std::span<const std:
 
 /// `--out`, or the default for a node or a scenario of this name.
 std::filesystem::path output_path(const Options& options, const std::string& node);
-
-/// Throws `config::Error`.
-OutputFolder open_output(const std::filesystem::path& path);
 
 }  // namespace spindrift::apps

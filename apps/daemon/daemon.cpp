@@ -20,13 +20,14 @@ std::string help(const Daemon::About& about) {
         about.program, about.purpose, describe_options(), about.examples);
 }
 
-Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, const Options& options) {
+Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, const Options& options, OutputFolder& folder) {
     const NodeConfig& node = daemon.node();
     const Time end = options.duration ? Time{} + *options.duration : Time::never();
-    DaemonPlant plant{daemon, driver, options.config, output_path(options, *node.name)};
+    DaemonPlant plant{daemon, driver, options.config, folder};
     std::optional<ControlPlane> control;
     if (options.clock == Clock::live) {
         control.emplace(plant, *node.name, options, daemon.effective_config(), node.operating);
+        folder.offer_captures();
     }
     driver.start();
     const std::function<bool()> is_idle = [&] { return daemon.is_idle(); };
@@ -63,14 +64,14 @@ private:
     NodeDriver& driver_;
 };
 
-Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options) {
+Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options, OutputFolder& folder) {
     const NodeConfig& node = daemon.node();
     Summary summary{.clock = options.clock, .seed = node.seed, .nodes = {{.name = *node.name}}};
     NodeResult& result = summary.nodes.front();
     {
         const EngineScope scope{daemon, driver};
         daemon.build(driver);
-        daemon.wind_down(driver, supervise(daemon, driver, options));
+        daemon.wind_down(driver, supervise(daemon, driver, options, folder));
         driver.stop();
         summary.elapsed = driver.now() - Time{};
         for (std::size_t index = 0; index < node.ports.size(); ++index) {
@@ -87,6 +88,16 @@ Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options) {
         log::error(fmt::format("{} mbufs were never returned", result.mbufs_leaked));
     }
     return summary;
+}
+
+OutputFolder::Claims claims_of(const NodeConfig& node, const Daemon::Plan& plan) {
+    OutputFolder::Claims claims = claims_of(node);
+    claims.results = {"config.toml", "summary.json"};
+    if (plan.has_flows) {
+        claims.results.insert(claims.results.end(), {"flows.csv", "shares.csv"});
+    }
+    claims.inputs.insert(claims.inputs.end(), plan.input_files.begin(), plan.input_files.end());
+    return claims;
 }
 
 ExitStatus run(Daemon& daemon, const Options& options) {
@@ -113,21 +124,23 @@ ExitStatus run(Daemon& daemon, const Options& options) {
         return status_of(print(with_address_plan(daemon.effective_config(), daemon.address_plan())));
     }
 
-    const OutputFolder folder = begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
+    ignore_write_signals();
+    OutputFolder folder{out, claims_of(daemon.node(), plan)};
+    begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
     const auto driver = options.clock == Clock::live
-                            ? make_live_driver(daemon.node(), plan.placement, plan.packets, out)
-                            : make_replay_driver(daemon.node(), plan.placement, out);
-    Summary summary = run_node(daemon, *driver, options);
+                            ? make_live_driver(daemon.node(), plan.placement, plan.packets, folder)
+                            : make_replay_driver(daemon.node(), plan.placement, folder);
+    Summary summary = run_node(daemon, *driver, options, folder);
     summary.workloads = daemon.workloads(summary.nodes.front());
     summary.tenants = tenant_reports(daemon.tenancy(), summary.workloads);
     const std::vector<std::string> capture_problems = driver->capture_problems();
-    std::ranges::for_each(capture_problems, log::error);
 
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(daemon.report(summary.nodes.front()));
+    report_capture_problems(capture_problems, options.clock);
     std::vector<OutputFolder::File> files{{"config.toml", daemon.effective_config()},
                                           {"summary.json", to_json(summary)}};
-    if (summary.nodes.front().rnic_snapshot) {
+    if (plan.has_flows) {
         files.push_back({"flows.csv", flows_csv(summary.workloads)});
         files.push_back({"shares.csv", daemon.shares_csv()});
     }

@@ -20,6 +20,10 @@ public:
         Placement placement;
         /// How many packets the engines would like to be able to hold.
         std::uint32_t packets = 0;
+        /// It gives flows.csv and shares.csv.
+        bool has_flows = false;
+        /// Beside those of its ports.
+        std::vector<std::filesystem::path> input_files;
     };
 
     enum class Ending : std::uint8_t { finished, duration, signal };

@@ -15,17 +15,16 @@ std::vector<LiveNode> DaemonPlant::nodes() {
 Plant::Draft DaemonPlant::draft(config::Document& document) {
     const std::shared_ptr<Daemon> next = daemon_.blank();
     next->configure(document, file_, Clock::live);
-    check_capture_files(next->node(), folder_, document);
+    check_capture_files(next->node(), folder_.path(), document);
     // A port's place in the file is its number.
     if (names_of(next->node().ports) != names_of(daemon_.node().ports)) {
         throw config::Error{"ports cannot be added, removed or put in another order without a restart"};
     }
-    for (const NodeConfig::Capture& capture : next->node().captures) {
-        check_writable(folder_ / capture.file_name);
-    }
+    folder_.check(claims_of(next->node()).captures);
     return {next->effective_config(), next->node().operating, [this, next] {
                 driver_.rewire(next->node());
                 daemon_.adopt(*next, runtime());
+                folder_.change_captures(claims_of(next->node()).captures);
             }};
 }
 

@@ -7,8 +7,8 @@ namespace spindrift::apps {
 
 class DaemonPlant final : public Plant {
 public:
-    DaemonPlant(Daemon& daemon, NodeDriver& driver, std::filesystem::path file, std::filesystem::path folder)
-        : daemon_(daemon), driver_(driver), file_(std::move(file)), folder_(std::move(folder)) {}
+    DaemonPlant(Daemon& daemon, NodeDriver& driver, std::filesystem::path file, OutputFolder& folder)
+        : daemon_(daemon), driver_(driver), file_(std::move(file)), folder_(folder) {}
 
     dpdk::Runtime& runtime() override { return *driver_.runtime(); }
     std::vector<LiveNode> nodes() override;
@@ -19,7 +19,7 @@ private:
     Daemon& daemon_;
     NodeDriver& driver_;
     std::filesystem::path file_;
-    std::filesystem::path folder_;
+    OutputFolder& folder_;
 };
 
 }  // namespace spindrift::apps

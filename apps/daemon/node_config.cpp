@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 using config::quote;
 
 /// What two ports cannot share, other than the device itself.
-std::vector<std::string> claims_of(const dpdk::DeviceSpec& device) {
+std::vector<std::string> exclusive_parts_of(const dpdk::DeviceSpec& device) {
     std::vector<std::string> claims{"the device " + quote(device.name())};
     if (const auto socket = device.control_socket()) {
         // One memif socket serves several links, which their ids tell apart.
@@ -105,7 +105,8 @@ void check_ports(const std::vector<NodeConfig::Port>& ports, Clock clock, const 
     std::map<std::string, std::string_view> owners;
     for (const NodeConfig::Port& port : ports) {
         check_clock(port, clock, document);
-        for (const std::string& claim : port.device ? claims_of(*port.device) : std::vector<std::string>{}) {
+        for (const std::string& claim :
+             port.device ? exclusive_parts_of(*port.device) : std::vector<std::string>{}) {
             if (const auto [owner, is_new] = owners.emplace(claim, port.name); !is_new) {
                 document.error({"port", port.name, "device"},
                                fmt::format("port {} already has {}", quote(owner->second), claim));
@@ -211,6 +212,33 @@ void check_capture_files(const NodeConfig& node, const fs::path& folder, const c
                     fmt::format("it would replace {}, which port {} uses: rename it, or change --out",
                                 quote(file.string()), quote(port.name)));
             }
+        }
+    }
+}
+
+OutputFolder::Claims claims_of(const NodeConfig& node) {
+    OutputFolder::Claims claims;
+    for (const NodeConfig::Capture& capture : node.captures) {
+        claims.captures.insert(capture.file_name);
+    }
+    for (const NodeConfig::Port& port : node.ports) {
+        if (port.device) {
+            add_claims(*port.device, claims);
+        }
+        if (port.replay) {
+            claims.inputs.push_back(*port.replay);
+        }
+        if (port.record) {
+            claims.recordings.push_back(*port.record);
+        }
+    }
+    return claims;
+}
+
+void add_claims(const dpdk::DeviceSpec& device, OutputFolder::Claims& claims) {
+    for (const auto& [key, path] : device.arguments()) {
+        if (path && (key == "rx_pcap" || key == "tx_pcap")) {
+            (key == "rx_pcap" ? claims.inputs : claims.streams).emplace_back(*path);
         }
     }
 }

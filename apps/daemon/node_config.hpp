@@ -3,6 +3,7 @@
 
 #include "apps/control/keys.hpp"
 #include "apps/daemon/options.hpp"
+#include "apps/daemon/output_folder.hpp"
 #include "common/config/document.hpp"
 #include "common/core/traffic_class.hpp"
 #include "common/dpdk/port.hpp"
@@ -69,6 +70,10 @@ std::string capture_file_name(const std::string& name, const config::Document& d
 /// Refuses a capture that would replace a file which a port reads or writes.
 void check_capture_files(const NodeConfig& node, const std::filesystem::path& folder,
                          const config::Document& document);
+
+/// The node's captures, and the files of its ports.
+OutputFolder::Claims claims_of(const NodeConfig& node);
+void add_claims(const dpdk::DeviceSpec& device, OutputFolder::Claims& claims);
 
 /// The key `name`, or the file's stem, if it can name a folder.
 std::string checked_name(const std::optional<std::string>& given, const std::filesystem::path& file,

@@ -21,7 +21,7 @@ dpdk::Wiring NodeDriver::wiring_in(const NodeConfig& node, PortId port) {
     std::vector<std::filesystem::path> files;
     for (const NodeConfig::Capture& capture : node.captures) {
         if (capture.port == settings.name) {
-            files.push_back(folder_ / capture.file_name);
+            files.push_back(folder_.drafts() / capture.file_name);
         }
     }
     dpdk::Wiring wiring = node.wiring_of(settings);
@@ -29,7 +29,7 @@ dpdk::Wiring NodeDriver::wiring_in(const NodeConfig& node, PortId port) {
     try {
         wiring.in.captures = captures_.open(files);
         if (settings.record) {
-            files.push_back(*settings.record);
+            files.push_back(folder_.draft_of(*settings.record));
         }
         wiring.out.captures = captures_.open(files);
     } catch (const std::runtime_error& error) {

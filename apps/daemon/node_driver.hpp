@@ -70,8 +70,8 @@ public:
     std::vector<std::string> capture_problems() { return captures_.finish(); }
 
 protected:
-    NodeDriver(const NodeConfig& node, std::filesystem::path folder, capture::WhenFull when_full)
-        : node_(node), folder_(std::move(folder)), captures_(when_full) {}
+    NodeDriver(const NodeConfig& node, const OutputFolder& folder, capture::WhenFull when_full)
+        : node_(node), folder_(folder), captures_(when_full) {}
 
     /// Creates the port's captures. Throws `config::Error` if it cannot.
     dpdk::Wiring wire(PortId port, std::optional<Rate> rate);
@@ -84,15 +84,14 @@ private:
 
     const NodeConfig& node_;
     std::map<PortId, std::optional<Rate>> rates_;
-    std::filesystem::path folder_;
+    const OutputFolder& folder_;
     capture::CaptureSet captures_;
 };
 
-/// `node` and `placement` must outlive the driver. Captures go to `folder`.
+/// `node`, `placement` and `folder` must outlive the driver.
 std::unique_ptr<NodeDriver> make_live_driver(const NodeConfig& node, const Placement& placement,
-                                             std::uint32_t engine_packets,
-                                             const std::filesystem::path& folder);
+                                             std::uint32_t engine_packets, const OutputFolder& folder);
 std::unique_ptr<NodeDriver> make_replay_driver(const NodeConfig& node, const Placement& placement,
-                                               const std::filesystem::path& folder);
+                                               const OutputFolder& folder);
 
 }  // namespace spindrift::apps

@@ -30,7 +30,7 @@ std::uint32_t packets_in_faults(const NodeConfig& node) {
 class LiveDriver final : public NodeDriver {
 public:
     LiveDriver(const NodeConfig& node, const Placement& placement, std::uint32_t engine_packets,
-               const std::filesystem::path& folder)
+               const OutputFolder& folder)
         : NodeDriver(node, folder, capture::WhenFull::skip),
           placement_(placement),
           runtime_(placement.dpdk, placement.devices, {engine_packets, packets_in_faults(node)},
@@ -123,8 +123,7 @@ void LiveDriver::log_start() const {
 }  // namespace
 
 std::unique_ptr<NodeDriver> make_live_driver(const NodeConfig& node, const Placement& placement,
-                                             std::uint32_t engine_packets,
-                                             const std::filesystem::path& folder) {
+                                             std::uint32_t engine_packets, const OutputFolder& folder) {
     return std::make_unique<LiveDriver>(node, placement, engine_packets, folder);
 }
 

@@ -23,7 +23,7 @@ std::uint32_t longest_frame(const Placement& placement) {
 
 class ReplayDriver final : public NodeDriver {
 public:
-    ReplayDriver(const NodeConfig& node, const Placement& placement, const std::filesystem::path& folder);
+    ReplayDriver(const NodeConfig& node, const Placement& placement, const OutputFolder& folder);
 
     PortProperties port(std::size_t index) const override {
         return {.mtu = placement_.devices[index].mtu.value_or(dpdk::default_mtu)};
@@ -69,8 +69,7 @@ private:
     Time now_;
 };
 
-ReplayDriver::ReplayDriver(const NodeConfig& node, const Placement& placement,
-                           const std::filesystem::path& folder)
+ReplayDriver::ReplayDriver(const NodeConfig& node, const Placement& placement, const OutputFolder& folder)
     : NodeDriver(node, folder, capture::WhenFull::write),
       placement_(placement),
       pool_(longest_frame(placement)) {
@@ -190,7 +189,7 @@ std::uint64_t ReplayDriver::close() {
 }  // namespace
 
 std::unique_ptr<NodeDriver> make_replay_driver(const NodeConfig& node, const Placement& placement,
-                                               const std::filesystem::path& folder) {
+                                               const OutputFolder& folder) {
     return std::make_unique<ReplayDriver>(node, placement, folder);
 }
 

@@ -24,8 +24,9 @@ std::vector<Flag> flags_of(Command command) {
         all.insert(all.begin(), {"config", "FILE", "the node's TOML file"});
         all.push_back({"version", nullptr, "print the version"});
     } else {
-        all.push_back({"fingerprint", nullptr,
-                       "with --check: print only the seed, and a digest of all that decides the run"});
+        all.push_back(
+            {"fingerprint", nullptr,
+             "with --check: print only the seed, a digest of all that decides the run, and its input files"});
     }
     return all;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include "apps/daemon/log.hpp"
 #include "apps/daemon/rnic_packets.hpp"
@@ -20,6 +21,18 @@ constexpr Duration farewell_limit = seconds(2);
 constexpr Duration last_frames_time = milliseconds(30);
 
 constexpr Duration first_share_interval = milliseconds(100);
+
+std::vector<std::filesystem::path> files_of(std::span<const RnicWorkload> workloads) {
+    std::vector<std::filesystem::path> files;
+    for (const RnicWorkload& workload : workloads) {
+        if (const auto* flows = std::get_if<RnicWorkload::Flows>(&workload.kind)) {
+            files.push_back(flows->file);
+        } else if (const auto* poisson = std::get_if<RnicWorkload::Poisson>(&workload.kind)) {
+            files.push_back(poisson->cdf);
+        }
+    }
+    return files;
+}
 
 }  // namespace
 
@@ -47,8 +60,11 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
         document.no_effect({"port", node().ports.front().name, "tap"}, "under the virtual clock");
     }
     placement.devices.front().mtu = demanded_mtu(settings_.port.mtu);
-    return {std::move(placement),
-            control_packets + settings_.rnic.packets_kept(settings_.classes, settings_.port.nominal_rate())};
+    return {.placement = std::move(placement),
+            .packets = control_packets +
+                       settings_.rnic.packets_kept(settings_.classes, settings_.port.nominal_rate()),
+            .has_flows = true,
+            .input_files = files_of(config_.engine.workloads)};
 }
 
 std::string RnicDaemon::effective_config() const {
@@ -127,9 +143,19 @@ bool RnicDaemon::watch(NodeDriver& driver) {
             log::info(line);
         }
         log_new_errors(snapshot);
+        give_back_memory(snapshot.served.memory_bytes);
         next_progress_ = Time{} + seconds((driver.now() - Time{}) / seconds(1) + 1);
     }
     return !settings_.workloads.empty() && is_finished(driver);
+}
+
+/// The heap would keep what peers' QPs have freed.
+void RnicDaemon::give_back_memory(std::uint64_t served_bytes) {
+    most_served_bytes_ = std::max(most_served_bytes_, served_bytes);
+    if (served_bytes < most_served_bytes_ / 2) {
+        malloc_trim(0);
+        most_served_bytes_ = served_bytes;
+    }
 }
 
 void RnicDaemon::adopt(const Daemon& next, dpdk::Runtime& runtime) {

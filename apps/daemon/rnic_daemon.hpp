@@ -46,6 +46,7 @@ public:
 private:
     bool is_finished(NodeDriver& driver) const;
     void sample_shares(NodeDriver& driver);
+    void give_back_memory(std::uint64_t served_bytes);
     void log_new_errors(const rnic::HostSnapshot& snapshot);
 
     Config config_;
@@ -58,6 +59,8 @@ private:
     ShareSeries shares_;
     FallbackLog fallbacks_;
     Time next_progress_ = Time{} + seconds(1);
+    /// Since the heap was last trimmed.
+    std::uint64_t most_served_bytes_ = 0;
     /// When `--duration` ended the run, if it did.
     std::optional<Time> timed_out_at_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/daemon/node_config.hpp"
 #include "apps/fabric/live_network.hpp"
 
 namespace spindrift::apps {
@@ -23,11 +24,19 @@ bool is_same(const Topology& one, const Topology& other) {
 
 }  // namespace
 
-FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, std::filesystem::path folder)
-    : fabric_(fabric),
-      file_(std::move(file)),
-      folder_(std::move(folder)),
-      policy_(policy_of(fabric.plan().scenario())) {
+OutputFolder::Claims claims_of(const FabricPlan& plan) {
+    OutputFolder::Claims claims{.inputs = plan.input_files()};
+    for (const Cable& cable : plan.cables({})) {
+        claims.captures.insert(cable.captures.begin(), cable.captures.end());
+    }
+    for (const Scenario::Attachment& attachment : plan.scenario().attachments) {
+        add_claims(attachment.device, claims);
+    }
+    return claims;
+}
+
+FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolder& folder)
+    : fabric_(fabric), file_(std::move(file)), folder_(folder), policy_(policy_of(fabric.plan().scenario())) {
     for (NodeId node = 0; node < fabric.plan().topology().node_count(); ++node) {
         if (!fabric.plan().attachment_of(node)) {
             ids_.push_back(node);
@@ -74,15 +83,14 @@ Plant::Draft FabricPlant::draft(config::Document& document) {
     if (!is_same(next->topology(), fabric_.plan().topology())) {
         throw config::Error{"the topology, or its file, has changed, and that needs a restart"};
     }
-    for (const Cable& cable : next->cables(folder_)) {
-        std::ranges::for_each(cable.captures, check_writable);
-    }
+    folder_.check(claims_of(*next).captures);
     return {config::effective_config(next->scenario()), next->scenario().operating,
             [this, next] { adopt(*next); }};
 }
 
 void FabricPlant::adopt(const FabricPlan& next) {
-    fabric_.rewire(next.cables(folder_));
+    fabric_.rewire(next.cables(folder_.drafts()));
+    folder_.change_captures(claims_of(next).captures);
     const Policy policy = policy_of(next.scenario());
     std::map<std::size_t, std::vector<NodeId>> by_lcore;
     std::map<NodeId, switching::Settings> switches;

@@ -2,13 +2,17 @@
 #pragma once
 
 #include "apps/control/plant.hpp"
+#include "apps/daemon/output_folder.hpp"
 #include "apps/fabric/fabric.hpp"
 
 namespace spindrift::apps {
 
+/// Its captures, its input files and those of its devices.
+OutputFolder::Claims claims_of(const FabricPlan& plan);
+
 class FabricPlant final : public Plant {
 public:
-    FabricPlant(Fabric& fabric, std::filesystem::path file, std::filesystem::path folder);
+    FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolder& folder);
 
     dpdk::Runtime& runtime() override;
     std::vector<LiveNode> nodes() override;
@@ -20,7 +24,7 @@ private:
 
     Fabric& fabric_;
     std::filesystem::path file_;
-    std::filesystem::path folder_;
+    OutputFolder& folder_;
     /// Those in whose place no device is attached.
     std::vector<NodeId> ids_;
     Policy policy_;

@@ -1,6 +1,7 @@
 #include "apps/fabric/run_command.hpp"
 
 #include <chrono>
+#include <sstream>
 
 #include <fmt/core.h>
 
@@ -59,19 +60,24 @@ void log_failures(const Summary& summary, ErrorLog& errors) {
 
 ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
                         WallClock::time_point started) {
-    const OutputFolder folder =
-        begin_run(options, *plan.scenario().name, plan.scenario().operating.log_level);
+    OutputFolder::Claims claims = claims_of(plan);
+    claims.results = {"config.toml", "flows.csv",    "report.html", "series.csv",
+                      "shares.csv",  "summary.json", "timing.json"};
+    ignore_write_signals();
+    OutputFolder folder{output_path(options, *plan.scenario().name), std::move(claims)};
+    begin_run(options, *plan.scenario().name, plan.scenario().operating.log_level);
     log::info(overview(plan));
 
     Timing timing{.fingerprint = fingerprint(plan, effective_config, options.duration)};
-    Fabric fabric{plan, folder.path(), options.eal_arguments};
+    Fabric fabric{plan, folder.drafts(), options.eal_arguments};
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
     ErrorLog errors;
     if (options.clock == Clock::live) {
-        FabricPlant plant{fabric, options.config, folder.path()};
+        FabricPlant plant{fabric, options.config, folder};
         ControlPlane control{plant, *plan.scenario().name, options, effective_config,
                              plan.scenario().operating};
+        folder.offer_captures();
         run_to_end(fabric, series, errors, options.duration, &control);
     } else {
         run_to_end(fabric, series, errors, options.duration, nullptr);
@@ -83,10 +89,10 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     const Summary summary = fabric.finish();
     log_lag(plan, lag);
     log_failures(summary, errors);
-    std::ranges::for_each(capture_problems, log::error);
 
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(run_report(summary));
+    report_capture_problems(capture_problems, options.clock);
     std::vector<OutputFolder::File> files;
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
@@ -122,8 +128,12 @@ ExitStatus run(const Options& options) {
     std::ranges::for_each(document.warnings(), log::warning);
     const std::string effective_config = config::effective_config(plan.scenario());
     if (options.action == Options::Action::fingerprint) {
-        return status_of(print(fmt::format("{} {}\n", plan.scenario().seed,
-                                           fingerprint(plan, effective_config, options.duration))));
+        std::ostringstream text;
+        text << plan.scenario().seed << ' ' << fingerprint(plan, effective_config, options.duration) << '\n';
+        for (const std::filesystem::path& input : plan.input_files()) {
+            text << input << '\n';
+        }
+        return status_of(print(text.str()));
     }
     if (options.action == Options::Action::check) {
         if (options.clock == Clock::live) {

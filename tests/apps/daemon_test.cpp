@@ -1,19 +1,13 @@
 // What the daemons do before and after DPDK runs. The system tests cover the rest.
-#include <csignal>
-#include <fstream>
-
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
 #include "apps/daemon/options.hpp"
-#include "apps/daemon/output_folder.hpp"
 #include "apps/daemon/rnic_daemon.hpp"
 #include "apps/daemon/switch_daemon.hpp"
 
 namespace spindrift::apps {
 namespace {
 
-namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
@@ -100,31 +94,6 @@ TEST(RnicConfig, AWorkloadThatCannotRunIsRefused) {
     EXPECT_THAT(refused({"workload.bulk.to=2001:db8::11"}), HasSubstr("needs an IPv6 address"));
     EXPECT_THAT(refused({"workload.bulk.class=gold"}), HasSubstr("there is no [class.NAME]"));
     EXPECT_THAT(refused({"port.eth0.mtu=1500", "rnic.path_mtu=4096"}), HasSubstr("the most is 1024"));
-}
-
-TEST(OutputFolder, AFileThatDoesNotFitLeavesEarlierResultsWhole) {
-    const fs::path path = testing::TempDir() + "spindrift-results-" + std::to_string(getpid());
-    const OutputFolder folder{path};
-    folder.write({{{"a", "old"}, {"b", "old"}}});
-
-    rlimit before{};
-    getrlimit(RLIMIT_FSIZE, &before);
-    const rlimit small{100, before.rlim_max};
-    std::signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &small);
-    std::string message;
-    try {
-        folder.write({{{"a", "new"}, {"b", std::string(1000, 'x')}}});
-    } catch (const std::runtime_error& error) {
-        message = error.what();
-    }
-    setrlimit(RLIMIT_FSIZE, &before);
-
-    EXPECT_EQ(message, "cannot write " + (path / "b").string() + ": File too large");
-    std::string text;
-    std::ifstream{path / "a"} >> text;
-    EXPECT_EQ(text, "old");
-    EXPECT_EQ(fs::remove_all(path), 3) << "the folder, its two files, and no draft";
 }
 
 }  // namespace

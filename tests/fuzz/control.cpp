@@ -34,11 +34,10 @@ public:
         : file_(write_scratch("lab.toml", scenario)),
           document_(config::Document::from_file(file_)),
           plan_(document_, file_, Clock::live),
-          fabric_(plan_, out_, {}),
+          fabric_(plan_, out_.drafts(), {}),
           plant_(fabric_, file_, out_),
           control_(plant_, "lab", {.config = file_}, config::effective_config(plan_.scenario()),
                    plan_.scenario().operating) {
-        fs::create_directory(out_);
         log::set_level(log::Level::error);
         first_config_ = config();
     }
@@ -76,8 +75,11 @@ public:
         if (config() != first_config_) {
             require(ask("\t\treload").starts_with('0'), "the file can always be loaded again");
             require(config() == first_config_, "a reload undoes every change");
-            fs::remove_all(out_);
-            fs::create_directory(out_);
+            for (const fs::path& file : fs::directory_iterator{out_.path()}) {
+                if (file.extension() == ".pcap") {
+                    fs::remove(file);
+                }
+            }
         }
         // Links follow their faults, and captures are written.
         fabric_.run_until(fabric_.now());
@@ -87,7 +89,7 @@ public:
 
 private:
     fs::path file_;
-    fs::path out_ = scratch_path("out");
+    OutputFolder out_{scratch_path("out"), {}};
     config::Document document_;
     FabricPlan plan_;
     Fabric fabric_;
