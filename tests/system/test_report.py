@@ -272,7 +272,8 @@ def test_the_peak_queue_is_that_of_a_port_as_in_the_chart(lab, browser):
     scenario |= workload("incast", "a", from_=[1, 2], to=0, size="300KB")
     scenario |= workload("incast", "b", from_=[3, 4], to=0, size="300KB", class_="other")
     result = run(lab, scenario)
-    charted = max(point["y"] for point in show(browser, result.folder)["Deepest queue over time"]["series"]["leaf → host"])
+    queues = show(browser, result.folder)["Deepest queue over time"]["series"]
+    charted = max(point["y"] for point in queues["leaf → host"])
     port = result.summary["nodes"]["leaf0"]["ports"]["host0"]
     assert max(queue["peak_bytes"] for queue in port["priorities"]) / 1000 < charted
     assert charted <= port["peak_queue_bytes"] / 1000 < charted * 1.2
