@@ -106,6 +106,7 @@ std::string compare_page(const compare::Options& options, std::span<const compar
         combinations.push_back(
             {{"values", run.values},
              {"statuses", tally(own)},
+             {"slowness", compare::slowness_of(own)},
              {"seed", std::to_string(run.seed)},
              {"folder", best->status <= Result::Status::partial ? Json(run.folder) : Json()},
              {"workloads", workloads_data(own)},

@@ -221,6 +221,7 @@ std::string run_page(const FabricPlan& plan, const std::string& overview, const 
                  {"overview", overview},
                  {"ok", summary.ok()},
                  {"partial", summary.is_partial()},
+                 {"warnings", summary.warnings()},
                  {"elapsed_us", summary.elapsed.microseconds()},
                  {"counters", counters_data(summary)},
                  {"times_us", timeline.times_us()},

@@ -4,6 +4,7 @@
 function runHeading(run) {
   const verdict = !run.ok ? "FAILED" : run.partial ? "PARTIAL: stopped early" : "OK";
   heading(run.name, verdict, verdict === "OK", `after ${number(run.elapsed_us / 1000)} ms. ${run.overview}`);
+  document.body.append(...run.warnings.map(warning => html("p", {class: "error"}, warning)));
   const {counters} = run;
   const drops = Object.entries(counters.drops).map(([reason, count]) => `${reason} ${number(count)}`).join(", ");
   document.body.append(table(
