@@ -11,7 +11,7 @@ build_packages=(
 test_packages=(
     python3-pytest python3-scapy tshark iproute2 iputils-ping strace
     ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
-    dpdk chromium
+    dpdk-dev chromium
 )
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
 pyverbs_packages=(python3-pyverbs)
