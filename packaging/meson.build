@@ -4,7 +4,7 @@ doc_folder = get_option('datadir') / 'doc' / 'spindrift'
 install_subdir('../configs', install_dir: data_folder)
 install_subdir('../examples', install_dir: data_folder)
 install_subdir('../docs', install_dir: doc_folder)
-install_data('../README.md', '../LICENSE', install_dir: doc_folder)
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_folder)
 
 foreach name, what : {'switch': 'switch', 'rnic': 'RNIC'}
   configure_file(

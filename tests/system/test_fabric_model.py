@@ -34,8 +34,8 @@ def test_an_idle_fabric_takes_the_time_of_real_framing(lab, size, expected_us):
 
 @pytest.mark.parametrize("op", ["write", "send", "read"])
 @pytest.mark.parametrize("size", [0, 1025, 300_001])
-def test_the_ideal_time_is_what_the_engines_take_at_mixed_rates(lab, op, size):
-    scenario = leaf_spine(2, 2, 1, host_rate="40Gbps", fabric_rate="25Gbps", host_delay="300ns")
+def test_the_ideal_time_of_one_path_is_what_the_engines_take_at_mixed_rates(lab, op, size):
+    scenario = leaf_spine(2, 1, 1, host_rate="40Gbps", fabric_rate="25Gbps", host_delay="300ns")
     scenario |= {"switch.ecn.enabled": False}
     result = run(lab, scenario | workload("stream", from_=0, to=1, size=size, count=1, op=op))
     assert result.summary["workloads"]["w"]["slowdown"]["max"] == pytest.approx(1, abs=1e-6)

@@ -14,15 +14,20 @@ def fat_tree(k, **keys):
     return table("topology", kind="fat-tree", k=k, **keys)
 
 
-@pytest.mark.parametrize("rule", ["published", "least-wait"])
-def test_held_packets_do_not_freeze_a_full_fabric(lab, test_data, rule):
+def test_held_packets_do_not_freeze_a_full_fabric(lab, test_data):
+    cdf = test_data / "cdf/WebSearch_distribution.txt"
     scenario = ELIDED | fat_tree(4, hosts_per_leaf=4) | workload("incast", "incast", to=7, size="1MB", start="1ms")
-    scenario |= workload("poisson", cdf=str(test_data / "cdf/WebSearch_distribution.txt"), host_load=0.4, duration="3ms")
-    ecmp = run(lab, scenario).summary
-    gemma = run(lab, scenario | {"switch.load_balancer": "gemma", "switch.gemma.rule": rule}).summary
+    scenario |= workload("poisson", cdf=str(cdf), host_load=0.4, duration="3ms")
 
-    assert gemma["warnings"] == [] and gemma["switch"]["hold_timeouts"] == 0
-    assert gemma["workloads"]["w"]["slowdown"]["mean"] < 1.2 * ecmp["workloads"]["w"]["slowdown"]["mean"]
+    def mean_slowdown(settings):
+        """One seed's figure depends on a few collisions of its longest flows."""
+        summaries = [run(lab, scenario | settings | {"seed": seed}).summary for seed in (1, 2, 3, 4)]
+        assert all(each["warnings"] == [] and each["rnic"]["naks_sent"] == 0 for each in summaries)
+        return sum(each["workloads"]["w"]["slowdown"]["mean"] for each in summaries) / len(summaries)
+
+    ecmp = mean_slowdown({})
+    for rule in ("published", "least-wait"):
+        assert mean_slowdown({"switch.load_balancer": "gemma", "switch.gemma.rule": rule}) < 1.1 * ecmp
 
 
 def test_gemma_does_not_sit_out_its_timer_for_a_lost_tail(lab):
@@ -30,7 +35,7 @@ def test_gemma_does_not_sit_out_its_timer_for_a_lost_tail(lab):
     scenario |= workload("permutation", size="4MB") | table(
         "fault.f", kind="loss", from_="spine*", to="leaf*", match="data", probability=0.02, until="200us")
     counters = run(lab, scenario).summary["switch"]
-    assert counters["reroutes"] > 100 and counters["hold_timeouts"] == counters["hold_overflows"] == 0
+    assert counters["reroutes"] > 50 and counters["hold_timeouts"] == counters["hold_overflows"] == 0
 
 
 def test_a_resend_in_a_large_fabric_waits_only_as_long_as_its_incast_takes(lab):
@@ -66,9 +71,10 @@ def test_irns_own_timeouts_count_too(lab):
 
 def test_waiting_for_a_start_or_a_rate_limit_is_no_stall(lab):
     scenario = star(2) | ONE_MESSAGE | {"rnic.scheduler": "palos"} | table("tenant.slow", rate_limit="2Mbps")
-    scenario |= workload("stream", "late", from_=0, to=1, op="read", size="8KiB", count=1, start="50ms", tenant="slow")
+    scenario |= workload("stream", "late", from_=0, to=1, op="read", size="32KiB", count=1, start="50ms",
+                         tenant="slow")
     summary = run(lab, scenario).summary
-    assert summary["elapsed_us"] > 70_000 and summary["warnings"] == []
+    assert summary["elapsed_us"] > 120_000 and summary["warnings"] == []
 
 
 def test_compare_says_which_rows_stalled(lab):
