@@ -254,22 +254,18 @@ void Egress::publish_depth(Time now, PortId port) {
     }
 }
 
-/// Charged to its ingress port, a held packet could pause the very link that another flow's tail has to come
-/// by, and two such flows would wait for each other. So it moves to the shared space, or does not wait. A
-/// part of that space stays free, so that the pause thresholds stay above a frame.
+/// A part of the shared space stays free, so that the pause thresholds stay above a frame.
 bool Egress::hold(Packet packet) {
     constexpr std::uint64_t part_kept_free = 16;
-    if (const auto note = packet.note<Note>(); is_lossless(note)) {
-        const Occupancy free = buffer_.free();
-        const Occupancy all = buffer_.capacity();
-        if (free.bytes < all.bytes / part_kept_free + packet.length() ||
-            free.packets <= all.packets / part_kept_free) {
-            return false;
-        }
-        discharge(note.ingress(), note.priority(), {packet.length(), 1}, true);
-        buffer_.take(packet.length());
-        packet.set_note(Note{gateway_port, note.egress(), note.priority()});
+    const Occupancy free = buffer_.free();
+    const Occupancy all = buffer_.capacity();
+    if (free.bytes < all.bytes / part_kept_free + packet.length() ||
+        free.packets <= all.packets / part_kept_free) {
+        return false;
     }
+    const auto note = packet.note<Note>();
+    buffer_.take(packet.length());
+    packet.set_note(Note{gateway_port, note.egress(), note.priority()});
     ++held_;
     return true;
 }

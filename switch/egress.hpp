@@ -59,8 +59,8 @@ public:
         push(note.egress(), queues_[note.egress()][note.priority()], packet, packet.length(), note);
     }
 
-    /// A packet from `landing` is about to wait somewhere, until `release`. False if there is no room for
-    /// that.
+    /// A packet from `landing` is about to wait somewhere, until `release`. It moves to the shared space, and
+    /// the caller owes a `refund` for its note as it was. False if there is no room for that.
     [[nodiscard]] bool hold(Packet packet);
     void release(Packet packet);
     /// A packet that has been charged to the buffer goes no further.

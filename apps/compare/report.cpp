@@ -41,16 +41,20 @@ std::string tally(std::span<const Result> seeds) {
     return text;
 }
 
-void add_combination(const Run& run, std::span<const Result> seeds, std::vector<Row>& rows) {
+void add_combination(const Run& run, std::span<const Result> seeds, bool has_warnings,
+                     std::vector<Row>& rows) {
     const std::vector<WorkloadResult>& workloads = workloads_of(seeds);
     for (std::size_t workload = 0; workload < std::max<std::size_t>(workloads.size(), 1); ++workload) {
         Row& row = rows.emplace_back(run.values);
         row.push_back(workloads.empty() ? "-" : workloads[workload].name);
-        row.push_back(tally(seeds) + slowness_of(seeds));
+        row.push_back(tally(seeds));
         for (std::size_t measure = 0; measure < measures.size(); ++measure) {
             if (!measures[measure].heading.empty()) {
                 row.push_back(mean_and_range(over_seeds(seeds, workload, measure)));
             }
+        }
+        if (has_warnings) {
+            row.push_back(slowness_of(seeds));
         }
     }
 }
@@ -98,9 +102,13 @@ std::string to_table(const Options& options, std::span<const Run> runs, std::spa
             rows.front().emplace_back(measure.heading);
         }
     }
+    const bool has_warnings = !slowness_of(results).empty();
+    if (has_warnings) {
+        rows.front().emplace_back("warnings");
+    }
     const std::size_t seeds = options.runs_per_combination();
     for (std::size_t first = 0; first < runs.size(); first += seeds) {
-        add_combination(runs[first], results.subspan(first, seeds), rows);
+        add_combination(runs[first], results.subspan(first, seeds), has_warnings, rows);
     }
     for (Row& row : rows) {
         std::ranges::transform(row, row.begin(), config::printable);

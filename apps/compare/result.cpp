@@ -54,7 +54,7 @@ std::string slowness_of(std::span<const Result> results) {
             parts.push_back(fmt::format("{} {}", count, name));
         }
     }
-    return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
+    return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 Result read_result(const Options& options, const Run& run) {
@@ -74,8 +74,9 @@ Result read_result(const Options& options, const Run& run) {
     if (is_true("partial")) {
         result.status = Result::Status::partial;
     }
-    result.has_stalled = number_at(summary, "/stalls") > 0;
-    result.is_mostly_timeouts = is_true("mostly_timeouts");
+    const bool is_failed = result.status == Result::Status::failed;
+    result.has_stalled = !is_failed && number_at(summary, "/stalls") > 0;
+    result.is_mostly_timeouts = !is_failed && is_true("mostly_timeouts");
     for (const auto& entry : summary["workloads"].items()) {
         WorkloadResult& workload = result.workloads.emplace_back(WorkloadResult{entry.key()});
         for (std::size_t i = 0; i < measures.size(); ++i) {

@@ -81,7 +81,7 @@ struct Result {
 
 std::string_view to_string(Result::Status status);
 
-/// As in " (2 stalled, 1 mostly timeouts)", or empty.
+/// As in "2 stalled, 1 mostly timeouts", or empty. Runs that failed do not count.
 std::string slowness_of(std::span<const Result> results);
 
 Result read_result(const Options& options, const Run& run);

@@ -188,7 +188,7 @@ Duration longest_read_wait(const rnic::Settings& settings, Rate line_rate, std::
     };
     std::map<rnic::TenantId, double> qp_weights;
     for (const Claim& claim : claims) {
-        const double own_qps = claim.stream != nullptr ? claim.stream->qps : 1;
+        const auto own_qps = static_cast<double>(claim.stream != nullptr ? claim.stream->qps : claim.flows);
         qps += own_qps;
         qp_weights[tenant_of(claim)] += static_cast<double>(claim.keys->weight) * own_qps;
     }

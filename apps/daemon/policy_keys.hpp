@@ -18,6 +18,8 @@ struct Claim {
     const WorkloadKeys* keys = nullptr;
     /// Null unless it is a stream.
     const rnic::workload::StreamSettings* stream = nullptr;
+    /// For any other: the most QPs that it has at one host.
+    std::size_t flows = 1;
 };
 
 /// About how long the scheduler can keep a READ's responses waiting, if all these workloads meet at one port.

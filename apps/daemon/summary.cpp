@@ -109,18 +109,25 @@ double in_ms(Duration duration) {
 
 std::vector<std::string> timeout_warnings(const Summary& summary) {
     std::vector<std::string> warnings;
-    const auto check = [&](Duration timed_out, Duration whole, const std::string& of_what) {
+    const auto check = [&](double timed_out, double whole, std::string_view who, const std::string& of_what) {
         if (timed_out * 2 > whole) {
             warnings.push_back(
-                fmt::format("mostly timeouts: one QP waited out timeouts for {:.3f} of the {:.3f} ms of {}",
-                            in_ms(timed_out), in_ms(whole), of_what));
+                fmt::format("mostly timeouts: {} waited out timeouts for {:.3f} of the {:.3f} ms {}", who,
+                            timed_out * 1e3, whole * 1e3, of_what));
         }
+        return timed_out * 2 > whole;
     };
     constexpr std::size_t most = 8;
     for (const WorkloadReport& workload : summary.workloads) {
         const rnic::workload::Result& totals = workload.totals;
-        if (const auto time = totals.completion_time(); time && totals.ok() && warnings.size() < most) {
-            check(totals.timed_out, *time, "workload " + config::quote(totals.name));
+        const auto time = totals.completion_time();
+        if (!time || !workload.fct_us || !totals.ok() || warnings.size() == most) {
+            continue;
+        }
+        const std::string name = config::quote(totals.name);
+        if (!check(totals.timed_out.seconds(), time->seconds(), "one QP", "of workload " + name)) {
+            check(totals.all_timed_out, workload.fct_us->mean * 1e-6 * static_cast<double>(totals.completed),
+                  "QPs", "that all messages of workload " + name + " took");
         }
     }
     if (warnings.empty()) {
@@ -129,7 +136,7 @@ std::vector<std::string> timeout_warnings(const Summary& summary) {
             longest =
                 std::max(longest, node.rnic_snapshot ? node.rnic_snapshot->counters.longest_timed_out_ns : 0);
         }
-        check(nanoseconds(static_cast<std::int64_t>(longest)), summary.elapsed, "the run");
+        check(static_cast<double>(longest) * 1e-9, summary.elapsed.seconds(), "one QP", "of the run");
     }
     return warnings;
 }

@@ -53,7 +53,7 @@ struct Summary {
     Stalls stalls;
     std::vector<std::string> starvations;
 
-    /// Whether one QP spent most of the run, or of its workload's time, waiting out timeouts.
+    /// Whether timeouts took most of the run, of a workload's time, or of the sum of its FCTs.
     bool is_mostly_timeouts() const;
     /// A sentence for each thing that makes the run's times say little about its mechanisms.
     std::vector<std::string> warnings() const;

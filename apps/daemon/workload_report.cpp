@@ -91,6 +91,7 @@ std::span<MessageRow> WorkloadReport::add(const Result& part) {
     totals.failed += part.failed;
     totals.late += part.late;
     totals.timed_out = std::max(totals.timed_out, part.timed_out);
+    totals.all_timed_out += part.all_timed_out;
     totals.bytes += part.bytes;
     totals.acknowledged_bytes += part.acknowledged_bytes;
     totals.is_partial |= part.is_partial;

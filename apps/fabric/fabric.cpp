@@ -43,6 +43,53 @@ void call_each(Network& network, std::span<const NodeId> nodes,
     }
 }
 
+/// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
+/// A link that is down at the start was never in the routes.
+std::map<Time, std::vector<LinkId>> route_changes(const FabricPlan& plan, std::span<const Cable> cables) {
+    std::map<Time, std::vector<std::pair<LinkId, bool>>> changes;
+    for (LinkId link = 0; link < cables.size(); ++link) {
+        bool is_up = true;
+        for (const LinkState& state : link_changes(cables[link].faults_into_a(), cables[link].rate)) {
+            if (std::exchange(is_up, state.is_up) != state.is_up &&
+                !plan.topology().is_host(cables[link].a.node)) {
+                const Duration delay =
+                    state.at == Time{} ? Duration{} : plan.scenario().topology.reconvergence;
+                changes[state.at + delay].emplace_back(link, is_up);
+            }
+        }
+    }
+    std::map<Time, std::vector<LinkId>> avoided;
+    std::set<LinkId> down;
+    for (const auto& [time, links] : changes) {
+        for (const auto& [link, is_up] : links) {
+            is_up ? void(down.erase(link)) : void(down.insert(link));
+        }
+        avoided[time].assign(down.begin(), down.end());
+    }
+    return avoided;
+}
+
+/// For the whole fabric, and for the first few that cuts make of it: a detour can be the faster way.
+std::vector<IdealTime> ideal_times(const FabricPlan& plan, std::span<const Cable> cables) {
+    constexpr std::size_t most = 16;
+    std::set<std::vector<LinkId>> outages{std::vector<LinkId>{}};
+    for (const auto& [time, down] : route_changes(plan, cables)) {
+        if (outages.size() < most) {
+            outages.insert(down);
+        }
+    }
+    std::vector<IdealTime> ideals;
+    for (const std::vector<LinkId>& down : outages) {
+        Topology topology = plan.at_best_rates();
+        for (const LinkId link : down) {
+            topology.links[link].rate = {};
+        }
+        ideals.emplace_back(topology,
+                            IdealFraming{plan.scenario().rnic.path_mtu, plan.scenario().rnic.ack_every});
+    }
+    return ideals;
+}
+
 }  // namespace
 
 Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
@@ -50,14 +97,14 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
     : plan_(plan),
       topology_(plan.topology()),
       cables_(plan.cables(output_folder)),
-      hosts_(topology_.host_count()) {
+      hosts_(topology_.host_count()),
+      route_changes_(route_changes(plan, cables_)) {
     LiveNetwork* live = make_network(std::move(eal_arguments));
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         if (!plan.attachment_of(host)) {
             add_host(emulated_.emplace_back(host));
         }
     }
-    schedule_route_changes();
     if (const auto first = route_changes_.extract(Time{})) {
         avoided_links_ = first.mapped();
     }
@@ -166,30 +213,6 @@ void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destina
                     [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
 }
 
-/// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
-/// A link that is down at the start was never in the routes.
-void Fabric::schedule_route_changes() {
-    std::map<Time, std::vector<std::pair<LinkId, bool>>> changes;
-    for (LinkId link = 0; link < cables_.size(); ++link) {
-        bool is_up = true;
-        for (const LinkState& state : link_changes(cables_[link].faults_into_a(), cables_[link].rate)) {
-            if (std::exchange(is_up, state.is_up) != state.is_up &&
-                !topology_.is_host(cables_[link].a.node)) {
-                const Duration delay =
-                    state.at == Time{} ? Duration{} : plan_.scenario().topology.reconvergence;
-                changes[state.at + delay].emplace_back(link, is_up);
-            }
-        }
-    }
-    std::set<LinkId> down;
-    for (const auto& [time, links] : changes) {
-        for (const auto& [link, is_up] : links) {
-            is_up ? void(down.erase(link)) : void(down.insert(link));
-        }
-        route_changes_[time].assign(down.begin(), down.end());
-    }
-}
-
 LiveNetwork& Fabric::live_network() {
     return dynamic_cast<LiveNetwork&>(*network_);
 }
@@ -197,8 +220,8 @@ LiveNetwork& Fabric::live_network() {
 void Fabric::rewire(std::vector<Cable> cables) {
     live_network().rewire(cables);
     cables_ = std::move(cables);
-    route_changes_ = {{Time{}, {}}};
-    schedule_route_changes();
+    route_changes_ = route_changes(plan_, cables_);
+    route_changes_.try_emplace(Time{});
     // Of the changes that are past, only the last counts.
     const auto future = route_changes_.upper_bound(now());
     if (const std::vector<LinkId>& down = std::prev(future)->second; down != avoided_links_) {
@@ -357,13 +380,20 @@ Summary Fabric::finish() {
             }
         }
     }
-    const IdealTime ideal{plan_.at_best_rates(), {scenario.rnic.path_mtu, scenario.rnic.ack_every}};
+    const std::vector<IdealTime> ideals = ideal_times(plan_, cables_);
     summary.workloads =
         merge_results(scenario.workloads, plan_.workloads(), snapshots,
                       [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation,
                           bool has_immediate, bool is_one_way) {
                           const IdealMessage message{ideal_op(operation), bytes, has_immediate};
-                          return is_one_way ? ideal.one_way(from, to, message) : ideal.fct(from, to, message);
+                          Duration least{INT64_MAX};
+                          for (const IdealTime& ideal : ideals) {
+                              if (ideal.has_path(from, to)) {
+                                  least = std::min(least, is_one_way ? ideal.one_way(from, to, message)
+                                                                     : ideal.fct(from, to, message));
+                              }
+                          }
+                          return least;
                       });
     summary.tenants = tenant_reports(Tenancy::of(scenario.rnic, scenario.workload_keys()), summary.workloads);
     // The virtual clock's run is judged at its samples, and so goes on a little past its last message.

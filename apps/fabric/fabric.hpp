@@ -73,7 +73,6 @@ private:
     LiveNetwork* make_network(std::vector<std::string> eal_arguments);
     void add_host(NodeId host);
     void add_switch(NodeId node, const Routing& routing, const LiveNetwork* live);
-    void schedule_route_changes();
     void change_routes(const std::vector<LinkId>& down);
     /// Calls `probe(node, port, now)` where each engine runs, and then `visit` here.
     template <typename Probe>

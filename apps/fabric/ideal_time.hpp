@@ -24,6 +24,10 @@ class IdealTime {
 public:
     IdealTime(const Topology& topology, const IdealFraming& framing);
 
+    bool has_path(NodeId from, NodeId to) const {
+        return !paths_.between(hosts_[from].leaf_index, hosts_[to].leaf_index).fastest.empty();
+    }
+
     /// From the post until the last bit of the last ACK or READ response is at the requester. The two are
     /// different hosts. Any thread may call it.
     Duration fct(NodeId requester, NodeId responder, const IdealMessage& message) const;

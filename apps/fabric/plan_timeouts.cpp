@@ -15,6 +15,20 @@ Duration time_for(Rate rate, std::uint64_t bytes) {
     return rate.time_for(std::min(bytes, rate.bytes_in(longest_timeout).count));
 }
 
+/// Seven retries are all sent within 23 timeouts. That is to outlast a cut that heals, or that routes go
+/// round.
+Duration outlasting_cuts(const Scenario& scenario) {
+    Duration longest;
+    for (const Fault& fault : scenario.faults) {
+        if (std::holds_alternative<Down>(fault.effect)) {
+            longest =
+                std::max(longest, std::min(fault.until.value_or(fault.at) - fault.at, longest_timeout * 20) +
+                                      scenario.topology.reconvergence);
+        }
+    }
+    return longest / 20;
+}
+
 }  // namespace
 
 Rate FabricPlan::slowest_rate() const {
@@ -56,12 +70,22 @@ void FabricPlan::derive_timeouts(config::Document& document) {
         claims.push_back({&workload, stream != nullptr ? &stream->messages : nullptr});
         has_unplanned_traffic |= std::holds_alternative<PoissonKeys>(workload.kind);
     }
+    for (const WorkloadPlan::Host& host : workloads_.hosts) {
+        for (std::size_t part = 0; part < host.settings.size(); ++part) {
+            if (const auto* list = std::get_if<rnic::workload::FlowListSettings>(&host.settings[part].kind)) {
+                std::size_t& flows = claims[host.workloads[part]].flows;
+                flows = std::max(flows, list->flows.size());
+            }
+        }
+    }
     const Rate slowest = slowest_rate();
     const Duration read_wait = longest_read_wait(rnic, slowest, claims, scenario_.changes);
     if (!document.is_set({"rnic", "ack_timeout"})) {
         const Duration backlog = longest_backlog(topology_, workloads_, limits) +
                                  time_for(slowest, has_unplanned_traffic ? one_path : 0);
-        const Duration wanted = std::min(longest_round_trip() * 2 + backlog + read_wait, longest_timeout);
+        const Duration wanted =
+            std::min(std::max(longest_round_trip() * 2 + backlog + read_wait, outlasting_cuts(scenario_)),
+                     longest_timeout);
         // A live node can lose its CPU for far longer, so there a daemon's timeout is the least.
         rnic.ack_timeout = std::max(microseconds(wanted / microseconds(1)),
                                     clock_ == Clock::live ? rnic.ack_timeout : least_ack_timeout);

@@ -46,7 +46,7 @@ using Hops = std::vector<std::vector<Hop>>;
 Hops hops_between_switches(const Topology& topology) {
     Hops hops(topology.switch_count());
     for (const Link& link : topology.links) {
-        if (!topology.is_host(link.a.node)) {
+        if (!topology.is_host(link.a.node) && link.rate > Rate{}) {
             const std::uint32_t a = link.a.node - topology.host_count();
             const std::uint32_t b = link.b.node - topology.host_count();
             const double bit_time = 1 / link.rate.gbps();

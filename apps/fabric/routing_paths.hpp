@@ -28,6 +28,7 @@ public:
     /// More only occur where nearly every link has a rate and a delay of its own.
     static constexpr std::size_t max_choices = 16;
 
+    /// A link without a rate is down.
     explicit FastestPaths(const Topology& topology);
 
     const Ways& between(std::uint32_t leaf_index, std::uint32_t other_index) const {

@@ -30,7 +30,6 @@ public:
         while (fabric_.now() < end && stop_signal() == 0) {
             advance_to(std::min(series_.next_sample(), end));
             series_.sample(fabric_);
-            watch_.sample(fabric_, series_.progress());
             if (!only_serves && fabric_.have_workloads_ended()) {
                 return;
             }
@@ -50,8 +49,12 @@ private:
     void advance_to(Time end) {
         while (fabric_.now() < end && stop_signal() == 0) {
             const auto started = WallClock::now();
-            fabric_.run_until(std::min(
-                end, std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event())));
+            const Time slice_end =
+                std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event());
+            fabric_.run_until(std::min({end, watch_.next_sample(), slice_end}));
+            if (fabric_.now() >= watch_.next_sample()) {
+                watch_.sample(fabric_);
+            }
             if (control_ != nullptr) {
                 control_->serve();
             }

@@ -29,12 +29,12 @@ Duration stall_threshold(const FabricPlan& plan) {
 
 StallWatch::StallWatch(const FabricPlan& plan) : plan_(plan), threshold_(stall_threshold(plan)) {}
 
-void StallWatch::sample(Fabric& fabric, std::span<const rnic::workload::Progress> progress) {
+void StallWatch::sample(Fabric& fabric) {
+    next_sample_ = fabric.now() + std::max(threshold_ / 16, (fabric.now() - Time{}) / 512);
     const rnic::Counters counters = fabric.rnic_counters();
-    std::uint64_t delivered = counters.received_bytes;
-    for (const rnic::workload::Progress& workload : progress) {
-        delivered += workload.done + workload.acknowledged_bytes;
-    }
+    // An empty message shows in its ACK, and a device's deliveries only in its answers.
+    const std::uint64_t delivered = counters.received_bytes + counters.acks_sent +
+                                    (plan_.scenario().attachments.empty() ? 0 : counters.rx_packets);
     if (std::exchange(delivered_, delivered) != delivered || !fabric.has_work_in_flight()) {
         stalled_since_ = Time::never();
         counted_ = {};

@@ -10,8 +10,9 @@ class StallWatch {
 public:
     explicit StallWatch(const FabricPlan& plan);
 
-    /// It sees no more than its samples do, so a stall counts as up to two of their intervals too short.
-    void sample(Fabric& fabric, std::span<const rnic::workload::Progress> progress);
+    /// A stall counts as up to two of the intervals too short. They grow with the run, to bound their cost.
+    Time next_sample() const { return next_sample_; }
+    void sample(Fabric& fabric);
 
     /// Where starvation is why the workload's QPs ran out of retries, its errors say so.
     void explain(rnic::workload::Result& result) const;
@@ -36,6 +37,7 @@ private:
 
     const FabricPlan& plan_;
     Duration threshold_;
+    Time next_sample_;
     std::uint64_t delivered_ = 0;
     std::uint64_t timeouts_ = 0;
     Time stalled_since_ = Time::never();

@@ -80,6 +80,8 @@ struct Result {
 
     /// The most time that one of its QPs spent waiting out timeouts.
     Duration timed_out;
+    /// The sum over all of them, in seconds.
+    double all_timed_out = 0;
 
     /// For a workload with a duration: what was acknowledged within it.
     struct Window {

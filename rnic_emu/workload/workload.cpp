@@ -82,6 +82,7 @@ void Workload::count_verdict(std::optional<std::uint64_t> corrupt_bytes) {
 void Workload::count_closed(const Flow& flow) {
     closed_bytes_ += flow.completed_bytes;
     totals_.timed_out = std::max(totals_.timed_out, flow.timed_out);
+    totals_.all_timed_out += flow.timed_out.seconds();
     count_verdict(flow.has_verdict ? std::optional{flow.corrupt_bytes} : std::nullopt);
     if (!flow.error.empty()) {
         add_error(totals_.errors, flow.error);

@@ -63,9 +63,7 @@ void HoldQueues::take(Time now, const Transit& transit, MoveMark mark, Time dead
         flow->queue = suspend(origin, deadline);
     }
     if (mark.role == MoveMark::Role::follower) {
-        if (flow->queue != none && egress_.hold(transit.packet)) {
-            ++context_.counters.held_packets;
-            queues_[flow->queue].packets.push_back(transit.packet);
+        if (flow->queue != none && hold(now, flow->queue, transit.packet)) {
             return;
         }
         ++(flow->queue != none ? context_.counters.hold_overflows : context_.counters.hold_queue_shortages);
@@ -73,6 +71,24 @@ void HoldQueues::take(Time now, const Transit& transit, MoveMark mark, Time dead
     }
     egress_.land(transit.packet);
     open(now, *flow, origin);
+}
+
+/// A packet counts against its link for two waits in its queue: one for now, and one for after its release.
+/// If it counted until the tail came, it could pause the link that another flow's tail has to come by, and
+/// two flows would wait for each other. If it did not count, an incast would escape PFC by moving.
+bool HoldQueues::hold(Time now, QueueId id, Packet packet) {
+    const auto note = packet.note<Note>();
+    if (!egress_.hold(packet)) {
+        return false;
+    }
+    ++context_.counters.held_packets;
+    queues_[id].packets.push_back(packet);
+    if (const Duration wait = egress_.wait_in_queue(note.egress(), note.priority()) * 2; wait > Duration{}) {
+        refunds_.push({now + wait, packet.length(), note.ingress(), note.priority()});
+    } else {
+        egress_.refund(note.ingress(), note.priority(), packet.length());
+    }
+    return true;
 }
 
 /// It can be any number of moves late, so it never begins a phase.
@@ -134,6 +150,9 @@ void HoldQueues::set_deadline(FlowKey flow, Time deadline) {
 }
 
 void HoldQueues::advance(Time now) {
+    for (; !refunds_.empty() && refunds_.top().due <= now; refunds_.pop()) {
+        egress_.refund(refunds_.top().ingress, refunds_.top().priority, refunds_.top().length);
+    }
     while (const auto id = timers_.pop_expired(now)) {
         ++context_.counters.hold_timeouts;
         Flow& flow = *flows_.find(queues_[*id].origin.flow);

@@ -2,6 +2,8 @@
 // until the old path's tail has passed, or a timer or a full buffer ends the wait.
 #pragma once
 
+#include <queue>
+
 #include "common/core/timer_queue.hpp"
 #include "switch/balance/control_frames.hpp"
 #include "switch/balance/flow_table.hpp"
@@ -42,7 +44,9 @@ public:
     void set_deadline(FlowKey flow, Time deadline);
 
     void advance(Time now);
-    Time next_deadline() const { return timers_.next_deadline(); }
+    Time next_deadline() const {
+        return std::min(timers_.next_deadline(), refunds_.empty() ? Time::never() : refunds_.top().due);
+    }
 
 private:
     using QueueId = TimerQueue::Id;
@@ -69,6 +73,17 @@ private:
         RingQueue<Packet> packets;
     };
 
+    /// What a held packet's link is still charged with.
+    struct Refund {
+        Time due;
+        std::uint32_t length = 0;
+        PortId ingress = 0;
+        Priority priority = 0;
+
+        auto operator<=>(const Refund&) const = default;
+    };
+
+    bool hold(Time now, QueueId id, Packet packet);
     Flow* enter(Time now, FlowKey key, std::uint8_t phase);
     QueueId suspend(const Origin& origin, Time deadline);
     void resume(Flow& flow);
@@ -85,6 +100,7 @@ private:
     std::vector<QueueId> free_;
     std::vector<std::uint32_t> in_use_;  ///< By port.
     TimerQueue timers_;
+    std::priority_queue<Refund, std::vector<Refund>, std::greater<>> refunds_;
 };
 
 }  // namespace spindrift::switching

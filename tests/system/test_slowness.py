@@ -30,6 +30,13 @@ def test_held_packets_do_not_freeze_a_full_fabric(lab, test_data):
         assert mean_slowdown({"switch.load_balancer": "gemma", "switch.gemma.rule": rule}) < 1.1 * ecmp
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_incast_does_not_escape_pfc_by_moving(lab, seed):
+    scenario = ELIDED | leaf_spine(4, 4, 4) | {"seed": seed, "rnic.path_mtu": 4096, "switch.load_balancer": "gemma"}
+    summary = run(lab, scenario | workload("incast", to=0, size="4MB")).summary
+    assert summary["switch"]["held_packets"] > 1000 and summary["rnic"]["retransmitted_packets"] == 0
+
+
 def test_gemma_does_not_sit_out_its_timer_for_a_lost_tail(lab):
     scenario = ELIDED | leaf_spine(2, 4, 8) | {"switch.load_balancer": "gemma", "switch.gemma.threshold": 8}
     scenario |= workload("permutation", size="4MB") | table(
@@ -47,7 +54,7 @@ def test_a_resend_in_a_large_fabric_waits_only_as_long_as_its_incast_takes(lab):
 
 @pytest.mark.parametrize("topology", [star(2), fat_tree(8), fat_tree(8, host_rate="10Gbps")], ids=str)
 def test_a_lost_tail_costs_the_same_in_any_fabric_and_is_reported(lab, topology):
-    result = run(lab, topology | ONE_MESSAGE | LOST_TAIL)
+    result = run(lab, topology | ONE_MESSAGE | LOST_TAIL | {"series.interval": "5ms"})
     summary = result.summary
 
     assert summary["workloads"]["w"]["timed_out_us"] == 4194.304
@@ -61,6 +68,17 @@ def test_a_workload_of_timeouts_is_named_beside_one_that_keeps_the_fabric_busy(l
     busy = workload("stream", "busy", from_=2, to=3, duration="20ms")
     summary = run(lab, ELIDED | star(4, rate="10Gbps") | ONE_MESSAGE | LOST_TAIL | busy).summary
     assert summary["stalls"] == 0 and len(summary["warnings"]) == 1 and 'workload "w"' in summary["warnings"][0]
+
+
+def test_a_ring_whose_qps_time_out_in_turn_is_mostly_timeouts(lab):
+    scenario = ELIDED | leaf_spine(4, 4, 4) | workload("allreduce", size="64KiB") | {"rnic.path_mtu": 4096}
+    summary = run(lab, scenario | table("fault.f", kind="loss", from_="host*", to="leaf*", probability=0.05)).summary
+    assert summary["workloads"]["w"]["timed_out_us"] * 2 < summary["elapsed_us"] and summary["mostly_timeouts"]
+
+
+def test_retries_outlast_a_cut_that_heals(lab):
+    cut = table("fault.cut", kind="down", from_="leaf0", to="host1", until="2s")
+    assert 2e6 < run(lab, star(2) | ONE_MESSAGE | cut).summary["elapsed_us"] < 2.4e6
 
 
 def test_irns_own_timeouts_count_too(lab):
@@ -80,7 +98,7 @@ def test_waiting_for_a_start_or_a_rate_limit_is_no_stall(lab):
 def test_compare_says_which_rows_stalled(lab):
     lab.write("tail.toml", as_toml(star(2) | ONE_MESSAGE | LOST_TAIL))
     lines = lab.run(SPINDRIFT, "compare", "tail.toml", "--vary", "fault.f.psn=2,9").stdout.splitlines()
-    assert ["1 ok (1 stalled, 1 mostly timeouts)" in line for line in lines[1:3]] == [False, True]
+    assert [line.endswith("1 stalled, 1 mostly timeouts") for line in lines[1:3]] == [False, True]
 
 
 @pytest.mark.parametrize("streams", [[(0, 1, 60_000)], [(0, 1, 3000), (2, 1, 3000), (0, 3, 3000)]], ids=["one", "three"])
@@ -91,6 +109,12 @@ def test_reads_on_many_qps_wait_for_their_turn(lab, streams):
                              count=qps)
     summary = run(lab, scenario).summary
     assert summary["rnic"]["retransmitted_packets"] == 0 and summary["warnings"] == []
+
+
+def test_a_read_waits_for_the_flows_of_its_responder(lab):
+    lab.write("flows.csv", "src,dst,bytes,start_us\n" + "1,2,8192,0\n" * 9000)
+    scenario = ELIDED | star(3, rate="1Gbps") | {"rnic.path_mtu": 4096} | workload("flows", "many", file="flows.csv")
+    assert run(lab, scenario | workload("stream", from_=0, to=1, op="read", count=1)).summary["rnic"]["timeouts"] == 0
 
 
 @pytest.mark.parametrize("senders, port", [([1], "host1:leaf0"), ([2, 3], "leaf0:host0")], ids=["rnic", "switch"])
@@ -142,3 +166,11 @@ def test_the_ideal_time_is_one_floor_for_every_scheme(lab, topology):
     assert len({tuple(row["ideal_us"] for row in rows) for rows in runs}) == 1
     for rows in zip(*runs):
         assert 1 <= min(float(row["fct_us"]) / float(row["ideal_us"]) for row in rows) < 1.15
+
+
+def test_a_faster_detour_sets_the_ideal_time(lab):
+    links = ["0 2 100Gbps", "1 3 100Gbps", "2 3 10Gbps", "2 4 100Gbps", "3 4 100Gbps"]
+    lab.write("net.txt", "5 3 5\n2 3 4\n" + "".join(f"{link} 1us 0\n" for link in links))
+    scenario = table("topology", kind="file", file="net.txt") | workload("incast", to=1, size="1MB")
+    summary = run(lab, scenario | table("fault.cut", kind="down", from_="leaf0", to="leaf1")).summary
+    assert summary["workloads"]["w"]["slowdown"]["max"] == pytest.approx(1, abs=1e-6)

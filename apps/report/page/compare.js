@@ -89,7 +89,7 @@ function comparisonTable({axes, combinations}) {
   const link = ({folder, seed}) =>
     folder === null ? "–" : html("a", {href: `./${encodeURIComponent(folder)}/report.html`}, `seed ${seed}`);
   const rows = combinations.flatMap(each => (each.workloads.length ? each.workloads : [{name: "–"}]).map(workload =>
-    [...each.values, workload.name, tally(each.statuses) + each.slowness, link(each),
+    [...each.values, workload.name, tally(each.statuses) + (each.slowness && ` (${each.slowness})`), link(each),
      ...MEASURES.map(({key}) => cell(workload[key]))]));
   const labels = columns => columns.map(({label}) => label);
   return table([...labels(axes), "Workload", "Runs", "Report", ...labels(MEASURES)], rows, axes.length + 3);

@@ -53,8 +53,8 @@ Outcome run(const std::string& scenario) {
     Fabric fabric{plan, {}, {}};
     StallWatch watch{plan};
     while (!fabric.have_workloads_ended() && !fabric.has_drained() && fabric.now() < Time{} + seconds(2)) {
-        fabric.run_until(fabric.now() + microseconds(100));
-        watch.sample(fabric, fabric.progress());
+        fabric.run_until(watch.next_sample());
+        watch.sample(fabric);
     }
     Outcome outcome{.rnics = fabric.rnic_counters()};
     outcome.summary = fabric.finish();

@@ -318,11 +318,11 @@ TEST(IdealTime, TakesThePathThatIsFastestForTheSize) {
                                         "[topology.link.b]\nto='spine1'\n" + lengthy),
                          {}};
     const IdealTime near{leaf_spine(2, 1, 1, "fabric_" + narrow), {}};
-    const IdealTime wide{leaf_spine(2, 1, 1, "fabric_" + lengthy), {}};
     EXPECT_EQ(both.fct(0, 1, {Op::write, 64}), near.fct(0, 1, {Op::write, 64}));
-    // The data takes the wide path, and the ACK the near one.
-    EXPECT_EQ(both.fct(0, 1, {Op::write, 1 << 20}),
-              wide.fct(0, 1, {Op::write, 1 << 20}) - microseconds(18) + Duration{80 - 8} * 2 * 86);
+    // Together the paths are wider than the last link, which is busy from the first frame by the near one on.
+    const Duration first = microseconds(4) + Duration{8 + 80 + 80} * 1122;
+    const Duration ack = microseconds(4) + Duration{8 + 80} * 2 * 86;
+    EXPECT_EQ(both.fct(0, 1, {Op::write, 1 << 20}), first + Duration{8} * (1024 * 1106 + 16) + ack);
 }
 
 }  // namespace
