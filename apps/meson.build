@@ -41,6 +41,7 @@ daemon = declare_dependency(
       'daemon/rnic_report.cpp',
       'daemon/rnic_workloads.cpp',
       'daemon/share_series.cpp',
+      'daemon/size_units.cpp',
       'daemon/summary.cpp',
       'daemon/switch_daemon.cpp',
       'daemon/table.cpp',

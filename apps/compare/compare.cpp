@@ -8,11 +8,13 @@
 #include "apps/compare/report.hpp"
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
-#include "apps/daemon/output_folder.hpp"
+#include "apps/daemon/output_upkeep.hpp"
 #include "apps/report/compare_page.hpp"
 
 namespace spindrift::apps::compare {
 namespace {
+
+constexpr const char* log_name = "run.log";
 
 class Comparison {
 public:
@@ -77,16 +79,20 @@ public:
     }
 
 private:
-    std::filesystem::path log_of(std::size_t run) const {
-        return options_.out / runs_[run].folder / "run.log";
-    }
+    std::filesystem::path folder_of(std::size_t run) const { return options_.out / runs_[run].folder; }
+    std::filesystem::path log_of(std::size_t run) const { return folder_of(run) / log_name; }
 
     Job prepare(std::size_t run) const {
-        OutputFolder{options_.out / runs_[run].folder, {.streams = {log_of(run)}}}.set_changed_files_aside();
+        OutputFolder::Claims log{.results = {log_name}, .inputs = runs_[run].inputs};
+        log.inputs.push_back(options_.scenario);
+        make_way(folder_of(run), log);
+        // This refuses a log that is an input, and gives the folder its list.
+        const OutputFolder claimed{folder_of(run), {.streams = {log_of(run)}, .inputs = log.inputs}};
         return {command_of(options_, runs_[run]), log_of(run)};
     }
 
     void record(std::size_t run, const Ending& ending, std::size_t ended) {
+        seal_stream(folder_of(run), log_name, ending.errors);
         Result& result = results_[run] = read_result(options_, runs_[run]);
         // A run that ends without results leaves the earlier ones.
         if (!ending.is_success() && !result.is_finished()) {

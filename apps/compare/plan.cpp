@@ -204,7 +204,7 @@ std::vector<Run> plan_runs(const Options& options) {
 std::vector<std::string> command_of(const Options& options, const Run& run) {
     std::vector<std::string> command =
         base_command(options, assignments(options, run.values, std::to_string(run.seed)));
-    command.insert(command.end(), {"--out", fs::absolute(options.out / run.folder)});
+    command.insert(command.end(), {"--make-way", "--out", fs::absolute(options.out / run.folder)});
     return command;
 }
 

@@ -5,8 +5,10 @@
 #include <fmt/core.h>
 
 #include "apps/daemon/dialects.hpp"
-#include "apps/daemon/file_rows.hpp"
+#include "apps/daemon/size_units.hpp"
 #include "apps/daemon/traffic_files.hpp"
+#include "common/config/numerals.hpp"
+#include "common/config/text.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -21,23 +23,30 @@ constexpr Dialect::File cdf = Dialect::File::cdf;
 const Names cumulative_names{"cdf", "ecdf", "cumulative", "cum", "cumul", "percentile", "quantile"};
 const Names share_names{"share", "probability", "prob", "percent", "percentage", "pct", "fraction", "%", "p"};
 const Names size_names{"size", "sizes", "flowsize", "length"};
-const Names byte_names{"bytes", "byte", "b"};
-const Names packet_names{"packets", "pkts"};
 const Names vague_names{"value", "x"};
-const Names multiple_names{"kb", "kib", "mb", "mib", "gb", "gib"};
 
-std::optional<std::string> word_among(const Header::Words& words, Names names) {
-    const auto found = std::ranges::find_first_of(words, names);
-    return found != words.end() ? std::optional{*found} : std::nullopt;
+using NameTest = std::function<bool(const Header::Words&)>;
+
+NameTest has_word(Names names) {
+    return [names](const Header::Words& words) {
+        return std::ranges::find_first_of(words, names) != words.end();
+    };
 }
 
-/// The columns that have a name from the first list that any has.
-std::vector<std::size_t> columns_named(const Header& header, std::initializer_list<Names> lists,
+NameTest has_unit(SizeUnit::Kind kind, bool is_byte = false) {
+    return [=](const Header::Words& words) {
+        const auto unit = size_unit_in(words);
+        return unit && unit->kind == kind && unit->is_byte() == is_byte;
+    };
+}
+
+/// The columns that pass the first test that any passes.
+std::vector<std::size_t> columns_named(const Header& header, std::initializer_list<NameTest> tests,
                                        std::span<const std::size_t> taken = {}) {
     std::vector<std::size_t> columns;
-    for (const auto* names = lists.begin(); names != lists.end() && columns.empty(); ++names) {
+    for (const auto* test = tests.begin(); test != tests.end() && columns.empty(); ++test) {
         for (std::size_t column = 0; column < header.names.size(); ++column) {
-            if (word_among(header.names[column], *names) && std::ranges::count(taken, column) == 0) {
+            if ((*test)(header.names[column]) && std::ranges::count(taken, column) == 0) {
                 columns.push_back(column);
             }
         }
@@ -46,12 +55,15 @@ std::vector<std::size_t> columns_named(const Header& header, std::initializer_li
 }
 
 std::vector<std::size_t> share_columns(const Header& header) {
-    return columns_named(header, {cumulative_names, share_names});
+    return columns_named(header, {has_word(cumulative_names), has_word(share_names)});
 }
 
 std::vector<std::size_t> size_columns(const Header& header) {
-    return columns_named(header, {size_names, byte_names, multiple_names, packet_names, vague_names},
-                         share_columns(header));
+    return columns_named(
+        header,
+        {has_word(size_names), has_unit(SizeUnit::Kind::bytes, true), has_unit(SizeUnit::Kind::bytes),
+         has_unit(SizeUnit::Kind::packets), has_unit(SizeUnit::Kind::unknown), has_word(vague_names)},
+        share_columns(header));
 }
 
 /// A title such as "Flow size CDF" has the words of a header, but not the shape of the rows.
@@ -70,39 +82,73 @@ bool is_near(double share, double end) {
     return std::abs(share / end - 1) < 1e-5;
 }
 
+/// Those that some number of the file can only have as its decimal mark.
+std::string decimal_marks_in(TextLines lines) {
+    std::string marks;
+    while (lines.next()) {
+        for (const std::string& field : lines.fields()) {
+            if (const char mark = config::decimal_mark_of(config::plain_digits(field));
+                mark != 0 && marks.find(mark) == std::string::npos) {
+                marks += mark;
+            }
+        }
+    }
+    return marks;
+}
+
+/// Whether `word` stands in brackets at the end of a name, as a unit does.
+bool is_bracketed(const TextLines& header, const std::string& word) {
+    return std::ranges::any_of(header.fields(), [&](std::string field) {
+        std::ranges::transform(field, field.begin(),
+                               [](unsigned char letter) { return std::tolower(letter); });
+        return field.ends_with('(' + word + ')') || field.ends_with('[' + word + ']');
+    });
+}
+
 class Reader {
 public:
-    explicit Reader(TextLines lines) : header_(header_of(lines)), rows_(std::move(lines)) {
+    explicit Reader(TextLines lines)
+        : header_(header_of(lines)), rows_(lines), decimal_marks_(decimal_marks_in(lines)) {
         header_ ? find_named_columns() : find_unnamed_columns();
+        if (!unit_) {
+            find_unit_in_titles(std::move(lines));
+        }
+        if (mean_ && !unit_ && mean_->number(0, "the mean") < size_in(rows_)) {
+            // A number below every size is no mean, but a row that lacks its share.
+            mean_->expect_fields(width_, "as in the next row");
+        }
     }
 
     const Dialect& detect() const {
-        if (header_) {
-            const bool is_packets = word_among(size_words_, packet_names).has_value();
-            const bool has_unit =
-                word_among(size_words_, byte_names) || word_among(size_words_, multiple_names);
-            if (has_unit || (!is_packets && !has_ones_between())) {
+        if (header_ || unit_) {
+            const bool is_packets = unit_ && unit_->kind == SizeUnit::Kind::packets;
+            if (!is_packets && (unit_ || !has_ones_between())) {
                 return dialect(cdf, "csv");
             }
             return is_packets && has_ones_between()
                        ? dialect(cdf, "pfabric")
                        : refuse_both("pfabric", is_packets ? "homa-packets" : "csv");
         }
-        const double largest = static_cast<double>(read_flow_size(last_row(), size_));
+        const double largest = size_in(last_row());
+        double smallest = largest;
+        for_each_point([&](const TextLines& row) {
+            smallest = size_in(row) > 0 ? std::min(smallest, size_in(row)) : smallest;
+        });
+        // Published files that count packets begin at 1 to 6, and pFabric's longest flow has 666,667.
+        const bool is_like_packets = smallest < 10 && largest <= 1e6;
         if (share_ == 2 && has_data(rows_, 1) && size_ == 0) {
             if (!has_ones_between()) {
                 rows_.error(
                     "three columns are `packets 1 share`, but the middle one is not all 1; name the columns "
                     "in a header such as bytes,count,cdf");
             }
-            // pFabric's longest flow, of 1 GB, has 666,667 packets.
-            return largest > 1e6 ? refuse_both("pfabric", "phost-bytes") : dialect(cdf, "pfabric");
+            return is_like_packets ? dialect(cdf, "pfabric") : refuse_both("pfabric", "phost-bytes");
         }
         if (!mean_) {
             return dialect(cdf, "hpcc");
         }
         // Nothing in Homa's files says that one of them, DCTCP's web search, counts packets.
-        const bool is_like_web_search = largest == 20000 && read_flow_size(rows_, size_) < 10;
+        const bool is_like_web_search = largest == 20000 && is_like_packets;
         return is_like_web_search ? refuse_both("homa", "homa-packets") : dialect(cdf, "homa");
     }
 
@@ -157,8 +203,13 @@ private:
         width_ = header_->names.size();
         size_ = only(size_columns(*header_), "the size");
         share_ = only(share_columns(*header_), "the cumulative share");
-        size_words_ = header_->names[size_];
-        size_words_.insert(size_words_.end(), header_->units[size_].begin(), header_->units[size_].end());
+        Header::Words words = header_->names[size_];
+        words.insert(words.end(), header_->units[size_].begin(), header_->units[size_].end());
+        take_unit(header_->line, size_unit_in(words));
+        if (!unit_ && (!header_->units[size_].empty() || is_bracketed(header_->line, words.back())) &&
+            !has_word(vague_names)({words.back()})) {
+            take_unit(header_->line, SizeUnit{SizeUnit::Kind::unknown, words.back()});
+        }
     }
 
     /// Without a header, columns of text are passed over, and the size comes first unless it cannot.
@@ -198,10 +249,57 @@ private:
                 std::swap(size_, share_);
             }
         }
-        // A number below every size is no mean, but a row that lacks its share.
-        if (mean_ && mean_->number(0, "the mean") < static_cast<double>(read_flow_size(rows_, size_))) {
-            mean_->expect_fields(width_, "as in the next row");
+    }
+
+    void take_unit(const TextLines& line, std::optional<SizeUnit> unit) {
+        if (unit && unit->kind == SizeUnit::Kind::unknown) {
+            line.error(fmt::format(
+                "{} leaves the unit of the sizes unclear; use a header such as bytes,cdf or KB,cdf",
+                config::quote(unit->word)));
         }
+        unit_ = std::move(unit);
+    }
+
+    /// Such as "Flow Size (KB) CDF". In a longer title, a unit may be that of anything.
+    void find_unit_in_titles(TextLines lines) {
+        constexpr std::size_t most_words = 6;
+        while (lines.next() && lines.line_number() < rows_.line_number()) {
+            Header::Words words = words_in_line(lines);
+            // "A mean of 2 MB" says nothing of the rows.
+            for (std::size_t i = words.size(); i-- > 1;) {
+                words[i] = words[i - 1].find_first_not_of("0123456789") == std::string::npos ? "0" : words[i];
+            }
+            auto unit = size_unit_in(words);
+            const bool is_header = header_ && lines.line_number() >= header_->line.line_number();
+            if (!unit || unit->is_byte() || is_header ||
+                (unit->kind != SizeUnit::Kind::bytes &&
+                 (words.size() > most_words || !has_word(size_names)(words)))) {
+                continue;
+            }
+            unit->kind = words.size() > most_words ? SizeUnit::Kind::unknown : unit->kind;
+            take_unit(lines, unit);
+        }
+    }
+
+    /// As written, to the nearest whole number.
+    double size_in(const TextLines& row) const {
+        if (row.is_number(size_)) {
+            const double size = row.number(size_, "the size");
+            const std::string text = config::plain_digits(row.fields()[size_]);
+            const auto may_group = [&](char mark) {
+                return config::may_group_thousands(text, mark) && config::decimal_mark_of(text) == 0 &&
+                       decimal_marks_ != std::string{mark};
+            };
+            if (size > 0 && size < 1) {
+                row.error(
+                    "the size is less than a byte; if the share comes first, or the sizes have a unit, "
+                    "say so in a header such as cdf,bytes or KB,cdf");
+            }
+            if (size != std::floor(size) && !may_group('.') && !may_group(',')) {
+                return std::round(size);
+            }
+        }
+        return static_cast<double>(read_flow_size(row, size_));
     }
 
     void for_each_point(const std::function<void(const TextLines&)>& visit) const {
@@ -233,13 +331,11 @@ private:
     }
 
     double bytes_in(const TextLines& row, const Dialect& form) const {
-        const auto multiple = word_among(size_words_, multiple_names);
-        if ((!multiple && form.packet_bytes == 1) || !row.is_number(size_)) {
+        if (!row.is_number(size_)) {
             return static_cast<double>(read_flow_size(row, size_, form.packet_bytes));
         }
-        const std::uint64_t unit =
-            multiple ? config::Format<Bytes>::read({'1' + *multiple}).count : form.packet_bytes;
-        const double bytes = row.number(size_, "the size") * static_cast<double>(unit);
+        const double unit = unit_ && unit_->bytes != 1 ? unit_->bytes : form.packet_bytes;
+        const double bytes = unit == 1 ? size_in(row) : row.number(size_, "the size") * unit;
         if (bytes > static_cast<double>(rnic::workload::max_flow_length)) {
             row.error(fmt::format("the size must be at most {}",
                                   config::spell(Bytes{rnic::workload::max_flow_length})));
@@ -259,8 +355,9 @@ private:
     std::size_t width_ = 0;
     std::size_t size_ = 0;
     std::size_t share_ = 0;
-    /// What the header says of the sizes.
-    Header::Words size_words_;
+    std::string decimal_marks_;
+    /// What the header or a title says of the sizes.
+    std::optional<SizeUnit> unit_;
 };
 
 }  // namespace

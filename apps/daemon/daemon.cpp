@@ -8,6 +8,7 @@
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/daemon_plant.hpp"
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/output_upkeep.hpp"
 #include "common/dpdk/host_survey.hpp"
 
 namespace spindrift::apps {
@@ -127,7 +128,9 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     log_notes(document.remarks().notes, daemon.node().operating.log_level);
 
     ignore_write_signals();
-    OutputFolder folder{out, claims_of(daemon.node(), plan)};
+    OutputFolder::Claims claims = claims_of(daemon.node(), plan);
+    claim_config(options.config, daemon.effective_config(), claims);
+    OutputFolder folder{out, std::move(claims)};
     begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
     const auto driver = options.clock == Clock::live
                             ? make_live_driver(daemon.node(), plan.placement, plan.packets, folder)

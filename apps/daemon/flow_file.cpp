@@ -1,10 +1,11 @@
 // Reads a flow file in any of its dialects.
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
 #include "apps/daemon/dialects.hpp"
-#include "apps/daemon/file_rows.hpp"
+#include "apps/daemon/size_units.hpp"
 #include "apps/daemon/traffic_files.hpp"
 
 namespace spindrift::apps {
@@ -91,6 +92,20 @@ struct Count {
                            fmt::join(csv_names, ","), fmt::join(lacking, ", ")));
 }
 
+/// No dialect without a header has these: their sizes are bytes or packets, and their times seconds.
+bool names_other_units(const TextLines& line) {
+    const auto is_other = [](const Header::Words& words) {
+        const auto unit = size_unit_in(words);
+        constexpr std::array<std::string_view, 11> times{
+            "ms",   "us",   "ns",           "\u00b5s",      "\u03bcs",    "msec",
+            "usec", "nsec", "milliseconds", "microseconds", "nanoseconds"};
+        return (unit && unit->bytes != 1) || std::ranges::find_first_of(words, times) != words.end();
+    };
+    return std::ranges::any_of(words_of(line), is_other) &&
+           std::ranges::none_of(std::views::iota(std::size_t{0}, line.fields().size()),
+                                [&](std::size_t field) { return has_data(line, field); });
+}
+
 /// Passes over the titles, up to the header or else the first row.
 Count read_count(TextLines& lines, const std::optional<Header>& header) {
     Count count;
@@ -100,7 +115,7 @@ Count read_count(TextLines& lines, const std::optional<Header>& header) {
             count = {lines.integer(0, "the count of flows", max_messages), lines.line_number()};
         } else if (header || !is_mostly_data(lines)) {
             title = lines;
-        } else if (title && count.line == 0 &&
+        } else if (title && (count.line == 0 || names_other_units(*title)) &&
                    title->fields().size() >= std::min(lines.fields().size(), csv_names.size())) {
             // Columns under a header of their own may be in any order, and in any unit.
             refuse_header(*title);

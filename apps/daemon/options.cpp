@@ -24,6 +24,7 @@ std::vector<Flag> flags_of(Command command) {
         all.insert(all.begin(), {"config", "FILE", "the node's TOML file"});
         all.push_back({"version", nullptr, "print the version"});
     } else {
+        all.push_back({"make-way", nullptr, "rename a file that is in a result's way to NAME.changed"});
         all.push_back(
             {"fingerprint", nullptr,
              "with --check: print only the seed, a digest of all that decides the run, and its input files"});

@@ -8,7 +8,9 @@
 #include <sys/file.h>
 
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/output_upkeep.hpp"
 #include "common/config/document.hpp"
+#include "common/config/read_file.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -36,6 +38,28 @@ bool is_there(const fs::path& path) {
 bool is_special(const fs::path& path) {
     std::error_code absent;
     return fs::is_other(path, absent);
+}
+
+bool is_among(std::span<const fs::path> files, const fs::path& file) {
+    return std::ranges::any_of(files, [&](const fs::path& each) {
+        std::error_code absent;
+        return fs::equivalent(each, file, absent);
+    });
+}
+
+/// A pipe cannot be read again.
+bool holds(const fs::path& file, const std::string& text) {
+    return fs::is_regular_file(file) && config::read_file(file, Bytes{text.size()}) == text;
+}
+
+void set_aside(const fs::path& file) {
+    fs::path aside = file;
+    while (is_there(aside)) {
+        aside += ".changed";
+    }
+    fs::rename(file, aside);
+    log::warning(fmt::format("{} is not known to be as a run left it, and is now {}", file.string(),
+                             aside.filename().string()));
 }
 
 /// False if it fails, with the cause in `errno`.
@@ -124,15 +148,13 @@ void OutputFolder::check_file(const std::string& name) const {
         throw config::Error{fmt::format(
             "{} would be replaced, but {}: move it, or choose another place for the output",
             (name.find('/') == std::string::npos ? path_ / name : (root_ / name).lexically_normal()).string(),
-            is_read ? "it is an input of this run" : "no run into this folder left it as it is")};
+            is_read ? "it is an input of this run"
+                    : "it has been edited, or this output folder has no record that a run wrote it")};
     }
 }
 
 bool OutputFolder::is_input(const std::string& name) const {
-    return std::ranges::any_of(claims_.inputs, [&](const fs::path& input) {
-        std::error_code absent;
-        return fs::equivalent(input, root_ / name, absent);
-    });
+    return is_among(claims_.inputs, root_ / name);
 }
 
 void OutputFolder::claim_named_files() {
@@ -209,14 +231,8 @@ void OutputFolder::show_captures() {
 
 void OutputFolder::set_changed_files_aside() const {
     for (const std::string& name : own_.results()) {
-        if (is_there(root_ / name) && !own_.has(name)) {
-            std::string aside = name;
-            while (is_there(root_ / aside)) {
-                aside += ".changed";
-            }
-            fs::rename(root_ / name, root_ / aside);
-            log::warning(
-                fmt::format("{} is not as its run left it, and is now {}", (path_ / name).string(), aside));
+        if (is_there(root_ / name) && !own_.has(name) && !is_input(name)) {
+            set_aside(path_ / name);
         }
     }
 }
@@ -268,10 +284,17 @@ OutputFolder::Moves OutputFolder::drafted() const {
 
 /// Between any two steps, the folder holds files of one run only, and the list has them all.
 void OutputFolder::put_in_place(const Moves& moves, OwnFiles next) {
-    std::vector<std::string> leaving = own_.results();
-    std::erase_if(leaving, [&](const std::string& name) {
-        return shown_.contains(name) || is_input(name) || !own_.has(name);
-    });
+    std::vector<std::string> leaving;
+    for (const std::string& name : own_.results()) {
+        if (shown_.contains(name) || !own_.has(name)) {
+            continue;
+        }
+        if (is_input(name)) {
+            next.add(name, {false, OwnFiles::digest_of(root_ / name)});
+        } else {
+            leaving.push_back(name);
+        }
+    }
     std::vector<std::string> coming;
     for (const auto& [name, draft] : moves) {
         coming.push_back(name);
@@ -303,6 +326,41 @@ fs::path OutputFolder::draft_list(const OwnFiles& files) const {
         fail(path_);
     }
     return next_list;
+}
+
+void claim_config(const fs::path& file, const std::string& effective_config, OutputFolder::Claims& claims) {
+    if (!holds(file, effective_config)) {
+        claims.inputs.push_back(file);
+    }
+}
+
+void make_way(const fs::path& folder, const OutputFolder::Claims& claims) {
+    const OutputFolder locked{folder, {.inputs = claims.inputs}};
+    locked.set_changed_files_aside();
+    const OwnFiles own{fs::canonical(folder), list_in(folder)};
+    std::set<std::string> names = claims.captures;
+    names.insert(claims.results.begin(), claims.results.end());
+    for (const std::string& name : names) {
+        if (is_there(folder / name) && !own.has(name) && !is_among(claims.inputs, folder / name)) {
+            set_aside(folder / name);
+        }
+    }
+}
+
+void seal_stream(const fs::path& folder, const std::string& name, const std::string& text) {
+    try {
+        if (!holds(folder / name, text)) {
+            return;
+        }
+        const os::Descriptor held = lock(folder / hidden / "lock", folder);
+        OwnFiles own{fs::canonical(folder), list_in(folder)};
+        own.add(name, {false, OwnFiles::digest_of(folder / name)});
+        if (const fs::path next_list = list_in(folder).concat(".next"); write_text(next_list, own.list())) {
+            fs::rename(next_list, list_in(folder));
+        }
+    } catch (const std::runtime_error& error) {
+        log::debug(error.what());
+    }
 }
 
 }  // namespace spindrift::apps

@@ -6,6 +6,7 @@
 
 #include "apps/daemon/dialects.hpp"
 #include "apps/daemon/node_config.hpp"
+#include "apps/daemon/size_units.hpp"
 #include "rnic_emu/api/resources.hpp"
 
 namespace spindrift::apps {
@@ -250,12 +251,11 @@ void FlowFileOrigin::shift(rnic::workload::Settings& part) const {
 
 rnic::workload::PoissonSettings load_poisson(const WorkloadKeys& workload, const PoissonKeys& keys,
                                              config::Document& document) {
-    return {
-        .sizes = std::make_shared<const rnic::workload::SizeDistribution>(read_cdf(
-            config::TextLines::from_file(keys.cdf, max_cdf_file_size), keys.cdf_format, document.remarks())),
-        .warmup = keys.warmup,
-        .duration = keys.duration,
-        .verify = workload.verify};
+    return {.sizes = std::make_shared<const rnic::workload::SizeDistribution>(
+                read_cdf(cdf_lines(keys.cdf, max_cdf_file_size), keys.cdf_format, document.remarks())),
+            .warmup = keys.warmup,
+            .duration = keys.duration,
+            .verify = workload.verify};
 }
 
 double flows_per_second(const PoissonKeys& keys, double mean_bytes, Rate link) {

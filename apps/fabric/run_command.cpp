@@ -1,5 +1,6 @@
 #include "apps/fabric/run_command.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <sstream>
 
@@ -8,6 +9,7 @@
 #include "apps/control/control_plane.hpp"
 #include "apps/daemon/command.hpp"
 #include "apps/daemon/log.hpp"
+#include "apps/daemon/output_upkeep.hpp"
 #include "apps/fabric/fabric_plant.hpp"
 #include "apps/fabric/run_loop.hpp"
 #include "apps/fabric/run_report.hpp"
@@ -59,12 +61,17 @@ void log_failures(const Summary& summary, ErrorLog& errors) {
 }
 
 ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
-                        WallClock::time_point started) {
+                        bool makes_way, WallClock::time_point started) {
     OutputFolder::Claims claims = claims_of(plan);
     claims.results = {"config.toml", "flows.csv",    "report.html", "series.csv",
                       "shares.csv",  "summary.json", "timing.json"};
+    claim_config(options.config, effective_config, claims);
     ignore_write_signals();
-    OutputFolder folder{output_path(options, *plan.scenario().name), std::move(claims)};
+    const std::filesystem::path out = output_path(options, *plan.scenario().name);
+    if (makes_way) {
+        make_way(out, claims);
+    }
+    OutputFolder folder{out, std::move(claims)};
     begin_run(options, *plan.scenario().name, plan.scenario().operating.log_level);
     log::info(overview(plan));
 
@@ -116,7 +123,8 @@ std::vector<std::string> host_findings(const FabricPlan& plan, const Options& op
     return dpdk::survey_host(settings, plan.attached_devices());
 }
 
-ExitStatus run(const Options& options) {
+ExitStatus run(std::span<const std::string> arguments) {
+    const Options options = parse_options(arguments, Command::run);
     const auto started = WallClock::now();
     if (options.action == Options::Action::help) {
         return status_of(print(help()));
@@ -145,13 +153,14 @@ ExitStatus run(const Options& options) {
             with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
     log_notes(document.remarks().notes, plan.scenario().operating.log_level);
-    return run_scenario(plan, options, effective_config, started);
+    const bool makes_way = std::ranges::count(arguments, "--make-way") > 0;
+    return run_scenario(plan, options, effective_config, makes_way, started);
 }
 
 }  // namespace
 
 int run_main(std::span<const std::string> arguments) {
-    return run_command("spindrift run", [&] { return run(parse_options(arguments, Command::run)); });
+    return run_command("spindrift run", [&] { return run(arguments); });
 }
 
 }  // namespace spindrift::apps

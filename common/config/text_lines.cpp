@@ -285,6 +285,13 @@ Bytes TextLines::size(std::size_t field, std::string_view what) const {
 }
 
 Duration TextLines::duration(std::size_t field, std::string_view what, Duration unit) const {
+    // Nobody starts anything after thousands of seconds.
+    if (separator_ == ';' && unit < seconds(1) && is_number(field) &&
+        may_group_thousands(fields_[field], '.') && decimal_mark_of(fields_[field]) == 0 &&
+        decimal_mark() == 0) {
+        refuse(field, what, "a number that reads in only one way",
+               "its point may stand between thousands; leave it out, or add a decimal");
+    }
     return quantity(field, what, [&](std::string_view text) { return read_printed_duration(text, unit); });
 }
 

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from harness import SPINDRIFT
+from harness.daemon import as_toml
 from harness.scenario import run, star, table, workload
 
 ELIDED = {"payload": "elided"}
@@ -42,6 +43,47 @@ def test_flows_may_count_packets_and_stop(lab):
     assert column(result, "status", str) == ["ok", "ok", "unfinished"]
     assert result.summary["rnic"]["received_bytes"] - 1_200_000 == pytest.approx(200e-6 * 92.6e9 / 8, rel=0.03)
     assert 'read as "ns3-rdma"' in result.process.stderr
+
+
+def check_cdf(lab, text, *flags, status=0):
+    lab.write("cdf.txt", text)
+    scenario = star(4) | workload("poisson", cdf="cdf.txt", host_load=0.3, duration="1ms")
+    process = lab.run(SPINDRIFT, "run", lab.write("s.toml", as_toml(scenario)), "--check", *flags, status=status)
+    return process.stderr if status else process.stdout
+
+
+@pytest.mark.parametrize("header, unit", [
+    ("Flow size (KBytes),CDF", 1000), ("size_kbytes,cdf", 1000), ("Flow size (kilobytes),CDF", 1000),
+    ("KB,F(x)", 1000), ("Flow Size (KB) CDF", 1000), ("# size_KB cdf", 1000), ("sizeInKB,cdf", 1000),
+    ("kBytes,cdf", 1000), ("Sizes in KiB\nsize,cdf", 1024), ("size (MBytes),cdf", 10**6), ("size (bits),CDF", 1 / 8),
+    ("size (Kbit),CDF", 125), ("packet size,cdf", 1), ("A mean of 2 MB", 1), ("# converted from KB to bytes", 1)])
+def test_a_cdfs_unit_applies(lab, header, unit):
+    rows = "8,0\n80,1\n" if "," in header else "8 0\n80 1\n"
+    assert f"sizes from {8 * unit:.0f} to {80 * unit:.0f} bytes" in check_cdf(lab, f"{header}\n{rows}")
+
+
+@pytest.mark.parametrize("text, said", [("cdf,kbytes\n0,1\n1,300\n", "from 1000 to 300000 bytes"),
+                                        ("100.6 0\n200.125 0.5\n3000.25 1\n", "from 101 to 3000 bytes")])
+def test_a_cdfs_sizes(lab, text, said):
+    assert said in check_cdf(lab, text)
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("150 1 0\n500000 1 1\n", 'fits both "pfabric"'), ("70 1 0\n150 1 1\n", 'fits both "pfabric"'),
+    ("size_pkt,cdf\n1,0\n300,1\n", 'fits both "pfabric"'), ("size (cells),cdf\n1,0\n300,1\n", '"cells" leaves'),
+    ("thousands of bytes,cdf\n1,0\n300,1\n", "cdf.txt:1:"), ("1.500 0\n3000 1\n", "a whole number"),
+    ("0,10\n0.5,50\n1,100\n", "if the share comes first")])
+def test_a_cdf_whose_sizes_are_unclear_is_refused(lab, text, cause):
+    assert cause in check_cdf(lab, text, status=2)
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("src;dst;bytes;start_us\n0;1;100;1.500\n", "its point may stand between thousands"),
+    ("src,dst,kbytes,start_us\n0,1,100,0\n", "lacks bytes"), ("src,dst,bytes (KB),start_us\n0,1,100,0\n", "lacks bytes"),
+    ("1\nsrc dst priority size_KB start\n0 1 3 100 0\n", "lacks bytes"),
+    ("1\nsrc dst priority bytes start_ms\n0 1 3 100 0\n", "lacks start_us")])
+def test_flows_in_unclear_units_are_refused(lab, text, cause):
+    assert cause in run_flows(lab, text, status=2).process.stderr
 
 
 def test_a_key_chooses_between_two_dialects(lab):

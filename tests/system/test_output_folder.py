@@ -36,6 +36,10 @@ def files(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
 
 
+def set_aside(folder):
+    return {name: content for name, content in files(folder).items() if name.endswith(".changed")}
+
+
 def start_endless(lab):
     process = lab.start(*command(lab, *ENDLESS, scenario=SHORT | CAPTURE))
     draft = lab.folder / "out/s/.spindrift/drafts/x.pcap"
@@ -162,13 +166,50 @@ def test_run_and_compare_take_turns_in_one_folder(lab, out):
 def test_compare_keeps_the_users_files_in_a_runs_folder(lab, out):
     (out / "seed=1").mkdir()
     (out / "seed=1/run.log").write_text("mine")
-    assert "run.log would be replaced" in spindrift(lab, "--seeds", "2", verb="compare", status=1).stderr
-    assert files(out / "seed=1") == {"run.log": b"mine"}
-    assert b"results are in" in files(out / "seed=2")["run.log"]
+    (out / "seed=1/x.pcap").write_bytes(GOOD)  # with the log, what a killed run of 0.1.0 leaves
+    spindrift(lab, "--seeds", "2", verb="compare", scenario=SHORT | CAPTURE)
+    assert set_aside(out / "seed=1") == {"run.log.changed": b"mine", "x.pcap.changed": GOOD}
 
+    log = b"my notes\n" + files(out / "seed=2")["run.log"]
+    assert b"results are in" in log
+    (out / "seed=2/run.log").write_bytes(log)
     (out / "seed=2/flows.csv").write_text("mine")
-    spindrift(lab, "--set", "seed=2", "--set", "workload.w.count=3", verb="compare")
-    assert files(out / "seed=2")["flows.csv.changed"] == b"mine"
+    for count in (3, 4):
+        spindrift(lab, "--set", "seed=2", "--set", f"workload.w.count={count}", verb="compare")
+        assert set_aside(out / "seed=2") == {"run.log.changed": log, "flows.csv.changed": b"mine"}
+
+
+def test_a_printed_command_mends_a_damaged_result(lab, out):
+    spindrift(lab, verb="compare")
+    (out / "seed=1/summary.json").write_text("{")
+    lab.run("sh", "-c", spindrift(lab, "--print-commands", verb="compare").stdout)
+    assert set_aside(out / "seed=1") == {"summary.json.changed": b"{"}
+    assert "1 of 1 runs are already" in spindrift(lab, "--collect", verb="compare").stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--make-way",)])
+def test_the_scenario_is_an_input(lab, out, flags):
+    spindrift(lab)
+    before = files(out)
+    refusal = lab.run(SPINDRIFT, "run", out / "config.toml", "--set", "workload.w.count=9", *flags, status=2)
+    assert "config.toml would be replaced, but it is an input" in refusal.stderr and files(out) == before
+
+
+def test_a_daemons_config_is_an_input(lab, out):
+    (lab.folder / "in.pcap").write_bytes(GOOD)
+    replay = lab.write("replay.toml", as_toml({"port.a.replay": "in.pcap"}))
+    for config in (replay, out / "config.toml"):
+        lab.run(SWITCH, "--config", config, *VIRTUAL, "--out", out)
+    before = files(out)
+    lab.run(SWITCH, "--config", out / "config.toml", *VIRTUAL, "--out", out, "--set", "seed=9", status=2)
+    assert files(out) == before
+
+
+def test_a_result_that_was_an_input_is_still_ours(lab, out):
+    spindrift(lab)
+    lab.run(SPINDRIFT, "compare", out / "config.toml", "--out", out)
+    spindrift(lab)
+    assert set(files(out)) == RESULTS
 
 
 @pytest.mark.parametrize("flags", [(), ("--set", "workload.w.count=20")], ids=["report", "capture"])
@@ -191,11 +232,26 @@ def test_compare_names_a_full_disk(lab, out, size):
     assert crashes and all("No space left on device" in line for line in crashes)
 
 
-def test_a_result_of_the_release_is_ours(lab, out):
+@pytest.mark.parametrize("has_list", [False, True])
+def test_a_result_of_the_release_is_ours(lab, out, has_list):
+    if has_list:
+        spindrift(lab)
     shutil.copytree(RELEASED, out, dirs_exist_ok=True, copy_function=shutil.copy)
     (out / "mine.pcap").write_bytes(GOOD)
     spindrift(lab)
     assert set(files(out)) == RESULTS | {"mine.pcap"}
+
+
+@pytest.mark.parametrize("name, old, new", [("config.toml", "[log]", "# my notes\n[log]"),
+                                            ("config.toml", "seed = 1", "seed = 1  # mine"),
+                                            ("flows.csv", ",ok", ",ok,mine"), ("flows.csv", ",100,", ",200,"),
+                                            ("flows.csv", "0,4.04544", "0,5"),
+                                            ("flows.csv", "w,0,1,100,0.00000,4.04544,4.04544,ok\n", "")])
+def test_an_edit_in_a_copied_result_of_the_release_stays(lab, out, name, old, new):
+    shutil.copytree(RELEASED, out, dirs_exist_ok=True, copy_function=shutil.copy)
+    (out / name).write_text((out / name).read_text().replace(old, new))
+    before = files(out)
+    assert name in spindrift(lab, status=2).stderr and files(out) == before
 
 
 @pytest.mark.parametrize("name, is_late", [("flows.csv", False), ("config.toml", True)])
