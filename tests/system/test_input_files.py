@@ -79,7 +79,8 @@ def test_a_cdf_whose_sizes_are_unclear_is_refused(lab, text, cause):
 
 @pytest.mark.parametrize("text, cause", [
     ("src;dst;bytes;start_us\n0;1;100;1.500\n", "its point may stand between thousands"),
-    ("src,dst,kbytes,start_us\n0,1,100,0\n", "lacks bytes"), ("src,dst,bytes (KB),start_us\n0,1,100,0\n", "lacks bytes"),
+    ("src,dst,kbytes,start_us\n0,1,100,0\n", "lacks bytes"),
+    ("src,dst,bytes (KB),start_us\n0,1,100,0\n", "lacks bytes"),
     ("1\nsrc dst priority size_KB start\n0 1 3 100 0\n", "lacks bytes"),
     ("1\nsrc dst priority bytes start_ms\n0 1 3 100 0\n", "lacks start_us")])
 def test_flows_in_unclear_units_are_refused(lab, text, cause):
