@@ -28,6 +28,7 @@ verbs_library_sources = files(
   'library/context.cpp',
   'library/device_files.cpp',
   'library/events.cpp',
+  'library/forks.cpp',
   'library/memory.cpp',
   'library/posts.cpp',
   'library/qp_states.cpp',

@@ -65,8 +65,8 @@ using Reason = std::array<char, 400>;
 /// What only the processes that have an opened device know of it.
 using Secret = std::uint64_t;
 
-/// It or `Join` comes before all but `Describe`. The doorbells and the channel of asynchronous events come
-/// back with it.
+/// It, `Join` or `StandBy` comes before all but `Describe`. The doorbells and the channel of asynchronous
+/// events come back with it.
 struct Open {
     struct Reply {
         Reason refusal;
@@ -88,6 +88,14 @@ struct Join {
     std::uint64_t probe_address;
 };
 
+/// A child that has just been forked offers to take over the regions of a process that ends, since a daemon
+/// that is only a target may never call the library. It does not wait for the answer.
+struct StandBy {
+    Secret secret;
+    /// `Doorbells::forks()` with its own fork.
+    std::uint32_t fork;
+};
+
 struct FindSource {
     using Reply = wire::IpAddress;
     PathFields path;
@@ -96,6 +104,13 @@ struct FindSource {
 struct AllocatePd {
     static constexpr Kind makes = Kind::pd;
     using Reply = Created;
+};
+
+/// A word in a program's memory. Only a child that was forked after it was set, and has not called `exec`,
+/// has it too.
+struct Mark {
+    std::uint64_t address;
+    Cookie value;
 };
 
 struct RegisterMemory {
@@ -107,13 +122,21 @@ struct RegisterMemory {
     std::uint64_t iova;
     /// If not 0, the region whose place and key it takes.
     Key replaced;
+    /// All of it is in shared mappings.
+    std::uint8_t is_shared;
+    Mark mark;
 };
 
 /// Gives a key for a forked child's own copy of the region, which takes the region's place once the process
 /// that has the region has ended.
 struct InheritMemory {
     static constexpr Kind makes = Kind::region;
-    using Reply = Created;
+    struct Reply {
+        Handle handle;
+        /// Peers reach the region in the private memory of another process.
+        std::uint8_t is_reached_elsewhere;
+    };
+
     Key key;
 };
 
@@ -313,7 +336,7 @@ struct CmCall {
 
 using Commands = std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq,
                             ResizeCq, CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp,
-                            CmCall, Join, InheritMemory>;
+                            CmCall, Join, InheritMemory, StandBy>;
 
 template <typename Command, std::uint32_t Index = 0>
 constexpr std::uint32_t code_of() {

@@ -69,6 +69,14 @@ struct ReceiveSlot {
     std::uint64_t count;
 };
 
+/// Where a completion's data is, if not every process that can poll it has that data.
+struct Placement {
+    /// Of the process in whose private memory it is, or 0.
+    std::int32_t pid;
+    /// `Doorbells::forks()` by then: a later child has a copy.
+    std::uint32_t forks;
+};
+
 struct CompletionSlot {
     std::uint64_t id;
     Qpn qpn;
@@ -82,8 +90,9 @@ struct CompletionSlot {
     /// Polling it frees that ring's slots up to this count, of which the low bits are enough.
     std::uint16_t work_ring;
     std::uint16_t retired;
+    Placement placement;
 };
-static_assert(sizeof(CompletionSlot) == 32 && limits::work_requests <= UINT16_MAX);
+static_assert(sizeof(CompletionSlot) == 40 && limits::work_requests <= UINT16_MAX);
 
 /// The number of one of a QP's two rings, among those of its device.
 constexpr std::uint16_t work_ring_of(std::uint32_t qp_handle, bool is_for_receives) {
@@ -171,11 +180,15 @@ public:
         }
     }
 
+    /// Of all processes that have the device. Each counts its own just before it forks.
+    std::atomic<std::uint32_t>& forks() { return forks_; }
+
 private:
     static constexpr std::uint32_t words_per_group =
         (caps::queue_pairs + caps::shared_receive_queues) / 64 / 64;
 
     std::atomic<std::uint64_t> summary_;
+    std::atomic<std::uint32_t> forks_;
     std::array<std::atomic<std::uint64_t>, std::size_t{64} * words_per_group> words_;
 };
 

@@ -23,9 +23,10 @@ def start(lab, case, *numbers):
     return lab.start(SPINDRIFT, "exec", "--rnic", "host0", "--", CASES, case, *map(str, numbers))
 
 
-def run_to_last_child(lab, case):
+def run_to_last_child(lab, case, *numbers):
     """The pipe stays open until the last of its processes has ended."""
-    return lab.run("sh", "-c", '"$@" | cat', "sh", SPINDRIFT, "exec", "--rnic", "host0", "--", CASES, case)
+    return lab.run("sh", "-c", '"$@" | cat', "sh", SPINDRIFT, "exec", "--rnic", "host0", "--", CASES, case,
+                   *map(str, numbers))
 
 
 def assert_passes(program):
@@ -104,11 +105,37 @@ def test_an_oversized_datagram_is_dropped_and_counted(lab, rnic):
     assert rnic.shut_down()["rnic"]["drops"]["oversized_datagram"] == 2
 
 
-@pytest.mark.parametrize("case", ["fork-own-bytes", "fork-at-once", "fork-objects-go", "daemonise"])
+@pytest.mark.parametrize("case", ["fork-own-bytes", "fork-at-once", "fork-objects-go", "daemonise",
+                                  "fork-polls-earlier-data", "cm-child-accepts-and-ends"])
 def test_a_forked_child_uses_the_device_with_its_own_memory(lab, rnic, case):
     baseline = holdings(rnic)
     program = run_to_last_child(lab, case)
     assert program.stdout.endswith("passed\n"), program.transcript()
+    wait_until_freed(rnic, baseline)
+    rnic.shut_down()
+
+
+@pytest.mark.parametrize("is_shared", [0, 1], ids=["private", "shared"])
+def test_a_completion_succeeds_only_in_a_process_that_has_its_data(lab, rnic, is_shared):
+    program = start(lab, "fork-polls-for-parent", is_shared)
+    assert_passes(program)
+    assert program.stderr.count("its data went to the private memory of process") == (0 if is_shared else 5)
+    rnic.shut_down()
+
+
+@pytest.mark.parametrize("is_shared", [0, 1], ids=["private", "shared"])
+def test_a_child_is_told_once_that_peers_reach_its_parent(lab, rnic, is_shared):
+    program = start(lab, "fork-uses-inherited-region", is_shared)
+    assert_passes(program)
+    assert program.stderr.count("a forked child uses an inherited region") == (0 if is_shared else 1)
+    rnic.shut_down()
+
+
+@pytest.mark.parametrize("calls_daemon", [0, 1], ids=["fork", "daemon"])
+def test_peers_reach_a_daemon_that_makes_no_call(lab, rnic, calls_daemon):
+    baseline = holdings(rnic)
+    program = run_to_last_child(lab, "daemonise-as-target", calls_daemon)
+    assert program.stdout.endswith("passed\n") and not program.stderr, program.transcript()
     wait_until_freed(rnic, baseline)
     rnic.shut_down()
 

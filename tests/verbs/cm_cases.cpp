@@ -4,6 +4,7 @@
 #include <string>
 
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/verbs/rig.hpp"
@@ -94,6 +95,24 @@ void private_data(const Numbers& /*numbers*/) {
     REQUIRE(rdma_disconnect(client) == 0);
     take(server, RDMA_CM_EVENT_DISCONNECTED);
     take(client, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+/// The id is the parent's, and its QP the child's.
+void child_accepts_and_ends(const Numbers& /*numbers*/) {
+    const rdma_cm_id* listener = listen_on(port);
+    const rdma_cm_id* client = asking(own_address);
+    rdma_cm_id* server = take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+    if (fork() == 0) {
+        REQUIRE(offer(rdma_accept, with_qp(server)) == 0);
+        take(client, RDMA_CM_EVENT_ESTABLISHED);
+        take(server, RDMA_CM_EVENT_ESTABLISHED);
+        std::_Exit(0);
+    }
+    int status = -1;
+    REQUIRE(wait(&status) > 0 && status == 0);
+    take(client, RDMA_CM_EVENT_DISCONNECTED);
+    take(server, RDMA_CM_EVENT_DISCONNECTED);
+    REQUIRE(rdma_destroy_id(server) == 0);
 }
 
 void no_listener(const Numbers& /*numbers*/) {
@@ -282,6 +301,7 @@ void await_disconnect(const Numbers& /*numbers*/) {
 
 Cases cm_cases() {
     return {{"cm-private-data", private_data},
+            {"cm-child-accepts-and-ends", child_accepts_and_ends},
             {"cm-no-listener", no_listener},
             {"cm-reject", reject},
             {"cm-unread-events", unread_events},

@@ -25,11 +25,33 @@ void move(ibv_qp* qp, ibv_qp_attr attributes, ibv_qp_state to, int mask) {
     REQUIRE(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask) == 0);
 }
 
-void connect(ibv_qp* qp, const ibv_qp* peer, const ibv_ah_attr& way) {
+}  // namespace
+
+bool is_all(const Buffer& buffer, std::uint8_t value) {
+    return std::ranges::all_of(buffer.bytes, [&](std::uint8_t each) { return each == value; });
+}
+
+Rig::Rig() : context(open_device()), pd(REQUIRE(ibv_alloc_pd(context))) {}
+
+Buffer Rig::buffer(std::size_t length, bool is_shared) const {
+    void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE,
+                       (is_shared ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS, -1, 0);
+    return {{static_cast<std::uint8_t*>(pages), length}, REQUIRE(ibv_reg_mr(pd, pages, length, all_rights))};
+}
+
+ibv_cq* Rig::new_cq(int capacity, ibv_comp_channel* channel) const {
+    return REQUIRE(ibv_create_cq(context, capacity, nullptr, channel, 0));
+}
+
+ibv_qp* Rig::new_qp() const {
+    return create_qp(pd, IBV_QPT_RC, new_cq());
+}
+
+void Rig::connect(ibv_qp* qp, std::uint32_t peer) const {
     const ibv_qp_attr attributes{.path_mtu = IBV_MTU_1024,
-                                 .dest_qp_num = peer->qp_num,
+                                 .dest_qp_num = peer,
                                  .qp_access_flags = all_rights,
-                                 .ah_attr = way,
+                                 .ah_attr = way_to_itself(),
                                  .max_rd_atomic = 4,
                                  .max_dest_rd_atomic = 4,
                                  .min_rnr_timer = 12,
@@ -45,28 +67,11 @@ void connect(ibv_qp* qp, const ibv_qp* peer, const ibv_ah_attr& way) {
          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-}  // namespace
-
-bool is_all(const Buffer& buffer, std::uint8_t value) {
-    return std::ranges::all_of(buffer.bytes, [&](std::uint8_t each) { return each == value; });
-}
-
-Rig::Rig() : context(open_device()), pd(REQUIRE(ibv_alloc_pd(context))) {}
-
-Buffer Rig::buffer(std::size_t length) const {
-    void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return {{static_cast<std::uint8_t*>(pages), length}, REQUIRE(ibv_reg_mr(pd, pages, length, all_rights))};
-}
-
-ibv_cq* Rig::new_cq(int capacity, ibv_comp_channel* channel) const {
-    return REQUIRE(ibv_create_cq(context, capacity, nullptr, channel, 0));
-}
-
 Loop Rig::loop(ibv_cq* responder_cq, ibv_srq* srq) const {
-    const Loop made{create_qp(pd, IBV_QPT_RC, new_cq()),
+    const Loop made{new_qp(),
                     create_qp(pd, IBV_QPT_RC, responder_cq != nullptr ? responder_cq : new_cq(), srq)};
-    connect(made.requester, made.responder, way_to_itself());
-    connect(made.responder, made.requester, way_to_itself());
+    connect(made.requester, made.responder->qp_num);
+    connect(made.responder, made.requester->qp_num);
     return made;
 }
 

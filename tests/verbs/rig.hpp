@@ -33,8 +33,12 @@ struct Rig {
     Rig();
 
     /// Zeros in pages of their own, with every right.
-    Buffer buffer(std::size_t length) const;
+    Buffer buffer(std::size_t length, bool is_shared = false) const;
     ibv_cq* new_cq(int capacity = 64, ibv_comp_channel* channel = nullptr) const;
+    /// An RC QP with a CQ of its own.
+    ibv_qp* new_qp() const;
+    /// To a QP of the same RNIC.
+    void connect(ibv_qp* qp, std::uint32_t peer) const;
     /// Each QP has a CQ of its own, unless the responder is given one.
     Loop loop(ibv_cq* responder_cq = nullptr, ibv_srq* srq = nullptr) const;
     /// Ready to send.

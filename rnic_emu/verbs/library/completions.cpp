@@ -44,6 +44,9 @@ int take(Cq& cq, std::span<ibv_wc> room) {
     for (ibv_wc& completion : room.first(count)) {
         const auto& slot = cq.ring.at<CompletionSlot>(consumed++);
         translate(slot, completion);
+        if (!context.has_data(slot.placement)) [[unlikely]] {
+            completion.status = IBV_WC_LOC_PROT_ERR;
+        }
         context.freed(slot.work_ring).store(slot.retired, std::memory_order_release);
     }
     if (count > 0 || room.empty()) {

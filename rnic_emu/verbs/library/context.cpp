@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/prctl.h>
 
 namespace spindrift::rnic::verbs {
@@ -86,8 +85,6 @@ void EventCount::wait_for_all() {
 }
 
 std::unique_ptr<Context> Context::open(ibv_device& device) {
-    static std::once_flag counts_forks;
-    std::call_once(counts_forks, pthread_atfork, nullptr, nullptr, [] { ++forks; });
     auto made = std::make_unique<Context>();
     os::Descriptor socket = reach_rnic(made->description);
     if (!socket) {
@@ -124,6 +121,7 @@ std::unique_ptr<Context> Context::open(ibv_device& device) {
     install_completions(*made);
     install_queue_pairs(*made);
     install_posts(*made);
+    made->watch_forks();
     return made;
 }
 
@@ -131,61 +129,6 @@ void Context::adopt(os::Descriptor socket) {
     // Under Yama, only an ancestor could reach our memory otherwise.
     prctl(PR_SET_PTRACER, os::peer_of(socket.get()).pid);
     socket_ = sockets_.emplace_back(std::move(socket)).get();
-}
-
-/// On the parent's socket the RNIC would take this process for the parent, and either could get the other's
-/// answers.
-int Context::join() {
-    Response<Join> response{ENODEV, {"the RNIC has gone, or its socket is out of this process's reach"}};
-    if (os::Descriptor own = os::connect_to(path_, socket_type)) {
-        adopt(std::move(own));
-        const auto answer = call(socket(), Join{secret_, reinterpret_cast<std::uintptr_t>(this)});
-        response = answer.error == 0 || answer.reply[0] != '\0' ? answer : response;
-    }
-    if (response.error == 0) {
-        response = {inherit_regions(), {"the device has no room for its copies of the memory regions"}};
-    }
-    if (response.error != 0) {
-        complain((std::string{"a forked child cannot use the device: "} + response.reply.data()).c_str());
-    }
-    refusal_ = response.error;
-    pid_ = getpid();
-    forks_seen_ = forks;
-    return refusal_;
-}
-
-int Context::inherit_regions() {
-    copies_.clear();
-    for (const Key key : keys_) {
-        const auto [error, copy] = call(socket(), InheritMemory{key});
-        if (error == 0) {
-            copies_[key] = copy.handle;
-        } else if (error != EINVAL) {  // The parent may have deregistered it since.
-            return error;
-        }
-    }
-    return 0;
-}
-
-void Context::enter_region(Key key) {
-    const std::lock_guard lock{mutex_};
-    keys_.insert(key);
-    if (const auto copy = copies_.find(key); copy != copies_.end()) {
-        copy->second = key;
-    }
-}
-
-void Context::leave_region(Key key) {
-    const std::lock_guard lock{mutex_};
-    keys_.erase(key);
-}
-
-void Context::replace_keys(std::span<ibv_sge> sges) const {
-    for (ibv_sge& sge : sges) {
-        if (const auto copy = copies_.find(sge.lkey); copy != copies_.end()) {
-            sge.lkey = copy->second;
-        }
-    }
 }
 
 bool Context::has_lost_rnic() {

@@ -113,6 +113,9 @@ public:
     static Context& of(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
     /// Null, with `errno` set and the reason on standard error, if that fails.
     static std::unique_ptr<Context> open(ibv_device& device);
+    ~Context();
+    /// In a child whose parent has ended: until peers reach its memory, on every opened device.
+    static void wait_until_standing_by();
 
     template <typename Command>
     Response<Command> ask(const Command& command, std::span<os::Descriptor> passed = {}) {
@@ -129,10 +132,15 @@ public:
     void enter_region(Key key);
     void leave_region(Key key);
     /// A forked child has other keys for its copies of the regions that it has inherited.
-    void use_own_keys(std::span<ibv_sge> sges) const {
+    void use_own_keys(std::span<ibv_sge> sges) {
         if (!copies_.empty()) [[unlikely]] {
             replace_keys(sges);
         }
+    }
+
+    /// Whether this process has a completion's data. If not, standard error says why, once.
+    bool has_data(Placement placement) {
+        return placement.pid == 0 || placement.pid == pid_ || has_inherited(placement);
     }
 
     /// How far the polled completions have freed a QP's ring.
@@ -161,14 +169,23 @@ public:
     std::atomic<bool> has_reported_loss = false;
 
 private:
+    struct Copy {
+        std::atomic<Key> key;
+        /// As in `InheritMemory::Reply`.
+        std::atomic<bool> is_reached_elsewhere;
+    };
+
     /// How many forks lie between the program's start and this process.
     static inline unsigned forks = 0;
 
     int socket() const { return socket_.load(std::memory_order_relaxed); }
     void adopt(os::Descriptor socket);
+    void watch_forks();
+    void stand_by();
     int join();
     int inherit_regions();
-    void replace_keys(std::span<ibv_sge> sges) const;
+    void replace_keys(std::span<ibv_sge> sges);
+    bool has_inherited(Placement placement);
 
     std::mutex mutex_;
     std::string path_;
@@ -182,7 +199,14 @@ private:
     int refusal_ = 0;
     std::set<Key> keys_;
     /// By the inherited keys. Only a fork adds any, so posts read it without a lock.
-    std::map<Key, std::atomic<Key>> copies_;
+    std::map<Key, Copy> copies_;
+    /// Each ancestor, and the number of its fork that led to this process.
+    std::vector<Placement> ancestors_;
+    Placement last_fork_{};
+    /// Kept open, so that the RNIC sees an `exec`.
+    std::vector<os::Descriptor> standing_by_;
+    std::atomic<bool> has_told_of_rkeys_ = false;
+    std::atomic<bool> has_told_of_data_ = false;
     os::Descriptor notices_;
     os::Mapping doorbells_;
     /// Shared, since a parent and its child may take turns at a queue.

@@ -1,4 +1,5 @@
 // Protection domains and memory regions.
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "rnic_emu/verbs/library/objects.hpp"
@@ -12,6 +13,8 @@ namespace {
 struct Mr : ibv_mr {
     std::uint64_t iova = 0;
     unsigned access = 0;
+    /// The word of its `Mark`.
+    Cookie mark = 0;
 };
 
 /// Pinning would find a hole or a read-only page now, and spare the first transfer its page faults.
@@ -33,8 +36,28 @@ int touch(void* address, std::size_t length, bool for_writing) {
     return result == 0 ? 0 : EFAULT;
 }
 
-/// Gives the region its keys, unless it has some. An errno value.
-int enter(Mr& mr) {
+/// Of pages that have been touched. Writing has made those of a private mapping anonymous.
+bool is_shared(const void* address, std::size_t length) {
+    constexpr std::uint64_t of_file_or_shared = std::uint64_t{1} << 61;
+    const auto page_size = static_cast<std::size_t>(getpagesize());
+    const auto first = reinterpret_cast<std::uintptr_t>(address);
+    const std::size_t end = (first + length + page_size - 1) / page_size;
+    const os::Descriptor pagemap{open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)};
+    std::array<std::uint64_t, 512> room{};
+    for (std::size_t page = first / page_size; page < end; page += room.size()) {
+        const auto entries = std::span{room}.first(std::min(room.size(), end - page));
+        if (pread(pagemap.get(), entries.data(), entries.size_bytes(),
+                  static_cast<off_t>(page * sizeof room[0])) != static_cast<ssize_t>(entries.size_bytes()) ||
+            std::ranges::any_of(entries,
+                                [](std::uint64_t each) { return (each & of_file_or_shared) == 0; })) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/// Gives the region its keys, unless it has some. The program will have it at `kept`. An errno value.
+int enter(Mr& mr, const Mr& kept) {
     constexpr auto rights = static_cast<unsigned>(Access::all);
     constexpr unsigned hints = IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
     constexpr unsigned lacking = IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND;
@@ -44,11 +67,17 @@ int enter(Mr& mr) {
     if (const int error = touch(mr.addr, mr.length, (mr.access & IBV_ACCESS_LOCAL_WRITE) != 0)) {
         return error;
     }
+    mr.mark = Context::of(mr.context).new_cookie();
     const auto [error, created] =
         Context::of(mr.context)
-            .ask(RegisterMemory{mr.pd->handle, static_cast<Access>(mr.access & rights),
-                                reinterpret_cast<std::uintptr_t>(mr.addr), mr.length,
-                                (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova, mr.lkey});
+            .ask(RegisterMemory{mr.pd->handle,
+                                static_cast<Access>(mr.access & rights),
+                                reinterpret_cast<std::uintptr_t>(mr.addr),
+                                mr.length,
+                                (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova,
+                                mr.lkey,
+                                static_cast<std::uint8_t>(is_shared(mr.addr, mr.length)),
+                                {reinterpret_cast<std::uintptr_t>(&kept.mark), mr.mark}});
     if (error == 0) {
         Context::of(mr.context).enter_region(mr.handle = mr.lkey = mr.rkey = created.handle);
     }
@@ -75,9 +104,9 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 }
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
-    Mr mr{{pd->context, pd, addr, length}, iova, access};
-    const int error = enter(mr);
-    return error == 0 ? new Mr{mr} : fail_null(error);
+    auto mr = std::make_unique<Mr>(Mr{{pd->context, pd, addr, length}, iova, access});
+    const int error = enter(*mr, *mr);
+    return error == 0 ? mr.release() : fail_null(error);
 }
 
 ibv_mr* ibv_reg_mr_iova(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, int access) {
@@ -101,7 +130,7 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
     }
     const bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 &&
                           changed.pd != nullptr && changed.pd->context == old.context;
-    if (fail_errno(is_valid ? enter(changed) : EINVAL) != 0) {
+    if (fail_errno(is_valid ? enter(changed, old) : EINVAL) != 0) {
         return IBV_REREG_MR_ERR_INPUT;
     }
     old = changed;

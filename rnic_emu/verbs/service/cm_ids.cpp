@@ -176,6 +176,7 @@ std::errc CmIds::connect(Id& id, Handle handle, const CmCall& call) {
             : cm.connect(events_, request, endpoint_of(call.offer, private_data), connection);
     if (error == std::errc{}) {
         connections_[*(id.connection = connection)] = handle;
+        id.own_qpn = call.offer.qpn;
     }
     return error;
 }
@@ -185,6 +186,7 @@ std::errc CmIds::continue_connection(Id& id, const CmCall& call) {
     std::errc error = invalid;
     if (call.verb == CmCall::Verb::accept) {
         error = cm.accept(*id.connection, endpoint_of(call.offer, private_data_of(call.offer)));
+        id.own_qpn = call.offer.qpn;
     } else if (call.verb == CmCall::Verb::establish) {
         error = cm.establish(*id.connection);
     } else if (call.verb == CmCall::Verb::disconnect) {
@@ -267,6 +269,14 @@ void CmIds::destroy_all(const Queues& owner, const Channel* channel) {
     }
     for (const Handle handle : handles) {
         destroy(owner, handle);
+    }
+}
+
+void CmIds::disconnect_all(const Queues& owner, const std::set<Qpn>& qpns) {
+    for (auto& [handle, id] : ids_) {
+        if (id.owner == &owner && id.connection && !id.binding.is_datagram && qpns.contains(id.own_qpn)) {
+            continue_connection(id, {.verb = CmCall::Verb::disconnect});
+        }
     }
 }
 

@@ -18,6 +18,8 @@ public:
     std::errc destroy(const Queues& owner, Handle handle);
     /// With a channel, only those on it.
     void destroy_all(const Queues& owner, const Channel* channel = nullptr);
+    /// For the ids that outlive these QPs of theirs, as a parent's do when its child has accepted and ended.
+    void disconnect_all(const Queues& owner, const std::set<Qpn>& qpns);
 
     /// Whether a connection's messages have shown that this peer's QP recovers by another scheme than ours.
     bool has_other_recovery(const wire::IpAddress& peer, Qpn qpn) const {
@@ -43,6 +45,7 @@ private:
         std::optional<ConnectionId> connection;
         // Of that connection:
         wire::IpAddress peer{};
+        Qpn own_qpn = 0;
         /// The listener's port, if it came from a request.
         std::uint16_t accepted_on = 0;
         std::optional<Qpn> peer_with_other_recovery;

@@ -62,7 +62,8 @@ bool Connection::serve() {
 template <typename Command>
 bool Connection::answer(std::span<const std::byte> message) {
     Request<Command> request;
-    constexpr bool begins = std::is_same_v<Command, Open> || std::is_same_v<Command, Join>;
+    constexpr bool begins =
+        std::is_same_v<Command, Open> || std::is_same_v<Command, Join> || std::is_same_v<Command, StandBy>;
     const bool is_in_turn = std::is_same_v<Command, Describe> || begins == !session_;
     if (message.size() != sizeof request || !is_in_turn) {
         return false;
@@ -71,6 +72,9 @@ bool Connection::answer(std::span<const std::byte> message) {
     Response<Command> response{};
     const Outcome outcome = run(std::as_const(request.command), response.reply);
     deliver();
+    if (std::is_same_v<Command, StandBy> && outcome.error != std::errc{}) {
+        return false;
+    }
     response.error = static_cast<std::int32_t>(outcome.error);
     const std::span passed{outcome.passed.begin(),
                            std::ranges::find(outcome.passed, -1, &os::Descriptor::get)};
@@ -101,7 +105,7 @@ Outcome Connection::run(const Open& command, Open::Reply& reply) {
     if (const Refusal refusal = tenant ? check_weight(command.weight) : tenants.explain_unknown(name)) {
         return refuse(reply.refusal, std::errc::invalid_argument, *refusal);
     }
-    if (!ProcessMemory::can_reach(pid_, command.probe_address)) {
+    if (!ProcessMemory::read_word(pid_, command.probe_address)) {
         return refuse_as_unreachable(reply.refusal);
     }
     Channel notices;
@@ -124,11 +128,20 @@ Outcome Connection::run(const Join& command, Reason& reply) {
         return refuse(reply, std::errc::no_such_device,
                       "the device is no longer open: its descriptors were closed, or the RNIC was restarted");
     }
-    if (!ProcessMemory::can_reach(pid_, command.probe_address)) {
+    if (!ProcessMemory::read_word(pid_, command.probe_address)) {
         return refuse_as_unreachable(reply);
     }
     enter((*found)->shared_from_this());
     return {};
+}
+
+Outcome Connection::run(const StandBy& command, Nothing& /*reply*/) {
+    const auto found = std::ranges::find(rnic_.sessions, command.secret, &Session::secret);
+    if (found == rnic_.sessions.end() || pid_ == 0) {
+        return {std::errc::no_such_device};
+    }
+    enter((*found)->shared_from_this());
+    return {session_->queues().stand_by(process_, command.fork) ? std::errc{} : std::errc::not_enough_memory};
 }
 
 }  // namespace spindrift::rnic::verbs

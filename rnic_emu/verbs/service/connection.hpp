@@ -32,6 +32,7 @@ private:
     Outcome run(const Describe& command, Description& reply);
     Outcome run(const Open& command, Open::Reply& reply);
     Outcome run(const Join& command, Reason& reply);
+    Outcome run(const StandBy& command, Nothing& reply);
     template <typename Command, typename Reply>
     Outcome run(const Command& command, Reply& reply) {
         return session_->run(command, reply, process_);
@@ -43,7 +44,7 @@ private:
     /// 0 once the process has ended.
     pid_t pid_;
     Rnic& rnic_;
-    /// From `Open` or `Join` on.
+    /// From `Open`, `Join` or `StandBy` on.
     std::shared_ptr<Session> session_;
     Process process_ = 0;
 };

@@ -28,11 +28,17 @@ std::uint32_t length_of_end(const Transfer& transfer) {
 
 }  // namespace
 
-bool ProcessMemory::can_reach(pid_t pid, std::uint64_t address) {
+std::optional<std::uint64_t> ProcessMemory::read_word(pid_t pid, std::uint64_t address) {
     std::uint64_t probed = 0;
     const iovec local{&probed, sizeof probed};
     const iovec remote{std::bit_cast<void*>(address), sizeof probed};
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == sizeof probed;
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == sizeof probed ? std::optional{probed}
+                                                                            : std::nullopt;
+}
+
+pid_t ProcessMemory::pid_of(std::uint32_t tag) const {
+    const auto found = pids_.find(process_of(tag));
+    return found != pids_.end() ? found->second : 0;
 }
 
 Process ProcessMemory::add(pid_t pid) {
@@ -67,6 +73,9 @@ std::size_t ProcessMemory::scatter(std::span<const Transfer> transfers) {
     std::size_t done = 0;
     while (done < transfers.size()) {
         const auto run = first_run(transfers.subspan(done));
+        if (const std::uint32_t tag = run[0].tag; (tag & written_by_peers) != 0) {
+            sole_target_ = sole_target_.value_or(tag) == tag ? tag : 0;
+        }
         const std::size_t moved = move(run, Way::scatter);
         done += moved;
         if (moved < run.size()) {
@@ -77,8 +86,8 @@ std::size_t ProcessMemory::scatter(std::span<const Transfer> transfers) {
 }
 
 std::size_t ProcessMemory::move(std::span<const Transfer> transfers, Way way) {
-    const auto process = pids_.find(transfers.front().tag);
-    if (process == pids_.end()) {
+    const pid_t pid = pid_of(transfers.front().tag);
+    if (pid == 0) {
         return 0;
     }
     local_.clear();
@@ -98,7 +107,7 @@ std::size_t ProcessMemory::move(std::span<const Transfer> transfers, Way way) {
         remote_end = transfer.address + transfer.length;
     }
     ssize_t bytes = (way == Way::gather ? process_vm_readv : process_vm_writev)(
-        process->second, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
+        pid, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
     std::size_t done = 0;
     for (; done < transfers.size() && bytes >= transfers[done].length; ++done) {
         bytes -= transfers[done].length;

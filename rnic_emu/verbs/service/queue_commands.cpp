@@ -75,6 +75,11 @@ void Queues::end_process(Process process) {
     regions_.hand_down();
 }
 
+std::optional<Qpn> Queues::qpn_of(Handle qp) {
+    const Qp* found = qps_.find(qp);
+    return found != nullptr ? std::optional{found->qpn} : std::nullopt;
+}
+
 os::Mapping Queues::map_rings(std::size_t bytes, Outcome& outcome) const {
     os::Descriptor memory =
         ring_bytes_ + bytes <= caps::ring_bytes ? os::create_shared_memory(bytes) : os::Descriptor{};
@@ -97,8 +102,8 @@ Outcome Queues::run(const RegisterMemory& command, Created& reply, Process proce
     return {pds_.contains(command.pd) ? regions_.add(command, process, reply.handle) : invalid};
 }
 
-Outcome Queues::run(const InheritMemory& command, Created& reply, Process process) {
-    return {regions_.inherit(command.key, process, reply.handle)};
+Outcome Queues::run(const InheritMemory& command, InheritMemory::Reply& reply, Process process) {
+    return {regions_.inherit(command.key, process, reply)};
 }
 
 Outcome Queues::run(const CreateChannel& /*command*/, Created& reply) {
@@ -262,6 +267,7 @@ Outcome Queues::run(const ModifyQp& command, bool peer_has_recovery) {
         qp->is_broken = false;
         for (WorkRing* work : {&qp->sends, &qp->receives}) {
             work->retire_up_to(work->taken = work->ring.header().produced.load());
+            work->targets.clear();
         }
         if (qp->srq != nullptr) {
             retire_drawn(*qp->srq);

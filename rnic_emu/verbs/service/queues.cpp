@@ -23,7 +23,7 @@ Path path_of(const PathFields& fields) {
 }
 
 void Queues::take_requests() {
-    reinterpret_cast<Doorbells*>(doorbells_.data())->answer([&](std::uint32_t bell) {
+    doorbells().answer([&](std::uint32_t bell) {
         if (Qp* qp = qps_.find(bell)) {
             take(*qp);
         } else if (Srq* srq = srqs_.find(bell - caps::queue_pairs)) {
@@ -72,6 +72,7 @@ bool Queues::take_receives(WorkRing& receives, Post post) {
         if (post({slot.id, sges}) != std::errc{}) {
             return false;
         }
+        note_target(receives, slot.id, sges);
     }
     return true;
 }
@@ -96,7 +97,7 @@ bool Queues::take_sends(Qp& qp) {
     return true;
 }
 
-std::errc Queues::post(const Qp& qp, std::uint32_t index, const SendSlot& slot) {
+std::errc Queues::post(Qp& qp, std::uint32_t index, const SendSlot& slot) {
     const bool is_inline = (slot.flags & flag::is_inline) != 0;
     if (slot.count > (is_inline ? qp.inline_bytes : qp.sends.sges)) {
         return std::errc::invalid_argument;
@@ -123,10 +124,45 @@ std::errc Queues::post(const Qp& qp, std::uint32_t index, const SendSlot& slot) 
     request.rkey = slot.key;
     request.compare = slot.remote.compare;
     request.swap_or_add = slot.remote.swap_or_add;
-    return device_.post_send(qp.qpn, request);
+    const std::errc error = device_.post_send(qp.qpn, request);
+    if (error == std::errc{} && slot.operation >= Operation::read) {
+        note_target(qp.sends, slot.id, sges);
+    }
+    return error;
+}
+
+void Queues::note_target(WorkRing& work, std::uint64_t id, std::span<const Sge> sges) const {
+    while (sges.size() > 1 && (regions_.tag_of(sges[0].lkey) & ProcessMemory::shared) != 0) {
+        sges = sges.subspan(1);
+    }
+    // What a QP has drawn from an SRQ never completes if the QP is reset.
+    if (work.targets.size() > std::size_t{2} * work.ring.capacity() + qps_.used_end()) [[unlikely]] {
+        work.targets.pop_front();
+    }
+    work.targets.push_back({id, sges.empty() ? 0 : sges[0].lkey});
+}
+
+Placement Queues::take_placement(WorkRing& work, const Completion& completion) {
+    // Only an SRQ's complete out of order.
+    const auto target = std::ranges::find(work.targets, completion.id, &Target::id);
+    if (target == work.targets.end()) {
+        return {};
+    }
+    const Key key = target->key;
+    work.targets.erase(target);
+    const std::uint32_t forks = doorbells().forks();
+    if (forks == 0 || completion.status != Status::success ||
+        (completion.operation >= Operation::receive && completion.length == 0)) {
+        return {};
+    }
+    // A completion does not tell a WRITE's rkey.
+    const std::uint32_t tag =
+        completion.operation == Operation::receive_write_immediate ? sole_target_ : regions_.tag_of(key);
+    return {(tag & ProcessMemory::shared) == 0 ? memory_.pid_of(tag) : 0, forks};
 }
 
 void Queues::deliver() {
+    sole_target_ = memory_.take_sole_target();
     std::array<Completion, max_burst> room;
     while (const std::size_t count = device_.poll_cq(device_cq_, room)) {
         for (const Completion& completion : std::span{room}.first(count)) {
@@ -148,8 +184,10 @@ void Queues::hand_over(const Completion& completion) {
     if (completion.operation < Operation::receive) {
         const bool is_signalled = (qp.sends.ring.at<SendSlot>(qp.sends.retired).flags & flag::signalled) != 0;
         qp.sends.retire_up_to(qp.sends.retired + 1);
+        const Placement placement =
+            completion.operation >= Operation::read ? take_placement(qp.sends, completion) : Placement{};
         if (is_signalled || completion.status != Status::success) {
-            push(qp, completion);
+            push(qp, completion, placement);
         }
         return;
     }
@@ -158,14 +196,14 @@ void Queues::hand_over(const Completion& completion) {
     } else {
         qp.receives.retire_up_to(qp.receives.retired + 1);
     }
-    push(qp, completion);
+    push(qp, completion, take_placement(qp.srq != nullptr ? qp.srq->receives : qp.receives, completion));
 }
 
 void Queues::retire_drawn(Srq& srq) {
     srq.receives.retire_up_to(srq.receives.taken - device_.query_srq(srq.id)->posted);
 }
 
-void Queues::push(const Qp& qp, const Completion& completion) {
+void Queues::push(const Qp& qp, const Completion& completion, Placement placement) {
     const bool is_receive = completion.operation >= Operation::receive;
     Cq& cq = is_receive ? *qp.receive_cq : *qp.send_cq;
     if (cq.produced - cq.seen_consumed >= cq.ring.capacity() && !cq.is_overrun) {
@@ -192,7 +230,8 @@ void Queues::push(const Qp& qp, const Completion& completion) {
         completion.network,
         completion.has_immediate ? flag::has_immediate : std::uint8_t{0},
         work_ring_of(qp.handle, is_receive),
-        static_cast<std::uint16_t>((is_receive ? qp.receives : qp.sends).retired)};
+        static_cast<std::uint16_t>((is_receive ? qp.receives : qp.sends).retired),
+        placement};
     if (cq.wakes == Arming::off) {
         cq.wakes = Arming::any;
         unpublished_.push_back(&cq);

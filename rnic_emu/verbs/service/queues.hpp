@@ -2,6 +2,7 @@
 // rings hold is copied before it is checked, and can fail only that program's own queue.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -32,11 +33,13 @@ public:
     void deliver();
 
     Process add_process(pid_t pid) { return memory_.add(pid); }
+    bool stand_by(Process process, std::uint32_t fork) { return regions_.stand_by(process, fork); }
     void end_process(Process process);
+    std::optional<Qpn> qpn_of(Handle qp);
 
     Outcome run(const AllocatePd& command, Created& reply);
     Outcome run(const RegisterMemory& command, Created& reply, Process process);
-    Outcome run(const InheritMemory& command, Created& reply, Process process);
+    Outcome run(const InheritMemory& command, InheritMemory::Reply& reply, Process process);
     Outcome run(const CreateChannel& command, Created& reply);
     Outcome run(const CreateCq& command, Created& reply);
     Outcome run(const ResizeCq& command, Nothing& reply);
@@ -53,11 +56,19 @@ public:
     bool flush_channels();
 
 private:
+    /// A request that brings data, and the region for it: a private one, if there are several.
+    struct Target {
+        std::uint64_t id;
+        Key key;
+    };
+
     struct WorkRing {
         Ring ring;
         std::uint32_t sges = 0;
         std::uint32_t taken = 0;
         std::uint32_t retired = 0;
+        /// Of those that have yet to complete.
+        std::deque<Target> targets;
 
         void retire_up_to(std::uint32_t count) {
             ring.header().consumed.store(retired = count, std::memory_order_release);
@@ -106,17 +117,20 @@ private:
     /// An SRQ's context in the device has this bit, beside its handle.
     static constexpr std::uint64_t srq_context = std::uint64_t{1} << 32;
 
+    Doorbells& doorbells() const { return *reinterpret_cast<Doorbells*>(doorbells_.data()); }
     void take(Qp& qp);
     void take(Srq& srq);
     template <typename Post>
     bool take_receives(WorkRing& receives, Post post);
     bool take_sends(Qp& qp);
-    std::errc post(const Qp& qp, std::uint32_t index, const SendSlot& slot);
+    std::errc post(Qp& qp, std::uint32_t index, const SendSlot& slot);
+    void note_target(WorkRing& work, std::uint64_t id, std::span<const Sge> sges) const;
+    Placement take_placement(WorkRing& work, const Completion& completion);
     void hand_over(const Completion& completion);
     /// Frees the slots of the receives that QPs have drawn, whether or not those complete.
     void retire_drawn(Srq& srq);
     /// To the CQ of the QP's that is for its kind.
-    void push(const Qp& qp, const Completion& completion);
+    void push(const Qp& qp, const Completion& completion, Placement placement = {});
     void publish();
 
     /// Empty if that is beyond the program's share, or the machine's means.
@@ -137,13 +151,15 @@ private:
     AsyncEvents events_;
     std::size_t ring_bytes_ = 0;
     std::set<Handle> pds_;
-    Regions regions_{device_, memory_};
+    Regions regions_{device_, memory_, doorbells().forks()};
     std::map<Handle, std::shared_ptr<Channel>> channels_;
     Handle next_channel_ = 0;
     SlotTable<Cq> cqs_{0, caps::completion_queues};
     SlotTable<Srq> srqs_{0, caps::shared_receive_queues};
     SlotTable<Qp> qps_{0, caps::queue_pairs};
     std::vector<Cq*> unpublished_;
+    /// As `ProcessMemory::take_sole_target`, for the completions that are being delivered.
+    std::uint32_t sole_target_ = 0;
 };
 
 }  // namespace spindrift::rnic::verbs

@@ -32,6 +32,7 @@ bool Session::flush_channels() {
 
 void Session::destroy_objects_of(Process process) {
     queues_.deliver();
+    std::set<Qpn> qpns;
     for (const auto& [object, maker] : std::map{makers_}) {
         const auto [kind, handle] = object;
         if (maker != process) {
@@ -41,10 +42,14 @@ void Session::destroy_objects_of(Process process) {
         if (kind == Kind::channel) {
             rnic_.cm_ids.destroy_all(queues_, queues_.channel(handle).get());
         }
+        if (const auto qpn = kind == Kind::qp ? queues_.qpn_of(handle) : std::nullopt) {
+            qpns.insert(*qpn);
+        }
         Nothing reply;
         perform(Destroy{kind, handle}, reply, process);
         makers_.erase(object);
     }
+    rnic_.cm_ids.disconnect_all(queues_, qpns);
 }
 
 std::optional<Kind> Session::kind_made_by(const RegisterMemory& command) {
@@ -59,7 +64,7 @@ Outcome Session::perform(const RegisterMemory& command, Created& reply, Process 
     return queues_.run(command, reply, process);
 }
 
-Outcome Session::perform(const InheritMemory& command, Created& reply, Process process) {
+Outcome Session::perform(const InheritMemory& command, InheritMemory::Reply& reply, Process process) {
     return queues_.run(command, reply, process);
 }
 

@@ -57,7 +57,7 @@ private:
     static std::optional<Kind> kind_made_by(const CmCall& command);
 
     Outcome perform(const RegisterMemory& command, Created& reply, Process process);
-    Outcome perform(const InheritMemory& command, Created& reply, Process process);
+    Outcome perform(const InheritMemory& command, InheritMemory::Reply& reply, Process process);
     Outcome perform(const FindSource& command, wire::IpAddress& reply, Process process);
     Outcome perform(const ModifyQp& command, Nothing& reply, Process process);
     Outcome perform(const CmCall& command, Created& reply, Process process);
