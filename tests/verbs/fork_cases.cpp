@@ -213,7 +213,8 @@ void daemonise_as_target(const Numbers& numbers) {
         const auto address = to_peer.await<std::uint64_t>();
         post(qp, IBV_WR_RDMA_WRITE, source.sge(length), address, to_peer.await());
         post(qp, IBV_WR_SEND, source.sge(length));
-        from_peer.give(next_status(qp) == IBV_WC_SUCCESS && next_status(qp) == IBV_WC_SUCCESS ? 1 : 0);
+        const bool has_written = next_status(qp) == IBV_WC_SUCCESS;
+        from_peer.give(has_written && next_status(qp) == IBV_WC_SUCCESS ? 1 : 0);
     });
     const Rig rig;
     const Buffer received = rig.buffer(length);
