@@ -77,6 +77,7 @@ Options parse_options(std::span<const std::string> arguments, Command command) {
         options.action = Options::Action::fingerprint;
     }
     options.out = given.text("out");
+    options.makes_way = given.has("make-way");
     options.overrides = given.list("set");
     options.duration = given.duration("duration");
     return options;

@@ -27,6 +27,8 @@ struct Options {
     std::vector<std::string> overrides;
     std::optional<Duration> duration;
     std::optional<std::filesystem::path> out;
+    /// A file that is in a result's way is renamed, and does not stop the run.
+    bool makes_way = false;
     std::vector<std::string> eal_arguments;
 };
 

@@ -1,6 +1,5 @@
 #include "apps/fabric/run_command.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <sstream>
 
@@ -61,14 +60,14 @@ void log_failures(const Summary& summary, ErrorLog& errors) {
 }
 
 ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
-                        bool makes_way, WallClock::time_point started) {
+                        WallClock::time_point started) {
     OutputFolder::Claims claims = claims_of(plan);
     claims.results = {"config.toml", "flows.csv",    "report.html", "series.csv",
                       "shares.csv",  "summary.json", "timing.json"};
     claim_config(options.config, effective_config, claims);
     ignore_write_signals();
     const std::filesystem::path out = output_path(options, *plan.scenario().name);
-    if (makes_way) {
+    if (options.makes_way) {
         make_way(out, claims);
     }
     OutputFolder folder{out, std::move(claims)};
@@ -123,8 +122,7 @@ std::vector<std::string> host_findings(const FabricPlan& plan, const Options& op
     return dpdk::survey_host(settings, plan.attached_devices());
 }
 
-ExitStatus run(std::span<const std::string> arguments) {
-    const Options options = parse_options(arguments, Command::run);
+ExitStatus run(const Options& options) {
     const auto started = WallClock::now();
     if (options.action == Options::Action::help) {
         return status_of(print(help()));
@@ -153,14 +151,13 @@ ExitStatus run(std::span<const std::string> arguments) {
             with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
     log_notes(document.remarks().notes, plan.scenario().operating.log_level);
-    const bool makes_way = std::ranges::count(arguments, "--make-way") > 0;
-    return run_scenario(plan, options, effective_config, makes_way, started);
+    return run_scenario(plan, options, effective_config, started);
 }
 
 }  // namespace
 
 int run_main(std::span<const std::string> arguments) {
-    return run_command("spindrift run", [&] { return run(arguments); });
+    return run_command("spindrift run", [&] { return run(parse_options(arguments, Command::run)); });
 }
 
 }  // namespace spindrift::apps
