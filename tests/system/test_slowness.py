@@ -72,8 +72,11 @@ def test_a_workload_of_timeouts_is_named_beside_one_that_keeps_the_fabric_busy(l
 
 def test_a_ring_whose_qps_time_out_in_turn_is_mostly_timeouts(lab):
     scenario = ELIDED | leaf_spine(4, 4, 4) | workload("allreduce", size="64KiB") | {"rnic.path_mtu": 4096}
-    summary = run(lab, scenario | table("fault.f", kind="loss", from_="host*", to="leaf*", probability=0.05)).summary
-    assert summary["workloads"]["w"]["timed_out_us"] * 2 < summary["elapsed_us"] and summary["mostly_timeouts"]
+    for host in range(3):
+        scenario |= table(f"fault.f{host}", kind="drop", from_=f"host{host}", to="leaf0", match="data", psn=host)
+    summary = run(lab, scenario).summary
+    assert summary["workloads"]["w"]["timed_out_us"] == 4194.304 < summary["elapsed_us"] / 3
+    assert summary["mostly_timeouts"]
 
 
 def test_retries_outlast_a_cut_that_heals(lab):
