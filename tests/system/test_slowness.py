@@ -70,13 +70,12 @@ def test_a_workload_of_timeouts_is_named_beside_one_that_keeps_the_fabric_busy(l
     assert summary["stalls"] == 0 and len(summary["warnings"]) == 1 and 'workload "w"' in summary["warnings"][0]
 
 
-def test_a_ring_whose_qps_time_out_in_turn_is_mostly_timeouts(lab):
-    scenario = ELIDED | leaf_spine(4, 4, 4) | workload("allreduce", size="64KiB") | {"rnic.path_mtu": 4096}
-    for host in range(3):
-        scenario |= table(f"fault.f{host}", kind="drop", from_=f"host{host}", to="leaf0", match="data", psn=host)
-    summary = run(lab, scenario).summary
-    assert summary["workloads"]["w"]["timed_out_us"] == 4194.304 < summary["elapsed_us"] / 3
-    assert summary["mostly_timeouts"]
+def test_timeouts_that_come_in_turn_on_several_qps_add_up(lab):
+    lab.write("flows.csv", "src,dst,bytes,start_us\n0,1,100,0\n0,1,100,10000\n0,1,100,20000\n")
+    lost = table("fault.f", kind="drop", from_="leaf0", to="host1", match="data", nth=[1, 3, 5])
+    summary = run(lab, star(2) | workload("flows", file="flows.csv") | lost).summary
+    assert summary["workloads"]["w"]["timed_out_us"] == 4194.304 < summary["elapsed_us"] / 5
+    assert summary["mostly_timeouts"] and summary["stalls"] == 3
 
 
 def test_retries_outlast_a_cut_that_heals(lab):
@@ -104,7 +103,8 @@ def test_compare_says_which_rows_stalled(lab):
     assert [line.endswith("1 stalled, 1 mostly timeouts") for line in lines[1:3]] == [False, True]
 
 
-@pytest.mark.parametrize("streams", [[(0, 1, 60_000)], [(0, 1, 3000), (2, 1, 3000), (0, 3, 3000)]], ids=["one", "three"])
+@pytest.mark.parametrize("streams", [[(0, 1, 60_000)], [(0, 1, 3000), (2, 1, 3000), (0, 3, 3000)]],
+                         ids=["one", "three"])
 def test_reads_on_many_qps_wait_for_their_turn(lab, streams):
     scenario = ELIDED | star(4, rate="10Gbps") | {"rnic.path_mtu": 4096}
     for reader, source, qps in streams:
@@ -136,12 +136,14 @@ def test_a_starved_class_is_told_where_and_by_which(lab, senders, port):
 
 def allreduce_with_cut(lab, topology, balancer, **cut):
     scenario = ELIDED | topology | {"rnic.path_mtu": 4096, "rnic.recovery": "nic-sr", "switch.load_balancer": balancer}
-    return run(lab, scenario | workload("allreduce", size="32MiB", groups=4) | table("fault.cut", kind="down", **cut)).summary
+    scenario |= workload("allreduce", size="32MiB", groups=4) | table("fault.cut", kind="down", **cut)
+    return run(lab, scenario).summary
 
 
 @pytest.mark.parametrize("topology, ends, links_allow_us", [
     (leaf_spine(8, 4, 4, rate="400Gbps"), {"from_": "leaf0", "to": "spine0"}, 1700),
-    (fat_tree(4, hosts_per_leaf=2, rate="400Gbps"), {"from_": "agg0", "to": "core0"}, 1400)], ids=["two tiers", "three"])
+    (fat_tree(4, hosts_per_leaf=2, rate="400Gbps"), {"from_": "agg0", "to": "core0"}, 1400)],
+    ids=["two tiers", "three"])
 def test_themis_steers_round_a_distant_failure_at_once(lab, topology, ends, links_allow_us):
     summary = allreduce_with_cut(lab, topology, "themis", at="300us", **ends)
     assert summary["elapsed_us"] < 3 * links_allow_us
