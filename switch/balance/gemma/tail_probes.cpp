@@ -1,5 +1,6 @@
 #include "switch/balance/gemma/tail_probes.hpp"
 
+#include "common/wire/icrc.hpp"
 #include "switch/forwarding/path_tagging.hpp"
 #include "switch/forwarding/router.hpp"
 
@@ -41,8 +42,9 @@ void TailProbes::send_front(Time now, const wire::PathTag& tag, PortId new_port)
     }
     const wire::Frame frame =
         headers.stamp(packet.data(), wire::Bth::make(wire::Opcode::send_only, probe.qpn, wire::Psn{}), 0);
-    // No host is to get it, and without an ICRC none would take it.
-    wire::store(frame.data + frame.icrc_offset(), std::uint32_t{0});
+    // No host is to get it, and none would take it: this partition key is invalid.
+    frame.bth().partition_key.set(0);
+    wire::write_icrc(frame);
     std::array<Transit, 1> transit{
         {{.packet = packet, .frame = frame, .paths = paths, .egress = port, .priority = probe.priority}}};
     set_tag(transit[0], tag);
