@@ -149,6 +149,10 @@ public:
     }
 
     void finish() {
+        // A switch that has lost a route goes on saying so.
+        for (PortId port = 0; port < port_count; ++port) {
+            check(rig_.set_link(port, true));
+        }
         check(rig_.run_until_idle());
         require(rig_.held_packets() == 0, "a switch at rest holds no packet");
     }
