@@ -143,18 +143,20 @@ bool RnicDaemon::watch(NodeDriver& driver) {
             log::info(line);
         }
         log_new_errors(snapshot);
-        give_back_memory(snapshot.served.memory_bytes);
+        give_back_memory(snapshot.served);
         next_progress_ = Time{} + seconds((driver.now() - Time{}) / seconds(1) + 1);
     }
     return !settings_.workloads.empty() && is_finished(driver);
 }
 
-/// The heap would keep what peers' QPs have freed.
-void RnicDaemon::give_back_memory(std::uint64_t served_bytes) {
-    most_served_bytes_ = std::max(most_served_bytes_, served_bytes);
-    if (served_bytes < most_served_bytes_ / 2) {
+/// The heap would keep what peers' QPs have freed. Flows can also come and go between two calls, unseen.
+void RnicDaemon::give_back_memory(const rnic::workload::ServedResult& served) {
+    constexpr std::uint64_t many_flows = 64;
+    most_served_bytes_ = std::max(most_served_bytes_, served.memory_bytes);
+    if (served.memory_bytes < most_served_bytes_ / 2 || served.flows >= flows_at_trim_ + many_flows) {
         malloc_trim(0);
-        most_served_bytes_ = served_bytes;
+        most_served_bytes_ = served.memory_bytes;
+        flows_at_trim_ = served.flows;
     }
 }
 

@@ -46,7 +46,7 @@ public:
 private:
     bool is_finished(NodeDriver& driver) const;
     void sample_shares(NodeDriver& driver);
-    void give_back_memory(std::uint64_t served_bytes);
+    void give_back_memory(const rnic::workload::ServedResult& served);
     void log_new_errors(const rnic::HostSnapshot& snapshot);
 
     Config config_;
@@ -61,6 +61,7 @@ private:
     Time next_progress_ = Time{} + seconds(1);
     /// Since the heap was last trimmed.
     std::uint64_t most_served_bytes_ = 0;
+    std::uint64_t flows_at_trim_ = 0;
     /// When `--duration` ended the run, if it did.
     std::optional<Time> timed_out_at_;
 };
