@@ -2,8 +2,8 @@ project('spindrift', 'cpp',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'optimization=3', 'debug=false', 'warning_level=2', 'werror=true',
-                    'default_library=static', 'b_staticpic=false'])
+  default_options: ['cpp_std=c++20', 'optimization=3', 'debug=false', 'warning_level=2', 'default_library=static',
+                    'b_staticpic=false'])
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments(
@@ -17,6 +17,8 @@ add_project_arguments(
   language: 'cpp')
 if get_option('b_sanitize') != 'none'
   add_project_arguments('-fno-sanitize-recover=all', '-D_GLIBCXX_ASSERTIONS', language: 'cpp')
+elif not get_option('debug')
+  add_project_arguments('-DNDEBUG', language: 'cpp')
 endif
 if get_option('frame_pointers')
   add_project_arguments('-g2', '-fno-omit-frame-pointer', '-fno-optimize-sibling-calls',
@@ -40,12 +42,7 @@ endif
 # For libraries that no packet passes through: it halves their compile time.
 cold_code = ['optimization=1']
 
-subdir('common/os')
-subdir('common/wire')
-subdir('common/core')
-subdir('common/config')
-subdir('common/capture')
-subdir('common/dpdk')
+subdir('common')
 subdir('switch')
 subdir('rnic_emu')
 subdir('rnic_emu/verbs')
@@ -53,5 +50,6 @@ subdir('apps')
 subdir('packaging')
 
 if get_option('tests')
+  subdir('examples')
   subdir('tests')
 endif

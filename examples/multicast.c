@@ -1,5 +1,5 @@
 // Reliable multicast from plain libibverbs. Every member connects an RC queue pair to the group's address
-// and QPN 1; then one sends, and the others receive and check every word. See docs/multicast.md.
+// and QPN 1; then one sends, and the others receive and check every word. See docs/explanations/cepheus.md.
 //
 //   cc examples/multicast.c -o build/multicast -libverbs
 #include <arpa/inet.h>

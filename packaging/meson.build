@@ -2,8 +2,12 @@ data_folder = get_option('datadir') / 'spindrift'
 doc_folder = get_option('datadir') / 'doc' / 'spindrift'
 
 install_subdir('../configs', install_dir: data_folder)
-install_subdir('../examples', install_dir: data_folder)
+install_subdir('../examples', exclude_files: 'meson.build', install_dir: data_folder)
 install_subdir('../docs', install_dir: doc_folder)
+# The manual's links lead to them.
+foreach folder : ['configs', 'examples']
+  install_symlink(folder, pointing_to: '../../spindrift' / folder, install_dir: doc_folder)
+endforeach
 install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_folder)
 
 foreach name, what : {'switch': 'switch', 'rnic': 'RNIC'}
@@ -14,23 +18,32 @@ foreach name, what : {'switch': 'switch', 'rnic': 'RNIC'}
     install_dir: 'lib/systemd/system')
 endforeach
 
-# Each is made from what the programs print for --help.
-from_help = []
-foreach file, folder : {
-  'spindrift.1': get_option('mandir') / 'man1',
-  'spindrift-switch.1': get_option('mandir') / 'man1',
-  'spindrift-rnic.1': get_option('mandir') / 'man1',
-  'spindrift': get_option('datadir') / 'bash-completion/completions',
-  'spindrift-switch': get_option('datadir') / 'bash-completion/completions',
-  'spindrift-rnic': get_option('datadir') / 'bash-completion/completions',
-  '_spindrift': get_option('datadir') / 'zsh/site-functions',
+install_data('_spindrift', install_dir: get_option('datadir') / 'zsh/site-functions')
+install_data('completion.bash', 'completion.bash', 'completion.bash',
+  rename: ['spindrift', 'spindrift-switch', 'spindrift-rnic'],
+  install_dir: get_option('datadir') / 'bash-completion/completions')
+
+manual_pages = []
+foreach command, summary : {
+  'spindrift': 'run, compare and control RoCEv2 fabrics in user space',
+  'spindrift run': 'run a whole fabric from one file',
+  'spindrift compare': 'run a scenario with every combination of some values',
+  'spindrift ctl': 'show or change a running node',
+  'spindrift top': 'show the rates and the load of a running node',
+  'spindrift exec': 'run an unmodified verbs program on an RNIC',
+  'spindrift probe': 'test two ports that are cabled together',
+  'spindrift-switch': 'top-of-rack switch for RoCEv2, on DPDK',
+  'spindrift-rnic': 'RDMA NIC in user space, on DPDK',
 }
-  from_help += custom_target(file + '-from-help',
-    output: file,
-    command: [find_program('python3'), '-B', files('from_help.py'), '@OUTPUT@', programs],
-    depend_files: files('completion.py', 'help_text.py', 'manual.py'),
+  page = command.replace(' ', '-') + '.1'
+  manual_pages += custom_target(page,
+    output: page,
+    command: [find_program('help2man'), '--no-info', '--name', summary, '--version-string', meson.project_version(),
+              '--source', 'Spindrift ' + meson.project_version(), '--include', files('manual.h2m'),
+              '--output', '@OUTPUT@', 'apps' / command],
+    depends: programs,
     install: true,
-    install_dir: folder)
+    install_dir: get_option('mandir') / 'man1')
 endforeach
 
-alias_target('installed', programs, verbs_library, from_help)
+alias_target('installed', programs, verbs_library, plugin_abi, manual_pages)

@@ -39,7 +39,7 @@ class Outcome:
 
 def write_dictionary(file: Path) -> None:
     """The keys and values that the reference names."""
-    words = set(re.findall(r'`"?([a-z][a-z_-]+)"?`', (ROOT / "docs/configuration.md").read_text()))
+    words = set(re.findall(r'`"?([a-z][a-z_-]+)"?`', (ROOT / "docs/reference/configuration.md").read_text()))
     file.write_text("".join(f'"{word}"\n' for word in sorted(words)))
 
 

@@ -1,36 +1,47 @@
-"""Checks that each folder includes only the layers below it."""
+"""Checks that a folder includes only folders that come before it, so that no two can form a ring."""
 from pathlib import Path
-from typing import Optional
 
 from sources import included_headers
 
-MAY_INCLUDE: dict[str, list[str]] = {
-    "common/os": [],
-    "common/wire": [],
-    "common/core": ["common/wire"],
-    "common/config": ["common/wire", "common/core"],
-    "common/capture": ["common/wire", "common/core"],
-    "common/dpdk": ["common/wire", "common/core", "common/capture"],
-    "switch": ["common/wire", "common/core", "common/config"],
-    "rnic_emu/verbs": ["common/os", "common/wire", "common/core", "rnic_emu"],
-    "rnic_emu": ["common/wire", "common/core", "common/config"],
-}
-UNRESTRICTED = ("apps", "examples", "tests")
+
+def under(top: str, folders: str) -> list[str]:
+    return [str(Path(top, folder)) for folder in folders.split()]
 
 
-def layer_of(file: Path) -> Optional[str]:
-    return next((layer for layer in (*MAY_INCLUDE, *UNRESTRICTED) if file.is_relative_to(layer)), None)
+COMMON = under("common", """os wire core net config capture scheme
+                            driver driver/dpdk driver/virtual driver/replay""")
+SWITCH = under("switch", """api buffer config queueing forwarding
+                            balance balance/schemes/gemma balance/schemes/themis balance/schemes multicast pipeline""")
+RNIC = under("rnic_emu", """api config memory qp recovery recovery/schemes/fasr recovery/schemes
+                            congestion congestion/schemes scheduler scheduler/schemes/palos scheduler/schemes
+                            transport port objects cm device group verbs verbs/library verbs/service""")
+APPS = under("apps", """cli output input keys topology traffic workload workload/kinds/stream workload/kinds/flows
+                        workload/kinds/poisson workload/kinds/collective workload/kinds/broadcast workload/kinds
+                        host results control scenario fabric daemon report compare probe cmd""")
+ORDER = [*COMMON, *SWITCH, *RNIC, *APPS]
+UNRESTRICTED = ("examples", "tests")
+
+
+def may_include(folder: str, other: str) -> bool:
+    if other not in ORDER or ORDER.index(other) > ORDER.index(folder):
+        return False
+    # An engine does no I/O, and knows nothing of the other.
+    if folder in (*SWITCH, *RNIC) and (other.startswith(("common/driver", "common/capture"))
+                                       or (folder in RNIC and other in SWITCH)):
+        return False
+    # Nothing but its own list knows a scheme or a kind of workload.
+    return all(seam in folder for seam in ("/schemes", "/kinds") if seam in other)
 
 
 def violations(file: Path) -> list[str]:
-    layer = layer_of(file)
-    if layer is None:
-        return [f"{file}: in no layer; add its folder to scripts/layers.py"]
-    if layer in UNRESTRICTED:
+    folder = str(file.parent)
+    if file.parts[0] in UNRESTRICTED:
         return []
-    return [f"{file}:{line}: {layer} may not include {header}"
-            for line, header in included_headers(file, [Path("."), Path("common")])
-            if layer_of(header) not in (layer, *MAY_INCLUDE[layer])]
+    if folder not in ORDER:
+        return [f"{file}: in no layer; add its folder to scripts/layers.py"]
+    return [f"{file}:{line}: {folder} may not include {header}"
+            for line, header in included_headers(file, [Path(".")])
+            if not may_include(folder, str(header.parent))]
 
 
 def check(files: list[Path]) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Callable
 
 import layers
+import links
 import tidy
 from sources import ROOT, changed_since, is_c_or_cpp, is_cpp, is_shell, project_files
 
@@ -27,6 +28,7 @@ def is_typed_python(file: Path) -> bool:
 CHECKS: list[tuple[str, Callable[[Path], bool], Check]] = [
     ("clang-format", is_c_or_cpp, tool("clang-format-19", "--dry-run", "--Werror")),
     ("layers", is_cpp, layers.check),
+    ("links", links.may_have_links, links.check),
     ("shellcheck", is_shell, tool("shellcheck", "--external-sources")),
     ("flake8", is_python, tool(sys.executable, "-m", "flake8")),
     ("mypy", is_typed_python, tool(sys.executable, "-m", "mypy", "--no-error-summary")),

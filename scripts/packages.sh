@@ -1,26 +1,34 @@
-# The Debian 12 packages that each job of ./dev needs, and the function that installs the missing ones.
+# The packages that each job of ./dev needs, and the function that installs the missing ones. The names are those of
+# Debian 12 and 13, and of Ubuntu 24.04.
 # shellcheck shell=bash disable=SC2034  # the lists are used by ./dev
 
+# Debian 12's default Boost is too old, and later releases do not have this one.
+boost=
+grep -qsx VERSION_CODENAME=bookworm /etc/os-release && boost=1.81
+
 # libdpdk-dev depends on every poll-mode driver, so no port type relies on a recommended package.
-build_packages=(
-    g++ meson ninja-build pkg-config ccache python3 libdpdk-dev
-    libboost1.81-dev libboost-program-options1.81-dev libspdlog-dev libfmt-dev libtomlplusplus-dev
+library_packages=(
+    libdpdk-dev "libboost$boost-dev" "libboost-program-options$boost-dev" libspdlog-dev libfmt-dev libtomlplusplus-dev
     nlohmann-json3-dev libisal-dev libpcap-dev libgtest-dev libgmock-dev libbenchmark-dev libibverbs-dev librdmacm-dev
-    libjs-chart.js prometheus-cpp-dev
+    prometheus-cpp-dev
 )
+build_packages=(g++ meson ninja-build pkg-config ccache python3 libjs-chart.js help2man "${library_packages[@]}")
 test_packages=(
-    python3-pytest python3-scapy tshark iproute2 iputils-ping strace
+    python3-pytest python3-markdown-it python3-scapy tshark iproute2 iputils-ping strace
     ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
-    dpdk-dev chromium
+    dpdk-dev dpdk chromium
 )
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
 pyverbs_packages=(python3-pyverbs)
 pci_packages=(qemu-system-x86 busybox-static cpio kmod dpdk)
 package_packages=(dpkg-dev binutils)
 install_test_packages=(man-db zsh systemd)
-format_packages=(git python3 clang-format-19)
+# lint.py, which also formats, imports the Markdown parser.
+format_packages=(git python3 python3-markdown-it clang-format-19)
 lint_packages=(clang-tidy-19 libclang-rt-19-dev shellcheck flake8 mypy)
 sanitize_packages=(clang-19 libclang-rt-19-dev lld-19 llvm-19)
+debian13_packages=(debootstrap debian-archive-keyring git)
+aarch64_packages=(g++-aarch64-linux-gnu qemu-user)
 # Not openvswitch-switch-dpdk, whose installation starts system services. Its benchmarks are skipped without it.
 bench_packages=(dpdk-dev iperf3 perftest python3-scapy)
 

@@ -39,8 +39,8 @@ def describe(counts: Counter[str]) -> str:
     return f"{counts['passed']} passed, {counts['failed']} failed{skipped}"
 
 
-def run_gtest(test: dict[str, Any], report: Path) -> Counter[str]:
-    command = ["timeout", "--foreground", "--verbose", str(UNIT_TIME_LIMIT_S), *test["cmd"],
+def run_gtest(test: dict[str, Any], report: Path, emulator: list[str]) -> Counter[str]:
+    command = ["timeout", "--foreground", "--verbose", str(UNIT_TIME_LIMIT_S), *emulator, *test["cmd"],
                "--gtest_brief=1", f"--gtest_output=xml:{report}"]
     result = subprocess.run(command, cwd=test["workdir"] or ROOT, env={**os.environ, **test["env"]},
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
@@ -50,14 +50,15 @@ def run_gtest(test: dict[str, Any], report: Path) -> Counter[str]:
     return counts
 
 
-def run_unit_tests(build: str, reports: Path) -> Counter[str]:
+def run_unit_tests(build: str, reports: Path, emulator: list[str]) -> Counter[str]:
     listing = subprocess.run(["meson", "introspect", "--tests", build], cwd=ROOT, check=True, stdout=subprocess.PIPE)
     tests = json.loads(listing.stdout)
     if not tests:
         print(f"{build} has no unit tests")
         return Counter(failed=1)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return sum(pool.map(run_gtest, tests, (reports / f"{n}.xml" for n in range(len(tests)))), Counter())
+        return sum(pool.map(lambda n: run_gtest(tests[n], reports / f"{n}.xml", emulator), range(len(tests))),
+                   Counter())
 
 
 def run_fuzzers(build: str) -> Counter[str]:
@@ -78,6 +79,7 @@ def run_pytest(arguments: list[str], reports: Path) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unit", metavar="BUILD", help="run the unit tests of this build folder")
+    parser.add_argument("--emulator", nargs=1, default=[], help="run the unit tests under this program")
     parser.add_argument("--fuzzers", metavar="BUILD", help="run the fuzzers of this build folder briefly")
     parser.add_argument("--pytest", nargs=argparse.REMAINDER, help="run pytest, with the arguments that follow")
     arguments = parser.parse_args()
@@ -85,7 +87,7 @@ def main() -> int:
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as reports:
         if arguments.unit:
-            counts += run_unit_tests(arguments.unit, Path(reports))
+            counts += run_unit_tests(arguments.unit, Path(reports), arguments.emulator)
         if arguments.fuzzers:
             counts += run_fuzzers(arguments.fuzzers)
         if arguments.pytest is not None:

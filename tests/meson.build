@@ -11,10 +11,7 @@ test_support = declare_dependency(
 
 # Each folder adds 'NAME': {'sources': ..., 'dependencies': ...}, which becomes build/tests/NAME_tests.
 suites = {}
-subdir('common/wire')
-subdir('common/core')
-subdir('common/config')
-subdir('common/dpdk')
+subdir('common')
 subdir('switch')
 subdir('rnic_emu')
 subdir('apps')
@@ -35,5 +32,7 @@ executable('write_opcode_capture', 'rnic_emu/write_opcode_capture.cpp',
   dependencies: [test_support, rnic_support],
   override_options: test_options)
 
+subdir('bench')
+subdir('doubles')
 subdir('fuzz')
 subdir('verbs')

@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
+#include "apps/cli/command.hpp"
+#include "apps/cli/log.hpp"
 #include "apps/compare/jobs.hpp"
+#include "apps/compare/page.hpp"
 #include "apps/compare/report.hpp"
-#include "apps/daemon/command.hpp"
-#include "apps/daemon/log.hpp"
-#include "apps/daemon/output_upkeep.hpp"
-#include "apps/report/compare_page.hpp"
+#include "apps/output/output_upkeep.hpp"
 
 namespace spindrift::apps::compare {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <sched.h>
 
-#include "apps/daemon/flags.hpp"
+#include "apps/cli/flags.hpp"
 #include "common/config/document.hpp"
 
 namespace spindrift::apps::compare {

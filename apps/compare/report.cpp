@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "apps/daemon/table.hpp"
+#include "apps/cli/table.hpp"
 #include "common/config/text.hpp"
 
 namespace spindrift::apps::compare {

@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "apps/cli/command.hpp"
 #include "apps/control/config_changes.hpp"
 #include "apps/control/protocol.hpp"
 #include "apps/control/reading_desk.hpp"
 #include "apps/control/views.hpp"
-#include "apps/daemon/command.hpp"
-#include "apps/daemon/node_config.hpp"
+#include "apps/keys/node_config.hpp"
 #include "common/config/text.hpp"
+#include "common/scheme/loader.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -48,6 +49,7 @@ ControlPlane::ControlPlane(Plant& plant, std::string name, Options options, std:
       running_config_(std::move(effective_config)),
       loaded_config_(running_config_),
       desk_(std::make_shared<ReadingDesk>()) {
+    scheme::stop_loading_plugins();
     serve_telemetry(desk_);
     if (keys.prometheus_port) {
         prometheus_ = serve_prometheus(desk_, keys.prometheus_address, *keys.prometheus_port);
@@ -75,10 +77,10 @@ void ControlPlane::serve() {
         }
     }
     if (socket_) {
-        socket_->serve(plant_.runtime().now(), [&](std::string_view request) { return answer(request); });
+        socket_->serve(plant_.driver().now(), [&](std::string_view request) { return answer(request); });
     }
     desk_->serve(
-        [&] { return Readings{read_nodes(plant_.runtime(), nodes_), read_lcores(plant_.runtime())}; });
+        [&] { return Readings{read_nodes(plant_.driver(), nodes_), plant_.driver().read_lcores()}; });
 }
 
 std::string ControlPlane::answer(std::string_view request) {
@@ -112,12 +114,9 @@ std::string ControlPlane::run(const std::string& node, bool wants_json, Words co
     }
     Outcome outcome = command.size() == 1 && command[0] == "reload" ? reload() : edit(edits_of(node, shown));
     if (shown[0] == "link" && shown[2] == "up") {
-        const dpdk::Runtime::Plug plug = find_port(node, shown[1]).plug;
-        plant_.runtime().lcore(plug.lcore).call([&](Time /*now*/) {
-            if (!plug.port->status().is_up) {
-                outcome.warnings.emplace_back("the link is still down, for another fault or for its device");
-            }
-        });
+        if (!plant_.driver().read_ports({&find_port(node, shown[1]).end, 1}).front().is_up) {
+            outcome.warnings.emplace_back("the link is still down, for another fault or for its device");
+        }
     }
     if (wants_json) {
         return View{{"changed", "warnings"}, {{outcome.changed_keys, outcome.warnings}}}.json();
@@ -142,12 +141,12 @@ std::optional<std::string> ControlPlane::show(const std::string& node, bool want
         view.columns.insert(view.columns.end(), kind->columns.begin(), kind->columns.end());
         const std::size_t first = node.empty() ? 0 : find_node(node);
         const auto chosen = std::span{nodes_}.subspan(first, node.empty() ? nodes_.size() : 1);
-        const std::vector<NodeReading> readings = read_nodes(plant_.runtime(), chosen);
+        const std::vector<NodeReading> readings = read_nodes(plant_.driver(), chosen);
         for (std::size_t index = 0; index < chosen.size(); ++index) {
             kind->fill({plant_, chosen[index], first + index, readings[index], view});
         }
     } else if (what == "lcores") {
-        view = lcore_view(plant_.runtime());
+        view = lcore_view(plant_.driver());
     } else {
         return std::nullopt;
     }

@@ -1,10 +1,15 @@
 #include "apps/control/plant.hpp"
 
-#include "rnic_emu/device.hpp"
+#include "apps/cli/log.hpp"
+#include "rnic_emu/device/device.hpp"
 
 namespace spindrift::apps {
 
-void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy& to) {
+void log_driver(dpdk::Severity severity, const std::string& text) {
+    (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
+}
+
+void change_policy(workload::Host& host, Time now, const Policy& from, const Policy& to) {
     host.device().set_time(now);
     for (const rnic::TenantSettings& tenant : to.tenants) {
         const auto old = std::ranges::find(from.tenants, tenant.name, &rnic::TenantSettings::name);

@@ -1,35 +1,42 @@
 // What the control plane operates: the nodes of one live process, be that a daemon or a scenario.
 #pragma once
 
-#include "apps/control/keys.hpp"
-#include "apps/daemon/workload_keys.hpp"
-#include "common/dpdk/runtime.hpp"
-#include "rnic_emu/host.hpp"
-#include "switch/shard.hpp"
+#include "apps/host/host.hpp"
+#include "apps/keys/operating_keys.hpp"
+#include "apps/workload/keys.hpp"
+#include "common/driver/dpdk/settings.hpp"
+#include "common/driver/driver.hpp"
+#include "switch/api/shard.hpp"
 
 namespace spindrift::apps {
 
-/// Its engines and ports are used only through their lcore's `call`.
+/// Its engines and ports are used only through the driver's `call`.
 struct LiveNode {
     struct Port {
         std::string name;
-        dpdk::Runtime::Plug plug;
+        CableEnd end;
         std::string link_name;
         /// The keys that put a fault or a capture on it, as the inside of an inline table.
         std::string place;
     };
 
     struct Shard {
-        std::size_t lcore = 0;
+        NodeId node = 0;
         switching::Shard* engine = nullptr;
+    };
+
+    struct Host {
+        NodeId node = 0;
+        workload::Host* engine = nullptr;
+        std::size_t port = 0;
     };
 
     std::string name;
     std::vector<Port> ports;
     /// Empty for an RNIC.
     std::vector<Shard> shards;
-    /// Null for a switch. It is on its port's lcore.
-    rnic::Host* host = nullptr;
+    /// Empty for a switch. Each port's first lane comes before its others.
+    std::vector<Host> hosts;
 };
 
 class Plant {
@@ -44,7 +51,7 @@ public:
 
     virtual ~Plant() = default;
 
-    virtual dpdk::Runtime& runtime() = 0;
+    virtual Driver& driver() = 0;
     virtual std::vector<LiveNode> nodes() = 0;
     /// Of the switch with this index in `nodes`, without the subnets of its own addresses.
     virtual std::vector<switching::Route> routes(std::size_t node) = 0;
@@ -52,6 +59,9 @@ public:
     /// Throws `config::Error`.
     virtual Draft draft(config::Document& document) = 0;
 };
+
+/// Writes what the live driver has to say to the log.
+void log_driver(dpdk::Severity severity, const std::string& text);
 
 /// The part of a config that RNICs can take on while they run.
 struct Policy {
@@ -61,6 +71,6 @@ struct Policy {
 
 /// Leaves alone what the two agree on, since a `[change.NAME]` may have changed that. A tenant
 /// that has gone may still have QPs, so it stays, with the default values.
-void change_policy(rnic::Host& host, Time now, const Policy& from, const Policy& to);
+void change_policy(workload::Host& host, Time now, const Policy& from, const Policy& to);
 
 }  // namespace spindrift::apps

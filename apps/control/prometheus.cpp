@@ -27,9 +27,9 @@ public:
         metric.gauge.value = metric.counter.value = value;
     }
 
-    void add(const std::string& prefix, const std::vector<NamedCount>& counts, const Labels& labels) {
-        for (const NamedCount& count : counts) {
-            add(prefix + '_' + std::string{count.name}, count.help, count.is_level, labels,
+    void add(const std::string& prefix, const Counts& counts, const Labels& labels) {
+        for (const Count& count : counts) {
+            add(prefix + '_' + std::string{count.name}, count.help, count.merge != Merge::sum, labels,
                 static_cast<double>(count.value));
         }
     }
@@ -55,18 +55,18 @@ Labels with(Labels labels, std::string name, std::string_view value) {
 void add_node(Families& families, const NodeReading& node) {
     const Labels own = with({}, "node", node.name);
     const std::string kind = node.switch_snapshot ? "switch" : "rnic";
-    families.add(kind, counters_of(node), own);
-    for (const NamedCount& drops : drops_of(node)) {
+    families.add(kind, node.counters(), own);
+    for (const Count& drops : node.drops()) {
         families.add(kind + "_drops", "Frames dropped, by reason", false, with(own, "reason", drops.name),
                      static_cast<double>(drops.value));
     }
     for (std::size_t index = 0; index < node.ports.size(); ++index) {
         const Labels port = with(own, "port", node.ports[index].name);
         families.add("port_up", "Whether the link is up", true, port, node.links[index].is_up ? 1 : 0);
-        families.add("port", named_counts(node.port_counters(index)), port);
-        families.add("device", named_counts(node.ports[index].device), port);
+        families.add("port", counts_of(node.port_counters(index)), port);
+        families.add("device", counts_of(node.ports[index].device), port);
         for (std::size_t priority = 0; node.switch_snapshot && priority < wire::priority_count; ++priority) {
-            families.add("queue", named_counts(node.switch_snapshot->ports[index].priorities[priority]),
+            families.add("queue", counts_of(node.switch_snapshot->ports[index].priorities[priority]),
                          with(port, "priority", std::to_string(priority)));
         }
     }

@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "apps/daemon/run_directory.hpp"
+#include "apps/cli/run_directory.hpp"
 
 namespace spindrift::apps {
 

@@ -13,9 +13,9 @@ std::shared_ptr<ReadingDesk>& shared_desk() {
     return *desk;
 }
 
-int add_counts(rte_tel_data* reply, const std::vector<NamedCount>& counts) {
+int add_counts(rte_tel_data* reply, const Counts& counts) {
     rte_tel_data_start_dict(reply);
-    for (const NamedCount& count : counts) {
+    for (const Count& count : counts) {
 #if RTE_VERSION >= RTE_VERSION_NUM(23, 3, 0, 0)
         rte_tel_data_add_dict_uint(reply, std::string{count.name}.c_str(), count.value);
 #else
@@ -40,10 +40,10 @@ int add_port(rte_tel_data* reply, const NodeReading& node, std::string_view name
         return -EINVAL;
     }
     const auto index = static_cast<std::size_t>(port - node.ports.begin());
-    std::vector<NamedCount> counts = named_counts(node.port_counters(index));
-    std::ranges::copy(named_counts(port->device), std::back_inserter(counts));
-    counts.push_back({"queued_bytes", {}, node.queued_bytes(index)});
-    counts.push_back({"link_up", {}, node.links[index].is_up ? 1U : 0U});
+    Counts counts = counts_of(node.port_counters(index));
+    std::ranges::copy(counts_of(port->device), std::back_inserter(counts));
+    counts.push_back({"queued_bytes", {}, Merge::level, node.queued_bytes(index)});
+    counts.push_back({"link_up", {}, Merge::level, node.links[index].is_up ? 1U : 0U});
     return add_counts(reply, counts);
 }
 
@@ -67,7 +67,7 @@ int answer(const char* command, const char* parameters, rte_tel_data* reply) {
     if (what == "ports" || what == "port") {
         return what == "ports" ? add_names(reply, node->ports) : add_port(reply, *node, rest);
     }
-    return add_counts(reply, what == "drops" ? drops_of(*node) : counters_of(*node));
+    return add_counts(reply, what == "drops" ? node->drops() : node->counters());
 }
 
 }  // namespace

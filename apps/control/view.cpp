@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "apps/daemon/table.hpp"
+#include "apps/cli/table.hpp"
 #include "common/config/text.hpp"
 
 namespace spindrift::apps {

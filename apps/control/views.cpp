@@ -1,6 +1,8 @@
 #include "apps/control/views.hpp"
 
-#include "rnic_emu/device.hpp"
+#include <set>
+
+#include "rnic_emu/device/device.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -15,21 +17,17 @@ Cell gbps_or_none(const std::optional<Rate>& rate) {
     return rate ? Cell{rate->gbps()} : Cell{};
 }
 
-void with_device(const Subject& subject, const std::function<void(rnic::Device&)>& use) {
-    if (rnic::Host* host = subject.node.host) {
-        subject.plant.runtime().lcore(subject.node.ports.front().plug.lcore).call([&](Time) {
-            use(host->device());
-        });
-    }
+void with_device(const Subject& subject, const LiveNode::Host& host,
+                 const std::function<void(rnic::Device&)>& use) {
+    subject.plant.driver().call(host.node, [&](Time) { use(host.engine->device()); });
 }
 
 /// Of each shard.
 std::vector<switching::Tables> tables_of(const Subject& subject) {
     std::vector<switching::Tables> tables;
     for (const LiveNode::Shard& shard : subject.node.shards) {
-        subject.plant.runtime().lcore(shard.lcore).call([&](Time now) {
-            tables.push_back(shard.engine->tables(now));
-        });
+        subject.plant.driver().call(shard.node,
+                                    [&](Time now) { tables.push_back(shard.engine->tables(now)); });
     }
     return tables;
 }
@@ -37,28 +35,32 @@ std::vector<switching::Tables> tables_of(const Subject& subject) {
 /// A few at a time, so that the lcore goes on forwarding in between.
 std::vector<std::pair<rnic::Qpn, rnic::QpStatus>> qps_of(const Subject& subject) {
     constexpr std::size_t at_once = 512;
-    std::vector<rnic::Qpn> qpns;
-    with_device(subject, [&](const rnic::Device& device) { qpns = device.qpns(); });
     std::vector<std::pair<rnic::Qpn, rnic::QpStatus>> qps;
-    qps.reserve(qpns.size());
-    for (std::size_t first = 0; first < qpns.size(); first += at_once) {
-        with_device(subject, [&](const rnic::Device& device) {
-            for (const rnic::Qpn qpn :
-                 std::span{qpns}.subspan(first, std::min(at_once, qpns.size() - first))) {
-                if (const auto status = device.query_qp(qpn)) {
-                    qps.emplace_back(qpn, *status);
+    for (const LiveNode::Host& host : subject.node.hosts) {
+        std::vector<rnic::Qpn> qpns;
+        with_device(subject, host, [&](const rnic::Device& device) { qpns = device.qpns(); });
+        qps.reserve(qps.size() + qpns.size());
+        for (std::size_t first = 0; first < qpns.size(); first += at_once) {
+            with_device(subject, host, [&](const rnic::Device& device) {
+                for (const rnic::Qpn qpn :
+                     std::span{qpns}.subspan(first, std::min(at_once, qpns.size() - first))) {
+                    if (const auto status = device.query_qp(qpn)) {
+                        qps.emplace_back(qpn, *status);
+                    }
                 }
-            }
-        });
+            });
+        }
     }
     return qps;
 }
 
 std::vector<rnic::TenantSettings> tenants_of(const Subject& subject) {
     std::vector<rnic::TenantSettings> tenants;
-    with_device(subject, [&](const rnic::Device& device) {
-        tenants.assign(device.tenants().all().begin(), device.tenants().all().end());
-    });
+    if (!subject.node.hosts.empty()) {
+        with_device(subject, subject.node.hosts.front(), [&](const rnic::Device& device) {
+            tenants.assign(device.tenants().all().begin(), device.tenants().all().end());
+        });
+    }
     return tenants;
 }
 
@@ -68,7 +70,7 @@ Cell port_name(const Subject& subject, PortId port) {
 
 void fill_nodes(const Subject& subject) {
     subject.add(
-        {std::string{subject.node.host != nullptr ? "rnic" : "switch"}, count(subject.node.ports.size())});
+        {std::string{subject.node.hosts.empty() ? "switch" : "rnic"}, count(subject.node.ports.size())});
 }
 
 void fill_ports(const Subject& subject) {
@@ -101,18 +103,26 @@ void fill_queues(const Subject& subject) {
 
 void fill_counters(const Subject& subject) {
     const NodeReading& reading = subject.reading;
-    for (const NamedCount& counter : counters_of(reading)) {
+    for (const Count& counter : reading.counters()) {
         subject.add({std::string{counter.name}, counter.value});
     }
-    for (const NamedCount& counter : drops_of(reading)) {
+    for (const Count& counter : reading.drops()) {
         subject.add({"drops." + std::string{counter.name}, counter.value});
     }
 }
 
 void fill_drops(const Subject& subject) {
-    for (const NamedCount& counter : drops_of(subject.reading)) {
+    for (const Count& counter : subject.reading.drops()) {
         if (counter.value > 0) {
             subject.add({std::string{counter.name}, counter.value});
+        }
+    }
+}
+
+void fill_xstats(const Subject& subject) {
+    for (const PortResult& port : subject.reading.ports) {
+        for (const NicReading nic = port.nic.value_or(NicReading{}); const auto& [name, value] : nic.xstats) {
+            subject.add({port.name, name, value});
         }
     }
 }
@@ -131,20 +141,23 @@ void fill_routes(const Subject& subject) {
         }
         subject.add({to_string(wire::IpPrefix{prefix.network(), prefix.length}), gateway, all, live});
     };
-    if (subject.node.host == nullptr) {
+    if (subject.node.hosts.empty()) {
         for (const switching::Route& route : subject.plant.routes(subject.index)) {
             add(route.prefix, {}, route.ports);
         }
         return;
     }
-    rnic::PortSettings port;
-    with_device(subject, [&](const rnic::Device& device) { port = device.port().settings(); });
-    constexpr std::array<PortId, 1> only_port{};
-    for (const wire::IpPrefix& own : port.addresses) {
-        add(own, {}, only_port);
-    }
-    for (const wire::IpAddress& gateway : port.gateways) {
-        add({gateway, 0}, to_string(gateway), only_port);
+    for (std::size_t index = 0; index < subject.node.ports.size(); ++index) {
+        rnic::PortSettings port;
+        with_device(subject, *std::ranges::find(subject.node.hosts, index, &LiveNode::Host::port),
+                    [&](const rnic::Device& device) { port = device.port().settings(); });
+        const std::array own_port{static_cast<PortId>(index)};
+        for (const wire::IpPrefix& own : port.addresses) {
+            add(own, {}, own_port);
+        }
+        for (const wire::IpAddress& gateway : port.gateways) {
+            add({gateway, 0}, to_string(gateway), own_port);
+        }
     }
 }
 
@@ -155,11 +168,16 @@ void fill_neighbours(const Subject& subject) {
                      neighbour.link && neighbour.link->vlan != 0 ? count(neighbour.link->vlan) : Cell{}, port,
                      neighbour.is_static});
     };
-    std::vector<KnownNeighbour> own;
-    with_device(subject,
-                [&](const rnic::Device& device) { own = device.port().interface().neighbours().list(); });
-    for (const KnownNeighbour& neighbour : own) {
-        add(neighbour, port_name(subject, 0));
+    std::set<std::pair<std::size_t, wire::IpAddress>> listed;
+    for (const LiveNode::Host& host : subject.node.hosts) {
+        std::vector<KnownNeighbour> own;
+        with_device(subject, host,
+                    [&](const rnic::Device& device) { own = device.port().interface().neighbours().list(); });
+        for (const KnownNeighbour& neighbour : own) {
+            if (listed.emplace(host.port, neighbour.address).second) {
+                add(neighbour, subject.node.ports[host.port].name);
+            }
+        }
     }
     for (const switching::Tables& tables : tables_of(subject)) {
         for (const auto& [neighbour, port] : tables.neighbours) {
@@ -221,7 +239,7 @@ void fill_tenants(const Subject& subject) {
 }  // namespace
 
 std::span<const NodeView> node_views() {
-    static const std::array<NodeView, 10> all{{
+    static const std::array<NodeView, 11> all{{
         {"nodes", {"kind", "ports"}, fill_nodes},
         {"ports",
          {"port", "link", "gbps", "rx_packets", "rx_bytes", "tx_packets", "tx_bytes", "queued_bytes",
@@ -241,13 +259,14 @@ std::span<const NodeView> node_views() {
         {"tenants", {"tenant", "weight", "rate_limit_gbps", "qps", "acknowledged_bytes"}, fill_tenants},
         {"counters", {"counter", "value"}, fill_counters},
         {"drops", {"reason", "frames"}, fill_drops},
+        {"xstats", {"port", "counter", "value"}, fill_xstats},
     }};
     return all;
 }
 
-View lcore_view(dpdk::Runtime& runtime) {
+View lcore_view(Driver& driver) {
     View view{{"lcore", "busy_s", "time_s"}};
-    for (const LcoreReading& lcore : read_lcores(runtime)) {
+    for (const LcoreReading& lcore : driver.read_lcores()) {
         view.rows.push_back(
             {count(view.rows.size()), lcore.busy.seconds(), (lcore.taken - Time{}).seconds()});
     }

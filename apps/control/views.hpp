@@ -30,6 +30,6 @@ struct NodeView {
 
 std::span<const NodeView> node_views();
 
-View lcore_view(dpdk::Runtime& runtime);
+View lcore_view(Driver& driver);
 
 }  // namespace spindrift::apps

@@ -4,12 +4,14 @@
 
 #include <fmt/format.h>
 
+#include "apps/cli/command.hpp"
+#include "apps/cli/log.hpp"
 #include "apps/control/control_plane.hpp"
-#include "apps/daemon/command.hpp"
 #include "apps/daemon/daemon_plant.hpp"
-#include "apps/daemon/log.hpp"
-#include "apps/daemon/output_upkeep.hpp"
-#include "common/dpdk/host_survey.hpp"
+#include "apps/output/output_upkeep.hpp"
+#include "common/driver/dpdk/host_survey.hpp"
+#include "common/driver/dpdk/live_driver.hpp"
+#include "common/driver/replay/replay_driver.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -21,19 +23,45 @@ std::string help(const Daemon::About& about) {
         about.program, about.purpose, describe_options(), about.examples);
 }
 
-Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, const Options& options, OutputFolder& folder) {
+std::unique_ptr<Driver> make_driver(const NodeConfig& node, const Daemon::Plan& plan, Clock clock,
+                                    const OutputFolder& folder) {
+    const Placement& placement = plan.placement;
+    if (clock == Clock::live) {
+        const auto count = static_cast<std::uint32_t>(plan.lcores.size());
+        dpdk::LivePlan live{.dpdk = placement.dpdk, .devices = placement.devices, .log = log_driver};
+        for (const std::size_t lcore : plan.lcores) {
+            live.nodes.push_back({lcore, (plan.packets + count - 1) / count});
+        }
+        return make_live_driver(live, plan.layout(node, folder));
+    }
+    std::vector<ReplayedDevice> devices(node.ports.size());
+    for (std::size_t port = 0; port < devices.size(); ++port) {
+        devices[port] = {node.ports[port].replay, placement.devices[port].mtu.value_or(dpdk::default_mtu)};
+    }
+    return make_replay_driver(std::move(devices));
+}
+
+void log_start(const NodeConfig& node, const Daemon::Plan& plan, Clock clock) {
+    const std::string ports = fmt::format("{}", fmt::join(names_of(node.ports), ", "));
+    const std::vector<std::uint16_t>& cpus = plan.placement.dpdk.lcores;
+    const std::string where = cpus.empty() ? "one lcore" : fmt::format("CPU {}", fmt::join(cpus, ", "));
+    log::info(clock == Clock::live ? fmt::format("polling {} on {}", ports, where) : "replaying on " + ports);
+}
+
+Daemon::Ending supervise(Daemon& daemon, const Daemon::Plan& plan, Driver& driver, const Options& options,
+                         OutputFolder& folder) {
     const NodeConfig& node = daemon.node();
     const Time end = options.duration ? Time{} + *options.duration : Time::never();
-    DaemonPlant plant{daemon, driver, options.config, folder};
+    DaemonPlant plant{daemon, plan, driver, options.config, folder};
     std::optional<ControlPlane> control;
     if (options.clock == Clock::live) {
         control.emplace(plant, *node.name, options, daemon.effective_config(), node.operating);
         folder.offer_captures();
     }
     driver.start();
-    const std::function<bool()> is_idle = [&] { return daemon.is_idle(); };
+    log_start(node, plan, options.clock);
     while (stop_signal() == 0) {
-        if (daemon.watch(driver) || driver.has_drained(is_idle)) {
+        if (daemon.watch(driver) || (!driver.has_frames_to_come() && daemon.is_idle())) {
             return Daemon::Ending::finished;
         }
         if (driver.now() >= end) {
@@ -51,7 +79,7 @@ Daemon::Ending supervise(Daemon& daemon, NodeDriver& driver, const Options& opti
 /// The engines hold the driver's packets and are called by its lcores, so they go between the two.
 class EngineScope {
 public:
-    EngineScope(Daemon& daemon, NodeDriver& driver) : daemon_(daemon), driver_(driver) {}
+    EngineScope(Daemon& daemon, Driver& driver) : daemon_(daemon), driver_(driver) {}
     EngineScope(const EngineScope&) = delete;
     EngineScope& operator=(const EngineScope&) = delete;
 
@@ -62,21 +90,25 @@ public:
 
 private:
     Daemon& daemon_;
-    NodeDriver& driver_;
+    Driver& driver_;
 };
 
-Summary run_node(Daemon& daemon, NodeDriver& driver, const Options& options, OutputFolder& folder) {
+Summary run_node(Daemon& daemon, const Daemon::Plan& plan, Driver& driver, const Options& options,
+                 OutputFolder& folder) {
     const NodeConfig& node = daemon.node();
     Summary summary{.clock = options.clock, .seed = node.seed, .nodes = {{.name = *node.name}}};
     NodeResult& result = summary.nodes.front();
     {
         const EngineScope scope{daemon, driver};
         daemon.build(driver);
-        daemon.wind_down(driver, supervise(daemon, driver, options, folder));
+        driver.connect(plan.layout(node, folder));
+        daemon.wind_down(driver, supervise(daemon, plan, driver, options, folder));
         driver.stop();
         summary.elapsed = driver.now() - Time{};
         for (std::size_t index = 0; index < node.ports.size(); ++index) {
-            result.ports.push_back({node.ports[index].name, driver.port(index).mtu, driver.counters(index)});
+            const PortReading reading = driver.read_ports(std::array{plan.end_of(index)}).front();
+            result.ports.push_back(
+                {node.ports[index].name, driver.device(index).mtu, reading.counters, reading.nic});
         }
         daemon.collect(result);
     }
@@ -132,10 +164,8 @@ ExitStatus run(Daemon& daemon, const Options& options) {
     claim_config(options.config, daemon.effective_config(), claims);
     OutputFolder folder{out, std::move(claims)};
     begin_run(options, *daemon.node().name, daemon.node().operating.log_level);
-    const auto driver = options.clock == Clock::live
-                            ? make_live_driver(daemon.node(), plan.placement, plan.packets, folder)
-                            : make_replay_driver(daemon.node(), plan.placement, folder);
-    Summary summary = run_node(daemon, *driver, options, folder);
+    const auto driver = make_driver(daemon.node(), plan, options.clock, folder);
+    Summary summary = run_node(daemon, plan, *driver, options, folder);
     summary.workloads = daemon.workloads(summary.nodes.front());
     summary.tenants = tenant_reports(daemon.tenancy(), summary.workloads);
     const std::vector<std::string> capture_problems = driver->capture_problems();
@@ -155,6 +185,27 @@ ExitStatus run(Daemon& daemon, const Options& options) {
 }
 
 }  // namespace
+
+Layout Daemon::Plan::layout(const NodeConfig& node, const OutputFolder& folder) const {
+    Layout layout{.joints = joints};
+    for (std::size_t index = 0; index < node.ports.size(); ++index) {
+        const NodeConfig::Port& port = node.ports[index];
+        Outlet& outlet = layout.outlets.emplace_back(node.outlet_of(port));
+        outlet.end = end_of(index);
+        outlet.more_ends.assign(ends[index].begin() + 1, ends[index].end());
+        outlet.rate = rates[index];
+        for (const NodeConfig::Capture& capture : node.captures) {
+            if (capture.port == port.name) {
+                outlet.in.captures.push_back(folder.drafts() / capture.file_name);
+            }
+        }
+        outlet.out.captures = outlet.in.captures;
+        if (port.record) {
+            outlet.out.captures.push_back(folder.draft_of(*port.record));
+        }
+    }
+    return layout;
+}
 
 int run_daemon(Daemon& daemon, int argc, const char* const* argv) {
     const std::vector<std::string> arguments(argv + 1, argv + argc);

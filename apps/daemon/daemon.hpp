@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/control/plant.hpp"
-#include "apps/daemon/node_driver.hpp"
-#include "apps/daemon/summary.hpp"
+#include "apps/keys/node_config.hpp"
+#include "apps/results/summary.hpp"
 
 namespace spindrift::apps {
 
@@ -18,12 +18,23 @@ public:
 
     struct Plan {
         Placement placement;
+        /// For each engine, its lcore.
+        std::vector<std::size_t> lcores;
+        /// For each port, the engines of its lanes.
+        std::vector<std::vector<CableEnd>> ends;
+        /// What each port is shaped to.
+        std::vector<std::optional<Rate>> rates;
+        std::vector<std::pair<CableEnd, CableEnd>> joints;
         /// How many packets the engines would like to be able to hold.
         std::uint32_t packets = 0;
         /// It gives flows.csv and shares.csv.
         bool has_flows = false;
         /// Beside those of its ports.
         std::vector<std::filesystem::path> input_files;
+
+        /// With the faults and captures of `node`.
+        Layout layout(const NodeConfig& node, const OutputFolder& folder) const;
+        CableEnd end_of(std::size_t port) const { return ends[port].front(); }
     };
 
     enum class Ending : std::uint8_t { finished, duration, signal };
@@ -44,25 +55,25 @@ public:
     /// A line for each port, with its addresses.
     virtual std::vector<std::string> address_plan() const = 0;
 
-    /// Builds the engines and gives them their ports.
-    virtual void build(NodeDriver& driver) = 0;
+    /// Builds and adds the plan's engines.
+    virtual void build(Driver& driver) = 0;
 
     /// Called after each of the driver's steps, to show progress. It says whether the node is finished.
-    virtual bool watch(NodeDriver& driver) = 0;
+    virtual bool watch(Driver& driver) = 0;
 
     // For the control plane, while it runs under the live clock.
     virtual std::unique_ptr<Daemon> blank() const = 0;
     virtual void show_engines(LiveNode& node) const = 0;
-    virtual std::vector<switching::Route> routes() const { return {}; }
+    virtual switching::Settings switch_settings() const { return {}; }
     virtual Policy policy() const { return {}; }
     /// Gives the engines the live keys of `next`, which is a configured `blank`.
-    virtual void adopt(const Daemon& next, dpdk::Runtime& runtime) = 0;
+    virtual void adopt(const Daemon& next, Driver& driver) = 0;
 
     /// Whether a replay may end once its input has, and no frame is due: no timer is worth waiting for.
     virtual bool is_idle() const = 0;
 
     /// Lets the engines take leave of their peers, while the lcores still run.
-    virtual void wind_down(NodeDriver& driver, Ending ending) = 0;
+    virtual void wind_down(Driver& driver, Ending ending) = 0;
 
     /// Once the lcores have stopped.
     virtual void collect(NodeResult& result) = 0;

@@ -5,8 +5,8 @@ namespace spindrift::apps {
 std::vector<LiveNode> DaemonPlant::nodes() {
     LiveNode node{*daemon_.node().name};
     for (const NodeConfig::Port& port : daemon_.node().ports) {
-        node.ports.push_back({port.name, runtime().plug_of(node.ports.size()), port.name,
-                              "port = " + config::quote(port.name)});
+        node.ports.push_back(
+            {port.name, plan_.end_of(node.ports.size()), port.name, "port = " + config::quote(port.name)});
     }
     daemon_.show_engines(node);
     return {node};
@@ -22,8 +22,8 @@ Plant::Draft DaemonPlant::draft(config::Document& document) {
     }
     folder_.check(claims_of(next->node()).captures);
     return {next->effective_config(), next->node().operating, [this, next] {
-                driver_.rewire(next->node());
-                daemon_.adopt(*next, runtime());
+                driver_.connect(plan_.layout(next->node(), folder_));
+                daemon_.adopt(*next, driver_);
                 folder_.change_captures(claims_of(next->node()).captures);
             }};
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "apps/daemon/policy_keys.hpp"
+#include "apps/host/policy_keys.hpp"
 #include "rnic_emu/recovery/budget.hpp"
 
 namespace spindrift::apps {
@@ -58,14 +58,84 @@ std::vector<GroupMember> memberships_of(const rnic::PortSettings& port,
     return own;
 }
 
+std::vector<rnic::PortSettings> port_settings(const RnicConfig& config, const config::Document& document) {
+    std::vector<rnic::PortSettings> ports;
+    std::map<wire::IpAddress, std::string_view> owners;
+    for (const RnicConfig::Port& port : config.ports) {
+        ports.emplace_back(port.settings).mac =
+            port.mac.value_or(mac_for(port.settings.addresses.front().address));
+        for (const wire::IpPrefix& own : port.settings.addresses) {
+            if (const std::string_view owner = owners.emplace(own.address, port.name).first->second;
+                owner != port.name) {
+                document.error(
+                    {"port", port.name, "address"},
+                    fmt::format("port {} already has {}", config::quote(owner), to_string(own.address)));
+            }
+        }
+    }
+    for (const RnicConfig::Neighbour& neighbour : config.neighbours) {
+        bool is_on_a_link = false;
+        for (rnic::PortSettings& port : ports) {
+            if (port.next_hop(neighbour.address) == neighbour.address) {
+                port.neighbours.push_back({neighbour.address, neighbour.mac});
+                is_on_a_link = true;
+            }
+        }
+        if (!is_on_a_link) {
+            document.error({"neighbour", neighbour.name, "address"},
+                           to_string(neighbour.address) + " is in none of the port's subnets");
+        }
+    }
+    return ports;
+}
+
+/// Workloads are planned as for one port with all the addresses, and the lowest rate.
+rnic::PortSettings all_in_one(std::span<const rnic::PortSettings> ports) {
+    rnic::PortSettings all = std::ranges::min(
+        ports, {}, [](const rnic::PortSettings& port) { return port.rate.value_or(Rate{UINT64_MAX}); });
+    all.addresses.clear();
+    all.gateways.clear();
+    for (const rnic::PortSettings& port : ports) {
+        all.addresses.insert(all.addresses.end(), port.addresses.begin(), port.addresses.end());
+        all.gateways.insert(all.gateways.end(), port.gateways.begin(), port.gateways.end());
+    }
+    return all;
+}
+
+std::size_t port_of(const RnicConfig& config, const DaemonWorkload& workload,
+                    std::span<const wire::IpAddress> peers, const config::Document& document) {
+    if (workload.port) {
+        const config::KeyPath key{"workload", workload.name, "port"};
+        const std::size_t index = find_named(*workload.port, names_of(config.ports), "port", document, key);
+        for (const wire::IpAddress& peer : peers) {
+            if (!config.ports[index].settings.next_hop(peer)) {
+                document.error(key, fmt::format("port {} has no way to {}", config::quote(*workload.port),
+                                                to_string(peer)));
+            }
+        }
+        return index;
+    }
+    for (const bool may_use_gateway : {false, true}) {
+        for (std::size_t index = 0; index < config.ports.size(); ++index) {
+            if (std::ranges::all_of(peers, [&](const wire::IpAddress& peer) {
+                    const auto hop = config.ports[index].settings.next_hop(peer);
+                    return may_use_gateway ? hop.has_value() : hop == peer;
+                })) {
+                return index;
+            }
+        }
+    }
+    document.error({"workload", workload.name},
+                   "no one port reaches all its peers: make it a workload for each port");
+}
+
 /// A peer learns a QP's share once, when it connects.
 void warn_of_changed_reads(const RnicConfig& config, config::Document& document) {
-    for (const rnic::PlannedChange& planned : config.changes) {
+    for (const workload::PlannedChange& planned : config.changes) {
         const auto workload =
-            std::ranges::find(config.workloads, planned.change.workload, &RnicWorkload::name);
-        const auto* stream =
-            workload != config.workloads.end() ? std::get_if<RnicWorkload::Stream>(&workload->kind) : nullptr;
-        if (stream != nullptr && stream->settings.op == rnic::workload::Op::read) {
+            std::ranges::find(config.workloads, planned.change.workload, &DaemonWorkload::name);
+        if (workload != config.workloads.end() &&
+            config.plan.profiles[workload - config.workloads.begin()].op == workload::Op::read) {
             document.warning({"change", planned.name, "workload"},
                              "has no effect on its READ responses, which the peer schedules; change its "
                              "tenant in the peer's config");
@@ -80,7 +150,7 @@ static void describe(config::Section& section, RnicConfig::Port& port) {
     section.key("mac", port.mac, "The RNIC's MAC address.",
                 {.unset = "the device's own if it has one, or else made from `address`"});
     section.key("rate", port.settings.rate, "The line rate that the port is shaped to.",
-                {.unset = "not shaped"});
+                {.unset = "a NIC's link speed; a virtual device is not shaped"});
     section.key("mtu", port.settings.mtu, "Ethernet's MTU. The default gives way to the device's most.",
                 {.min = 576, .max = 16384});
     section.key(
@@ -105,7 +175,7 @@ static void describe(config::Section& section, RnicConfig::Neighbour& neighbour)
 }
 
 void describe(config::Section& root, RnicConfig& config) {
-    root.tables("port", config.ports, "The RNIC's one port.");
+    root.tables("port", config.ports, "A port of the RNIC. To a verbs program, each is a device.");
     root.table("rnic", config.rnic, "The transport.");
     root.tables("neighbour", config.neighbours, "A host or router whose MAC is given, and never asked for.",
                 1024);
@@ -116,9 +186,9 @@ void describe(config::Section& root, RnicConfig& config) {
     root.tables("multicast", config.groups, switching::group_help, switching::CepheusSettings::most_groups);
 }
 
-std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings) {
-    for (const rnic::workload::Settings& workload : settings.workloads) {
-        for (const wire::IpAddress& destination : destinations_of(workload)) {
+std::optional<std::string> path_mtu_problem(const workload::HostSettings& settings) {
+    for (const workload::Settings& workload : settings.workloads) {
+        for (const wire::IpAddress& destination : workload.part->peers()) {
             const std::uint32_t most = settings.port.max_path_mtu(destination);
             if (settings.rnic.path_mtu > most) {
                 return fmt::format("{} does not fit in the port's MTU of {}; the most is {}",
@@ -129,54 +199,62 @@ std::optional<std::string> path_mtu_problem(const rnic::HostSettings& settings) 
     return std::nullopt;
 }
 
-rnic::HostSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document) {
-    if (config.ports.size() > 1) {
-        document.error({"port", config.ports[1].name},
-                       "an RNIC has one port, and that is " + config::quote(config.ports[0].name));
-    }
-    const RnicConfig::Port& port = config.ports.front();
-    rnic::HostSettings settings{config.rnic, port.settings, node.classes};
-    settings.port.mac = port.mac.value_or(mac_for(port.settings.addresses.front().address));
-
-    for (const RnicConfig::Neighbour& neighbour : config.neighbours) {
-        if (settings.port.next_hop(neighbour.address) != neighbour.address) {
-            document.error({"neighbour", neighbour.name, "address"},
-                           to_string(neighbour.address) + " is in none of the port's subnets");
-        }
-        settings.port.neighbours.push_back({neighbour.address, neighbour.mac});
-    }
+RnicSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document) {
+    const std::vector<rnic::PortSettings> ports = port_settings(config, document);
+    workload::HostSettings settings{config.rnic, all_in_one(ports), node.classes};
     const std::vector<MulticastGroup> groups(config.groups.begin(), config.groups.end());
     switching::check_declared(groups, document);
-    settings.memberships = memberships_of(settings.port, groups, document);
-    settings.workloads = resolve(config.workloads, settings, groups, node.seed, document);
-    check_policy(config.rnic, config.workload_keys(), config.changes, document);
+    const std::vector<WorkloadKeys> workloads = config.workload_keys();
+    config.plan = plan_workloads(workloads, settings.port, settings.classes, node.seed, document, {groups});
+    settings.workloads = std::move(config.plan.hosts.front().settings);
+    check_policy(config.rnic, workloads, config.changes, document);
     warn_of_changed_reads(config, document);
-    std::vector<Claim> claims;
-    for (const RnicWorkload& workload : config.workloads) {
-        const auto* stream = std::get_if<RnicWorkload::Stream>(&workload.kind);
-        claims.push_back({&workload, stream != nullptr ? &stream->settings : nullptr});
-    }
     if (!document.is_set({"rnic", "ack_timeout"})) {
         // Whatever the port's rate, the peer may be a process that sends no faster than this.
         const Rate rate = std::min(settings.port.nominal_rate(), gbps(5));
         settings.rnic.ack_timeout = config.rnic.ack_timeout =
-            std::max(config.rnic.ack_timeout, longest_read_wait(config.rnic, rate, claims, config.changes));
+            std::max(config.rnic.ack_timeout,
+                     longest_read_wait(config.rnic, rate, workloads, config.plan, config.changes));
     }
-    warn_of_read_wait(config.rnic,
-                      longest_read_wait(config.rnic, settings.port.nominal_rate(), claims, config.changes),
-                      document);
+    warn_of_read_wait(
+        config.rnic,
+        longest_read_wait(config.rnic, settings.port.nominal_rate(), workloads, config.plan, config.changes),
+        document);
     settings.changes = config.changes;
-    if (const auto problem = path_mtu_problem(settings)) {
-        document.error({"rnic", "path_mtu"}, *problem);
-    }
-    if (const auto problem =
-            rnic::recovery::budget_problem(settings.rnic, settings.port.nominal_rate(), settings.classes)) {
-        document.error({"rnic", "on_chip_memory"}, *problem);
-    }
-    if (!settings.port.rate) {
+    if (std::ranges::none_of(ports, [](const rnic::PortSettings& port) { return port.rate.has_value(); })) {
         document.no_effect({"dpdk", "shaper_slack"}, "unless the port has a rate");
     }
-    return settings;
+
+    RnicSettings resolved{settings};
+    for (const rnic::PortSettings& port : ports) {
+        resolved.ports.push_back({.rnic = settings.rnic,
+                                  .port = port,
+                                  .classes = settings.classes,
+                                  .memberships = memberships_of(port, groups, document),
+                                  .changes = settings.changes});
+    }
+    for (std::size_t index = 0; index < settings.workloads.size(); ++index) {
+        workload::Settings workload = settings.workloads[index];
+        const std::size_t port = port_of(config, config.workloads[index], workload.part->peers(), document);
+        // Drawn flows load their own port's rate.
+        if (ports.size() > 1 && workload.part->profile().timing == workload::Profile::Timing::drawn) {
+            workload = plan_workloads({&workloads[index], 1}, ports[port], settings.classes, node.seed,
+                                      document, {groups})
+                           .hosts.front()
+                           .settings.front();
+        }
+        resolved.ports[port].workloads.push_back(std::move(workload));
+    }
+    for (const workload::HostSettings& own : resolved.ports) {
+        if (const auto problem = path_mtu_problem(own)) {
+            document.error({"rnic", "path_mtu"}, *problem);
+        }
+        if (const auto problem =
+                rnic::recovery::budget_problem(own.rnic, own.port.nominal_rate(), own.classes)) {
+            document.error({"rnic", "on_chip_memory"}, *problem);
+        }
+    }
+    return resolved;
 }
 
 }  // namespace spindrift::apps

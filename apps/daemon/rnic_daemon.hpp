@@ -1,11 +1,13 @@
-// spindrift-rnic: one RNIC with its workloads, on one lcore.
+// spindrift-rnic: one RNIC with its workloads.
 #pragma once
 
+#include <deque>
+
 #include "apps/daemon/daemon.hpp"
-#include "apps/daemon/rnic_config.hpp"
+#include "apps/daemon/locked_siblings.hpp"
 #include "apps/daemon/rnic_report.hpp"
-#include "apps/daemon/share_series.hpp"
-#include "apps/daemon/verbs_access.hpp"
+#include "apps/daemon/rnic_shards.hpp"
+#include "apps/results/share_series.hpp"
 
 namespace spindrift::apps {
 
@@ -21,19 +23,16 @@ public:
     const NodeConfig& node() const override { return config_.node; }
     std::string effective_config() const override;
     std::vector<std::string> address_plan() const override;
-    void build(NodeDriver& driver) override;
-    bool watch(NodeDriver& driver) override;
+    void build(Driver& driver) override;
+    bool watch(Driver& driver) override;
     std::unique_ptr<Daemon> blank() const override { return std::make_unique<RnicDaemon>(); }
-    void show_engines(LiveNode& node) const override { node.host = host_.get(); }
+    void show_engines(LiveNode& node) const override;
     Policy policy() const override { return policy_; }
-    void adopt(const Daemon& next, dpdk::Runtime& runtime) override;
+    void adopt(const Daemon& next, Driver& driver) override;
     bool is_idle() const override;
-    void wind_down(NodeDriver& driver, Ending ending) override;
+    void wind_down(Driver& driver, Ending ending) override;
     void collect(NodeResult& result) override;
-    void destroy_engines() override {
-        verbs_.reset();
-        host_.reset();
-    }
+    void destroy_engines() override { shards_.clear(); }
     std::vector<WorkloadReport> workloads(const NodeResult& result) const override {
         return workload_reports(settings_, *result.rnic_snapshot);
     }
@@ -44,17 +43,22 @@ public:
     }
 
 private:
-    bool is_finished(NodeDriver& driver) const;
-    void sample_shares(NodeDriver& driver);
-    void give_back_memory(const rnic::workload::ServedResult& served);
-    void log_new_errors(const rnic::HostSnapshot& snapshot);
+    void build(RnicShard& shard, Driver& driver);
+    /// On each shard's lcore in turn.
+    void each_shard(Driver& driver, const std::function<void(const RnicShard&, Time)>& job) const;
+    void put_in_order(workload::HostSnapshot& merged) const;
+    bool is_finished(Driver& driver) const;
+    void sample_shares(Driver& driver);
+    void give_back_memory(const workload::ServedResult& served);
+    void log_new_errors(const workload::HostSnapshot& snapshot);
 
     Config config_;
-    rnic::HostSettings settings_;
-    std::unique_ptr<rnic::Host> host_;
+    workload::HostSettings settings_;
+    /// By port.
+    std::deque<LockedSiblings> siblings_;
+    std::vector<RnicShard> shards_;
     Policy policy_;
     bool is_live_ = false;
-    std::optional<VerbsAccess> verbs_;
     RnicProgress progress_;
     ShareSeries shares_;
     FallbackLog fallbacks_;

@@ -2,28 +2,27 @@
 
 #include <fmt/core.h>
 
-#include "apps/daemon/drop_list.hpp"
-#include "apps/daemon/table.hpp"
+#include "apps/cli/table.hpp"
+#include "apps/results/drop_list.hpp"
 
 namespace spindrift::apps {
 namespace {
 
-using rnic::workload::Result;
-using rnic::workload::StreamSettings;
+using workload::Result;
 
-bool is_stream(const rnic::workload::Settings& workload) {
-    return std::holds_alternative<StreamSettings>(workload.kind);
+bool is_stream(const workload::Settings& workload) {
+    return workload.part->profile().lasting_qps > 0;
 }
 
-std::string stream_table(const rnic::HostSettings& settings, std::span<const WorkloadReport> streams) {
+std::string stream_table(const workload::HostSettings& settings, std::span<const WorkloadReport> streams) {
     std::vector<Row> rows{
         {"workload", "op", "size", "QPs", "messages", "Gb/s", "Mmsg/s", "p50 us", "p99 us", "result"}};
     for (std::size_t index = 0; index < streams.size(); ++index) {
-        const auto& stream = std::get<StreamSettings>(settings.workloads[index].kind);
+        const workload::Profile stream = settings.workloads[index].part->profile();
         const Result& result = streams[index].totals;
         const std::optional<Spread>& fct = streams[index].fct_us;
         rows.push_back({result.name, std::string{enum_names(stream.op)[static_cast<std::size_t>(stream.op)]},
-                        std::to_string(stream.size.count), std::to_string(stream.qps),
+                        std::to_string(stream.message_size.count), std::to_string(stream.qps),
                         completed_of_all(result), decimal(result.goodput_gbps(), 3),
                         decimal(result.messages_per_second(), 6, 1e-6), fct ? decimal(fct->p50, 1) : "-",
                         fct ? decimal(fct->p99, 1) : "-", verdict(result)});
@@ -33,8 +32,8 @@ std::string stream_table(const rnic::HostSettings& settings, std::span<const Wor
 
 }  // namespace
 
-std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings& settings,
-                                             const rnic::HostSnapshot& snapshot) {
+std::vector<std::string> RnicProgress::lines(Time now, const workload::HostSettings& settings,
+                                             const workload::HostSnapshot& snapshot) {
     const double interval = (now - last_time_).seconds();
     const auto gbps = [&](std::uint64_t bytes) { return static_cast<double>(bytes) * 8e-9 / interval; };
     last_.workloads.resize(snapshot.workloads.size());
@@ -42,27 +41,24 @@ std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings&
     std::vector<std::string> lines;
     for (std::size_t index = 0; index < snapshot.workloads.size(); ++index) {
         const Result& result = snapshot.workloads[index];
-        const rnic::workload::Settings& workload = settings.workloads[index];
-        const auto* stream = std::get_if<StreamSettings>(&workload.kind);
-        const bool is_list = std::holds_alternative<rnic::workload::FlowListSettings>(workload.kind);
-        const bool is_planned = is_list ||
-                                std::holds_alternative<rnic::workload::BroadcastSettings>(workload.kind) ||
-                                (stream != nullptr && stream->count);
+        const workload::Settings& workload = settings.workloads[index];
         // One that is under way is partial.
         if (!result.is_partial || now < Time{} + workload.start) {
             continue;
         }
         if (!result.first_post) {
             lines.push_back(
-                stream != nullptr
-                    ? fmt::format("{}: connecting to {}", result.name, to_string(stream->to))
+                is_stream(workload)
+                    ? fmt::format("{}: connecting to {}", result.name,
+                                  to_string(workload.part->peers().front()))
                     : fmt::format("{}: connecting, or waiting for its first counted flow", result.name));
         } else {
             lines.push_back(fmt::format(
                 "{}: {:.2f} Gb/s, {}{} messages done", result.name,
                 gbps(result.acknowledged_bytes -
                      std::min(result.acknowledged_bytes, last_.workloads[index].acknowledged_bytes)),
-                result.completed, is_planned ? fmt::format(" of {}", result.messages) : ""));
+                result.completed,
+                workload.part->profile().is_counted ? fmt::format(" of {}", result.messages) : ""));
         }
     }
     const std::uint64_t received = snapshot.counters.received_bytes - last_.counters.received_bytes;
@@ -74,7 +70,7 @@ std::vector<std::string> RnicProgress::lines(Time now, const rnic::HostSettings&
     return lines;
 }
 
-std::vector<std::string> RnicProgress::new_errors(const rnic::HostSnapshot& snapshot) {
+std::vector<std::string> RnicProgress::new_errors(const workload::HostSnapshot& snapshot) {
     std::vector<std::string> fresh;
     const auto add = [&](std::string_view source, const std::vector<std::string>& errors) {
         for (const std::string& error : errors) {
@@ -91,12 +87,12 @@ std::vector<std::string> RnicProgress::new_errors(const rnic::HostSnapshot& snap
     return fresh;
 }
 
-std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
-                                             const rnic::HostSnapshot& snapshot) {
+std::vector<WorkloadReport> workload_reports(const workload::HostSettings& settings,
+                                             const workload::HostSnapshot& snapshot) {
     std::vector<WorkloadReport> reports(snapshot.workloads.size());
     for (std::size_t index = 0; index < reports.size(); ++index) {
         WorkloadReport& report = reports[index];
-        report.kind = std::visit([](const auto& kind) { return kind.kind; }, settings.workloads[index].kind);
+        report.kind = settings.workloads[index].kind;
         report.totals.name = snapshot.workloads[index].name;
         for (const wire::IpPrefix& own : settings.port.addresses) {
             report.own_addresses.push_back(own.address);
@@ -107,9 +103,9 @@ std::vector<WorkloadReport> workload_reports(const rnic::HostSettings& settings,
     return reports;
 }
 
-std::string rnic_report(const rnic::HostSettings& settings, const Tenancy& tenancy,
+std::string rnic_report(const workload::HostSettings& settings, const Tenancy& tenancy,
                         const NodeResult& result) {
-    const rnic::HostSnapshot& snapshot = *result.rnic_snapshot;
+    const workload::HostSnapshot& snapshot = *result.rnic_snapshot;
     const std::vector<WorkloadReport> workloads = workload_reports(settings, snapshot);
     std::string text = !workloads.empty() && std::ranges::all_of(settings.workloads, is_stream)
                            ? stream_table(settings, workloads)

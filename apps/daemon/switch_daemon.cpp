@@ -1,11 +1,14 @@
 #include "apps/daemon/switch_daemon.hpp"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
-#include "apps/daemon/drop_list.hpp"
-#include "apps/daemon/log.hpp"
-#include "apps/daemon/table.hpp"
+#include "apps/cli/log.hpp"
+#include "apps/cli/table.hpp"
+#include "apps/results/drop_list.hpp"
 #include "common/core/random.hpp"
+#include "common/driver/dpdk/device.hpp"
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
@@ -31,7 +34,7 @@ bool SwitchDaemon::wants_segments(std::size_t port, config::Document& document) 
     const NodeConfig::Port& keys = config_.node.ports[port];
     const std::optional<bool> asked = config_.engine.port_options[port].segments;
     const bool is_watched =
-        !config_.node.wiring_of(keys).out.faults.empty() ||
+        !config_.node.outlet_of(keys).out.faults.empty() ||
         std::ranges::count(config_.node.captures, keys.name, &NodeConfig::Capture::port) > 0;
     if (keys.device && !is_watched) {
         return asked.value_or(dpdk::takes_segments_by_default(*keys.device));
@@ -59,13 +62,15 @@ Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::file
     settings.seed = derive_seed(config_.node.seed, config_.node.name.value_or(""));
     settings.classes = config_.node.classes;
     for (std::size_t port = 0; port < settings.ports.size(); ++port) {
-        settings.ports[port].shard = static_cast<switching::ShardId>(placement.devices[port].lcore);
+        const std::vector<std::size_t>& lcores = placement.devices[port].lcores;
+        settings.ports[port].shard = static_cast<switching::ShardId>(lcores.front());
+        settings.ports[port].more_shards.assign(lcores.begin() + 1, lcores.end());
         placement.devices[port].mtu = demanded_mtu(settings.ports[port].mtu);
         placement.devices[port].wants_segments = wants_segments(port, document);
         if (clock == Clock::live) {
             // What still arrives after a pause needs mbufs, which are set aside before a device is opened.
             settings.ports[port].link.frames_in_flight =
-                dpdk::frames_in_flight(placement.devices[port].spec, placement.dpdk);
+                dpdk::frames_in_flight(placement.devices[port], placement.dpdk);
         }
     }
     settings_ = resolve(config_.engine, document);
@@ -73,7 +78,29 @@ Daemon::Plan SwitchDaemon::configure(config::Document& document, const std::file
         std::ranges::none_of(settings_.ports, [](const auto& port) { return port.rate.has_value(); })) {
         document.no_effect({"dpdk", "shaper_slack"}, "unless a port has a rate");
     }
-    return {std::move(placement), switching::BufferPlan{settings_}.packets_wanted()};
+    Plan plan{.placement = std::move(placement),
+              .packets = switching::BufferPlan{settings_}.packets_wanted()};
+    plan.lcores.resize(settings_.shard_count());
+    std::iota(plan.lcores.begin(), plan.lcores.end(), 0);
+    for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
+        dpdk::DeviceSettings& device = plan.placement.devices[port];
+        device.lossless = switching::protected_priorities(settings_);
+        // To RSS, a frame with a path tag is not IP.
+        device.allows_rss = settings_.ports[port].role == switching::PortRole::host ||
+                            !settings_.any_balancer(&switching::BalancerKind::tags);
+        plan.rates.push_back(settings_.ports[port].rate);
+        std::ranges::transform(device.lcores, std::back_inserter(plan.ends.emplace_back()),
+                               [&](std::size_t lcore) {
+                                   return CableEnd{static_cast<NodeId>(lcore), static_cast<PortId>(port)};
+                               });
+    }
+    for (std::size_t count = settings_.shard_count(), a = 0; a < count; ++a) {
+        const auto one = static_cast<switching::ShardId>(a);
+        for (switching::ShardId other = 0; other < one; ++other) {
+            plan.joints.push_back({{one, settings_.link_to(other)}, {other, settings_.link_to(one)}});
+        }
+    }
+    return plan;
 }
 
 std::string SwitchDaemon::effective_config() const {
@@ -96,13 +123,14 @@ std::vector<std::string> SwitchDaemon::address_plan() const {
     return lines;
 }
 
-void SwitchDaemon::build(NodeDriver& driver) {
+void SwitchDaemon::build(Driver& driver) {
     const bool has_warned = switching::BufferPlan{settings_}.warning().has_value();
     for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
-        const NodeDriver::PortProperties device = driver.port(port);
+        const DeviceProperties device = driver.device(port);
         settings_.ports[port].mtu = device.mtu;
-        settings_.ports[port].link.speed = device.link.speed;
-        settings_.ports[port].link.frames_in_flight = device.link.frames_in_flight;
+        const Duration delay = settings_.ports[port].link.delay;
+        settings_.ports[port].link = device.link;
+        settings_.ports[port].link.delay = delay;
         settings_.ports[port].takes_segments = device.takes_segments;
     }
     // A device's speed is known only now, and may need more headroom.
@@ -110,38 +138,30 @@ void SwitchDaemon::build(NodeDriver& driver) {
         log::warning("switch.buffer: " + *warning);
     }
     const auto count = static_cast<switching::ShardId>(settings_.shard_count());
-    const switching::DriverLimits limits{driver.shaper_slack(), driver.engine_packets() / count,
-                                         driver.spare_packets() / count};
     for (switching::ShardId shard = 0; shard < count; ++shard) {
-        shards_.push_back(switching::make_shard(settings_, shard, driver.pool(shard), limits));
-    }
-    for (std::size_t port = 0; port < settings_.ports.size(); ++port) {
-        driver.attach(static_cast<PortId>(port), *shards_[settings_.ports[port].shard],
-                      settings_.ports[port].rate);
-    }
-    for (switching::ShardId a = 0; a < count; ++a) {
-        for (switching::ShardId b = 0; b < a; ++b) {
-            driver.join({a, *shards_[a], settings_.link_to(b)}, {b, *shards_[b], settings_.link_to(a)});
-        }
+        const NodeResources own = driver.resources(shard);
+        shards_.push_back(switching::make_shard(settings_, shard, own.pool,
+                                                {own.shaper_slack, own.max_packets, own.spare_packets}));
+        driver.add(shard, *shards_.back());
     }
 }
 
 void SwitchDaemon::show_engines(LiveNode& node) const {
     for (const auto& shard : shards_) {
-        node.shards.push_back({node.shards.size(), shard.get()});
+        node.shards.push_back({static_cast<NodeId>(node.shards.size()), shard.get()});
     }
 }
 
-void SwitchDaemon::adopt(const Daemon& next, dpdk::Runtime& runtime) {
-    const switching::Settings& wanted = dynamic_cast<const SwitchDaemon&>(next).settings_;
+void SwitchDaemon::adopt(const Daemon& next, Driver& driver) {
+    const switching::Settings wanted = next.switch_settings();
     const bool has_other_routes = !std::ranges::equal(
         settings_.routes, wanted.routes,
         [](const auto& a, const auto& b) { return a.prefix == b.prefix && a.ports == b.ports; });
     settings_.routes = wanted.routes;
     settings_.ecn = wanted.ecn;
     settings_.pfc.alpha = wanted.pfc.alpha;
-    for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
-        runtime.lcore(shard).call([&](Time now) {
+    for (NodeId shard = 0; shard < shards_.size(); ++shard) {
+        driver.call(shard, [&](Time now) {
             if (has_other_routes) {
                 shards_[shard]->set_routes(now, settings_.routes);
             }

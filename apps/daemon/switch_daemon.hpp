@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/daemon/daemon.hpp"
-#include "switch/config.hpp"
-#include "switch/shard.hpp"
+#include "switch/api/shard.hpp"
+#include "switch/config/config.hpp"
 
 namespace spindrift::apps {
 
@@ -19,14 +19,16 @@ public:
     const NodeConfig& node() const override { return config_.node; }
     std::string effective_config() const override;
     std::vector<std::string> address_plan() const override;
-    void build(NodeDriver& driver) override;
-    bool watch(NodeDriver& /*driver*/) override { return false; }
+    void build(Driver& driver) override;
+    bool watch(Driver& /*driver*/) override { return false; }
     std::unique_ptr<Daemon> blank() const override { return std::make_unique<SwitchDaemon>(); }
     void show_engines(LiveNode& node) const override;
-    std::vector<switching::Route> routes() const override { return settings_.routes; }
-    void adopt(const Daemon& next, dpdk::Runtime& runtime) override;
-    bool is_idle() const override { return shards_.front()->held_packets() == 0; }
-    void wind_down(NodeDriver& /*driver*/, Ending /*ending*/) override {}
+    switching::Settings switch_settings() const override { return settings_; }
+    void adopt(const Daemon& next, Driver& driver) override;
+    bool is_idle() const override {
+        return shards_.front()->held_packets() == 0 || shards_.front()->next_deadline() == Time::never();
+    }
+    void wind_down(Driver& /*driver*/, Ending /*ending*/) override {}
     void collect(NodeResult& result) override;
     void destroy_engines() override { shards_.clear(); }
     std::string report(const NodeResult& result) const override;

@@ -4,13 +4,15 @@
 #include <set>
 #include <utility>
 
-#include "apps/daemon/log.hpp"
-#include "apps/daemon/rnic_packets.hpp"
-#include "apps/daemon/verbs_access.hpp"
-#include "apps/fabric/ideal_time.hpp"
-#include "apps/fabric/live_network.hpp"
+#include "apps/control/plant.hpp"
+#include "apps/host/rnic_packets.hpp"
+#include "apps/host/verbs_access.hpp"
+#include "apps/topology/ideal_time.hpp"
+#include "common/driver/dpdk/device.hpp"
+#include "common/driver/dpdk/live_driver.hpp"
+#include "common/driver/virtual/virtual_driver.hpp"
 #include "common/wire/cm.hpp"
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/device/device.hpp"
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
@@ -24,23 +26,6 @@ IdealMessage::Op ideal_op(rnic::Operation operation) {
         return IdealMessage::Op::write;
     }
     return operation == rnic::Operation::read ? IdealMessage::Op::read : IdealMessage::Op::send;
-}
-
-/// Runs `job` where each node's engine runs. A live call waits for a whole round of its lcore, so one call
-/// serves all of that lcore's nodes.
-void call_each(Network& network, std::span<const NodeId> nodes,
-               const std::function<void(NodeId, Time)>& job) {
-    auto* live = dynamic_cast<LiveNetwork*>(&network);
-    for (std::size_t lcore = 0; live != nullptr && lcore < live->runtime().lcore_count(); ++lcore) {
-        std::vector<NodeId> own;
-        std::ranges::copy_if(nodes, std::back_inserter(own),
-                             [&](NodeId node) { return live->plug({node, 0}).lcore == lcore; });
-        live->runtime().lcore(lcore).call(
-            [&](Time now) { std::ranges::for_each(own, [&](NodeId node) { job(node, now); }); });
-    }
-    for (const NodeId node : nodes.first(live != nullptr ? 0 : nodes.size())) {
-        network.call(node, [&](Time now) { job(node, now); });
-    }
 }
 
 /// A switch stops using a port of its own at once. This is for what only a routing protocol would tell it.
@@ -99,7 +84,7 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
       cables_(plan.cables(output_folder)),
       hosts_(topology_.host_count()),
       route_changes_(route_changes(plan, cables_)) {
-    LiveNetwork* live = make_network(std::move(eal_arguments));
+    driver_ = make_driver(std::move(eal_arguments));
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         if (!plan.attachment_of(host)) {
             add_host(emulated_.emplace_back(host));
@@ -110,59 +95,63 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
     }
     const Routing routing{topology_, avoided_links_};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
-        add_switch(emulated_.emplace_back(node), routing, live);
+        add_switch(emulated_.emplace_back(node), routing);
     }
-    for (const Cable& cable : cables_) {
-        if (const auto attachment = plan.attachment_of(cable.a.node)) {
-            live->attach(*attachment, cable);
-        } else {
-            network_->connect(cable);
-        }
-    }
-    network_->start();
+    driver_->connect(layout_of(cables_));
+    driver_->start();
 }
 
 Fabric::~Fabric() {
-    network_->stop();
+    driver_->stop();
 }
 
-LiveNetwork* Fabric::make_network(std::vector<std::string> eal_arguments) {
+Layout Fabric::layout_of(std::span<const Cable> cables) const {
+    Layout layout{.seed = plan_.scenario().seed};
+    layout.outlets.resize(plan_.scenario().attachments.size());
+    for (const Cable& cable : cables) {
+        if (const auto attachment = plan_.attachment_of(cable.a.node)) {
+            layout.outlets[*attachment] = Outlet::of(cable, cable.b, layout.seed);
+        } else {
+            layout.cables.push_back(cable);
+        }
+    }
+    return layout;
+}
+
+std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_arguments) const {
     const Scenario& scenario = plan_.scenario();
     // Of elided packets only CM messages are stored whole, and the least MTU holds those.
     const std::uint32_t capacity =
         dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
     if (plan_.clock() != Clock::live) {
-        network_ = make_virtual_network(scenario.seed, capacity);
-        return nullptr;
+        return make_virtual_driver(capacity);
     }
-    LivePlan wanted{
-        .seed = scenario.seed, .dpdk = scenario.dpdk, .packet_capacity = capacity, .cables = cables_};
-    wanted.dpdk.telemetry_prefix = scenario.operating.telemetry_prefix(*scenario.name);
-    wanted.dpdk.eal_arguments = std::move(eal_arguments);
-    wanted.log = [](dpdk::Severity severity, const std::string& text) {
-        (severity == dpdk::Severity::warning ? log::warning : log::info)(text);
-    };
-    wanted.node_packets.assign(
-        topology_.host_count(),
-        control_packets + scenario.rnic.packets_kept(scenario.classes, plan_.fastest_host()));
-    for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
-        const switching::Settings settings = plan_.switch_settings(node);
-        wanted.node_packets.push_back(switching::BufferPlan{settings}.packets_wanted());
+    dpdk::LivePlan live{.dpdk = scenario.dpdk,
+                        .devices = plan_.attached_devices(),
+                        .packet_capacity = capacity,
+                        .log = log_driver};
+    live.dpdk.telemetry_prefix = scenario.operating.telemetry_prefix(*scenario.name);
+    live.dpdk.eal_arguments = std::move(eal_arguments);
+    const std::uint32_t host_packets =
+        control_packets + scenario.rnic.packets_kept(scenario.classes, plan_.fastest_host());
+    for (NodeId node = 0; node < topology_.node_count(); ++node) {
+        live.nodes.push_back({plan_.lcore_of(node),
+                              topology_.is_host(node)
+                                  ? host_packets
+                                  : switching::BufferPlan{plan_.switch_settings(node)}.packets_wanted()});
     }
-    for (const Scenario::Attachment& attachment : scenario.attachments) {
-        wanted.attachments.push_back({{.name = attachment.name, .spec = attachment.device},
-                                      topology_.leaf_of(*topology_.find_host(attachment.host))});
+    const Layout layout = layout_of(cables_);
+    for (std::size_t index = 0; index < live.devices.size(); ++index) {
+        live.nodes[layout.outlets[index].end.node].packets +=
+            dpdk::frames_in_flight(live.devices[index], live.dpdk);
     }
-    auto live = make_live_network(wanted);
-    LiveNetwork* made = live.get();
-    network_ = std::move(live);
-    return made;
+    return make_live_driver(live, layout);
 }
 
 void Fabric::add_host(NodeId host) {
     const Scenario& scenario = plan_.scenario();
-    const NodeResources resources = network_->resources(host);
-    rnic::HostSettings settings = plan_.host_settings(host);
+    const NodeResources resources = driver_->resources(host);
+    workload::HostSettings settings = plan_.host_settings(host);
     settings.port.link.frames_in_flight = resources.frames_in_flight;
     fit_reorder_buffer(settings, resources.max_packets, control_packets);
     rnic::Environment environment{.seed = derive_seed(scenario.seed, topology_.nodes[host].name),
@@ -175,20 +164,20 @@ void Fabric::add_host(NodeId host) {
         // An attached peer outlives this run, and must not take the next one's requests for repeats.
         environment.seed ^= std::random_device{}();
     }
-    hosts_[host] = rnic::make_host(settings, resources.pool, environment);
+    hosts_[host] = workload::make_host(settings, resources.pool, environment);
     if (plan_.clock() == Clock::live) {
         verbs_.push_back(
             std::make_unique<VerbsAccess>(*hosts_[host], *scenario.name + '/' + topology_.nodes[host].name));
     }
-    network_->add(host, verbs_.empty() ? *hosts_[host] : verbs_.back()->engine());
+    driver_->add(host, verbs_.empty() ? *hosts_[host] : verbs_.back()->engine());
     host_at_.emplace(settings.port.addresses.front().address, host);
     if (!settings.workloads.empty()) {
         senders_.push_back(host);
     }
 }
 
-void Fabric::add_switch(NodeId node, const Routing& routing, const LiveNetwork* live) {
-    const NodeResources resources = network_->resources(node);
+void Fabric::add_switch(NodeId node, const Routing& routing) {
+    const NodeResources resources = driver_->resources(node);
     switching::Settings settings = plan_.switch_settings(node);
     settings.routes = plan_.routes(node, routing);
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
@@ -196,29 +185,27 @@ void Fabric::add_switch(NodeId node, const Routing& routing, const LiveNetwork* 
         port.link.frames_in_flight = resources.frames_in_flight;
         if (const auto attachment =
                 plan_.attachment_of(topology_.link_at(node, static_cast<PortId>(id)).peer_of(node).node)) {
-            const LiveNetwork::DeviceProperties device = live->device(*attachment);
+            const DeviceProperties device = driver_->device(*attachment);
             port.mtu = device.mtu;
-            port.link.frames_in_flight = device.link.frames_in_flight;
+            const Duration delay = port.link.delay;
+            port.link = device.link;
+            port.link.delay = delay;
         }
     }
     switches_.push_back(
         switching::make_shard(settings, 0, resources.pool, {resources.shaper_slack, resources.max_packets}));
-    network_->add(node, *switches_.back());
+    driver_->add(node, *switches_.back());
 }
 
 void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                    const wire::CmMessage& message) {
     const NodeId host = host_at_.at(destination);
-    network_->defer(host,
-                    [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
-}
-
-LiveNetwork& Fabric::live_network() {
-    return dynamic_cast<LiveNetwork&>(*network_);
+    driver_->defer(host,
+                   [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
 }
 
 void Fabric::rewire(std::vector<Cable> cables) {
-    live_network().rewire(cables);
+    driver_->connect(layout_of(cables));
     cables_ = std::move(cables);
     route_changes_ = route_changes(plan_, cables_);
     route_changes_.try_emplace(Time{});
@@ -235,45 +222,46 @@ void Fabric::change_routes(const std::vector<LinkId>& down) {
     const Routing routing{topology_, down};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
         const std::vector<switching::Route> routes = plan_.routes(node, routing);
-        network_->call(node, [&](Time now) { shard(node).set_routes(now, routes); });
+        driver_->call(node, [&](Time now) { shard(node).set_routes(now, routes); });
     }
 }
 
 void Fabric::run_until(Time end) {
     while (!route_changes_.empty() && route_changes_.begin()->first <= end) {
         const auto change = route_changes_.extract(route_changes_.begin());
-        network_->run_until(change.key());
+        driver_->run_until(change.key());
         change_routes(change.mapped());
     }
-    network_->run_until(end);
+    driver_->run_until(end);
 }
 
 bool Fabric::have_workloads_ended() {
     for (bool has_ended = true; has_ended && ended_senders_ < senders_.size();
          ended_senders_ += has_ended ? 1 : 0) {
         const NodeId host = senders_[ended_senders_];
-        network_->call(host, [&](Time) { has_ended = hosts_[host]->have_workloads_ended(); });
+        driver_->call(host, [&](Time) { has_ended = hosts_[host]->have_workloads_ended(); });
     }
     return ended_senders_ == senders_.size();
 }
 
 void Fabric::stop_workloads() {
-    call_each(*network_, senders_, [&](NodeId host, Time now) { hosts_[host]->stop_workloads(now); });
+    driver_->call_each(senders_, [&](NodeId host, Time now) { hosts_[host]->stop_workloads(now); });
 }
 
 void Fabric::give_up() {
-    call_each(*network_, senders_, [&](NodeId host, Time now) { hosts_[host]->give_up(now); });
+    driver_->call_each(senders_, [&](NodeId host, Time now) { hosts_[host]->give_up(now); });
 }
 
-std::vector<rnic::workload::Progress> Fabric::progress() {
-    std::vector<rnic::workload::Progress> totals(plan_.scenario().workloads.size());
-    call_each(*network_, senders_,
-              [&](NodeId host, Time) { add_progress(plan_.workloads().hosts[host], *hosts_[host], totals); });
+std::vector<workload::Progress> Fabric::progress() {
+    std::vector<workload::Progress> totals(plan_.scenario().workloads.size());
+    driver_->call_each(senders_, [&](NodeId host, Time) {
+        add_progress(plan_.workloads().hosts[host], *hosts_[host], totals);
+    });
     return totals;
 }
 
 void Fabric::sample_shares(ShareSeries& shares) {
-    call_each(*network_, senders_, [&](NodeId host, Time) {
+    driver_->call_each(senders_, [&](NodeId host, Time) {
         const std::vector<std::uint32_t>& parts = plan_.workloads().hosts[host].workloads;
         for (std::size_t part = 0; part < parts.size(); ++part) {
             shares.add(parts[part], *hosts_[host], part);
@@ -282,10 +270,10 @@ void Fabric::sample_shares(ShareSeries& shares) {
     shares.end_sample(now());
 }
 
-void Fabric::visit_results(const std::function<void(const rnic::workload::Result&)>& visit) {
-    std::vector<rnic::workload::Result> results;
-    call_each(*network_, senders_, [&](NodeId host, Time) {
-        std::ranges::move(hosts_[host]->snapshot(rnic::workload::Detail::totals).workloads,
+void Fabric::visit_results(const std::function<void(const workload::Result&)>& visit) {
+    std::vector<workload::Result> results;
+    driver_->call_each(senders_, [&](NodeId host, Time) {
+        std::ranges::move(hosts_[host]->snapshot(workload::Detail::totals).workloads,
                           std::back_inserter(results));
     });
     std::ranges::for_each(results, visit);
@@ -294,7 +282,7 @@ void Fabric::visit_results(const std::function<void(const rnic::workload::Result
 template <typename Probe>
 void Fabric::probe_each_port(auto probe, const std::function<void(NodeId, PortId, const Probe&)>& visit) {
     std::vector<std::vector<Probe>> probes(topology_.node_count());
-    call_each(*network_, emulated_, [&](NodeId node, Time now) {
+    driver_->call_each(emulated_, [&](NodeId node, Time now) {
         probes[node].resize(topology_.nodes[node].links.size());
         for (std::size_t port = 0; port < probes[node].size(); ++port) {
             probes[node][port] = probe(node, static_cast<PortId>(port), now);
@@ -325,14 +313,14 @@ void Fabric::probe_priorities(const std::function<void(NodeId, PortId, const Pri
 
 rnic::Counters Fabric::rnic_counters() {
     rnic::Counters total;
-    call_each(*network_, std::span{emulated_}.first(emulated_.size() - topology_.switch_count()),
-              [&](NodeId node, Time) { merge_counters(total, host(node).device().counters()); });
+    driver_->call_each(std::span{emulated_}.first(emulated_.size() - topology_.switch_count()),
+                       [&](NodeId node, Time) { merge_counters(total, host(node).device().counters()); });
     return total;
 }
 
 bool Fabric::has_work_in_flight() {
     bool has_work = false;
-    call_each(*network_, emulated_, [&](NodeId node, Time) {
+    driver_->call_each(emulated_, [&](NodeId node, Time) {
         has_work = has_work || (topology_.is_host(node) ? host(node).device().awaits_answer()
                                                         : shard(node).held_packets() > 0);
     });
@@ -343,13 +331,13 @@ NodeResult Fabric::collect(NodeId node) {
     NodeResult result{.name = topology_.nodes[node].name};
     for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
         const auto id = static_cast<PortId>(port);
-        dpdk::PortCounters counters = network_->counters({node, id});
+        DeviceCounters counters = driver_->counters({node, id});
         // Every injected loss is to be in `switch.drops.fault`, so a leaf also answers for those at its
         // hosts.
         if (const NodeId peer = topology_.link_at(node, id).peer_of(node).node; topology_.is_host(node)) {
             counters.fault_drops = 0;
         } else if (topology_.is_host(peer) && hosts_[peer]) {
-            counters.fault_drops += network_->counters({peer, 0}).fault_drops;
+            counters.fault_drops += driver_->counters({peer, 0}).fault_drops;
         }
         result.ports.push_back({plan_.port_name(node, id), plan_.mtu(), counters});
     }
@@ -369,10 +357,10 @@ NodeResult Fabric::collect(NodeId node) {
 
 Summary Fabric::finish() {
     const Scenario& scenario = plan_.scenario();
-    network_->stop();
+    driver_->stop();
     Summary summary{.clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}};
     summary.nodes.reserve(topology_.node_count());
-    std::vector<const rnic::HostSnapshot*> snapshots(topology_.host_count());
+    std::vector<const workload::HostResults*> snapshots(topology_.host_count());
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
         if (!plan_.attachment_of(node)) {
             if (const NodeResult& result = summary.nodes.emplace_back(collect(node)); result.rnic_snapshot) {
@@ -395,7 +383,7 @@ Summary Fabric::finish() {
                           }
                           return least;
                       });
-    summary.tenants = tenant_reports(Tenancy::of(scenario.rnic, scenario.workload_keys()), summary.workloads);
+    summary.tenants = tenant_reports(Tenancy::of(scenario.rnic, scenario.workloads), summary.workloads);
     // The virtual clock's run is judged at its samples, and so goes on a little past its last message.
     if (plan_.clock() != Clock::live && summary.ok() && !summary.is_partial()) {
         summary.elapsed = {};
@@ -406,7 +394,7 @@ Summary Fabric::finish() {
     verbs_.clear();
     hosts_.clear();
     switches_.clear();
-    summary.nodes.back().mbufs_leaked = network_->close();
+    summary.nodes.back().mbufs_leaked = driver_->close();
     return summary;
 }
 

@@ -1,16 +1,15 @@
-// A plan's engines on a network under either clock, with the control plane that keeps their routes.
+// A plan's engines on a driver under either clock, with the control plane that keeps their routes.
 #pragma once
 
 #include <map>
 
-#include "apps/daemon/share_series.hpp"
-#include "apps/daemon/summary.hpp"
-#include "apps/fabric/plan.hpp"
-#include "switch/shard.hpp"
+#include "apps/results/share_series.hpp"
+#include "apps/results/summary.hpp"
+#include "apps/scenario/plan.hpp"
+#include "switch/api/shard.hpp"
 
 namespace spindrift::apps {
 
-class LiveNetwork;
 class VerbsAccess;
 
 class Fabric final : private rnic::CmCarrier {
@@ -23,35 +22,33 @@ public:
     ~Fabric() override;
 
     const FabricPlan& plan() const { return plan_; }
-    Network& network() { return *network_; }
-    Time now() const { return network_->now(); }
+    Driver& driver() { return *driver_; }
+    Time now() const { return driver_->now(); }
 
     void run_until(Time end);
 
     /// For a job on that node's lcore.
-    rnic::Host& host(NodeId node) { return *hosts_[node]; }
+    workload::Host& host(NodeId node) { return *hosts_[node]; }
     switching::Shard& shard(NodeId node) { return *switches_[node - topology_.host_count()]; }
     /// As the switches have it now.
     Routing routing() const { return Routing{topology_, avoided_links_}; }
 
-    // Under the live clock:
-    LiveNetwork& live_network();
-    /// See `LiveNetwork::rewire`. The routes follow.
+    /// Under the live clock: the same cables, with other faults and captures. The routes follow.
     void rewire(std::vector<Cable> cables);
 
     /// No event and no change of routes is still to come.
-    bool has_drained() const { return network_->next_event() == Time::never() && route_changes_.empty(); }
+    bool has_drained() const { return driver_->next_event() == Time::never() && route_changes_.empty(); }
 
     bool have_workloads_ended();
     void stop_workloads();
     void give_up();
 
     /// For each of the scenario's workloads.
-    std::vector<rnic::workload::Progress> progress();
+    std::vector<workload::Progress> progress();
     void sample_shares(ShareSeries& shares);
 
     /// Calls `visit` with each host's totals so far of each of its workloads.
-    void visit_results(const std::function<void(const rnic::workload::Result&)>& visit);
+    void visit_results(const std::function<void(const workload::Result&)>& visit);
 
     /// Calls `visit` for each port of each node but the attached ones, in the order of the nodes.
     void probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit);
@@ -62,17 +59,18 @@ public:
     /// A switch holds a packet, or a QP waits for an answer.
     bool has_work_in_flight();
 
-    /// Stops the network and takes it apart.
+    /// Stops the driver and takes the fabric apart.
     Summary finish();
 
 private:
-    Duration handshake_time() const override { return Network::max_deferral; }
+    Duration handshake_time() const override { return Driver::max_deferral; }
     void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                const wire::CmMessage& message) override;
 
-    LiveNetwork* make_network(std::vector<std::string> eal_arguments);
+    Layout layout_of(std::span<const Cable> cables) const;
+    std::unique_ptr<Driver> make_driver(std::vector<std::string> eal_arguments) const;
     void add_host(NodeId host);
-    void add_switch(NodeId node, const Routing& routing, const LiveNetwork* live);
+    void add_switch(NodeId node, const Routing& routing);
     void change_routes(const std::vector<LinkId>& down);
     /// Calls `probe(node, port, now)` where each engine runs, and then `visit` here.
     template <typename Probe>
@@ -82,9 +80,9 @@ private:
     const FabricPlan& plan_;
     const Topology& topology_;
     std::vector<Cable> cables_;
-    std::unique_ptr<Network> network_;
+    std::unique_ptr<Driver> driver_;
     /// Null where a device is attached.
-    std::vector<std::unique_ptr<rnic::Host>> hosts_;
+    std::vector<std::unique_ptr<workload::Host>> hosts_;
     /// Under the live clock.
     std::vector<std::unique_ptr<VerbsAccess>> verbs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;

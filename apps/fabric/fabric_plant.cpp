@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "apps/daemon/node_config.hpp"
-#include "apps/fabric/live_network.hpp"
+#include "apps/keys/node_config.hpp"
 
 namespace spindrift::apps {
 namespace {
 
 Policy policy_of(const Scenario& scenario) {
-    return {scenario.rnic.tenants, scenario.workload_keys()};
+    return {scenario.rnic.tenants, scenario.workloads};
 }
 
 bool is_same(const Topology& one, const Topology& other) {
@@ -44,10 +43,6 @@ FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolde
     }
 }
 
-dpdk::Runtime& FabricPlant::runtime() {
-    return fabric_.live_network().runtime();
-}
-
 std::vector<LiveNode> FabricPlant::nodes() {
     const Topology& topology = fabric_.plan().topology();
     std::vector<LiveNode> nodes;
@@ -60,15 +55,16 @@ std::vector<LiveNode> FabricPlant::nodes() {
             const auto [low, high] = std::minmax({id, link.peer_of(id).node});
             const std::string& from = topology.nodes[low].name;
             const std::string& to = topology.nodes[high].name;
-            node.ports.push_back({fabric_.plan().port_name(id, port), fabric_.live_network().plug({id, port}),
+            node.ports.push_back({fabric_.plan().port_name(id, port),
+                                  {id, port},
                                   fmt::format("{}-{}-{}", from, to, link.index),
                                   fmt::format("from = {}, to = {}, index = {}", config::quote(from),
                                               config::quote(to), link.index)});
         }
         if (topology.is_host(id)) {
-            node.host = &fabric_.host(id);
+            node.hosts = {{id, &fabric_.host(id)}};
         } else {
-            node.shards = {{node.ports.front().plug.lcore, &fabric_.shard(id)}};
+            node.shards = {{id, &fabric_.shard(id)}};
         }
     }
     return nodes;
@@ -92,25 +88,19 @@ void FabricPlant::adopt(const FabricPlan& next) {
     fabric_.rewire(next.cables(folder_.drafts()));
     folder_.change_captures(claims_of(next).captures);
     const Policy policy = policy_of(next.scenario());
-    std::map<std::size_t, std::vector<NodeId>> by_lcore;
     std::map<NodeId, switching::Settings> switches;
     for (const NodeId id : ids_) {
-        by_lcore[fabric_.live_network().plug({id, 0}).lcore].push_back(id);
         if (!next.topology().is_host(id)) {
             switches.emplace(id, next.switch_settings(id));
         }
     }
-    for (const auto& each : by_lcore) {
-        runtime().lcore(each.first).call([&](Time now) {
-            for (const NodeId id : each.second) {
-                if (switches.contains(id)) {
-                    fabric_.shard(id).set_thresholds(switches.at(id));
-                } else {
-                    change_policy(fabric_.host(id), now, policy_, policy);
-                }
-            }
-        });
-    }
+    driver().call_each(ids_, [&](NodeId id, Time now) {
+        if (switches.contains(id)) {
+            fabric_.shard(id).set_thresholds(switches.at(id));
+        } else {
+            change_policy(fabric_.host(id), now, policy_, policy);
+        }
+    });
     policy_ = policy;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/control/plant.hpp"
-#include "apps/daemon/output_folder.hpp"
 #include "apps/fabric/fabric.hpp"
+#include "apps/output/output_folder.hpp"
 
 namespace spindrift::apps {
 
@@ -14,7 +14,7 @@ class FabricPlant final : public Plant {
 public:
     FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolder& folder);
 
-    dpdk::Runtime& runtime() override;
+    Driver& driver() override { return fabric_.driver(); }
     std::vector<LiveNode> nodes() override;
     std::vector<switching::Route> routes(std::size_t node) override;
     Draft draft(config::Document& document) override;

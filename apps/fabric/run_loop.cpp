@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "apps/cli/command.hpp"
+#include "apps/cli/log.hpp"
 #include "apps/control/control_plane.hpp"
-#include "apps/daemon/command.hpp"
-#include "apps/daemon/log.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -50,7 +50,7 @@ private:
         while (fabric_.now() < end && stop_signal() == 0) {
             const auto started = WallClock::now();
             const Time slice_end =
-                std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.network().next_event());
+                std::max(fabric_.now() + slice_, is_live_ ? Time{} : fabric_.driver().next_event());
             fabric_.run_until(std::min({end, watch_.next_sample(), slice_end}));
             if (fabric_.now() >= watch_.next_sample()) {
                 watch_.sample(fabric_);
@@ -64,7 +64,7 @@ private:
             if (ended >= next_report_) {
                 next_report_ = ended + 1s;
                 report_progress();
-                fabric_.visit_results([&](rnic::workload::Result result) {
+                fabric_.visit_results([&](workload::Result result) {
                     watch_.explain(result);
                     errors_.add(result);
                 });
@@ -76,8 +76,8 @@ private:
     }
 
     void report_progress() const {
-        rnic::workload::Progress total;
-        for (const rnic::workload::Progress& workload : fabric_.progress()) {
+        workload::Progress total;
+        for (const workload::Progress& workload : fabric_.progress()) {
             total.done += workload.done;
             total.planned += workload.planned;
             total.acknowledged_bytes += workload.acknowledged_bytes;
@@ -115,7 +115,7 @@ private:
 
 }  // namespace
 
-void ErrorLog::add(const rnic::workload::Result& result) {
+void ErrorLog::add(const workload::Result& result) {
     constexpr std::size_t most = 8;
     fallbacks_.add(result);
     for (const std::string& error : result.errors) {

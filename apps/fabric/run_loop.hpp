@@ -13,7 +13,7 @@ class ControlPlane;
 /// Logs each of the workloads' errors once, and only the first few of a workload.
 class ErrorLog {
 public:
-    void add(const rnic::workload::Result& result);
+    void add(const workload::Result& result);
 
 private:
     std::map<std::string, std::set<std::string>> logged_;

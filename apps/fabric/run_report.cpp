@@ -8,8 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <sys/resource.h>
 
-#include "apps/daemon/drop_list.hpp"
-#include "apps/daemon/table.hpp"
+#include "apps/cli/table.hpp"
+#include "apps/results/drop_list.hpp"
+#include "common/wire/crc32.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -40,21 +41,24 @@ std::string count_of(std::uint64_t count, std::string_view one, std::string_view
 }
 
 std::uint64_t digest(std::uint64_t crc, std::string_view bytes) {
-    return crc64_ecma_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    // ISA-L's faster one takes PCLMUL for granted, which some virtual CPUs lack.
+    return crc64_ecma_refl_base(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
 /// The load balancers in use, and whatever else is not the plain choice.
 std::string mechanisms(const Scenario& scenario) {
     std::string text = scenario.switches.load_balancer;
-    std::set<std::string> passed_over{text, "gbn", "round-robin"};
+    std::set<std::string> passed_over{text};
     const auto add = [&](const std::optional<std::string>& name) {
         if (name && passed_over.insert(*name).second) {
             text += ", " + *name;
         }
     };
     std::ranges::for_each(scenario.class_options, add, &switching::Config::ClassOptions::load_balancer);
+    passed_over = {rnic::recovery::kinds().default_name()};
     add(scenario.rnic.recovery);
     std::ranges::for_each(scenario.classes, add, &TrafficClass::recovery);
+    passed_over = {rnic::scheduler::kinds().default_name()};
     add(scenario.rnic.scheduler);
     return text;
 }
@@ -114,7 +118,10 @@ std::string fingerprint(const FabricPlan& plan, const std::string& effective_con
     for (const std::filesystem::path& path : files) {
         for (std::ifstream file{path, std::ios::binary}; file;) {
             file.read(block.data(), static_cast<std::streamsize>(block.size()));
-            crc = digest(crc, std::string_view{block}.substr(0, file.gcount()));
+            // The program has tens of megabytes, which the packets' CRC sums far faster.
+            const wire::CrcState sum = wire::crc32.update(
+                wire::crc_start, reinterpret_cast<const std::byte*>(block.data()), file.gcount());
+            crc = digest(crc, std::to_string(sum));
         }
     }
     return fmt::format("{:016x}", crc);

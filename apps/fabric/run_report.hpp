@@ -1,8 +1,8 @@
 // What `spindrift run` prints, and its timing.json.
 #pragma once
 
-#include "apps/daemon/summary.hpp"
-#include "apps/fabric/plan.hpp"
+#include "apps/results/summary.hpp"
+#include "apps/scenario/plan.hpp"
 
 namespace spindrift::apps {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "apps/daemon/table.hpp"
+#include "apps/cli/table.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -18,12 +18,8 @@ double gbps(std::uint64_t before, std::uint64_t after, Duration span) {
 
 ShareSeries shares_of(const FabricPlan& plan) {
     const Scenario& scenario = plan.scenario();
-    std::vector<std::uint32_t> qps;
-    for (const ScenarioWorkload& workload : scenario.workloads) {
-        const auto* stream = std::get_if<StreamKeys>(&workload.kind);
-        qps.push_back(stream != nullptr ? stream->messages.qps : 0);
-    }
-    return {Tenancy::of(scenario.rnic, scenario.workload_keys()), qps, plan.first_series_interval()};
+    return {Tenancy::of(scenario.rnic, scenario.workloads), plan.workloads().profiles,
+            plan.first_series_interval()};
 }
 
 }  // namespace
@@ -40,7 +36,7 @@ void Series::sample(Fabric& fabric) {
     }
     progress_ = fabric.progress();
     Sample taken{fabric.now()};
-    for (const rnic::workload::Progress& workload : progress_) {
+    for (const workload::Progress& workload : progress_) {
         taken.acknowledged_bytes.push_back(workload.acknowledged_bytes);
     }
     taken.ports.reserve(ports_.size());

@@ -22,7 +22,7 @@ public:
     void finish(Fabric& fabric);
 
     /// As of the latest sample.
-    const std::vector<rnic::workload::Progress>& progress() const { return progress_; }
+    const std::vector<workload::Progress>& progress() const { return progress_; }
 
     const std::vector<Sample>& samples() const { return samples_; }
     /// Those of a sample.
@@ -37,7 +37,7 @@ private:
     std::size_t max_samples_;
     std::vector<CableEnd> ports_;
     std::vector<Sample> samples_;
-    std::vector<rnic::workload::Progress> progress_;
+    std::vector<workload::Progress> progress_;
     ShareSeries shares_;
 };
 

@@ -18,7 +18,7 @@ Duration stall_threshold(const FabricPlan& plan) {
         threshold = std::max(threshold, limit ? limit->time_for(std::uint64_t{plan.mtu()} * 16) : Duration{});
     };
     std::ranges::for_each(scenario.rnic.tenants, allow_for, &rnic::TenantSettings::rate_limit);
-    for (const rnic::PlannedChange& planned : scenario.changes) {
+    for (const workload::PlannedChange& planned : scenario.changes) {
         allow_for(planned.change.rate_limit);
     }
     // Nor is an lcore that has lost its CPU.
@@ -98,13 +98,12 @@ std::string StallWatch::describe(Priority priority) const {
         plan_.topology().is_host(end.node) ? "rnic" : "switch");
 }
 
-void StallWatch::explain(rnic::workload::Result& result) const {
+void StallWatch::explain(workload::Result& result) const {
     const Scenario& scenario = plan_.scenario();
     if (result.errors.empty()) {
         return;
     }
-    const ScenarioWorkload& workload =
-        *std::ranges::find(scenario.workloads, result.name, &ScenarioWorkload::name);
+    const WorkloadKeys& workload = *std::ranges::find(scenario.workloads, result.name, &WorkloadKeys::name);
     const auto own =
         std::ranges::find(scenario.classes, workload.traffic_class.value_or(""), &TrafficClass::name);
     const std::uint8_t dscp = own != scenario.classes.end() ? own->dscp : default_roce_dscp;

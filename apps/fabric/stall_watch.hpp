@@ -15,7 +15,7 @@ public:
     void sample(Fabric& fabric);
 
     /// Where starvation is why the workload's QPs ran out of retries, its errors say so.
-    void explain(rnic::workload::Result& result) const;
+    void explain(workload::Result& result) const;
     /// Adds all that it has found.
     void report(Summary& summary) const;
 

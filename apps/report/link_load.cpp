@@ -31,12 +31,10 @@ double total_at(Time time, const Series& series, const Span& traffic, TotalOf to
 }
 
 /// From the first message, which may be of a warm-up, until nothing is left to send.
-Span traffic_of(const ScenarioWorkload& keys, const rnic::workload::Result& totals, Time end_of_run) {
-    const auto* poisson = std::get_if<PoissonKeys>(&keys.kind);
+Span traffic_of(const workload::Profile& profile, const workload::Result& totals, Time end_of_run) {
     const Duration since_start = *totals.first_post - Time{};
     const bool has_ended = totals.ok() && !totals.is_partial && totals.completed > 0;
-    const Duration warmup = poisson != nullptr ? poisson->warmup : Duration{};
-    return {Time{} + std::max(since_start - warmup, Duration{}),
+    return {Time{} + std::max(since_start - profile.warmup, Duration{}),
             has_ended ? totals.last_completion : end_of_run};
 }
 
@@ -55,11 +53,11 @@ std::optional<Span> arrivals_of(const WorkloadReport& workload) {
 }
 
 /// A flow file may be a steady load with a drain, or a burst whose whole work comes after its last arrival.
-Span offer_of(const ScenarioWorkload& keys, const WorkloadReport& workload, std::size_t index,
+Span offer_of(const workload::Profile& profile, const WorkloadReport& workload, std::size_t index,
               const Series& series, const Span& traffic) {
-    const bool is_file = std::holds_alternative<FlowFileKeys>(keys.kind);
+    const bool is_file = profile.timing == workload::Profile::Timing::listed;
     const auto arrivals =
-        is_file || std::holds_alternative<PoissonKeys>(keys.kind) ? arrivals_of(workload) : std::nullopt;
+        profile.timing != workload::Profile::Timing::own ? arrivals_of(workload) : std::nullopt;
     const auto delivered_at = [&](Time time) {
         return total_at(time, series, traffic,
                         [&](const Series::Sample& sample) { return sample.acknowledged_bytes[index]; });
@@ -77,10 +75,10 @@ LinkLoads link_loads(const FabricPlan& plan, const Summary& summary, const Serie
     Span offer;
     for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
         if (const WorkloadReport& workload = summary.workloads[index]; workload.totals.first_post) {
-            const ScenarioWorkload& keys = plan.scenario().workloads[index];
-            const Span own = traffic_of(keys, workload.totals, end_of_run);
+            const workload::Profile& profile = plan.workloads().profiles[index];
+            const Span own = traffic_of(profile, workload.totals, end_of_run);
             traffic.cover(own);
-            offer.cover(offer_of(keys, workload, index, series, own));
+            offer.cover(offer_of(profile, workload, index, series, own));
         }
     }
     offer.end = std::min(offer.end, end_of_run);

@@ -12,10 +12,3 @@ page_text = custom_target('page_text',
   ],
   output: 'page_text.cpp',
   command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@INPUT@'])
-
-report = declare_dependency(
-  link_with: library('report',
-    page_text,
-    files('compare_page.cpp', 'fabric_data.cpp', 'link_load.cpp', 'page.cpp', 'run_page.cpp'),
-    dependencies: [daemon, dependency('nlohmann_json')],
-    override_options: cold_code))

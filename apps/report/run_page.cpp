@@ -110,7 +110,7 @@ Json fct_percentiles(const WorkloadReport& workload) {
 }
 
 Json workload_data(const WorkloadReport& workload) {
-    const rnic::workload::Result& totals = workload.totals;
+    const workload::Result& totals = workload.totals;
     const auto figure = [](const std::optional<Spread>& spread, double Spread::* which) {
         return spread ? Json(rounded(*spread.*which)) : Json();
     };
@@ -138,7 +138,7 @@ Json workload_data(const WorkloadReport& workload) {
 
 Json workloads_data(const Summary& summary, const Timeline<Series::Sample>& timeline) {
     const auto rank = [&](std::size_t index) {
-        const rnic::workload::Result& totals = summary.workloads[index].totals;
+        const workload::Result& totals = summary.workloads[index].totals;
         return std::pair{!totals.ok(), totals.bytes};
     };
     Json workloads = Json::array();

@@ -230,6 +230,10 @@ void Section::when(bool holds, std::string_view condition, const std::function<v
     *this = outer;
 }
 
+bool Section::is_declared(std::string_view name) const {
+    return entry_->children.find(name) != nullptr;
+}
+
 bool Section::is_set(std::string_view name) const {
     const Input* given = input_ != nullptr ? input_->children.find(name) : nullptr;
     return given != nullptr && !given->is_implied;

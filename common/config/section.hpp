@@ -118,6 +118,9 @@ public:
         (alternative<Kinds>(name, field, chosen == Kinds::kind), ...);
     }
 
+    /// Whether a key or table of this name has been declared here already.
+    bool is_declared(std::string_view name) const;
+
     /// Whether the config that is being read gives this key.
     bool is_set(std::string_view name) const;
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include <boost/tokenizer.hpp>
 #include <fmt/core.h>
 
 #include "common/config/numerals.hpp"
@@ -31,14 +32,19 @@ std::string_view trim(std::string_view text) {
     return text;
 }
 
-std::string unquoted(std::string_view field) {
-    if (field.size() < 2 || field.front() != '"' || field.back() != '"') {
-        return std::string{field};
-    }
-    const std::string_view inner = trim(field.substr(1, field.size() - 2));
-    std::string text;
-    for (std::size_t i = 0; i < inner.size(); i += inner.substr(i).starts_with("\"\"") ? 2 : 1) {
-        text += inner[i];
+/// No line has it.
+constexpr char escape = '\0';
+
+/// Spreadsheets double a quote within quotes, where Boost expects it escaped.
+std::string with_escapes(std::string_view line) {
+    std::string text{line};
+    bool is_quoted = false;
+    for (std::size_t at = 0; (at = text.find('"', at)) != std::string::npos; ++at) {
+        if (is_quoted && text[at + 1] == '"') {
+            text[at++] = escape;
+        } else {
+            is_quoted = !is_quoted;
+        }
     }
     return text;
 }
@@ -152,17 +158,13 @@ void TextLines::split(std::string_view line) {
     const bool is_like_header = cells > 1 && cells == header_cell_count_;
     cut_comment(line, is_like_header ? last_cell : 0);
     separator_ = is_like_header ? header_separator_ : separator_of(line);
-    const auto separates = [&](char c) { return separator_ == ' ' ? is_blank(c) : c == separator_; };
-    bool is_quoted = false;
-    for (std::size_t start = 0, i = 0; i <= line.size(); ++i) {
-        if (i < line.size() && (is_quoted || !separates(line[i]))) {
-            is_quoted ^= line[i] == '"';
-            continue;
+    const std::string escaped = with_escapes(line);
+    using Rule = boost::escaped_list_separator<char>;
+    const Rule rule{std::string(1, escape), separator_ == ' ' ? " \t\f\v" : std::string{separator_}, "\""};
+    for (const std::string& cell : boost::tokenizer<Rule>{escaped, rule}) {
+        if (!cell.empty() || separator_ != ' ') {
+            fields_.emplace_back(trim(cell));
         }
-        if (i > start || separator_ != ' ') {
-            fields_.push_back(unquoted(trim(line.substr(start, i - start))));
-        }
-        start = i + 1;
     }
     cell_count_ = fields_.size();
     while (!fields_.empty() && fields_.back().empty()) {

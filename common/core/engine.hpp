@@ -12,6 +12,8 @@ namespace spindrift {
 
 using PortId = std::uint16_t;
 
+class PortSharer;
+
 /// An engine does no I/O, reads no clock, starts no thread and has no global state. `now` never goes back.
 ///
 /// A polling driver calls `transmit` on every port in every round. An event-driven one calls it for each
@@ -43,6 +45,12 @@ public:
     /// Changes the line rate that a port is shaped to.
     virtual void set_rate(PortId port, std::optional<Rate> rate) = 0;
 
+    /// A NIC's link has come up at this speed.
+    virtual void set_speed(PortId /*port*/, Rate /*speed*/) {}
+
+    /// Not null if other engines may serve its ports too.
+    virtual PortSharer* sharer() { return nullptr; }
+
     /// Calls `visit(port)` for each port whose `next_departure` may have moved earlier since the last call.
     template <typename Visit>
     void take_woken_ports(Visit visit) {
@@ -54,15 +62,16 @@ public:
         }
     }
 
-protected:
-    explicit Engine(std::size_t port_count) : is_woken_(port_count) { woken_.reserve(port_count); }
-
+    /// For the engine's own parts.
     void wake(PortId port) {
         if (is_woken_[port] == 0) {
             is_woken_[port] = 1;
             woken_.push_back(port);
         }
     }
+
+protected:
+    explicit Engine(std::size_t port_count) : is_woken_(port_count) { woken_.reserve(port_count); }
 
 private:
     std::vector<std::uint8_t> is_woken_;

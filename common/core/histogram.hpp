@@ -11,14 +11,14 @@ namespace spindrift {
 /// Each power of two has 1,024 buckets, so a percentile is within 0.05% of a sample.
 class Histogram {
 public:
-    void add(std::uint64_t value) {
+    void add(std::uint64_t value, std::uint64_t times = 1) {
         const std::size_t bucket = bucket_of(value);
         if (bucket - first_bucket_ >= counts_.size()) [[unlikely]] {
             cover(bucket);
         }
-        ++counts_[bucket - first_bucket_];
-        ++count_;
-        sum_ += value;
+        counts_[bucket - first_bucket_] += times;
+        count_ += times;
+        sum_ += __uint128_t{value} * times;
         min_ = std::min(min_, value);
         max_ = std::max(max_, value);
     }

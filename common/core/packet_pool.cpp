@@ -6,6 +6,15 @@
 
 namespace spindrift {
 
+std::span<Packet> PacketPool::allocate(std::uint32_t length, std::span<Packet> room) {
+    const Size size = length <= small_capacity ? Size::small : Size::full;
+    const std::span packets = room.first(room.empty() || length > capacity_ ? 0 : take(size, room));
+    for (const Packet packet : packets) {
+        packet.set_length(length);
+    }
+    return packets;
+}
+
 Packet PacketPool::copy(Packet original) {
     if (original.is_chain()) [[unlikely]] {
         const Packet whole = allocate(original.length());

@@ -34,6 +34,9 @@ public:
         return packet;
     }
 
+    /// The same for all of `room`. Gives the front of it that could be filled.
+    std::span<Packet> allocate(std::uint32_t length, std::span<Packet> room);
+
     /// A copy of the frame in one segment, elided if the original is. Null if no packet is left.
     Packet copy(Packet original);
 

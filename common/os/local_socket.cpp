@@ -11,6 +11,10 @@
 namespace spindrift::os {
 namespace {
 
+bool is_abstract(const std::string& path) {
+    return path.starts_with('\0');
+}
+
 /// Calls bind or connect. A long path is reached through a descriptor of its folder.
 int with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, std::string path) {
     sockaddr_un address{.sun_family = AF_UNIX};
@@ -24,8 +28,10 @@ int with_address(int (*call)(int, const sockaddr*, socklen_t), int socket, std::
         errno = ENAMETOOLONG;
         return -1;
     }
-    path.copy(address.sun_path, path.size());
-    return call(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address);
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    const std::size_t length =
+        is_abstract(path) ? offsetof(sockaddr_un, sun_path) + path.size() : sizeof address;
+    return call(socket, reinterpret_cast<const sockaddr*>(&address), static_cast<socklen_t>(length));
 }
 
 using ControlRoom = std::array<std::byte, CMSG_SPACE(max_passed_descriptors * sizeof(int))>;
@@ -37,13 +43,13 @@ Descriptor connect_to(const std::string& path, int type) {
     return made && with_address(connect, made.get(), path) == 0 ? std::move(made) : Descriptor{};
 }
 
-Listener::Listener(std::string path, int type)
+Listener::Listener(std::string path, int type, mode_t mode)
     : path_(std::move(path)), socket_(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
-    if (!connect_to(path_, type | SOCK_NONBLOCK) && errno == ECONNREFUSED) {
+    if (!is_abstract(path_) && !connect_to(path_, type | SOCK_NONBLOCK) && errno == ECONNREFUSED) {
         unlink(path_.c_str());
     }
     // Linux gives the file the socket's own mode.
-    if (fchmod(socket_.get(), S_IRUSR | S_IWUSR) != 0 || with_address(bind, socket_.get(), path_) != 0 ||
+    if (fchmod(socket_.get(), mode) != 0 || with_address(bind, socket_.get(), path_) != 0 ||
         listen(socket_.get(), SOMAXCONN) != 0) {
         throw std::system_error{errno, std::generic_category(), "cannot listen on " + path_};
     }
@@ -68,6 +74,10 @@ ssize_t send_message(int socket, std::span<const std::byte> bytes, std::span<con
     iovec data{const_cast<std::byte*>(bytes.data()), bytes.size()};
     msghdr message{.msg_iov = &data, .msg_iovlen = 1};
     alignas(cmsghdr) ControlRoom room{};
+    if (passed.size() > max_passed_descriptors) {
+        errno = EINVAL;
+        return -1;
+    }
     if (!passed.empty()) {
         message.msg_control = room.data();
         message.msg_controllen = CMSG_SPACE(passed.size() * sizeof(int));

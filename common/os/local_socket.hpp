@@ -6,20 +6,22 @@
 #include <string>
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "common/os/descriptor.hpp"
 
 namespace spindrift::os {
 
-/// The path may be longer than a socket address holds. `type` is as for socket(2).
+/// The path may be longer than a socket address holds. One that begins with a zero byte is abstract. `type`
+/// is as for socket(2).
 Descriptor connect_to(const std::string& path, int type);
 
-/// A socket for its owner alone, which does not block and is removed again.
+/// A socket that does not block, and is removed again.
 class Listener {
 public:
     /// Replaces a socket that nobody listens on. Throws `std::system_error`, with `address_in_use` if
     /// somebody does.
-    Listener(std::string path, int type);
+    Listener(std::string path, int type, mode_t mode = S_IRUSR | S_IWUSR);
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
     ~Listener();

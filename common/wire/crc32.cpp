@@ -32,6 +32,6 @@ CrcState masked(const std::byte* mask, const std::byte* data, std::size_t length
 
 constinit const Crc32 library_crc32{"isa-l", update, copy, masked};
 
-const Crc32 crc32 = folding_crc32s().empty() ? library_crc32 : folding_crc32s().back();
+const Crc32 crc32 = native_crc32s().empty() ? library_crc32 : native_crc32s().back();
 
 }  // namespace spindrift::wire

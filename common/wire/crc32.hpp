@@ -14,6 +14,8 @@ inline constexpr CrcState crc_start = 0xffffffff;
 /// One implementation. `crc32` is the best that this CPU runs.
 struct Crc32 {
     static constexpr std::size_t mask_length = 64;
+    /// Up to this length, one call of `masked` after a plain copy is faster than two calls.
+    static constexpr std::size_t short_length = 320;
 
     const char* name;
     CrcState (*update)(CrcState state, const std::byte* data, std::size_t length);
@@ -27,8 +29,8 @@ struct Crc32 {
 /// ISA-L's CRC, and a separate copy.
 extern const Crc32 library_crc32;
 
-/// Folding with VPCLMULQDQ, which copies for free: of 256 bits and of 512, as far as the CPU has them.
-std::span<const Crc32> folding_crc32s();
+/// Those that copy for free, as far as the CPU has their instructions. The best comes last.
+std::span<const Crc32> native_crc32s();
 
 extern const Crc32 crc32;
 

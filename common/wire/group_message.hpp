@@ -1,4 +1,5 @@
-// The UDP messages by which hosts and switches keep a multicast group. docs/multicast.md has the format.
+// The UDP messages by which hosts and switches keep a multicast group. docs/reference/wire-formats.md has the
+// format.
 #pragma once
 
 #include <string_view>

@@ -10,7 +10,8 @@ struct PathTag {
     /// IEEE 802's first for local experiments.
     static constexpr Be16 ethertype{0x88b5};
 
-    enum class Kind : std::uint8_t { control = 1, gemma, conweave, conga };
+    /// Each load balancer that tags has a value of its own.
+    enum class Kind : std::uint8_t { control = 1 };
 
     Be16 type = ethertype;
     Kind kind{};

@@ -1,4 +1,5 @@
-// Spindrift's one extension to RoCEv2, and how two ends agree on it. docs/recovery.md has the format.
+// Spindrift's one extension to RoCEv2, and how two ends agree on it. docs/reference/wire-formats.md has the
+// format.
 #pragma once
 
 #include "common/wire/transport.hpp"

@@ -16,6 +16,14 @@ enum class PdId : std::uint32_t {};
 enum class CqId : std::uint32_t {};
 enum class SrqId : std::uint32_t {};
 
+/// A QPN is its QP's slot, with a generation above it.
+inline constexpr unsigned qpn_slot_bits = 18;
+
+/// Which of a port's lanes has a QP.
+constexpr std::size_t lane_of(std::uint32_t qpn, std::size_t lane_count) {
+    return (qpn >> qpn_slot_bits) % lane_count;
+}
+
 namespace limits {
 inline constexpr std::uint32_t queue_pairs = (1U << 18) - 16;
 inline constexpr std::uint32_t memory_regions = 1U << 20;

@@ -1,5 +1,6 @@
 // Finding the QP of a datagram service: one request and one reply, which leave no connection behind.
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/cm/connection_manager.hpp"
+#include "rnic_emu/objects/objects.hpp"
 
 namespace spindrift::rnic {
 
@@ -51,7 +52,7 @@ void ConnectionManager::on_lookup_request(const Path& back, const CmMessage& req
     if (const auto known = requested_.find({back.destination, request.local_id}); known != requested_.end()) {
         if (const Connection& lookup = *find(known->second);
             lookup.is_lookup && lookup.state == State::time_wait) {
-            device_.send_cm_message(back, lookup.message);
+            transmit(back, lookup.message);
         }
         return;
     }
@@ -72,11 +73,11 @@ void ConnectionManager::on_lookup_request(const Path& back, const CmMessage& req
 }
 
 void ConnectionManager::refuse_lookup(const Path& back, const CmMessage& request, LookupStatus status) {
-    device_.send_cm_message(back, {.kind = CmKind::lookup_reply,
-                                   .transaction_id = request.transaction_id,
-                                   .remote_id = request.local_id,
-                                   .service_id = request.service_id,
-                                   .lookup_status = status});
+    transmit(back, {.kind = CmKind::lookup_reply,
+                    .transaction_id = request.transaction_id,
+                    .remote_id = request.local_id,
+                    .service_id = request.service_id,
+                    .lookup_status = status});
 }
 
 void ConnectionManager::on_lookup_reply(const Path& back, const CmMessage& reply) {

@@ -1,5 +1,6 @@
 // What each CM message does in each state. Any of them may be lost, late or repeated.
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/cm/connection_manager.hpp"
+#include "rnic_emu/objects/objects.hpp"
 
 namespace spindrift::rnic {
 
@@ -61,7 +62,7 @@ CmChannel* ConnectionManager::listener_of(std::uint64_t service_id) const {
 void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
     if (const auto known = requested_.find({back.destination, request.local_id}); known != requested_.end()) {
         if (const Connection& connection = *find(known->second); connection.state == State::reply_sent) {
-            device_.send_cm_message(connection.request.path, connection.message);
+            transmit(connection.request.path, connection.message);
         } else if (connection.state == State::request_received && connection.asks_for_time) {
             send_receipt(connection, wire::CmAnswered::request);
         }
@@ -106,7 +107,7 @@ void ConnectionManager::on_request(const Path& back, const CmMessage& request) {
 
 void ConnectionManager::on_reply(Connection& connection, const CmMessage& reply) {
     if (connection.state == State::established && !connection.is_passive) {
-        device_.send_cm_message(connection.request.path, connection.message);  // Our RTU was lost.
+        transmit(connection.request.path, connection.message);  // Our RTU was lost.
     } else if (connection.state == State::reply_received && connection.asks_for_time) {
         send_receipt(connection, wire::CmAnswered::reply);
     }
@@ -136,7 +137,7 @@ void ConnectionManager::on_disconnect_request(Connection& connection, const CmMe
         return;
     }
     if (connection.state == State::time_wait) {
-        device_.send_cm_message(connection.request.path, connection.message);
+        transmit(connection.request.path, connection.message);
     } else if (connection.state == State::disconnect_sent) {
         // Both sides disconnected at once, and each takes the other's request for the answer.
         on_stranger(connection.request.path, request);
@@ -155,10 +156,10 @@ void ConnectionManager::on_stranger(const Path& back, const CmMessage& message) 
     if (message.kind == CmKind::reply) {
         refuse(back, message, RejectReason::invalid_communication_id);
     } else if (message.kind == CmKind::disconnect_request) {
-        device_.send_cm_message(back, {.kind = CmKind::disconnect_reply,
-                                       .transaction_id = message.transaction_id,
-                                       .local_id = message.remote_id,
-                                       .remote_id = message.local_id});
+        transmit(back, {.kind = CmKind::disconnect_reply,
+                        .transaction_id = message.transaction_id,
+                        .local_id = message.remote_id,
+                        .remote_id = message.local_id});
     }
 }
 
@@ -167,18 +168,17 @@ void ConnectionManager::send_receipt(const Connection& connection, wire::CmAnswe
     receipt.answered = answered;
     // Linux asks for as much, which is 69 s.
     receipt.response_timeout_code = 24;
-    device_.send_cm_message(connection.request.path, receipt);
+    transmit(connection.request.path, receipt);
 }
 
 void ConnectionManager::refuse(const Path& back, const CmMessage& message, RejectReason reason) {
     const bool is_request = message.kind == CmKind::request;
-    device_.send_cm_message(back,
-                            {.kind = CmKind::reject,
-                             .transaction_id = message.transaction_id,
-                             .local_id = message.remote_id,
-                             .remote_id = message.local_id,
-                             .answered = is_request ? wire::CmAnswered::request : wire::CmAnswered::reply,
-                             .reject_reason = reason});
+    transmit(back, {.kind = CmKind::reject,
+                    .transaction_id = message.transaction_id,
+                    .local_id = message.remote_id,
+                    .remote_id = message.local_id,
+                    .answered = is_request ? wire::CmAnswered::request : wire::CmAnswered::reply,
+                    .reject_reason = reason});
 }
 
 }  // namespace spindrift::rnic

@@ -1,7 +1,8 @@
 // The calls of a client, and the sending and repeating of messages.
 #include "rnic_emu/cm/connection_manager.hpp"
 
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/api/siblings.hpp"
+#include "rnic_emu/objects/objects.hpp"
 
 namespace spindrift::rnic {
 namespace {
@@ -25,13 +26,38 @@ std::uint64_t guid_of(const wire::MacAddress& mac) {
 
 }  // namespace
 
-ConnectionManager::ConnectionManager(Device& device)
+ConnectionManager::ConnectionManager(Objects& device, Datapath& nic)
     : device_(device),
+      nic_(nic),
       random_(derive_seed(device.environment().seed, "cm")),
-      id_salt_(static_cast<std::uint32_t>(random_.next())) {}
+      id_salt_(static_cast<std::uint32_t>(random_.next())),
+      lane_bits_(nic.environment.siblings != nullptr ? nic.environment.siblings->lane_bits() : 0) {}
 
 std::errc ConnectionManager::listen(std::uint64_t service_id, CmChannel& channel) {
-    return listeners_.emplace(service_id, &channel).second ? std::errc{} : std::errc::address_in_use;
+    if (!listeners_.emplace(service_id, &channel).second) {
+        return std::errc::address_in_use;
+    }
+    if (Siblings* siblings = nic_.environment.siblings) {
+        siblings->enter_service(service_id, nic_.environment.lane, true);
+    }
+    return {};
+}
+
+void ConnectionManager::stop_listening(std::uint64_t service_id) {
+    if (listeners_.erase(service_id) > 0) {
+        release(service_id);
+    }
+}
+
+bool ConnectionManager::attract(std::uint64_t service_id) const {
+    Siblings* siblings = nic_.environment.siblings;
+    return siblings == nullptr || siblings->enter_service(service_id, nic_.environment.lane, false);
+}
+
+void ConnectionManager::release(std::uint64_t service_id) const {
+    if (Siblings* siblings = nic_.environment.siblings) {
+        siblings->leave_service(service_id, nic_.environment.lane);
+    }
 }
 
 std::errc ConnectionManager::connect(CmChannel& channel, const ConnectRequest& request,
@@ -136,7 +162,7 @@ std::errc ConnectionManager::reject(ConnectionId id, std::span<const std::byte> 
     message.answered = connection->is_passive ? wire::CmAnswered::request : wire::CmAnswered::reply;
     message.answered = gives_up ? wire::CmAnswered::other : message.answered;
     message.reject_reason = gives_up ? wire::RejectReason::timeout : wire::RejectReason::consumer;
-    device_.send_cm_message(connection->request.path, message);
+    transmit(connection->request.path, message);
     erase(*connection);
     return {};
 }
@@ -174,7 +200,7 @@ void ConnectionManager::advance(Time now) {
     while (const auto slot = timers_.pop_expired(now)) {
         Connection& connection = *connections_.find(*slot);
         if (now < connection.give_up_at) {
-            device_.send_cm_message(connection.request.path, connection.message);
+            transmit(connection.request.path, connection.message);
             timers_.set(*slot, std::min(now + retry_interval(), connection.give_up_at));
         } else if (connection.state == State::time_wait) {
             erase(connection);
@@ -202,7 +228,8 @@ ConnectionManager::Connection* ConnectionManager::create(CmChannel& channel, Sta
     }
     timers_.resize(*slot + 1);
     Connection* connection = connections_.find(*slot);
-    connection->id = (connections_.generation(*slot) << slot_bits | *slot) ^ id_salt_;
+    connection->id = ((connections_.generation(*slot) << slot_bits | *slot) ^ id_salt_) << lane_bits_ |
+                     nic_.environment.lane;
     connection->channel = &channel;
     connection->state = state;
     return connection;
@@ -268,7 +295,7 @@ CmMessage ConnectionManager::offer(Connection& connection, CmKind kind, const En
     message.responder_resources = endpoint.responder_resources;
     message.initiator_depth = endpoint.initiator_depth;
     message.rnr_retry_count = endpoint.rnr_retry_count;
-    message.vendor_options = device_.transport_.recovery.code_for(connection.request.path.traffic_class);
+    message.vendor_options = nic_.transport.recovery.code_for(connection.request.path.traffic_class);
     message.vendor = message.vendor_options != 0 ? wire::spindrift_vendor : 0;
     return message;
 }
@@ -287,7 +314,7 @@ void ConnectionManager::send(Connection& connection, const CmMessage& message, S
     connection.message = message;
     connection.state = next;
     timers_.cancel(slot_of(connection.id));
-    device_.send_cm_message(connection.request.path, message);
+    transmit(connection.request.path, message);
 }
 
 void ConnectionManager::send_until_answered(Connection& connection, const CmMessage& message, State next,
@@ -300,7 +327,7 @@ void ConnectionManager::send_until_answered(Connection& connection, const CmMess
 void ConnectionManager::report(const Connection& connection, CmEvent::Kind kind,
                                const CmMessage& message) const {
     const Path& path = connection.request.path;
-    const std::uint32_t code = device_.transport_.recovery.code_for(path.traffic_class);
+    const std::uint32_t code = nic_.transport.recovery.code_for(path.traffic_class);
     connection.channel->push_back(
         {kind, connection.id, connection.context, path.destination, message,
          path.source.value_or(wire::IpAddress{}),

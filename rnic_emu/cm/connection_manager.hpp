@@ -5,14 +5,15 @@
 #include <system_error>
 
 #include "common/core/random.hpp"
+#include "common/core/slot_table.hpp"
 #include "common/core/timer_queue.hpp"
 #include "common/wire/cm.hpp"
 #include "rnic_emu/api/resources.hpp"
-#include "rnic_emu/slot_table.hpp"
 
 namespace spindrift::rnic {
 
-class Device;
+class Objects;
+struct Datapath;
 
 using ConnectionId = std::uint32_t;
 
@@ -78,13 +79,16 @@ struct ConnectRequest {
 
 class ConnectionManager {
 public:
-    explicit ConnectionManager(Device& device);
+    ConnectionManager(Objects& device, Datapath& nic);
 
     std::errc listen(std::uint64_t service_id, CmChannel& channel);
-    void stop_listening(std::uint64_t service_id) { listeners_.erase(service_id); }
+    void stop_listening(std::uint64_t service_id);
     bool is_listening(std::uint64_t service_id) const { return listeners_.contains(service_id); }
     /// The channel, unless it is null, gets the requests for every service that has no listener.
     void listen_to_others(CmChannel* channel) { other_services_ = channel; }
+    /// For one of those services: its requests come to this lane of the port. False if another has them.
+    bool attract(std::uint64_t service_id) const;
+    void release(std::uint64_t service_id) const;
 
     std::errc connect(CmChannel& channel, const ConnectRequest& request, const Endpoint& endpoint,
                       ConnectionId& id);
@@ -161,7 +165,9 @@ private:
 
     Connection* create(CmChannel& channel, State state);
     Connection* find(ConnectionId id) const;
-    std::uint32_t slot_of(ConnectionId id) const { return (id ^ id_salt_) & ((1U << slot_bits) - 1); }
+    std::uint32_t slot_of(ConnectionId id) const {
+        return (id >> lane_bits_ ^ id_salt_) & ((1U << slot_bits) - 1);
+    }
     void erase(const Connection& connection);
     /// With a peer that was there.
     Duration patience() const;
@@ -191,9 +197,14 @@ private:
     void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {}) const;
     void end(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
 
-    Device& device_;
+    void transmit(const Path& path, const wire::CmMessage& message);
+
+    Objects& device_;
+    Datapath& nic_;
+    Psn management_psn_;
     Random random_;
     std::uint32_t id_salt_;
+    unsigned lane_bits_;
     SlotTable<Connection> connections_{0, 1U << slot_bits};
     TimerQueue timers_;
     std::map<std::uint64_t, CmChannel*> listeners_;

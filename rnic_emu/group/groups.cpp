@@ -12,7 +12,7 @@ std::string GroupEvent::explain() const {
 }
 
 Groups::Groups(Device& device) : device_(device), random_(derive_seed(device.environment().seed, "groups")) {
-    device_.bind_udp(wire::group_port, inbox_);
+    device_.host_frames().bind_udp(wire::group_port, inbox_);
 }
 
 Groups::Membership* Groups::add(GroupChannel& channel, const GroupEndpoint& endpoint) {
@@ -205,7 +205,7 @@ void Groups::report(const Membership& membership, GroupEvent::Kind kind, GroupRe
 }
 
 void Groups::send(const wire::IpAddress& to, const GroupMessage& message) {
-    device_.send_udp(to, wire::group_port, message.encode());
+    device_.host_frames().send_udp(to, wire::group_port, message.encode());
 }
 
 void Groups::handle_events() {

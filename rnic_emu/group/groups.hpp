@@ -2,8 +2,8 @@
 // is the group. Any member sends with `post_send` when the one before it has finished.
 #pragma once
 
-#include "common/core/group_message.hpp"
-#include "rnic_emu/device.hpp"
+#include "common/net/group_message.hpp"
+#include "rnic_emu/device/device.hpp"
 
 namespace spindrift::rnic {
 
@@ -49,7 +49,7 @@ public:
     explicit Groups(Device& device);
     Groups(const Groups&) = delete;
     Groups& operator=(const Groups&) = delete;
-    ~Groups() { device_.unbind_udp(wire::group_port); }
+    ~Groups() { device_.host_frames().unbind_udp(wire::group_port); }
 
     /// Registers a group, whose first member is this host. The others have called `expect`.
     std::errc create(GroupChannel& channel, const GroupEndpoint& endpoint, const MulticastGroup& group,

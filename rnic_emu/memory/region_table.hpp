@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "common/core/prefetch.hpp"
+#include "common/core/slot_table.hpp"
 #include "rnic_emu/api/resources.hpp"
 #include "rnic_emu/memory/host_memory.hpp"
-#include "rnic_emu/slot_table.hpp"
 
 namespace spindrift::rnic {
 
@@ -23,6 +23,10 @@ struct Region {
     std::uint64_t length = 0;
     std::uint64_t address = 0;
     std::uint32_t tag = 0;
+
+    bool covers(std::uint64_t at, std::uint64_t bytes) const {
+        return bytes <= length && at - iova <= length - bytes;
+    }
 
     Transfer transfer(std::uint64_t at, std::byte* frame, std::uint32_t bytes,
                       wire::CrcState* crc = nullptr) const {
@@ -43,12 +47,12 @@ public:
                         Access access) const {
         const Region* region = regions_.find(key >> 8);
         const bool granted = region != nullptr && region->key == key && region->pd == pd &&
-                             allows(region->access, access) && length <= region->length &&
-                             address - region->iova <= region->length - length;
+                             allows(region->access, access) && region->covers(address, length);
         return granted ? region : nullptr;
     }
 
-    void prefetch(Key key) const {
+    [[gnu::always_inline]] void prefetch_slot(Key key) const { regions_.prefetch(key >> 8); }
+    [[gnu::always_inline]] void prefetch(Key key) const {
         if (const Region* region = regions_.find(key >> 8)) {
             spindrift::prefetch(*region);
         }

@@ -1,24 +1,40 @@
 // The transfers of one burst, handed to each host memory in as few calls as their order allows.
 #pragma once
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "rnic_emu/memory/host_memory.hpp"
 
 namespace spindrift::rnic {
 
-/// `Owner` says whose a transfer is. It has `memory()`, and `is_abandoned()` for one that must be skipped.
+/// `Owner` says whose a transfer is. It has a `qp`, `memory()`, and `is_abandoned()` for one that must be
+/// skipped.
 template <typename Owner>
 class TransferBatch {
 public:
     using Direction = std::size_t (HostMemory::*)(std::span<const Transfer>);
 
-    bool empty() const { return transfers_.empty(); }
-    std::size_t size() const { return transfers_.size(); }
+    bool empty() const { return size_ == 0; }
+    std::size_t size() const { return size_; }
 
-    void add(const Transfer& transfer, const Owner& owner) {
-        transfers_.push_back(transfer);
-        owners_.push_back(owner);
+    [[gnu::always_inline]] void add(const Transfer& transfer, const Owner& owner) {
+        if (size_ == capacity_) [[unlikely]] {
+            grow();
+        }
+        const std::size_t index = size_++;
+        transfers_[index] = transfer;
+        owners_[index] = owner;
+    }
+
+    /// Adds `count`, for the caller to fill in.
+    std::pair<Transfer*, Owner*> extend(std::size_t count) {
+        while (size_ + count > capacity_) {
+            grow();
+        }
+        const std::size_t first = std::exchange(size_, size_ + count);
+        return {transfers_.data() + first, owners_.data() + first};
     }
 
     /// Runs and forgets all transfers. `on_failure(index, owner)` may abandon later ones.
@@ -33,7 +49,8 @@ public:
             }
             HostMemory* memory = owners_[begin].memory();
             std::size_t end = begin + 1;
-            while (end < size() && owners_[end].memory() == memory && !is_skipped(end)) {
+            while (end < size() && (owners_[end].qp == owners_[begin].qp ||
+                                    (owners_[end].memory() == memory && !is_skipped(end)))) {
                 ++end;
             }
             begin += (memory->*direction)({&transfers_[begin], end - begin});
@@ -43,11 +60,18 @@ public:
                 ++begin;
             }
         }
-        transfers_.clear();
-        owners_.clear();
+        size_ = 0;
     }
 
 private:
+    [[gnu::noinline]] void grow() {
+        capacity_ = std::max<std::size_t>(2 * capacity_, 1);
+        transfers_.resize(capacity_);
+        owners_.resize(capacity_);
+    }
+
+    std::size_t size_ = 0;
+    std::size_t capacity_ = 0;
     std::vector<Transfer> transfers_;
     std::vector<Owner> owners_;
 };

@@ -1,6 +1,6 @@
 #include "rnic_emu/recovery/bitmaps.hpp"
 
-#include "rnic_emu/transport/queue_pair.hpp"
+#include "rnic_emu/qp/queue_pair.hpp"
 
 namespace spindrift::rnic::recovery {
 

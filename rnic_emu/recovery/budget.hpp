@@ -1,7 +1,7 @@
 // Whether `rnic.on_chip_memory` can hold what has to be on the chip.
 #pragma once
 
-#include "rnic_emu/settings.hpp"
+#include "rnic_emu/config/settings.hpp"
 
 namespace spindrift::rnic::recovery {
 

@@ -1,7 +1,5 @@
 #include "rnic_emu/recovery/recovery.hpp"
 
-#include "rnic_emu/recovery/go_back_n.hpp"
-
 namespace spindrift::rnic::recovery {
 
 Recovery::Recovery(const Settings& settings, Rate line_rate, std::span<const TrafficClass> classes,
@@ -15,9 +13,9 @@ Recovery::Recovery(const Settings& settings, Rate line_rate, std::span<const Tra
       counters_(counters) {
     const Sizing sizing{settings.round_trip.value_or(Settings::software_round_trip),
                         settings.packets_per_round_trip(line_rate)};
-    scheme_of_dscp_.fill(make(settings.recovery, settings, sizing));
+    scheme_of_dscp_.fill(find_or_add(settings.recovery, settings, sizing));
     for (const TrafficClass& each : classes) {
-        scheme_of_dscp_[each.dscp] = make(each.recovery.value_or(settings.recovery), settings, sizing);
+        scheme_of_dscp_[each.dscp] = find_or_add(each.recovery.value_or(settings.recovery), settings, sizing);
     }
 
     if (const Footprint needed = on_chip(); settings.on_chip_memory || needed.per_qp_in_host > 0) {
@@ -29,8 +27,8 @@ Recovery::Recovery(const Settings& settings, Rate line_rate, std::span<const Tra
 
 Footprint Recovery::on_chip() const {
     Footprint total;
-    for (std::size_t index = 0; index < scheme_count; ++index) {
-        const Footprint footprint = footprint_of(static_cast<SchemeId>(index));
+    for (const Use& use : in_use_) {
+        const Footprint footprint = use.footprint();
         total.shared += footprint.shared;
         total.per_qp = std::max(total.per_qp, footprint.per_qp);
         total.per_qp_in_host = std::max(total.per_qp_in_host, footprint.per_qp_in_host);
@@ -43,27 +41,26 @@ bool Recovery::suspects_loss(const QueuePair& qp) const {
            counters_.naks_received + counters_.timeouts + counters_.out_of_sequence_packets > 0;
 }
 
-SchemeId Recovery::make(std::string_view name, const Settings& settings, const Sizing& sizing) {
-    const auto make_if_named = [&]<typename S>(std::optional<S>& scheme) {
-        if (S::Settings::name == name && !scheme) {
-            scheme.emplace(std::get<typename S::Settings>(settings.recovery_schemes), sizing);
-        }
-    };
-    std::apply([&](auto&... scheme) { (make_if_named(scheme), ...); }, schemes_);
-    const auto index = std::ranges::find(Schemes::names, name) - Schemes::names.begin();
-    is_in_use_.at(index) = true;
-    return static_cast<SchemeId>(index);
+std::uint8_t Recovery::find_or_add(std::string_view name, const Settings& settings, const Sizing& sizing) {
+    const Kind& kind = kinds()[name];
+    if (kind.make == nullptr) {
+        return 0;
+    }
+    const auto index =
+        static_cast<std::uint8_t>(std::ranges::find(in_use_, &kind, &Use::kind) - in_use_.begin());
+    if (index == in_use_.size()) {
+        in_use_.push_back({&kind, kind.make(settings.schemes, sizing)});
+    }
+    return index;
 }
 
-Footprint Recovery::footprint_of(SchemeId id) const {
-    Footprint footprint;
-    if (is_in_use_[static_cast<std::size_t>(id)]) {
-        visit(id, schemes_, [&](const auto& scheme) {
-            footprint = scheme.footprint();
-            footprint.per_qp += sizeof(Flags);
-            footprint.idle_per_qp += sizeof(Flags);
-        });
+Footprint Recovery::Use::footprint() const {
+    if (!scheme) {
+        return {};
     }
+    Footprint footprint = scheme->footprint();
+    footprint.per_qp += sizeof(Flags);
+    footprint.idle_per_qp += sizeof(Flags);
     return footprint;
 }
 
@@ -71,40 +68,40 @@ void Recovery::attach(QueuePair& qp, std::uint8_t traffic_class, bool peer_has_i
     QpAttributes& attributes = qp.attributes;
     attributes.recovery = scheme_of_dscp_[traffic_class >> 2];
     attributes.window = window_;
-    bool falls_back = false;
-    visit(qp, [&]<typename S>(S& scheme) {
+    if (Scheme* scheme = find(qp)) {
+        const Traits& traits = scheme->traits;
         counters_.recovery_declined += peer_has_it ? 0 : 1;
         // Accepting packets out of order asks nothing of the peer.
-        falls_back = S::extends_wire && !peer_has_it;
-        if (!falls_back) {
-            scheme.store().attach(qp);
+        if (peer_has_it || !traits.extends_wire) {
+            scheme->attach(qp);
             waits_.resize(qp.slot() + 1);
+        } else {
+            attributes.recovery = 0;
         }
         if (peer_has_it) {
-            attributes.resends_selectively = true;
-            attributes.takes_reports = S::extends_wire;
-            attributes.marks_attempts = S::marks_attempts;
-            attributes.window = std::min(window_, scheme.window());
-            attributes.early_timeout = scheme.early_timeout();
+            attributes.resends = traits.extends_wire ? Resends::reported : Resends::named;
+            attributes.marks_attempts = traits.marks_attempts;
+            attributes.window = std::min(window_, scheme->window());
+            attributes.early_timeout = scheme->early_timeout();
         }
-        attributes.slows_down_on_nak = S::slows_down_on_nak;
-    });
-    attributes.recovery = falls_back ? SchemeId::go_back_n : attributes.recovery;
-    const auto index = static_cast<std::size_t>(attributes.recovery);
-    peak_qps_[index] = std::max(peak_qps_[index], ++qps_[index]);
+        attributes.slows_down_on_nak = traits.slows_down_on_nak;
+    }
+    Use& use = in_use_[attributes.recovery];
+    use.peak_qps = std::max(use.peak_qps, ++use.qps);
     if (chip_) {
-        chip_->add(qp.slot(),
-                   qp_context_ + static_cast<std::uint32_t>(footprint_of(attributes.recovery).per_qp));
+        chip_->add(qp.slot(), qp_context_ + static_cast<std::uint32_t>(use.footprint().per_qp));
     }
 }
 
 void Recovery::detach(QueuePair& qp) {
-    if (qp.attributes.window == 0 || qp.is_datagram) {
+    if (qp.attributes.window == 0 || qp.is_datagram()) {
         return;
     }
     close_all(qp);
-    visit(qp, [&](auto& scheme) { scheme.store().detach(qp); });
-    --qps_[static_cast<std::size_t>(qp.attributes.recovery)];
+    if (Scheme* scheme = find(qp)) {
+        scheme->detach(qp);
+    }
+    --in_use_[qp.attributes.recovery].qps;
     if (chip_) {
         chip_->remove(qp.slot());
     }
@@ -114,8 +111,9 @@ void Recovery::close(QueuePair& qp, Gap gap) {
     if (!qp.recovery.gaps.take(gap)) {
         return;
     }
+    assert(open_gaps_ > 0);
     --open_gaps_;
-    visit(qp, [&](auto& scheme) { scheme.store().close(qp, gap); });
+    of(qp).close({qp, gap});
     if (gap == Gap::requests) {
         waits_.cancel(qp.slot());
     }
@@ -139,29 +137,34 @@ void Recovery::close_all(QueuePair& qp) {
 void Recovery::on_exhausted(Time now, QueuePair& qp, Gap gap) {
     ++counters_.recovery_pool_exhausted;
     close(qp, gap);
-    std::optional<Squatter> squatter;
-    visit(qp, [&](auto& scheme) { squatter = scheme.find_squatter(now); });
-    if (squatter) {
+    if (const std::optional<Squatter> squatter = of(qp).find_squatter(now)) {
         ++counters_.recovery_records_reclaimed;
         close(*squatter->qp, squatter->gap);
         if (squatter->gap == Gap::requests) {
-            go_back_n::on_request_gap(*squatter->qp);
+            squatter->qp->responder.nak_gap();
         }
     }
 }
 
 void Recovery::report(Counters& counters) const {
-    for (std::size_t index = 0; index < scheme_count; ++index) {
-        const Footprint footprint = footprint_of(static_cast<SchemeId>(index));
-        counters.recovery_state_bytes += footprint.shared + footprint.per_qp * peak_qps_[index];
-        counters.recovery_state_peak_bytes +=
-            footprint.peak_in_gaps + footprint.idle_per_qp * peak_qps_[index];
-        counters.recovery_host_bytes += footprint.per_qp_in_host * peak_qps_[index];
+    for (const Use& use : in_use_) {
+        const Footprint footprint = use.footprint();
+        counters.recovery_state_bytes += footprint.shared + footprint.per_qp * use.peak_qps;
+        counters.recovery_state_peak_bytes += footprint.peak_in_gaps + footprint.idle_per_qp * use.peak_qps;
+        counters.recovery_host_bytes += footprint.per_qp_in_host * use.peak_qps;
         counters.recovery_pool_bytes += footprint.taken;
     }
     counters.recovery_gaps_open = open_gaps_;
     counters.reorder_peak_bytes = reorder_buffer_.peak_bytes();
     counters.pcie_misses = chip_ ? chip_->misses() : 0;
+}
+
+Counts Recovery::scheme_counts() const {
+    Counts counts;
+    for (const Use& use : std::span{in_use_}.subspan(1)) {
+        merge_counts(counts, use.scheme->counts());
+    }
+    return counts;
 }
 
 }  // namespace spindrift::rnic::recovery

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "common/core/timer_queue.hpp"
-#include "rnic_emu/counters.hpp"
+#include "rnic_emu/api/counters.hpp"
+#include "rnic_emu/config/settings.hpp"
+#include "rnic_emu/qp/queue_pair.hpp"
 #include "rnic_emu/recovery/chip_memory.hpp"
 #include "rnic_emu/recovery/reorder_buffer.hpp"
-#include "rnic_emu/settings.hpp"
-#include "rnic_emu/transport/queue_pair.hpp"
+#include "rnic_emu/recovery/scheme.hpp"
 
 namespace spindrift::rnic::recovery {
 
@@ -17,12 +18,14 @@ public:
 
     /// What CM announces for a QP with this IP traffic class.
     std::uint32_t code_for(std::uint8_t traffic_class) const {
-        return Schemes::codes[static_cast<std::size_t>(scheme_of_dscp_[traffic_class >> 2])];
+        const Scheme* scheme = scheme_for(traffic_class);
+        return scheme != nullptr ? scheme->traits.code : 0;
     }
 
     /// Whether switches can merge the reports of a multicast group in this class.
     bool suits_groups(std::uint8_t traffic_class) const {
-        return Schemes::marks_attempts[static_cast<std::size_t>(scheme_of_dscp_[traffic_class >> 2])];
+        const Scheme* scheme = scheme_for(traffic_class);
+        return scheme != nullptr && scheme->traits.marks_attempts;
     }
 
     /// Gives a QP that is being connected the scheme of its class, as far as its peer allows.
@@ -30,16 +33,17 @@ public:
     /// Does nothing unless it is attached.
     void detach(QueuePair& qp);
 
-    /// Calls `action(scheme)` unless the QP's is go-back-N.
-    template <typename Action>
-    void visit(const QueuePair& qp, Action action) {
-        visit(qp.attributes.recovery, schemes_, action);
+    /// Null if the QP's is go-back-N.
+    Scheme* find(const QueuePair& qp) const { return in_use_[qp.attributes.recovery].scheme.get(); }
+    /// For a QP that has a gap, or resends selectively.
+    Scheme& of(const QueuePair& qp) const {
+        assert(find(qp) != nullptr);
+        return *find(qp);
     }
 
     /// True if it is open now.
-    template <Scheme S>
-    bool open(S& scheme, Time now, QueuePair& qp, Gap gap, Psn base) {
-        if (!qp.recovery.gaps.has(gap) && scheme.store().open(now, qp, gap, base)) {
+    bool open(Time now, QueuePair& qp, Gap gap, Psn base) {
+        if (!qp.recovery.gaps.has(gap) && of(qp).open(now, qp, gap, base)) {
             qp.recovery.gaps.add(gap);
             ++open_gaps_;
         }
@@ -57,9 +61,8 @@ public:
     void on_exhausted(Time now, QueuePair& qp, Gap gap);
 
     /// The scheme has looked for the next hole.
-    template <Scheme S>
-    void note_lookup(const S& scheme, Pipeline pipeline) {
-        if (scheme.keeps_holes_in_host()) {
+    void note_lookup(const Scheme& scheme, Pipeline pipeline) {
+        if (chip_ && scheme.keeps_holes_in_host()) {
             chip_->read_from_host(pipeline);
         }
     }
@@ -80,28 +83,26 @@ public:
 
     /// Fills in the counters that measure memory.
     void report(Counters& counters) const;
+    Counts scheme_counts() const;
 
 private:
-    static constexpr std::size_t scheme_count = Schemes::names.size();
+    struct Use {
+        const Kind* kind = nullptr;
+        std::unique_ptr<Scheme> scheme;
+        std::uint32_t qps = 0;
+        std::uint32_t peak_qps = 0;
 
-    template <typename Instances, typename Action>
-    static void visit(SchemeId id, Instances& instances, Action action) {
-        std::apply(
-            [&](auto&... scheme) {
-                std::size_t index = 0;
-                ((++index == static_cast<std::size_t>(id) ? action(*scheme) : void()), ...);
-            },
-            instances);
+        Footprint footprint() const;
+    };
+
+    std::uint8_t find_or_add(std::string_view name, const Settings& settings, const Sizing& sizing);
+    const Scheme* scheme_for(std::uint8_t traffic_class) const {
+        return in_use_[scheme_of_dscp_[traffic_class >> 2]].scheme.get();
     }
 
-    SchemeId make(std::string_view name, const Settings& settings, const Sizing& sizing);
-    Footprint footprint_of(SchemeId id) const;
-
-    Schemes::Instances schemes_;
-    std::array<SchemeId, 64> scheme_of_dscp_{};
-    std::array<bool, scheme_count> is_in_use_{};
-    std::array<std::uint32_t, scheme_count> qps_{};
-    std::array<std::uint32_t, scheme_count> peak_qps_{};
+    /// The first is go-back-N, which any QP can fall back to.
+    std::vector<Use> in_use_ = std::vector<Use>(1);
+    std::array<std::uint8_t, 64> scheme_of_dscp_{};
     std::uint32_t window_;
     std::uint32_t reach_;
     PrioritySet lossless_;

@@ -5,7 +5,7 @@
 
 #include "common/core/packet_pool.hpp"
 #include "common/core/ring_queue.hpp"
-#include "rnic_emu/recovery/gaps.hpp"
+#include "rnic_emu/qp/gaps.hpp"
 
 namespace spindrift::rnic::recovery {
 

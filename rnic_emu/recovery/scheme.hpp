@@ -1,18 +1,13 @@
-// What a selective recovery scheme has to be. `schemes.hpp` lists them.
+// What a selective recovery scheme has to be. schemes/list.cpp lists them.
 #pragma once
 
-#include <array>
 #include <optional>
-#include <string_view>
-#include <tuple>
 
 #include "common/core/time.hpp"
+#include "common/scheme/registry.hpp"
+#include "common/scheme/scenario.hpp"
 #include "common/wire/selective_ack.hpp"
-#include "rnic_emu/recovery/gaps.hpp"
-
-namespace spindrift::config {
-class Section;
-}
+#include "rnic_emu/qp/gaps.hpp"
 
 namespace spindrift::rnic {
 struct QueuePair;
@@ -63,71 +58,115 @@ struct Squatter {
     Gap gap;
 };
 
-/// What a scheme need not say for itself.
-struct SchemeDefaults {
-    /// It sends `SackEth`, so it needs a peer that agrees. Otherwise a plain NAK asks for one packet.
-    static constexpr bool extends_wire = true;
-    static constexpr bool places_last_packet_early = false;
-    static constexpr bool slows_down_on_nak = false;
-    /// A full reorder buffer ends a gap as an empty pool does. Otherwise the packet counts as lost.
-    static constexpr bool goes_back_when_full = false;
-    /// Packets behind a hole do not count against the window.
-    static constexpr bool window_skips_holes = false;
-    /// Its requests carry a `wire::Attempt`, by which a responder tells a late packet from a resent one.
-    static constexpr bool marks_attempts = false;
-
-    /// The most packets that a QP may have unacknowledged.
-    static std::uint32_t window() { return Psn::half_space; }
-    /// The first wait for an answer, if it is not the ACK timeout.
-    static Duration early_timeout() { return {}; }
-    static Reaction on_silence(QueuePair& /*qp*/, const Silence& /*silence*/) { return {}; }
-    /// Whether finding the next hole takes a read across PCIe.
-    static bool keeps_holes_in_host() { return false; }
-    static std::optional<Squatter> find_squatter(Time /*now*/) { return std::nullopt; }
-
-    /// `count` PSNs from `psn` have been entered in the `requests` gap, which ended at `old_end`.
-    static void on_early_request(QueuePair& /*qp*/, Psn /*old_end*/, Psn /*psn*/, std::uint32_t /*count*/) {}
-    /// A request has filled a hole.
-    static void on_filled(Time /*now*/, QueuePair& /*qp*/, const wire::Bth& /*bth*/) {}
-    /// If the newest holes may be packets that are only late: how long until `on_waited` is due.
-    static std::optional<Duration> begin_wait(QueuePair& /*qp*/) { return std::nullopt; }
-    static void on_waited(QueuePair& /*qp*/) {}
-    /// Whether the gap has a hole that counts as lost; and one that no report has shown yet.
-    static bool has_losses(QueuePair& /*qp*/) { return true; }
-    static bool has_news(QueuePair& /*qp*/) { return false; }
-    /// A response has filled a hole that was not the first.
-    static void on_refetched(QueuePair& /*qp*/, Psn /*psn*/) {}
+enum class Room : std::uint8_t {
+    enough,
+    out_of_reach,  ///< Beyond a bitmap's end. What is known stays true.
+    exhausted,     ///< A pool is empty, and the gap must be given up.
 };
 
-/// The transport calls a scheme only for a QP that has a gap, or is about to. One that extends the wire also
-/// has `report(qp)` for the responder, and `on_report(qp, expected, sack)` and `next_resend(qp, expected)`
-/// for the requester. Its `Settings` are `[rnic.NAME]`, and its `code` is what CM announces.
-template <typename T>
-concept Scheme = std::derived_from<T, SchemeDefaults> &&
-                 std::constructible_from<T, const typename T::Settings&, const Sizing&> &&
-                 requires(T scheme, QueuePair& qp, Gap gap, Psn base, Time now) {
-                     { T::Settings::name } -> std::convertible_to<std::string_view>;
-                     { T::code } -> std::convertible_to<std::uint32_t>;
-                     { scheme.footprint() } -> std::same_as<Footprint>;
-                     scheme.store().attach(qp);
-                     scheme.store().detach(qp);
-                     { scheme.store().open(now, qp, gap, base) } -> std::same_as<bool>;
-                     scheme.store().close(qp, gap);
-                     { scheme.store().holes(qp, gap) } -> Holes;
-                 };
+struct Traits {
+    /// What CM announces. No two schemes have the same, and 0 is go-back-N's.
+    std::uint32_t code = 0;
+    /// It sends `SackEth`, so it needs a peer that agrees. Otherwise a plain NAK asks for one packet.
+    bool extends_wire = true;
+    bool places_last_packet_early = false;
+    bool slows_down_on_nak = false;
+    /// A full reorder buffer ends a gap as an empty pool does. Otherwise the packet counts as lost.
+    bool goes_back_when_full = false;
+    /// Packets behind a hole do not count against the window.
+    bool window_skips_holes = false;
+    /// Its requests carry a `wire::Attempt`, by which a responder tells a late packet from a resent one.
+    bool marks_attempts = false;
+};
 
-/// A scheme's place in the list. Go-back-N, which keeps nothing, comes before the others.
-enum class SchemeId : std::uint8_t { go_back_n };
+/// One open gap of one QP: which PSNs are missing, from a base that only its user knows up to an end.
+struct GapOf {
+    const QueuePair& qp;
+    Gap gap;
+};
 
-template <Scheme... All>
-struct SchemeList {
-    static constexpr std::array<std::string_view, 1 + sizeof...(All)> names{"gbn", All::Settings::name...};
-    static constexpr std::array<std::uint32_t, 1 + sizeof...(All)> codes{0, All::code...};
-    static constexpr std::array<bool, 1 + sizeof...(All)> marks_attempts{false, All::marks_attempts...};
+/// The transport calls a scheme only for a QP that has a gap, or is about to. A scheme derives from
+/// `SchemeOf`, and has a constructor from its `Settings` and a `Sizing`.
+class Scheme : public scheme::Instance {
+public:
+    explicit Scheme(const Traits& own_traits) : traits(own_traits) {}
 
-    using Settings = std::tuple<typename All::Settings...>;
-    /// Only those in use are made.
-    using Instances = std::tuple<std::optional<All>...>;
+    const Traits traits;
+
+    // Its store of holes.
+    virtual void attach(QueuePair& qp) = 0;
+    virtual void detach(QueuePair& qp) = 0;
+    virtual bool open(Time now, QueuePair& qp, Gap gap, Psn base) = 0;
+    virtual void close(GapOf of) = 0;
+    virtual Psn end(GapOf of) = 0;
+    /// The holes before it have been asked for again.
+    virtual Psn& cursor(GapOf of) = 0;
+    /// Everything from the end up to `psn` is missing, and `count` packets from there are not.
+    virtual Room extend(GapOf of, Psn base, Psn psn, std::uint32_t count) = 0;
+    virtual Room fill(GapOf of, Psn psn) = 0;
+    /// The end if there is none.
+    virtual Psn next_missing(GapOf of, Psn from) = 0;
+    virtual void drop_before(GapOf of, Psn base) = 0;
+
+    virtual Footprint footprint() const = 0;
+    /// Whether finding the next hole takes a read across PCIe.
+    virtual bool keeps_holes_in_host() const { return false; }
+    virtual std::optional<Squatter> find_squatter(Time /*now*/) { return std::nullopt; }
+
+    // The responder.
+    /// `count` PSNs from `psn` have been entered in the `requests` gap, which ended at `old_end`.
+    virtual void on_early_request(QueuePair& /*qp*/, Psn /*old_end*/, Psn /*psn*/, std::uint32_t /*count*/) {}
+    /// A request has filled a hole.
+    virtual void on_filled(Time /*now*/, QueuePair& /*qp*/, const wire::Bth& /*bth*/) {}
+    /// If the newest holes may be packets that are only late: how long until `on_waited` is due.
+    virtual std::optional<Duration> begin_wait(QueuePair& /*qp*/) { return std::nullopt; }
+    virtual void on_waited(QueuePair& /*qp*/) {}
+    /// Whether the gap has a hole that counts as lost; and one that no report has shown yet.
+    virtual bool has_losses(QueuePair& /*qp*/) { return true; }
+    virtual bool has_news(QueuePair& /*qp*/) { return false; }
+    /// Empty if a plain ACK is to be sent instead.
+    virtual std::optional<wire::SackEth> report(QueuePair& /*qp*/) { return std::nullopt; }
+
+    // The requester.
+    /// The most packets that a QP may have unacknowledged.
+    virtual std::uint32_t window() const { return Psn::half_space; }
+    virtual Room on_report(QueuePair& /*qp*/, Psn /*expected*/, const wire::SackEth& /*sack*/) {
+        return Room::exhausted;
+    }
+    virtual std::optional<Psn> next_resend(QueuePair& /*qp*/, Psn /*expected*/) { return std::nullopt; }
+    /// A response has filled a hole that was not the first.
+    virtual void on_refetched(QueuePair& /*qp*/, Psn /*psn*/) {}
+    /// The first wait for an answer, if it is not the ACK timeout.
+    virtual Duration early_timeout() const { return {}; }
+    virtual Reaction on_silence(QueuePair& /*qp*/, const Silence& /*silence*/) { return {}; }
+};
+
+/// Takes the traits from `Self::own_traits`, and the holes from `Self::store()`, which is like `Bitmaps`.
+template <typename Self>
+class SchemeOf : public Scheme {
+public:
+    void attach(QueuePair& qp) final { own_store().attach(qp); }
+    void detach(QueuePair& qp) final { own_store().detach(qp); }
+    bool open(Time now, QueuePair& qp, Gap gap, Psn base) final {
+        return own_store().open(now, qp, gap, base);
+    }
+    void close(GapOf of) final { own_store().close(of.qp, of.gap); }
+    Psn end(GapOf of) final { return view(of).end(); }
+    Psn& cursor(GapOf of) final { return view(of).cursor(); }
+    Room extend(GapOf of, Psn base, Psn psn, std::uint32_t count) final {
+        return view(of).extend(base, psn, count);
+    }
+    Room fill(GapOf of, Psn psn) final { return view(of).fill(psn); }
+    Psn next_missing(GapOf of, Psn from) final { return view(of).next_missing(from); }
+    void drop_before(GapOf of, Psn base) final { view(of).drop_before(base); }
+
+private:
+    friend Self;
+
+    SchemeOf() : Scheme(Self::own_traits) {}
+
+    auto& own_store() { return static_cast<Self&>(*this).store(); }
+    auto view(GapOf of) { return own_store().holes(of.qp, of.gap); }
 };
 
 }  // namespace spindrift::rnic::recovery

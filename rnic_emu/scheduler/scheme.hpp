@@ -1,17 +1,10 @@
-// What a scheduler has to be. `schemes.hpp` lists them.
+// What a scheduler has to be. schemes/list.cpp lists them.
 #pragma once
 
-#include <array>
-#include <tuple>
-#include <variant>
-
-#include "common/core/pause.hpp"
+#include "common/net/pause.hpp"
+#include "common/scheme/registry.hpp"
 #include "common/wire/transport.hpp"
-#include "rnic_emu/scheduler/tenants.hpp"
-
-namespace spindrift::config {
-class Section;
-}
+#include "rnic_emu/config/tenants.hpp"
 
 namespace spindrift::rnic {
 struct QueuePair;
@@ -28,43 +21,36 @@ struct Turn {
     std::uint32_t bytes;
 };
 
-/// It orders the QPs that have data to send, in each priority by itself. Its `Settings`, unless empty, are
-/// `[rnic.NAME]`.
-template <typename T>
-concept Scheme =
-    std::constructible_from<T, const typename T::Settings&, const Tenants&, Duration> &&
-    requires(T scheme, Time now, Priority priority, const QueuePair& qp, std::uint32_t cost, bool is_ready) {
-        { T::Settings::name } -> std::convertible_to<std::string_view>;
-        scheme.add(now, qp);  // It has become ready.
-        { scheme.has_ready(priority) } -> std::same_as<bool>;
-        { scheme.next(priority) } -> std::same_as<Turn>;
-        scheme.served(now, qp, cost, is_ready);  // The QP from `next` has sent.
-        scheme.skip(priority);                   // It could not, and is no longer ready.
-        scheme.charge(now, qp, cost);            // A QP has sent out of turn.
-        // The QP ends or changes its share. True if it must be added again to go on.
-        { scheme.forget(qp) } -> std::same_as<bool>;
-        // QPs that it holds back may go at `next_due`. `release` says in which priorities.
-        { scheme.next_due() } -> std::same_as<Time>;
-        { scheme.release(now) } -> std::same_as<PrioritySet>;
-        scheme.reread_tenants(now);
-    };
+struct Setup {
+    /// They outlive the scheduler.
+    const Tenants& tenants;
+    /// As for a `Shaper`.
+    Duration slack;
+};
 
-template <Scheme... All>
-struct SchemeList {
-    static constexpr std::array<std::string_view, sizeof...(All)> names{All::Settings::name...};
+/// Orders the QPs that have data to send, in each priority by itself. A scheme has a constructor from its
+/// `Settings`, if it has any, and a `Setup`. One that follows weights has `static Bytes turn(const
+/// Settings&)`.
+class Scheduler : public scheme::Instance {
+public:
+    /// The QP has become ready.
+    virtual void add(Time now, const QueuePair& qp) = 0;
+    virtual bool has_ready(Priority priority) const = 0;
+    /// It may name a QP that has been destroyed, which is then skipped.
+    virtual Turn next(Priority priority) = 0;
+    /// The QP from `next` has sent.
+    virtual void served(Time now, const QueuePair& qp, std::uint32_t cost, bool is_ready) = 0;
+    /// It could not, and is no longer ready.
+    virtual void skip(Priority priority) = 0;
 
-    using Settings = std::tuple<typename All::Settings...>;
-    using Any = std::variant<All...>;
-
-    /// `name` is one of `names`. `slack` is as for a `Shaper`.
-    static Any make(std::string_view name, const Settings& settings, const Tenants& tenants, Duration slack) {
-        std::optional<Any> made;
-        ((All::Settings::name == name
-              ? void(made.emplace(All{std::get<typename All::Settings>(settings), tenants, slack}))
-              : void()),
-         ...);
-        return std::move(made.value());
-    }
+    /// A QP has sent out of turn.
+    virtual void charge(Time /*now*/, const QueuePair& /*qp*/, std::uint32_t /*cost*/) {}
+    /// The QP ends or changes its share. True if it must be added again to go on.
+    virtual bool forget(const QueuePair& /*qp*/) { return false; }
+    /// QPs that it holds back may go at `next_due`. `release` says in which priorities.
+    virtual Time next_due() const { return Time::never(); }
+    virtual PrioritySet release(Time /*now*/) { return 0; }
+    virtual void reread_tenants(Time /*now*/) {}
 };
 
 }  // namespace spindrift::rnic::scheduler

@@ -3,10 +3,10 @@
 
 #include "common/core/engine.hpp"
 #include "common/core/packet_pool.hpp"
-#include "common/core/shaper.hpp"
+#include "common/net/shaper.hpp"
 #include "rnic_emu/memory/transfer_batch.hpp"
+#include "rnic_emu/qp/queue_pair.hpp"
 #include "rnic_emu/scheduler/scheme.hpp"
-#include "rnic_emu/transport/queue_pair.hpp"
 
 namespace spindrift::rnic {
 
@@ -65,8 +65,13 @@ public:
         } else {
             packet.set_length(length);
             cursor_ = frame.data + length - after_headers;
-            drafts_.push_back({frame, &qp, static_cast<std::uint16_t>(length - after_headers),
-                               static_cast<std::uint8_t>(count_), static_cast<std::uint8_t>(bth.padding())});
+            Draft& draft = drafts_.emplace_back();
+            draft.frame = frame;
+            draft.qp = &qp;
+            draft.header_length = static_cast<std::uint16_t>(length - after_headers);
+            draft.index = static_cast<std::uint8_t>(count_);
+            draft.count = 1;
+            draft.padding = static_cast<std::uint8_t>(bth.padding());
         }
         add(packet);
         cost_ += std::max(payload_length, scheduler::min_packet_cost);
@@ -74,13 +79,50 @@ public:
     }
 
     /// Appends a piece of memory to the payload of the packet that was added last.
-    void gather(const Region& region, std::uint64_t address, std::uint32_t length) {
+    [[gnu::always_inline]] void gather(const Region& region, std::uint64_t address, std::uint32_t length) {
         if (!elides_) {
             const Draft& draft = drafts_.back();
-            batch_.add(region.transfer(address, cursor_, length, &crcs_[draft.index]),
-                       {draft.qp, draft.index});
+            batch_.add(
+                region.transfer(address, cursor_, length, draft.is_short() ? nullptr : &crcs_[draft.index]),
+                {draft.qp, draft.index});
             cursor_ += length;
         }
+    }
+
+    /// How many more packets the burst has places for, if it can `repeat` any.
+    std::uint32_t room_for_repeats() const {
+        return elides_ ? 0 : static_cast<std::uint32_t>(room_.size() - count_);
+    }
+
+    /// Adds up to `most` packets with the headers of the last, which had a payload of one piece, and says how
+    /// many. `amend(index, bth)` changes what differs, and gives the address of that packet's payload in
+    /// `region`.
+    template <typename Amend>
+    [[gnu::always_inline]] std::uint32_t repeat(std::uint32_t most, const Region region, Amend amend) {
+        // A store to a frame could change any member, for all that the compiler knows. So the loop reads
+        // none.
+        const Draft model = drafts_.back();
+        const auto headers = wire::load<std::array<std::byte, longest_headers>>(model.frame.data);
+        const std::uint32_t payload_length = model.frame.icrc_offset() - model.padding - model.header_length;
+        const std::uint32_t length = model.frame.datagram_end;
+        const std::size_t first = count_;
+        const std::uint32_t count =
+            take_link(pool_.allocate(length, room_.subspan(first, admitted(most, length))));
+        const Packet* packets = &room_[first];
+        const auto [transfers, owners] = batch_.extend(count);
+        for (std::uint32_t index = 0; index < count; ++index) {
+            std::byte* data = packets[index].data();
+            wire::store(data, headers);
+            const std::uint64_t address = amend(
+                index,
+                wire::view_as<wire::Bth>(data + model.frame.transport_offset + sizeof(wire::UdpHeader)));
+            transfers[index] = region.transfer(address, data + model.header_length, payload_length,
+                                               model.is_short() ? nullptr : &crcs_[first + index]);
+            owners[index] = {model.qp, first + index};
+        }
+        drafts_.back().count += static_cast<std::uint8_t>(count);
+        cost_ += count * std::max(payload_length, scheduler::min_packet_cost);
+        return count;
     }
 
     /// Reads the payloads, seals the packets and says how many there are. A packet whose payload could not
@@ -91,17 +133,25 @@ public:
     std::span<const Failure> failures() const { return failures_; }
 
 private:
+    static constexpr std::size_t longest_headers = 96;
+    static_assert(longest_headers >=
+                  wire::RocePath::max_header_length + sizeof(wire::Bth) + sizeof(wire::Reth));
+
+    /// Of `count` packets in a row, whose headers lie alike.
     struct Draft {
         wire::Frame frame;
         QueuePair* qp;
         std::uint16_t header_length;
         std::uint8_t index;
+        std::uint8_t count;
         std::uint8_t padding;
+
+        bool is_short() const { return frame.datagram_end <= wire::Crc32::short_length; }
     };
 
     struct Owner {
         QueuePair* qp;
-        std::uint8_t index;
+        std::size_t index;
 
         HostMemory* memory() const { return qp->pd->memory; }
         bool is_abandoned() const { return qp->memory_failed; }
@@ -118,6 +168,12 @@ private:
                    : Packet{};
     }
 
+    /// How many frames of this length the shaper lets go now.
+    std::uint32_t admitted(std::uint32_t most, std::uint32_t length) const;
+    /// For packets that have been put in the next places of the burst.
+    std::uint32_t take_link(std::span<const Packet> packets);
+    /// Fills in `crcs_` with the ICRCs of the short packets, or else with those of the others' headers.
+    void sum(bool of_short);
     void discard_from(const Owner& owner);
 
     PacketPool& pool_;

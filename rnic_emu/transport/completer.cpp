@@ -1,14 +1,15 @@
+// Section numbers are those of the InfiniBand Architecture Specification, volume 1.
 #include "rnic_emu/transport/completer.hpp"
 
 #include <utility>
 
-#include "rnic_emu/recovery/early_responses.hpp"
-#include "rnic_emu/recovery/go_back_n.hpp"
-#include "rnic_emu/recovery/repairs.hpp"
+#include "rnic_emu/transport/early_responses.hpp"
+#include "rnic_emu/transport/repairs.hpp"
 
 namespace spindrift::rnic {
 namespace {
 
+using Phase = RequesterState::Phase;
 using recovery::Gap;
 using wire::PacketKind;
 using wire::Syndrome;
@@ -27,6 +28,7 @@ public:
         const Sequence sequence = state_.acknowledged + static_cast<Sequence>(distance);
         const Syndrome syndrome =
             response.traits.aeth ? response.frame.extension<wire::Aeth>().syndrome() : Syndrome::ack;
+        // IBA 9.7.6.1.1 and C9-120: an answer to what was never sent, or with a reserved code, is dropped.
         if (sequence >= state_.sent || !is_known(syndrome) ||
             (syndrome == Syndrome::sequence_error && !is_sensible_report(response))) [[unlikely]] {
             ++transport_.counters.senseless_responses;
@@ -44,20 +46,24 @@ public:
         if (!qp_.recovery.gaps.empty()) [[unlikely]] {
             catch_up();
         }
-        return syndrome == Syndrome::sequence_error && qp_.attributes.slows_down_on_nak;
+        assert(has_failed() || state_.is_in_order());
+        return syndrome == Syndrome::sequence_error;
     }
 
     /// A QP that has asked for nothing, because it waits for its turn, has no reason to resend.
-    void on_timer(bool is_cut_off) {
-        const bool was_waiting = std::exchange(state_.waiting_for_rnr, false);
+    bool on_timer(bool is_cut_off) {
+        const bool was_waiting = state_.phase == Phase::rnr_waiting;
+        state_.phase = std::min(state_.phase, Phase::rnr_resending);
         if (was_waiting || qp_.send_queue.empty() || (state_.awaited <= state_.acknowledged && !is_cut_off)) {
             transport_.restart_ack_timer(qp_);
-        } else if (state_.is_timer_early) {
-            recovery::on_early_timeout(transport_, qp_);
-        } else {
-            transport_.count_timeout(qp_, qp_.full_timeout());
-            retry();
+            return false;
         }
+        if (state_.timer == RequesterState::Timer::recovery_scheme) {
+            return recovery::on_early_timeout(transport_, qp_);
+        }
+        transport_.count_timeout(qp_, qp_.full_timeout());
+        retry();
+        return true;
     }
 
 private:
@@ -70,7 +76,7 @@ private:
         if (nak.length == 0) {
             return true;
         }
-        if (!qp_.attributes.takes_reports || nak.traits.kind != PacketKind::acknowledge ||
+        if (qp_.attributes.resends != Resends::reported || nak.traits.kind != PacketKind::acknowledge ||
             nak.length != sizeof(wire::SackEth) || nak.packet.stored().size() < nak.frame.icrc_offset()) {
             return false;
         }
@@ -79,10 +85,11 @@ private:
                (sack.arrived.get() & 1) != 0;
     }
 
-    /// Any response confirms the SENDs and WRITEs before it. False if it also skips a READ or an atomic,
-    /// whose response must then be lost, or if the QP failed.
+    /// Any response confirms the SENDs and WRITEs before it (IBA 9.7.5.1.2). False if it also skips a READ or
+    /// an atomic, whose response must then be lost, or if the QP failed.
     bool acknowledge_before(Sequence end) {
         const Sequence before = state_.acknowledged;
+        retire_run(end);
         while (state_.acknowledged < end && !has_failed() && !qp_.send_queue.front().fetches()) {
             advance_to(std::min(end, qp_.send_queue.front().end));
         }
@@ -93,15 +100,45 @@ private:
             note_progress();
         }
         // Everything that was in flight behind the lost response tells of the same gap.
-        if (state_.acknowledged < end && !state_.went_back &&
-            !(qp_.attributes.resends_selectively && recovery::note_answered(transport_, qp_, end))) {
+        if (state_.acknowledged < end && !has_gone_back() &&
+            !(qp_.attributes.resends_selectively() && recovery::note_answered(transport_, qp_, end))) {
             retry();
         }
         return state_.acknowledged == end;
     }
 
+    /// What `advance_to` does for each, for the oldest requests that end before `end` and need no further
+    /// thought. The last of those is left to it.
+    void retire_run(Sequence end) {
+        WorkQueue<SendEntry>& queue = qp_.send_queue;
+        CompletionQueue& cq = *qp_.send_cq;
+        if (state_.cursor < 2 || queue.front().end >= end || transport_.delivery.holds_completions()) {
+            return;
+        }
+        const std::uint32_t most = std::min(state_.cursor - 1, cq.room());
+        const std::uint64_t context = qp_.context;
+        const Qpn qpn = qp_.qpn;
+        std::uint32_t count = 0;
+        std::uint64_t bytes = 0;
+        for (; count < most && queue[count].end < end && !queue[count].fetches() &&
+               queue[count + 1].status == Status::success;
+             ++count) {
+            const SendEntry& entry = queue[count];
+            bytes += entry.length;
+            if (entry.signalled) {
+                fill_in(cq.entries.grow_back(), entry.id, context, qpn, entry.length, Status::success,
+                        entry.operation);
+            }
+        }
+        state_.acknowledged = std::max(state_.acknowledged, queue[count].first);
+        state_.completed_bytes += bytes;
+        state_.cursor -= count;
+        queue.drop_front(count);
+    }
+
     /// `end` lies within the oldest request, or at its end.
     void advance_to(Sequence end) {
+        assert(end > state_.acknowledged && end <= qp_.send_queue.front().end);
         state_.acknowledged = end;
         // After a rewind, answers to the earlier round can overtake the resends.
         state_.next = std::max(state_.next, end);
@@ -122,7 +159,7 @@ private:
 
     void note_progress() {
         state_.retries = state_.rnr_retries = 0;
-        state_.went_back = state_.heard_rnr = state_.waiting_for_rnr = false;
+        state_.phase = Phase::advancing;
         qp_.recovery.repairs.take(recovery::Repair::expected);
         transport_.restart_ack_timer(qp_);
     }
@@ -134,12 +171,12 @@ private:
         std::uint32_t length = response.length;
         bool fits = false;
         if (response.traits.kind == PacketKind::read_response) {
-            // Whether it is a FIRST says nothing: Linux answers a resumed READ with a MIDDLE, others do not.
-            // A part that was asked for again has a LAST of its own.
+            // Whether it is a FIRST says nothing: Linux answers a resumed READ (IBA 9.4.4) with a MIDDLE,
+            // others do not. A part that was asked for again has a LAST of its own.
             fits = entry.operation == Operation::read &&
                    length == std::min(entry.length - offset, qp_.mtu()) &&
                    (response.traits.last == (state_.acknowledged + 1 == entry.end) ||
-                    qp_.attributes.resends_selectively);
+                    qp_.attributes.resends_selectively());
         } else {
             fits = entry.fetches() && entry.operation != Operation::read;
             // The value goes to memory in host order, straight from the frame.
@@ -204,13 +241,14 @@ private:
         }
     }
 
+    /// IBA 9.7.6.1.2.
     void on_nak(Sequence sequence, Syndrome syndrome, const Arrival& nak) {
         const bool is_rnr = wire::is_rnr_nak(syndrome);
         ++(is_rnr ? transport_.counters.rnr_naks_received : transport_.counters.naks_received);
         const bool is_oldest = acknowledge_before(sequence);
         if (syndrome == Syndrome::sequence_error) {
             // Linux follows an RNR NAK with a sequence NAK for the same PSN, which reports no loss.
-            if (!state_.heard_rnr && !has_failed() && (is_oldest || !state_.went_back)) {
+            if (state_.phase < Phase::rnr_resending && !has_failed() && (is_oldest || !has_gone_back())) {
                 on_gap(sequence, nak);
             }
         } else if (is_oldest && is_rnr) {
@@ -222,7 +260,8 @@ private:
 
     void on_gap(Sequence sequence, const Arrival& nak) {
         // Where reports are agreed on, a plain NAK means that the responder has kept nothing.
-        if (!qp_.attributes.resends_selectively || (qp_.attributes.takes_reports && nak.length == 0)) {
+        if (!qp_.attributes.resends_selectively() ||
+            (qp_.attributes.resends == Resends::reported && nak.length == 0)) {
             if (!has_only_just_gone_back()) {
                 retry();
             }
@@ -231,7 +270,7 @@ private:
         if (sequence != recovery::answered(transport_, qp_)) {
             return;
         }
-        const bool is_going_back = state_.went_back || state_.next < state_.sent;
+        const bool is_going_back = has_gone_back() || state_.next < state_.sent;
         if (nak.length == 0) {
             qp_.recovery.repairs.add(recovery::Repair::expected);
         } else if (!is_going_back && !recovery::take_report(transport_, qp_, nak.psn, sack_of(nak))) {
@@ -241,11 +280,12 @@ private:
 
     /// It takes two packets to show a responder a gap, so a NAK that comes now is a copy of the last.
     bool has_only_just_gone_back() const {
-        return state_.went_back && state_.next < state_.sent && state_.next <= state_.acknowledged + 1;
+        return has_gone_back() && state_.next < state_.sent && state_.next <= state_.acknowledged + 1;
     }
 
+    /// IBA 9.7.5.2.8: it waits for at least the time that the RNR NAK names.
     void wait_for_receiver(std::uint8_t timer_code) {
-        if (state_.waiting_for_rnr) {
+        if (state_.phase == Phase::rnr_waiting) {
             return;
         }
         const std::uint8_t allowed = qp_.attributes.rnr_retry_count;
@@ -253,18 +293,31 @@ private:
             transport_.fail_requester(qp_, Status::rnr_retry_exceeded);
             return;
         }
-        go_back_n::rewind(transport_, qp_);
+        rewind();
         state_.retries = 0;
-        state_.heard_rnr = state_.waiting_for_rnr = true;
+        state_.phase = Phase::rnr_waiting;
         transport_.timers.set(qp_.slot(),
                               transport_.now + microseconds(wire::rnr_wait_microseconds(timer_code)));
     }
 
+    /// Go-back-N: makes the oldest unacknowledged packet the next to send.
+    void rewind() {
+        state_.next = state_.awaited = state_.acknowledged;
+        state_.cursor = 0;
+        state_.fetches_in_flight = 0;
+        state_.phase = std::max(state_.phase, Phase::went_back);
+        transport_.recovery.close_requester(qp_);
+        transport_.restart_ack_timer(qp_);
+    }
+
+    bool has_gone_back() const { return state_.phase != Phase::advancing; }
+
+    /// IBA 9.7.6.1.3: timeouts, sequence NAKs and skipped responses use up one count of retries.
     void retry() {
         if (state_.retries++ == qp_.attributes.retry_count) {
             transport_.fail_requester(qp_, Status::retry_exceeded);
         } else {
-            go_back_n::rewind(transport_, qp_);
+            rewind();
         }
     }
 
@@ -281,8 +334,8 @@ bool receive_response(Transport& transport, QueuePair& qp, const Arrival& respon
     return Completer{transport, qp}.receive(response);
 }
 
-void expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off) {
-    Completer{transport, qp}.on_timer(is_cut_off);
+bool expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off) {
+    return Completer{transport, qp}.on_timer(is_cut_off);
 }
 
 }  // namespace spindrift::rnic

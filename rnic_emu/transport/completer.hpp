@@ -5,10 +5,11 @@
 
 namespace spindrift::rnic {
 
-/// True if congestion control is to take it as it takes a CNP.
+/// True if it is a NAK that tells of a hole.
 bool receive_response(Transport& transport, QueuePair& qp, const Arrival& response);
 
 /// The ACK timeout or the RNR wait has ended. A QP that is cut off cannot send even what is due.
-void expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off);
+/// True if it was a timeout.
+bool expire_timer(Transport& transport, QueuePair& qp, bool is_cut_off);
 
 }  // namespace spindrift::rnic

@@ -1,5 +1,6 @@
 #include "rnic_emu/transport/datagrams.hpp"
 
+#include "rnic_emu/transport/posting.hpp"
 #include "rnic_emu/transport/requester.hpp"
 
 namespace spindrift::rnic {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "rnic_emu/memory/transfer_batch.hpp"
-#include "rnic_emu/transport/queue_pair.hpp"
+#include "rnic_emu/qp/queue_pair.hpp"
 
 namespace spindrift::rnic {
 
-enum class Payload : std::uint8_t { of_send, of_write, of_response };
+/// A word, so that a placement has no padding to copy around.
+enum class Payload : std::uint32_t { of_send, of_write, of_response };
 
 struct Placement {
     QueuePair* qp;
@@ -26,7 +27,11 @@ public:
     };
 
     /// The frame must live until `flush`.
-    void place(const Transfer& transfer, const Placement& placement) { batch_.add(transfer, placement); }
+    [[gnu::always_inline]] void place(const Transfer& transfer, const Placement& placement) {
+        batch_.add(transfer, placement);
+    }
+
+    bool holds_completions() const { return !batch_.empty(); }
 
     void complete(QueuePair& qp, const Completion& completion, bool signalled = true) {
         if (Completion* place = place_for(qp, completion.operation, signalled)) {
@@ -37,7 +42,7 @@ public:
     /// For a caller that builds the completion there: copying one that was just built would stall on its
     /// narrow stores. Null if it is not wanted.
     [[gnu::always_inline]] Completion* place_for(QueuePair& qp, Operation operation, bool signalled) {
-        if (!batch_.empty()) {
+        if (holds_completions()) {
             return &held_.emplace_back(Held{{}, &qp, batch_.size(), signalled}).completion;
         }
         return signalled ? add_to_queue(qp, operation) : nullptr;

@@ -20,28 +20,38 @@ const std::byte* guess_bth(Packet packet) {
 }  // namespace
 
 void Prefetcher::before_burst(std::span<const Packet> burst) const {
-    std::array<const QueuePair*, max_burst> requesters;
-    std::size_t count = 0;
-    for (const Packet packet : burst) {
-        const std::byte* header = guess_bth(packet);
+    struct Guess {
+        Qpn qpn;
+        Key rkey;
+        bool is_response;
+    };
+    std::array<Guess, max_burst> room;
+    const std::span guesses = std::span{room}.first(burst.size());
+    for (std::size_t index = 0; index < burst.size(); ++index) {
+        const std::span<const std::byte> bytes = burst[index].stored();
+        const std::byte* header = guess_bth(burst[index]);
         const Bth bth = header != nullptr ? load<Bth>(header) : Bth{};
-        const QueuePair* qp = qps_.guess(bth.destination_qpn());
-        if (qp == nullptr) {
-            continue;
-        }
-        prefetch(*qp);
         const OpcodeTraits kind = traits(bth.opcode);
-        if (kind.is_response()) {
-            requesters[count++] = qp;
-        } else if (kind.kind == PacketKind::write && kind.first &&
-                   header + sizeof(Bth) + sizeof(Reth) <= packet.data() + packet.stored().size()) {
-            regions_.prefetch(load<Reth>(header + sizeof(Bth)).rkey.get());
-        }
+        const bool has_reth = kind.kind == PacketKind::write && kind.first &&
+                              header + sizeof(Bth) + sizeof(Reth) <= bytes.data() + bytes.size();
+        guesses[index] = {bth.destination_qpn(), has_reth ? load<Reth>(header + sizeof(Bth)).rkey.get() : 0,
+                          kind.is_response()};
+        qps_.prefetch_slot(guesses[index].qpn);
+        regions_.prefetch_slot(guesses[index].rkey);
     }
-    for (const QueuePair* qp : std::span{requesters}.first(count)) {
-        // The oldest request completes, and its client posts another.
-        qp->send_queue.prefetch(0);
-        qp->send_queue.prefetch(qp->send_queue.size());
+    for (const Guess& guess : guesses) {
+        if (const QueuePair* qp = qps_.guess(guess.qpn)) {
+            prefetch(*qp);
+        }
+        regions_.prefetch(guess.rkey);
+    }
+    for (const Guess& guess : guesses) {
+        if (const QueuePair* qp = guess.is_response ? qps_.guess(guess.qpn) : nullptr) {
+            // The oldest request completes, the next is looked at, and the client posts another.
+            qp->send_queue.prefetch(0);
+            qp->send_queue.prefetch(1);
+            qp->send_queue.prefetch(qp->send_queue.size());
+        }
     }
 }
 
@@ -57,23 +67,26 @@ void Prefetcher::on_turn(const QueuePair& qp) {
     served_slots_[place] = qp.slot();
     expected_[place] = followers_[qp.slot()];
 
-    if (const QueuePair* far = qps_.guess(expected_[place])) {
+    // Each step is for a QP that is some turns nearer, and reads only what the step before has fetched.
+    const auto in_turns = [&](std::uint32_t turns) { return expected_[(turn_ + turns) % lead]; };
+    const auto key_of = [&](std::uint32_t turns) {
+        const QueuePair* next = qps_.guess(in_turns(turns));
+        return next != nullptr && next->requester.cursor < next->send_queue.size()
+                   ? next->send_queue.first_sge(next->send_queue[next->requester.cursor]).lkey
+                   : Key{0};
+    };
+    qps_.prefetch_slot(in_turns(lead));
+    if (const QueuePair* far = qps_.guess(in_turns(13))) {
         prefetch(*far);
+        __builtin_prefetch(&followers_[QueuePair::slot_of(in_turns(13))]);
     }
-    if (const QueuePair* nearer = qps_.guess(expected_[(turn_ - 3) % lead])) {
+    if (const QueuePair* nearer = qps_.guess(in_turns(9))) {
         // The one after it decides whether the QP stays ready.
         nearer->send_queue.prefetch(nearer->requester.cursor);
         nearer->send_queue.prefetch(nearer->requester.cursor + 1);
     }
-    const QueuePair* near = qps_.guess(expected_[(turn_ - 6) % lead]);
-    if (near != nullptr && near->requester.cursor < near->send_queue.size()) {
-        const SendEntry& entry = near->send_queue[near->requester.cursor];
-        near->send_queue.for_each_piece(entry, 0, std::min(entry.length, 1U),
-                                        [&](Key key, std::uint64_t /*address*/, std::uint32_t /*length*/) {
-                                            regions_.prefetch(key);
-                                            return true;
-                                        });
-    }
+    regions_.prefetch_slot(key_of(5));
+    regions_.prefetch(key_of(3));
 }
 
 }  // namespace spindrift::rnic

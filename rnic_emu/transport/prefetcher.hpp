@@ -1,10 +1,10 @@
 // With thousands of QPs, each packet's state has left the cache since the one before. This fetches it ahead
 // of its use, a step at a time: the QP, then its request, then that request's region. It changes nothing
-// else.
+// else, so GCC drops any call of a helper that is not `always_inline`.
 #pragma once
 
 #include "common/core/packet.hpp"
-#include "rnic_emu/transport/qp_table.hpp"
+#include "rnic_emu/qp/qp_table.hpp"
 
 namespace spindrift::rnic {
 
@@ -23,7 +23,7 @@ public:
 
 private:
     static constexpr std::uint32_t qps_in_cache = 512;
-    static constexpr std::uint32_t lead = 8;
+    static constexpr std::uint32_t lead = 16;
 
     const QpTable& qps_;
     const RegionTable& regions_;

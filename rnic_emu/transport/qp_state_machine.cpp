@@ -38,15 +38,17 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.neighbour_epoch = 0;
     qp.waits_for_neighbour = false;
     qp.has_heard_peer = false;
-    if (qp.is_datagram) {
+    if (qp.is_datagram()) {
         *qp.datagrams = {};
     }
     // Its next connection may be in another priority's queues.
-    qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = qp.is_paced = qp.waits_for_pacer = false;
+    qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = false;
+    qp.pacing = QueuePair::Pacing::free;
 }
 
 }  // namespace
 
+/// The transitions and their attributes are those that the verbs manual, ibv_modify_qp(3), lists for RC.
 bool is_valid_change(QpState from, const QpChange& change) {
     using enum QpState;
     const QpState to = change.state.value_or(from);

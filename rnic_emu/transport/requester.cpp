@@ -8,26 +8,6 @@ namespace {
 using wire::Attempt;
 using wire::Opcode;
 
-bool is_valid(const QueuePair& qp, const SendRequest& request, std::uint64_t length) {
-    if (request.sges.size() > qp.max_sges || length > max_message_length) {
-        return false;
-    }
-    const bool may_fetch =
-        !request.immediate && (qp.attributes.initiator_depth > 0 || qp.state == QpState::error);
-    switch (request.operation) {
-        case Operation::send:
-        case Operation::write:
-            return true;
-        case Operation::read:
-            return may_fetch;
-        case Operation::fetch_add:
-        case Operation::compare_swap:
-            return may_fetch && length == sizeof(std::uint64_t);
-        default:
-            return false;
-    }
-}
-
 void fail_locally(Transport& transport, QueuePair& qp, SendEntry& entry) {
     entry.status = Status::local_protection_error;
     if (&entry == &qp.send_queue.front()) {
@@ -43,7 +23,7 @@ bool asks_for_ack(const QueuePair& qp) {
     const std::uint32_t window = qp.attributes.window;
     const Sequence after = requester.next + 1;
     const Sequence unasked = after - std::max(requester.awaited, requester.acknowledged);
-    return unasked >= std::min<Sequence>(interval, window / 2) ||
+    return qp.attributes.watches_acks || unasked >= std::min<Sequence>(interval, window / 2) ||
            (after - requester.acknowledged >= window && requester.awaited <= requester.acknowledged);
 }
 
@@ -66,6 +46,7 @@ void count_as_sent(Transport& transport, QueuePair& qp, Sequence end, bool is_aw
     }
     requester.next = end;
     requester.sent = std::max(requester.sent, end);
+    assert(requester.is_in_order());
 }
 
 void count_as_resent(Transport& transport, QueuePair& qp, Sequence end) {
@@ -150,39 +131,89 @@ bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence
     return true;
 }
 
-}  // namespace
+/// Packets that differ only in their PSN, their RETH and their payload, and whose memory has been checked.
+struct Run {
+    std::uint32_t packets = 1;
+    const Region* region = nullptr;
+};
 
-std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& request) {
-    const std::uint64_t length = total_length(request.sges);
-    if (qp.state < QpState::ready_to_send || !is_valid(qp, request, length)) [[unlikely]] {
-        return std::errc::invalid_argument;
-    }
-    if (qp.send_queue.full()) [[unlikely]] {
-        return std::errc::not_enough_memory;
-    }
-    SendEntry& entry = qp.send_queue.push(request.sges);
-    entry.first = qp.requester.posted;
-    entry.end = qp.requester.posted += qp.packets_for(static_cast<std::uint32_t>(length));
-    entry.id = request.id;
-    entry.remote_address = request.remote_address;
-    entry.compare = request.compare;
-    entry.swap_or_add = request.swap_or_add;
-    entry.rkey = request.rkey;
-    entry.length = static_cast<std::uint32_t>(length);
-    entry.immediate = request.immediate.value_or(0);
-    entry.operation = request.operation;
-    entry.status = Status::success;
-    entry.has_immediate = request.immediate.has_value();
-    entry.signalled = request.signalled;
-    entry.fenced = request.fenced;
-    entry.solicited = request.solicited;
-    if (qp.state == QpState::error) [[unlikely]] {
-        transport.flush_queues(qp);
-    } else if (qp.send_queue.size() == 1) {
-        transport.restart_ack_timer(qp);
-    }
-    return {};
+bool is_alike(const SendEntry& entry, const SendEntry& model) {
+    return entry.length == model.length && entry.operation == model.operation && entry.sges.count == 1 &&
+           entry.status == Status::success && entry.solicited == model.solicited && !entry.has_immediate &&
+           !entry.fenced;
 }
+
+/// From the next packet on: the middle of a long message, or short messages that are alike.
+Run find_run(const Transport& transport, const QueuePair& qp, std::uint32_t most, std::uint32_t bytes) {
+    const RequesterState& requester = qp.requester;
+    const SendEntry& entry = qp.send_queue[requester.cursor];
+    if (most < 2 || requester.next < requester.sent || !qp.recovery.gaps.empty() || entry.fetches() ||
+        entry.length == 0 || !is_alike(entry, entry)) {
+        return {};
+    }
+    const std::uint32_t cost = std::clamp(entry.length, scheduler::min_packet_cost, qp.mtu());
+    most = std::min(
+        {most, (bytes - 1) / cost + 1,
+         qp.attributes.window - static_cast<std::uint32_t>(requester.next - requester.acknowledged)});
+    const Sge& sge = qp.send_queue.first_sge(entry);
+    Run run{1, transport.regions.check(sge.lkey, qp.pd, sge.address, sge.length, Access::local_read)};
+    if (run.region == nullptr) {
+        return {};
+    }
+    if (entry.end - entry.first > 1) {
+        run.packets =
+            requester.next == entry.first
+                ? 1
+                : static_cast<std::uint32_t>(std::min<Sequence>(most, entry.end - 1 - requester.next));
+        return run;
+    }
+    for (most = std::min(most, qp.send_queue.size() - requester.cursor); run.packets < most; ++run.packets) {
+        const SendEntry& next = qp.send_queue[requester.cursor + run.packets];
+        const Sge& source = qp.send_queue.first_sge(next);
+        if (!is_alike(next, entry) || source.lkey != sge.lkey ||
+            !run.region->covers(source.address, entry.length)) {
+            break;
+        }
+    }
+    return run;
+}
+
+/// The run's first packet has just been sent.
+void repeat_middle(Transport& transport, QueuePair& qp, const Run& run, BurstWriter& writer) {
+    const SendEntry& entry = qp.send_queue[qp.requester.cursor];
+    const std::uint64_t start = qp.send_queue.first_sge(entry).address;
+    const Opcode opcode = entry.operation == Operation::write ? Opcode::write_middle : Opcode::send_middle;
+    writer.repeat(run.packets - 1, *run.region, [&](std::uint32_t /*index*/, wire::Bth& bth) {
+        const Sequence sequence = qp.requester.next;
+        const bool asks = asks_for_ack(qp);
+        bth = marked(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence}, 0, asks),
+                     Attempt::first);
+        count_as_sent(transport, qp, sequence + 1, asks);
+        return start + qp.offset_of(entry, sequence);
+    });
+}
+
+/// The same. Each asks for an ACK, and the first has started the timer.
+void repeat_message(Transport& transport, QueuePair& qp, const Run& run, BurstWriter& writer) {
+    RequesterState& requester = qp.requester;
+    const WorkQueue<SendEntry>& queue = qp.send_queue;
+    const std::uint32_t count =
+        writer.repeat(run.packets - 1, *run.region, [&](std::uint32_t index, wire::Bth& bth) {
+            const SendEntry& entry = queue[requester.cursor + index];
+            const std::uint64_t address = queue.first_sge(entry).address;
+            bth.set_psn(Psn{entry.first});
+            if (entry.operation == Operation::write) {
+                wire::view_as<wire::Reth>(reinterpret_cast<std::byte*>(&bth + 1)) =
+                    reth_of(entry, 0, entry.length);
+            }
+            return address;
+        });
+    transport.counters.data_packets += count;
+    requester.cursor += count;
+    requester.awaited = requester.sent = requester.next += count;
+}
+
+}  // namespace
 
 std::uint32_t withdraw_unsent(QueuePair& qp) {
     std::uint32_t count = 0;
@@ -194,8 +225,10 @@ std::uint32_t withdraw_unsent(QueuePair& qp) {
 }
 
 void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
+    assert(can_send_request(transport, qp));
     RequesterState& requester = qp.requester;
     SendEntry& entry = qp.send_queue[requester.cursor];
+    assert(requester.next >= entry.first && requester.next < entry.end);
     const Attempt attempt = requester.next < requester.sent ? Attempt::again : Attempt::first;
     if (!entry.fetches()) {
         const bool last = requester.next + 1 == entry.end;
@@ -209,6 +242,20 @@ void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
         count_as_sent(transport, qp, entry.end, true);
         ++requester.fetches_in_flight;
         ++requester.cursor;
+    }
+}
+
+void send_requests(Transport& transport, QueuePair& qp, BurstWriter& writer, std::uint32_t bytes) {
+    const std::uint32_t cost_before = writer.cost();
+    while (writer.has_room() && writer.cost() - cost_before < bytes && can_send_request(transport, qp)) {
+        const Run run =
+            find_run(transport, qp, writer.room_for_repeats(), bytes - (writer.cost() - cost_before));
+        const std::uint32_t cursor = qp.requester.cursor;
+        send_request(transport, qp, writer);
+        // A burst that found no buffer has no room.
+        if (run.packets > 1 && writer.has_room()) {
+            (qp.requester.cursor == cursor ? repeat_middle : repeat_message)(transport, qp, run, writer);
+        }
     }
 }
 

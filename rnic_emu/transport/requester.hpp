@@ -1,22 +1,19 @@
-// The requester: takes work requests onto the send queue and cuts them into packets.
+// The requester: cuts the send queue's work requests into packets.
 #pragma once
 
-#include <system_error>
-
-#include "rnic_emu/recovery/repairs.hpp"
 #include "rnic_emu/transport/burst_writer.hpp"
+#include "rnic_emu/transport/repairs.hpp"
 #include "rnic_emu/transport/transport.hpp"
 
 namespace spindrift::rnic {
-
-std::errc post_send(Transport& transport, QueuePair& qp, const SendRequest& request);
 
 /// Takes back the requests of which no packet has been sent, and says how many.
 std::uint32_t withdraw_unsent(QueuePair& qp);
 
 inline bool can_send_request(Transport& transport, const QueuePair& qp) {
     const RequesterState& requester = qp.requester;
-    if (requester.cursor >= qp.send_queue.size() || requester.waiting_for_rnr) {
+    if (requester.cursor >= qp.send_queue.size() || requester.phase == RequesterState::Phase::rnr_waiting ||
+        requester.is_window_full) {
         return false;
     }
     if (qp.recovery.gaps.empty() ? requester.next - requester.acknowledged >= qp.attributes.window
@@ -33,6 +30,9 @@ inline bool can_send_request(Transport& transport, const QueuePair& qp) {
 
 /// Sends one packet. `can_send_request` must hold.
 void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer);
+
+/// Sends packets while it can, the burst has room, and they have cost less than `bytes`.
+void send_requests(Transport& transport, QueuePair& qp, BurstWriter& writer, std::uint32_t bytes);
 
 /// These send one packet out of turn. A READ asks for the responses from `first` up to `end`.
 void resend_data(Transport& transport, QueuePair& qp, SendEntry& entry, Sequence sequence,

@@ -1,6 +1,8 @@
+// Section numbers are those of the InfiniBand Architecture Specification, volume 1.
 #include "rnic_emu/transport/responder.hpp"
 
-#include "rnic_emu/recovery/early_requests.hpp"
+#include "rnic_emu/api/siblings.hpp"
+#include "rnic_emu/transport/early_requests.hpp"
 #include "rnic_emu/transport/response_queue.hpp"
 
 namespace spindrift::rnic {
@@ -11,7 +13,7 @@ using wire::Syndrome;
 
 void advance(ResponderState& state, std::uint32_t packets) {
     state.expected_psn += packets;
-    state.has_naked = state.owes_nak = false;
+    state.nak_state = ResponderState::NakState::none;
 }
 
 void accept_data(Transport& transport, ResponderState& state, PacketKind kind, std::uint32_t length,
@@ -32,7 +34,7 @@ public:
 
     void receive() {
         if (const Syndrome verdict = execute(); verdict == Syndrome::rnr_nak) [[unlikely]] {
-            state_.has_naked = state_.owes_nak = true;
+            state_.nak_state = ResponderState::NakState::owed;
             state_.nak = wire::rnr_nak(qp_.attributes.rnr_timer_code);
             transport_.recovery.close(qp_, recovery::Gap::requests);
         } else if (verdict != Syndrome::ack) [[unlikely]] {
@@ -45,6 +47,7 @@ public:
 
 private:
     /// Changes nothing unless it gives `ack`, except to fail the receive that was at fault.
+    /// The checks are those of IBA 9.7.4.1.
     Syndrome execute() {
         if (!is_in_order() || !has_valid_length()) [[unlikely]] {
             return Syndrome::invalid_request;
@@ -75,6 +78,7 @@ private:
         return request_.length <= qp_.mtu() && (request_.length > 0 || request_.traits.first);
     }
 
+    /// IBA 9.7.4.1.5.
     const Region* check_remote(Key rkey, std::uint64_t address, std::uint64_t length, Access access) const {
         return transport_.regions.check(rkey, qp_.pd, address, length, access);
     }
@@ -143,11 +147,13 @@ private:
     }
 
     void complete_receive(Operation operation) {
-        const bool has_immediate = request_.traits.immediate;
-        transport_.delivery.complete(
-            qp_, {qp_.receive_queue.front().id, qp_.context, qp_.qpn, state_.placed + request_.length,
-                  has_immediate ? request_.frame.immediate().get() : 0, Status::success, operation,
-                  has_immediate, request_.frame.bth().solicited(), 0, Network::none, request_.psn});
+        Completion& completion = *transport_.delivery.place_for(qp_, operation, true);
+        fill_in(completion, qp_.receive_queue.front().id, qp_.context, qp_.qpn,
+                state_.placed + request_.length, Status::success, operation);
+        completion.has_immediate = request_.traits.immediate;
+        completion.immediate = request_.traits.immediate ? request_.frame.immediate().get() : 0;
+        completion.solicited = request_.frame.bth().solicited();
+        completion.psn = request_.psn;
         qp_.receive_queue.drop_front();
     }
 
@@ -157,7 +163,7 @@ private:
         return Syndrome::ack;
     }
 
-    Syndrome execute_read() {
+    [[gnu::noinline]] Syndrome execute_read() {
         const Response read = read_response(qp_, request_);
         if (request_.length != 0 || read.length > max_message_length || !make_room_for_response(qp_)) {
             return Syndrome::invalid_request;
@@ -170,7 +176,7 @@ private:
         return accept_fetch(read);
     }
 
-    Syndrome execute_atomic() {
+    [[gnu::noinline]] Syndrome execute_atomic() {
         const auto& header = request_.frame.extension<wire::AtomicEth>();
         const std::uint64_t address = header.address.get();
         if (request_.length != 0 || address % sizeof(std::uint64_t) != 0 || !make_room_for_response(qp_)) {
@@ -187,26 +193,43 @@ private:
             return Syndrome::ack;
         }
 
-        std::uint64_t value = 0;
-        const Transfer transfer =
-            region->transfer(address, reinterpret_cast<std::byte*>(&value), sizeof value);
-        HostMemory& memory = *qp_.pd->memory;
-        if (memory.gather({&transfer, 1}) == 0) {
-            return Syndrome::remote_operational_error;
+        Siblings* siblings = transport_.siblings;
+        if (siblings != nullptr) {
+            siblings->begin_atomic();
         }
-        const std::uint64_t original = value;
-        const bool adds = request_.frame.bth().opcode == wire::Opcode::fetch_add;
-        value = header.swap_or_add.get() + (adds ? original : 0);
-        if ((adds || original == header.compare.get()) && memory.scatter({&transfer, 1}) == 0) {
+        const std::optional<std::uint64_t> original = modify(*region, header);
+        if (siblings != nullptr) {
+            siblings->end_atomic();
+        }
+        if (!original) {
             return Syndrome::remote_operational_error;
         }
 
-        accept_fetch({.psn = request_.psn, .packets = 1, .address_or_original = original, .is_atomic = true});
+        accept_fetch(
+            {.psn = request_.psn, .packets = 1, .address_or_original = *original, .is_atomic = true});
         if (state_.atomics.size() == qp_.attributes.responder_resources) {
             state_.atomics.drop_front();
         }
         state_.atomics.push_back(state_.responses.back());
         return Syndrome::ack;
+    }
+
+    /// Gives the word as it was, unless the memory is gone.
+    std::optional<std::uint64_t> modify(const Region& region, const wire::AtomicEth& header) {
+        std::uint64_t value = 0;
+        const Transfer transfer =
+            region.transfer(header.address.get(), reinterpret_cast<std::byte*>(&value), sizeof value);
+        HostMemory& memory = *qp_.pd->memory;
+        if (memory.gather({&transfer, 1}) == 0) {
+            return std::nullopt;
+        }
+        const std::uint64_t original = value;
+        const bool adds = request_.frame.bth().opcode == wire::Opcode::fetch_add;
+        value = header.swap_or_add.get() + (adds ? original : 0);
+        if ((adds || original == header.compare.get()) && memory.scatter({&transfer, 1}) == 0) {
+            return std::nullopt;
+        }
+        return original;
     }
 
     /// The response acknowledges everything before it.
@@ -242,6 +265,7 @@ std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest
 }
 
 void execute_request(Transport& transport, QueuePair& qp, const Arrival& request) {
+    assert(request.psn == qp.responder.expected_psn);
     Responder{transport, qp, request}.receive();
 }
 
@@ -250,7 +274,8 @@ void pass_placed_packet(Transport& transport, QueuePair& qp) {
     accept_data(transport, qp.responder, PacketKind::write, std::min(left, qp.mtu()), left <= qp.mtu());
 }
 
-void receive_request(Transport& transport, QueuePair& qp, const Arrival& request) {
+/// IBA 9.7.4.1.2: a PSN is the expected one, a duplicate, or out of sequence.
+[[gnu::flatten]] void receive_request(Transport& transport, QueuePair& qp, const Arrival& request) {
     const std::int32_t distance = request.psn - qp.responder.expected_psn;
     if (distance > 0) [[unlikely]] {
         recovery::receive_early_request(transport, qp, request);

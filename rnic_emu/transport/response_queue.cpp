@@ -56,7 +56,7 @@ void respond_with_missing(QueuePair& qp, Response wanted) {
 }
 
 void respond_again(QueuePair& qp, const Response& response) {
-    qp.attributes.resends_selectively ? respond_with_missing(qp, response) : respond_from(qp, response);
+    qp.attributes.resends_selectively() ? respond_with_missing(qp, response) : respond_from(qp, response);
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ bool make_room_for_response(QueuePair& qp) {
     auto& responses = qp.responder.responses;
     const std::uint32_t limit = qp.attributes.responder_resources;
     std::uint32_t repeats = 0;
-    if (qp.attributes.resends_selectively) {
+    if (qp.attributes.resends_selectively()) {
         while (repeats < responses.size() && responses[repeats].is_duplicate) {
             ++repeats;
         }

@@ -1,6 +1,6 @@
 #include "rnic_emu/transport/responses.hpp"
 
-#include "rnic_emu/recovery/early_requests.hpp"
+#include "rnic_emu/transport/early_requests.hpp"
 
 namespace spindrift::rnic {
 namespace {
@@ -11,7 +11,7 @@ using wire::Opcode;
 using wire::Syndrome;
 
 bool send_aeth(QueuePair& qp, BurstWriter& writer, Psn psn, Aeth aeth) {
-    std::byte* extension = writer.add(qp, Bth::make(Opcode::acknowledge, qp.attributes.remote_qpn, psn));
+    std::byte* extension = writer.add(qp, acknowledgement(qp, psn));
     if (extension != nullptr) {
         wire::view_as<Aeth>(extension) = aeth;
     }
@@ -86,12 +86,14 @@ void send_response(Transport& transport, QueuePair& qp, BurstWriter& writer) {
 }
 
 void send_ack(Transport& transport, QueuePair& qp, BurstWriter& writer) {
+    assert(can_send_ack(transport, qp));
     ResponderState& responder = qp.responder;
-    if (responder.owes_nak) {
+    if (responder.nak_state == ResponderState::NakState::owed) {
         if (send_aeth(qp, writer, responder.expected_psn, Aeth::make(responder.nak, responder.msn))) {
             ++(wire::is_rnr_nak(responder.nak) ? transport.counters.rnr_naks_sent
                                                : transport.counters.naks_sent);
-            responder.owes_nak = responder.owes_ack = false;
+            responder.nak_state = ResponderState::NakState::sent;
+            responder.owes_ack = false;
             responder.unacknowledged = 0;
         }
         return;

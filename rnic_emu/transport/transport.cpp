@@ -64,15 +64,15 @@ void Transport::fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn) {
     }
     responder.expected_psn = psn;
     responder.nak = nak;
-    responder.owes_nak = !qp.is_datagram;
-    if (qp.state != QpState::error && !qp.is_datagram) {
+    responder.nak_state = qp.is_datagram() ? ResponderState::NakState::none : ResponderState::NakState::owed;
+    if (qp.state != QpState::error && !qp.is_datagram()) {
         qp.report(event_of(nak));
     }
     fail(qp, {status_of(nak), psn});
 }
 
 void Transport::fail_by_overrun(QueuePair& qp, const Completion& lost) {
-    if (lost.operation >= Operation::receive && !qp.is_datagram) {
+    if (lost.operation >= Operation::receive && !qp.is_datagram()) {
         // The QP may have failed at a later packet of the burst, and that NAK would acknowledge this one.
         if (lost.psn - qp.responder.expected_psn < 0) {
             fail_responder(qp, wire::Syndrome::remote_operational_error, lost.psn);

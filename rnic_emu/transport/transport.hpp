@@ -2,12 +2,14 @@
 #pragma once
 
 #include "common/core/timer_queue.hpp"
-#include "rnic_emu/counters.hpp"
+#include "rnic_emu/api/counters.hpp"
+#include "rnic_emu/qp/shared_receive_queue.hpp"
 #include "rnic_emu/recovery/recovery.hpp"
 #include "rnic_emu/transport/delivery.hpp"
-#include "rnic_emu/transport/shared_receive_queue.hpp"
 
 namespace spindrift::rnic {
+
+class Siblings;
 
 struct Transport {
     Transport(const Settings& settings, Rate line_rate, std::span<const TrafficClass> classes,
@@ -23,13 +25,14 @@ struct Transport {
     TimerQueue timers;
     Delivery delivery;
     rnic::recovery::Recovery recovery;
+    Siblings* siblings = nullptr;
 
     /// The recovery scheme's timer runs first, while the peer owes an answer.
     void restart_ack_timer(QueuePair& qp) {
         const Duration early = qp.attributes.early_timeout;
         if (early > Duration{} && early < qp.attributes.ack_timeout &&
             qp.requester.awaited > qp.requester.acknowledged) {
-            qp.requester.is_timer_early = true;
+            qp.requester.timer = RequesterState::Timer::recovery_scheme;
             qp.requester.silences = 0;
             timers.set(qp.slot(), now + early);
         } else {
@@ -39,7 +42,7 @@ struct Transport {
 
     /// It runs while the send queue holds anything.
     void start_full_timeout(QueuePair& qp) {
-        qp.requester.is_timer_early = false;
+        qp.requester.timer = RequesterState::Timer::ack_timeout;
         if (qp.attributes.ack_timeout == Duration{} || qp.send_queue.empty()) {
             timers.cancel(qp.slot());
         } else {
@@ -51,10 +54,11 @@ struct Transport {
 
     /// Takes the oldest request off the send queue.
     void complete_send(QueuePair& qp, Status status) {
+        assert(!qp.send_queue.empty());
         const SendEntry& entry = qp.send_queue.front();
         if (Completion* place =
                 delivery.place_for(qp, entry.operation, entry.signalled || status != Status::success)) {
-            *place = {entry.id, qp.context, qp.qpn, entry.length, 0, status, entry.operation, false, false};
+            fill_in(*place, entry.id, qp.context, qp.qpn, entry.length, status, entry.operation);
         }
         qp.send_queue.drop_front();
     }

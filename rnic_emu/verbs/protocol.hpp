@@ -2,6 +2,7 @@
 // fields of which every value is harmless, because the RNIC does not trust it.
 #pragma once
 
+#include <string>
 #include <tuple>
 
 #include "rnic_emu/verbs/rings.hpp"
@@ -9,9 +10,16 @@
 namespace spindrift::rnic::verbs {
 
 /// Both sides come from one build, so this only has to tell a mismatch.
-inline constexpr std::uint32_t protocol_version = 2;
+inline constexpr std::uint32_t protocol_version = 3;
 
-inline constexpr const char* device_name = "spindrift0";
+/// Each port of an RNIC is a device, whose name is this and its number.
+inline constexpr const char* device_stem = "spindrift";
+inline constexpr std::size_t max_devices = 32;
+
+/// Each lane of each device has a socket, beside that of the first of all.
+inline std::string socket_of(const std::string& first, std::size_t device, std::size_t lane = 0) {
+    return device + lane == 0 ? first : first + '.' + std::to_string(device) + '-' + std::to_string(lane);
+}
 
 /// How `spindrift exec` instructs the library.
 namespace variable {
@@ -53,6 +61,11 @@ struct Description {
     std::array<wire::IpPrefix, caps::gids> gids;
     /// The tap's name, if there is one.
     std::array<char, 16> interface;
+    /// Of its RNIC.
+    std::uint32_t device_count;
+    std::uint32_t lane_count;
+    /// How often the device is open on the lane that answers.
+    std::uint32_t sessions;
 };
 
 struct Describe {

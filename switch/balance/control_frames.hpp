@@ -2,8 +2,8 @@
 // `ControlBody`.
 #pragma once
 
-#include "switch/balance/control.hpp"
 #include "switch/balance/ecmp.hpp"
+#include "switch/queueing/control.hpp"
 
 namespace spindrift::switching {
 

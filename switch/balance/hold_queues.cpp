@@ -84,9 +84,9 @@ bool HoldQueues::hold(Time now, QueueId id, Packet packet) {
     ++context_.counters.held_packets;
     queues_[id].packets.push_back(packet);
     if (const Duration wait = egress_.wait_in_queue(note.egress(), note.priority()) * 2; wait > Duration{}) {
-        refunds_.push({now + wait, packet.length(), note.ingress(), note.priority()});
+        refunds_.push({now + wait, packet.length(), note});
     } else {
-        egress_.refund(note.ingress(), note.priority(), packet.length());
+        egress_.refund(note, packet.length());
     }
     return true;
 }
@@ -151,7 +151,7 @@ void HoldQueues::set_deadline(FlowKey flow, Time deadline) {
 
 void HoldQueues::advance(Time now) {
     for (; !refunds_.empty() && refunds_.top().due <= now; refunds_.pop()) {
-        egress_.refund(refunds_.top().ingress, refunds_.top().priority, refunds_.top().length);
+        egress_.refund(refunds_.top().note, refunds_.top().length);
     }
     while (const auto id = timers_.pop_expired(now)) {
         ++context_.counters.hold_timeouts;

@@ -77,8 +77,7 @@ private:
     struct Refund {
         Time due;
         std::uint32_t length = 0;
-        PortId ingress = 0;
-        Priority priority = 0;
+        Note note;
 
         auto operator<=>(const Refund&) const = default;
     };

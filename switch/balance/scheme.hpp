@@ -1,11 +1,13 @@
-// What a load-balancing scheme is given, and what it has to be. `schemes.hpp` lists them.
+// What a load-balancing scheme is given, and what it has to be. schemes/list.cpp lists them.
 #pragma once
 
 #include <string_view>
 
 #include "common/core/random.hpp"
-#include "switch/egress.hpp"
+#include "common/scheme/scenario.hpp"
+#include "common/wire/path_tag.hpp"
 #include "switch/forwarding/transit.hpp"
+#include "switch/queueing/egress.hpp"
 
 namespace spindrift::switching {
 
@@ -25,45 +27,36 @@ struct SchemeSetup {
 
 /// Each shard has one object of each scheme in use. `choose(now, ingress, transits)` sees all routed packets
 /// of its traffic classes, in order, and sets the `egress` of each to one of its live paths. A scheme may
-/// also have a `Settings` for `[switch.NAME]`, and any of what follows.
+/// also have what common/scheme/plugin.hpp lists, any other function of `AnyScheme`, and these constants:
+///
+///     bool sprays             it sends the packets of one QP over several paths at once
+///     bool moves_flows        it needs `[switch.fabric]`, and to know the uplinks in every tier
+///     PathTag::Kind tag_kind  it sets path tags, so fabric ports need room for one
+///     control_kinds           an array of the `ControlBody::Kind`s that it sends
 template <typename T>
-concept Scheme = std::constructible_from<T, const SchemeSetup&> &&
-                 requires(T scheme, Time now, PortId ingress, std::span<Transit> transits) {
-                     { T::name } -> std::convertible_to<std::string_view>;
-                     scheme.choose(now, ingress, transits);
-                 };
-
-/// It sends the packets of one QP over several paths at once, which go-back-N cannot bear.
-template <typename T>
-concept Sprays = T::sprays;
-
-/// It sees the routed packets of every class before any path is chosen, and gives back those that go on, in
-/// the front of the span.
-template <typename T>
-concept Screens = requires(T scheme, Time now, PortId ingress, std::span<Transit> transits) {
-    { scheme.screen(now, ingress, transits) } -> std::same_as<std::span<Transit>>;
+concept Scheme = requires(T scheme, Time now, PortId ingress, std::span<Transit> transits) {
+    scheme.choose(now, ingress, transits);
 };
 
-/// It takes the packets of its classes that come by an uplink and go down, on the shard of the port that they
-/// leave by. They are finished and charged to the buffer, and it passes each to `Egress::land`, now or later.
-template <typename T>
-concept WatchesLastHop =
-    requires(T scheme, Time now, std::span<Transit> transits) { scheme.land(now, transits); };
+/// A scheme as the pipeline calls it, a burst at a time.
+class AnyScheme : public scheme::Instance {
+public:
+    virtual void choose(Time now, PortId ingress, std::span<Transit> transits) = 0;
 
-/// It sets path tags, so fabric ports need room for one.
-template <typename T>
-concept Tags = T::tags;
+    /// Sees the routed packets of every class before any path is chosen, and gives back those that go on, in
+    /// the front of the span.
+    virtual std::span<Transit> screen(Time now, PortId ingress, std::span<Transit> transits) = 0;
 
-/// It sees the control frames that end at this switch, on every shard.
-template <typename T>
-concept TakesControl = requires(T scheme, Time now, PortId ingress, const Control& control) {
-    scheme.on_control(now, ingress, control);
-};
+    /// Takes the packets of its classes that come by an uplink and go down, on the shard of the port that
+    /// they leave by. They are finished and charged to the buffer. It passes each to `Egress::land`, now or
+    /// later.
+    virtual void land(Time now, std::span<Transit> transits) = 0;
 
-template <typename T>
-concept HasTimers = requires(T scheme, Time now) {
-    scheme.advance(now);
-    { scheme.next_deadline() } -> std::same_as<Time>;
+    /// Sees the control frames that end at this switch, on every shard.
+    virtual void on_control(Time now, PortId ingress, const Control& control) = 0;
+
+    virtual void advance(Time now) = 0;
+    virtual Time next_deadline() const = 0;
 };
 
 }  // namespace spindrift::switching

@@ -20,18 +20,12 @@ bool set_congestion_experienced(Packet packet) {
 }  // namespace
 
 EcnMarker::EcnMarker(const Settings& settings, ShardId shard)
-    : random_(derive_seed(mix(settings.seed) ^ settings.mac.word(), "ecn") + shard) {
-    set_thresholds(settings);
-}
+    : thresholds_(settings.ports.size()),
+      random_(derive_seed(mix(settings.seed) ^ settings.mac.word(), "ecn") + shard) {}
 
-void EcnMarker::set_thresholds(const Settings& settings) {
-    pmax_ = settings.ecn.pmax;
-    thresholds_.clear();
+void EcnMarker::set_rate(PortId port, std::optional<Rate> rate) {
     constexpr EcnThresholds never{{UINT64_MAX}, {UINT64_MAX}};
-    thresholds_.reserve(settings.ports.size());
-    for (const PortSettings& port : settings.ports) {
-        thresholds_.push_back(ecn_thresholds(settings.ecn, port).value_or(never));
-    }
+    thresholds_[port] = ecn_thresholds(settings_, rate).value_or(never);
 }
 
 std::uint64_t EcnMarker::mark(PortId port, std::span<const Packet> packets, std::uint64_t depth) {
@@ -46,8 +40,9 @@ std::uint64_t EcnMarker::mark(PortId port, std::span<const Packet> packets, std:
 bool EcnMarker::is_chosen(const EcnThresholds& thresholds, std::uint64_t depth) {
     const std::uint64_t kmin = thresholds.kmin.count;
     const std::uint64_t kmax = thresholds.kmax.count;
-    return depth > kmax || (depth > kmin && random_.chance(pmax_ * static_cast<double>(depth - kmin) /
-                                                           static_cast<double>(kmax - kmin)));
+    return depth > kmax ||
+           (depth > kmin && random_.chance(settings_.pmax * static_cast<double>(depth - kmin) /
+                                           static_cast<double>(kmax - kmin)));
 }
 
 }  // namespace spindrift::switching

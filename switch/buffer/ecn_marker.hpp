@@ -10,7 +10,9 @@ class EcnMarker {
 public:
     EcnMarker(const Settings& settings, ShardId shard);
 
-    void set_thresholds(const Settings& settings);
+    /// A port's thresholds follow at its next `set_rate`.
+    void set_settings(const EcnSettings& settings) { settings_ = settings; }
+    void set_rate(PortId port, std::optional<Rate> rate);
 
     /// A queue no deeper than this marks nothing.
     std::uint64_t kmin(PortId port) const { return thresholds_[port].kmin.count; }
@@ -22,7 +24,7 @@ private:
     bool is_chosen(const EcnThresholds& thresholds, std::uint64_t depth);
 
     std::vector<EcnThresholds> thresholds_;
-    double pmax_ = 0;
+    EcnSettings settings_;
     Random random_;
 };
 

@@ -5,9 +5,10 @@
 namespace spindrift::switching {
 
 FlowControl::FlowControl(const PortSettings& port, PrioritySet lossless, const PfcSettings& pfc)
-    : sender_(pause_rate(port)),
+    : can_pause_(port.link.pauses != Pauses::none),
+      sender_(pause_rate(port)),
       pauses_(pause_rate(port), lossless, Watchdog::of(pfc.watchdog, pause_rate(port))),
-      unshaped_rate_(port.link.speed.value_or(LinkProperties::nominal_pause_rate)) {}
+      watchdog_(pfc.watchdog) {}
 
 void FlowControl::receive(Time now, const wire::PfcFrame& frame) {
     received_.add(frame);
@@ -41,9 +42,9 @@ void FlowControl::set_link(Time now, bool up) {
     sender_.repeat();
 }
 
-void FlowControl::set_rate(std::optional<Rate> rate) {
-    pauses_.set_rate(rate.value_or(unshaped_rate_));
-    sender_.set_rate(rate.value_or(unshaped_rate_));
+void FlowControl::set_rate(Rate rate) {
+    pauses_.set_rate(rate);
+    sender_.set_rate(rate);
 }
 
 Duration FlowControl::time_paused(Time now) const {
@@ -54,12 +55,17 @@ Duration FlowControl::time_paused(Time now) const {
     return total;
 }
 
-void FlowControl::report(Time now, PortSnapshot& port) const {
+void FlowControl::report_sent(PortSnapshot& port) const {
     port.counters.pause_frames = sent_.frames;
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        port.priorities[priority].pause_frames = sent_.naming[priority];
+    }
+}
+
+void FlowControl::report_received(Time now, PortSnapshot& port) const {
     port.counters.pause_frames_received = received_.frames;
     for (std::size_t priority = 0; priority < priority_count; ++priority) {
         QueueCounters& queue = port.priorities[priority];
-        queue.pause_frames = sent_.naming[priority];
         queue.pause_frames_received = received_.naming[priority];
         queue.paused_ns = pauses_.time_paused(now, static_cast<Priority>(priority)).nanoseconds();
         queue.watchdog_trips = pauses_.watchdog_trips(now, 1U << priority);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/core/packet_pool.hpp"
-#include "common/core/pause.hpp"
-#include "switch/counters.hpp"
-#include "switch/settings.hpp"
+#include "common/net/pause.hpp"
+#include "switch/api/counters.hpp"
+#include "switch/api/settings.hpp"
 
 namespace spindrift::switching {
 
@@ -22,7 +22,7 @@ public:
     void resume(Priority priority) { sender_.resume(priority); }
 
     /// When a frame of ours is due: possibly in the past, or never.
-    Time frame_due() const { return is_up_ ? sender_.next_departure() : Time::never(); }
+    Time frame_due() const { return is_up_ && can_pause_ ? sender_.next_departure() : Time::never(); }
 
     /// The frame that is due, or null if the pool is empty.
     Packet take_frame(Time now, const wire::MacAddress& source, PacketPool& pool);
@@ -33,12 +33,15 @@ public:
     }
 
     void set_link(Time now, bool up);
-    void set_rate(std::optional<Rate> rate);
+    /// That of pause quanta.
+    void set_rate(Rate rate);
+    void scale_watchdog(Rate rate) { pauses_.set_watchdog(Watchdog::of(watchdog_, rate)); }
 
     std::uint64_t frames_sent() const { return sent_.frames; }
     /// Summed over the priorities.
     Duration time_paused(Time now) const;
-    void report(Time now, PortSnapshot& port) const;
+    void report_sent(PortSnapshot& port) const;
+    void report_received(Time now, PortSnapshot& port) const;
 
 private:
     struct Tally {
@@ -49,9 +52,10 @@ private:
     };
 
     bool is_up_ = true;
+    bool can_pause_;
     PauseSender sender_;
     PauseState pauses_;
-    Rate unshaped_rate_;
+    std::optional<Duration> watchdog_;
     Tally sent_;
     Tally received_;
 };

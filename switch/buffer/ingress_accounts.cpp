@@ -5,10 +5,7 @@ namespace {
 
 /// A shard sees only its own part of the buffer, and takes the other parts to be as full.
 double alpha_of(const Settings& settings, ShardId shard) {
-    const auto own =
-        std::max<std::ptrdiff_t>(std::ranges::count(settings.ports, shard, &PortSettings::shard), 1);
-    const double parts = static_cast<double>(settings.ports.size()) / static_cast<double>(own);
-    return std::min(settings.pfc.alpha * parts, PfcSettings::max_alpha);
+    return std::min(settings.pfc.alpha / share_of_ports(settings, shard), PfcSettings::max_alpha);
 }
 
 }  // namespace

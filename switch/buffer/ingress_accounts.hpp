@@ -1,8 +1,8 @@
 // What each ingress port and lossless priority holds in the switch, and when it is paused and resumed.
 #pragma once
 
+#include "switch/api/counters.hpp"
 #include "switch/buffer/plan.hpp"
-#include "switch/counters.hpp"
 
 namespace spindrift::switching {
 
@@ -18,19 +18,20 @@ public:
 
     IngressAccounts(const Settings& settings, const BufferPlan& plan, ShardId shard, SharedBuffer& buffer);
 
-    /// Charges a frame that stays below the threshold. Any other is for `admit_above_threshold`.
-    [[gnu::always_inline]] bool admit(PortId port, Priority priority, std::uint32_t length) {
+    /// Charges frames that all stay below the threshold, or none. One that does not is for
+    /// `admit_above_threshold`.
+    [[gnu::always_inline]] bool admit(PortId port, Priority priority, Occupancy frames) {
         Account& account = accounts_[port][priority];
         const Occupancy free = buffer_.free();
-        const std::int64_t threshold = threshold_at(static_cast<std::int64_t>(free.bytes) - length);
-        const Occupancy held = account.held + Occupancy{length, 1};
+        const std::int64_t threshold = threshold_at(static_cast<std::int64_t>(free.bytes - frames.bytes));
+        const Occupancy held = account.held + frames;
         // Packets only guard the driver's pool, so their alpha is 1.
-        if (static_cast<std::int64_t>(held.bytes) > threshold || held.packets >= free.packets ||
-            account.is_paused) [[unlikely]] {
+        if (static_cast<std::int64_t>(held.bytes) > threshold ||
+            held.packets + frames.packets > free.packets || account.is_paused) [[unlikely]] {
             return false;
         }
         account.hold(held, threshold);
-        buffer_.take(length);
+        buffer_.take(frames);
         return true;
     }
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "common/core/traffic_class.hpp"
+#include "common/net/traffic_class.hpp"
 
 namespace spindrift::switching {
 namespace {
@@ -32,6 +32,9 @@ std::uint32_t max_frame_length(const PortSettings& port) {
 }
 
 Bytes link_headroom(const PortSettings& port) {
+    if (port.link.pauses == Pauses::none) {
+        return {};
+    }
     return LinkProperties{.delay = port.link.delay}.headroom(pause_rate(port), max_frame_length(port));
 }
 
@@ -59,7 +62,15 @@ PrioritySet protected_priorities(const Settings& settings) {
 }
 
 Rate pause_rate(const PortSettings& port) {
-    return port.line_rate().value_or(LinkProperties::nominal_pause_rate);
+    return port.link.pause_rate(port.rate);
+}
+
+double share_of_ports(const Settings& settings, ShardId shard) {
+    double own = 0;
+    for (const PortSettings& port : settings.ports) {
+        own += port.is_on(shard) ? 1 / static_cast<double>(port.lane_count()) : 0;
+    }
+    return settings.ports.empty() ? 1 : own / static_cast<double>(settings.ports.size());
 }
 
 BufferPlan::BufferPlan(const Settings& settings)
@@ -67,7 +78,8 @@ BufferPlan::BufferPlan(const Settings& settings)
     std::uint64_t largest = 0;
     for (const PortSettings& port : settings.ports) {
         const std::uint64_t bytes = link_headroom(port).count;
-        needed_ += bytes * lossless_count_;
+        // All that is on its way may be for any one lane.
+        needed_ += bytes * lossless_count_ * port.lane_count();
         largest = std::max(largest, bytes);
     }
     if (settings.buffer) {
@@ -85,7 +97,7 @@ BufferPlan::BufferPlan(const Settings& settings)
 Headroom BufferPlan::headroom(const PortSettings& port) const {
     const std::uint64_t needed = link_headroom(port).count;
     const std::uint64_t link = needed_ != 0 ? scaled(needed, reserved_, needed_) : 0;
-    const std::uint64_t frames = port.link.frames_in_flight;
+    const std::uint64_t frames = needed != 0 ? port.link.frames_in_flight : 0;
     return {Bytes{link}, {link + frames * max_frame_length(port), frames + link / wire::min_frame_length}};
 }
 
@@ -94,24 +106,21 @@ std::uint64_t BufferPlan::headroom_packets(const PortSettings& port) const {
 }
 
 Occupancy BufferPlan::share_of(ShardId shard, std::uint32_t max_packets) const {
-    std::uint64_t own_ports = 0;
     std::uint64_t reserved_packets = 0;
     for (const PortSettings& port : settings_.ports) {
-        if (port.shard == shard) {
-            ++own_ports;
-            reserved_packets += headroom_packets(port);
-        }
+        reserved_packets += port.is_on(shard) ? headroom_packets(port) : 0;
     }
     // Headroom is counted in the smallest frames on all ports at once, so a small pool can overbook it.
-    return {scaled(shared().count, own_ports, std::max<std::size_t>(settings_.ports.size(), 1)),
-            max_packets - std::min<std::uint64_t>(reserved_packets, max_packets / 2)};
+    return {
+        static_cast<std::uint64_t>(static_cast<double>(shared().count) * share_of_ports(settings_, shard)),
+        max_packets - std::min<std::uint64_t>(reserved_packets, max_packets / 2)};
 }
 
 std::uint32_t BufferPlan::packets_wanted() const {
     constexpr std::uint64_t most = 1U << 18;
     std::uint64_t packets = shared().count / 1024;
     for (const PortSettings& port : settings_.ports) {
-        packets += headroom_packets(port);
+        packets += headroom_packets(port) * port.lane_count();
     }
     return static_cast<std::uint32_t>(std::min(packets, most));
 }
@@ -126,8 +135,7 @@ std::optional<std::string> BufferPlan::warning() const {
            kib(needed_ + needed_ / (least_shared_part - 1) + 1) + ", or leave it unset";
 }
 
-std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, const PortSettings& port) {
-    const std::optional<Rate> rate = port.line_rate();
+std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, std::optional<Rate> rate) {
     if (!ecn.enabled || (!rate && !(ecn.kmin && ecn.kmax))) {
         return std::nullopt;
     }

@@ -1,8 +1,8 @@
 // What the settings come to: the buffer's size, each port's headroom, and its marking thresholds.
 #pragma once
 
+#include "switch/api/settings.hpp"
 #include "switch/buffer/shared_buffer.hpp"
-#include "switch/settings.hpp"
 
 namespace spindrift::switching {
 
@@ -13,6 +13,9 @@ PrioritySet protected_priorities(const Settings& settings);
 
 /// The rate that the port's pause quanta are counted at.
 Rate pause_rate(const PortSettings& port);
+
+/// The part of all ports that a shard serves. A lane counts as its part of a port.
+double share_of_ports(const Settings& settings, ShardId shard);
 
 /// What one lossless priority of a port can still receive after the decision to pause it.
 struct Headroom {
@@ -60,7 +63,7 @@ struct EcnThresholds {
     Bytes kmax;
 };
 
-/// Empty if the port does not mark.
-std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, const PortSettings& port);
+/// Empty if a port of this line rate does not mark.
+std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, std::optional<Rate> rate);
 
 }  // namespace spindrift::switching

@@ -47,7 +47,8 @@ public:
     }
 
     /// Charges a packet that is known to fit.
-    void take(std::uint32_t length) { used_ += {length, 1}; }
+    void take(std::uint32_t length) { take({length, 1}); }
+    void take(Occupancy packets) { used_ += packets; }
 
     void release(Occupancy leaving) {
         peak_bytes_ = peak_bytes();

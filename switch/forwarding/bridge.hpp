@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "switch/egress.hpp"
 #include "switch/forwarding/mac_table.hpp"
+#include "switch/queueing/egress.hpp"
 
 namespace spindrift::switching {
 
@@ -33,6 +33,8 @@ public:
         const PortId port = stations_.find(now, MacTable::key(station.mac, station.vlan));
         return port != no_port && context_.ports[port].is_up ? port : no_port;
     }
+
+    const MacTable& stations() const { return stations_; }
 
     /// Sends the frame to its destination's port, or floods it.
     void forward(Time now, Packet packet, std::uint16_t vlan, Note note);

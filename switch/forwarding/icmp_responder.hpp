@@ -1,7 +1,7 @@
 // Answers pings to any address of the switch, and tells a sender why its packet was not forwarded.
 #pragma once
 
-#include "switch/egress.hpp"
+#include "switch/queueing/egress.hpp"
 
 namespace spindrift::switching {
 

@@ -1,8 +1,8 @@
 // The switch as an IP host: the gateway, and the routed ports that have an address or a peer to find.
 #pragma once
 
-#include "common/core/ip_interface.hpp"
 #include "common/core/timer_queue.hpp"
+#include "common/net/ip_interface.hpp"
 #include "switch/forwarding/bridge.hpp"
 #include "switch/forwarding/next_hops.hpp"
 

@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "common/core/ring_queue.hpp"
-#include "switch/context.hpp"
+#include "switch/queueing/context.hpp"
 
 namespace spindrift::switching {
 
@@ -16,6 +16,21 @@ public:
 
     static std::uint64_t key(const wire::MacAddress& mac, std::uint16_t vlan) {
         return mac.word() | std::uint64_t{vlan} << 48;
+    }
+
+    /// What `find` gives, for as long as that `holds`.
+    struct Sighting {
+        Time until;
+        std::uint64_t version = 0;
+        PortId port = no_port;
+    };
+    Sighting sight(std::uint64_t station) const {
+        const auto found = entries_.find(station);
+        return found != entries_.end() ? Sighting{found->second.expires_at, version_, found->second.port}
+                                       : Sighting{};
+    }
+    bool holds(Time now, const Sighting& sighting) const {
+        return now < sighting.until && sighting.version == version_;
     }
 
     /// `no_port` if it is not known.
@@ -32,6 +47,7 @@ public:
             now + ageing_ <= found->second.expires_at) {
             return Learnt::nothing;
         }
+        ++version_;
         return write(now, station, port);
     }
 
@@ -52,6 +68,7 @@ private:
     RingQueue<std::uint64_t> rota_;
     std::size_t capacity_;
     Duration ageing_;
+    std::uint64_t version_ = 0;
 };
 
 }  // namespace spindrift::switching

@@ -5,10 +5,10 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "common/core/control_frames.hpp"
 #include "common/core/random.hpp"
+#include "common/net/control_frames.hpp"
 #include "switch/buffer/shared_buffer.hpp"
-#include "switch/context.hpp"
+#include "switch/queueing/context.hpp"
 
 namespace spindrift::switching {
 

@@ -22,6 +22,14 @@ public:
         Key last() const { return length == sizeof(Key) * 8 ? first : first | ~Key{0} >> length; }
     };
 
+    struct Range {
+        Key first = 0;
+        Key extent = ~Key{0};  ///< From its first address to its last.
+        Value value = 0;
+
+        bool contains(Key address) const { return address - first <= extent; }
+    };
+
     PrefixTable() = default;
 
     /// An address in no prefix gives 0. Of equal prefixes the later one wins. Calls `nested(value, outer)`
@@ -51,19 +59,15 @@ public:
 
     /// Packets come in trains, so the range that matched last is tried first.
     [[gnu::always_inline]] Value find(Key address) {
-        if (address - last_match_.first > last_match_.extent) {
+        if (!last_match_.contains(address)) {
             last_match_ = search(address);
         }
         return last_match_.value;
     }
 
-private:
-    struct Range {
-        Key first = 0;
-        Key extent = ~Key{0};  ///< From its first address to its last.
-        Value value = 0;
-    };
+    const Range& last_match() const { return last_match_; }
 
+private:
     Range search(Key address) const {
         const Key* first = firsts_.data();
         for (std::size_t count = values_.size(); count > 1;) {

@@ -1,7 +1,7 @@
 #include "switch/forwarding/route_table.hpp"
 
 #include "common/wire/icmp.hpp"
-#include "switch/validate.hpp"
+#include "switch/config/validate.hpp"
 
 namespace spindrift::switching {
 

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "switch/context.hpp"
 #include "switch/forwarding/prefix_table.hpp"
 #include "switch/forwarding/transit.hpp"
+#include "switch/queueing/context.hpp"
 
 namespace spindrift::switching {
 
@@ -53,6 +53,9 @@ public:
         }
         return *entry;
     }
+
+    /// The addresses that share the entry of the latest IPv4 look-up.
+    PrefixTable<std::uint32_t>::Range last_ipv4_range() const { return ipv4_.last_match(); }
 
     /// The longest, even if none of its paths is live.
     const Entry& match(const wire::IpAddress& destination);

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "switch/config/validate.hpp"
 #include "switch/forwarding/path_tagging.hpp"
-#include "switch/validate.hpp"
 
 namespace spindrift::switching {
 namespace {
@@ -48,7 +48,8 @@ Router::Router(const Settings& settings, Context& context, Egress& egress, Bridg
 
 std::span<Transit> Router::look_up(Time now, PortId ingress, std::span<Transit> transits) {
     Transit* kept = transits.data();
-    for (Transit& transit : transits) {
+    for (auto next = transits.begin(); next != transits.end();) {
+        Transit& transit = *next++;
         const wire::Frame& frame = transit.frame;
         const std::uint8_t hops_left = frame.is_ipv4() ? frame.ipv4().ttl : frame.ipv6().hop_limit;
         const RouteTable::Entry& route = routes_.find(frame);
@@ -59,10 +60,20 @@ std::span<Transit> Router::look_up(Time now, PortId ingress, std::span<Transit> 
         if (kept != &transit) [[unlikely]] {
             *kept = transit;
         }
-        kept->paths = route.paths;
-        kept->route_length = route.length;
-        kept->is_last_hop = route.action == RouteTable::Action::deliver;
-        ++kept;
+        const auto take_route = [entry = route](Transit& taker) {
+            taker.paths = entry.paths;
+            taker.route_length = entry.length;
+            taker.is_last_hop = entry.action == RouteTable::Action::deliver;
+        };
+        take_route(*kept++);
+        if (frame.is_ipv4() && kept == std::to_address(next)) {
+            const auto range = routes_.last_ipv4_range();
+            for (; next != transits.end() && next->frame.is_ipv4() && next->frame.ipv4().ttl > 1 &&
+                   range.contains(next->frame.ipv4().destination.get());
+                 ++kept) {
+                take_route(*next++);
+            }
+        }
     }
     return {transits.data(), kept};
 }
@@ -89,19 +100,65 @@ void Router::terminate(Time now, PortId ingress, const Transit& transit, RouteTa
     }
 }
 
-void Router::forward(Time now, PortId ingress, std::span<const Transit> transits) {
+/// Null unless the frame needs nothing but new MACs. `next_hop` gets its destination.
+[[gnu::always_inline]] inline const Port* Router::find_plain_way(Time now, const Transit& transit,
+                                                                 const Port* ports,
+                                                                 const wire::MacAddress*& next_hop) {
+    if (!transit.is_last_hop) [[likely]] {
+        const Port& port = ports[transit.egress];
+        next_hop = &port.peer_mac;
+        return now < port.peer_check_at && !transit.has_tag ? &port : nullptr;
+    }
+    if (transit.egress != gateway_port || transit.has_tag) {
+        return nullptr;
+    }
+    const wire::IpAddress host = transit.frame.destination();
+    HostCache::Way& way = hosts_.place_of(host);
+    if ((way.host != host || !bridge_.stations().holds(now, way.sighting)) &&
+        !look_for(now, transit.frame, way)) [[unlikely]] {
+        return nullptr;
+    }
+    next_hop = &way.mac;
+    const Port& port = ports[way.sighting.port];
+    return port.is_up && (port.takes_segments || !transit.packet.is_chain()) ? &port : nullptr;
+}
+
+bool Router::look_for(Time now, const wire::Frame& frame, HostCache::Way& way) {
+    const NextHopCache::Entry* known = next_hops_.find({gateway_port, frame.destination()});
+    if (known == nullptr || known->link.vlan != 0) {
+        return false;
+    }
+    way = {frame.destination(), known->link.mac, bridge_.stations().sight(MacTable::key(known->link.mac, 0))};
+    way.sighting.until = std::min(way.sighting.until, known->check_at);
+    return bridge_.stations().holds(now, way.sighting);
+}
+
+[[gnu::flatten]] void Router::forward(Time now, PortId ingress, std::span<const Transit> transits) {
     const Port* ports = context_.ports.data();
-    for (const Transit& transit : transits) {
-        const Packet packet = transit.packet;
-        if (!transit.is_last_hop && !transit.has_tag) [[likely]] {
-            const Port& port = ports[transit.egress];
-            if (now < port.peer_check_at && packet.length() <= port.max_length) [[likely]] {
-                rewrite(packet, transit.frame, port.peer_mac, port.mac);
-                egress_.enqueue(port.outlet, packet, {ingress, transit.egress, transit.priority});
-                continue;
+    for (auto next = transits.begin(); next != transits.end();) {
+        // Queueing comes apart from rewriting, since a store to a frame makes the compiler read all else
+        // again.
+        std::array<Egress::Outgoing, max_burst> plain;
+        Egress::Outgoing* out = plain.data();
+        const Priority priority = next->priority;
+        std::uint64_t bytes = 0;
+        for (; next != transits.end() && next->priority == priority; ++next) {
+            const Packet packet = next->packet;
+            const wire::MacAddress* next_hop = nullptr;
+            const Port* port = find_plain_way(now, *next, ports, next_hop);
+            if (port == nullptr || packet.length() > port->max_length) [[unlikely]] {
+                break;
             }
+            rewrite(packet, next->frame, *next_hop, port->mac);
+            *out++ = {packet, packet.length(), port->outlet, static_cast<PortId>(port - ports)};
+            bytes += packet.length();
         }
-        resolve_and_send(now, ingress, transit);
+        if (out != plain.data()) {
+            egress_.enqueue(ingress, priority, {plain.data(), out}, bytes);
+        }
+        if (next != transits.end() && next->priority == priority) {
+            resolve_and_send(now, ingress, *next++);
+        }
     }
 }
 
@@ -199,6 +256,8 @@ void Router::update_neighbour(Time now, const ShardMessage& message) {
         if (port.peer == hop.address && port.peer_check_at != Time::never()) {
             port.peer_check_at = Time{};
         }
+    } else {
+        hosts_.place_of(hop.address) = {};
     }
     if (message.kind == ShardMessage::Kind::neighbour_unreachable) {
         next_hops_.erase(hop);

@@ -1,6 +1,7 @@
 // Routes IPv4 and IPv6: the lookup before the load balancer, and the rewrite after it.
 #pragma once
 
+#include "switch/forwarding/host_cache.hpp"
 #include "switch/forwarding/icmp_responder.hpp"
 #include "switch/forwarding/interfaces.hpp"
 #include "switch/forwarding/route_table.hpp"
@@ -16,7 +17,7 @@ public:
     /// Gives each packet its paths. Deals with those that end here instead, and returns the others.
     std::span<Transit> look_up(Time now, PortId ingress, std::span<Transit> transits);
 
-    /// Rewrites and queues packets whose egress has been chosen.
+    /// Rewrites and queues at most `max_burst` packets, whose egress has been chosen.
     void forward(Time now, PortId ingress, std::span<const Transit> transits);
 
     /// Takes a `neighbour_` message from any shard.
@@ -36,6 +37,10 @@ public:
 private:
     [[gnu::noinline]] void terminate(Time now, PortId ingress, const Transit& transit,
                                      RouteTable::Action action);
+    const Port* find_plain_way(Time now, const Transit& transit, const Port* ports,
+                               const wire::MacAddress*& next_hop);
+    /// False if the host is not known to be on a port, without a VLAN.
+    [[gnu::noinline]] bool look_for(Time now, const wire::Frame& frame, HostCache::Way& way);
     [[gnu::noinline]] void resolve_and_send(Time now, PortId ingress, const Transit& transit);
     void send(Time now, Packet packet, wire::Frame frame, Note note, const LinkAddress& next_hop);
 
@@ -46,6 +51,7 @@ private:
     wire::MacAddress mac_;
     RouteTable routes_;
     NextHopCache next_hops_;
+    HostCache hosts_;
     WaitingRoom waiting_;
     IcmpResponder icmp_;
 };

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/core/engine.hpp"
-#include "common/core/traffic_class.hpp"
+#include "common/net/traffic_class.hpp"
 
 namespace spindrift::switching {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/core/packet.hpp"
-#include "common/core/traffic_class.hpp"
+#include "common/net/traffic_class.hpp"
 
 namespace spindrift::switching {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/wire/route_notice.hpp"
-#include "switch/egress.hpp"
 #include "switch/forwarding/route_table.hpp"
+#include "switch/queueing/egress.hpp"
 
 namespace spindrift::switching {
 

@@ -259,6 +259,7 @@ void Cepheus::receive_feedback(const Cause& cause, PortId port, Group& group) {
         }
         for (auto answer = group.acknowledge(*from, bth.psn(), aeth.syndrome(), report_in(packet, frame));
              answer; answer = group.next_report()) {
+            // The MSN is that of the ACK which advanced the group.
             frames_.answer(cause, group, *source, *answer, aeth.msn());
         }
     } else if (group.is_most_congested(*from,

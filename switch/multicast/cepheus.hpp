@@ -1,5 +1,5 @@
 // Reliable multicast for ordinary RC queue pairs: takes a group's packets out of the pipeline, copies the
-// requests and merges the feedback. docs/multicast.md has the rules.
+// requests and merges the feedback. docs/explanations/cepheus.md has the rules.
 #pragma once
 
 #include "switch/multicast/registrar.hpp"

@@ -1,7 +1,7 @@
 // The frames that a switch sends for a group: copies, feedback, and control messages.
 #pragma once
 
-#include "common/core/group_message.hpp"
+#include "common/net/group_message.hpp"
 #include "switch/multicast/stations.hpp"
 
 namespace spindrift::switching::multicast {

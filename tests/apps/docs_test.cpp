@@ -5,18 +5,18 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "apps/daemon/options.hpp"
+#include "apps/cli/options.hpp"
 #include "apps/daemon/rnic_config.hpp"
-#include "apps/daemon/summary.hpp"
-#include "apps/fabric/scenario.hpp"
-#include "switch/config.hpp"
+#include "apps/results/summary.hpp"
+#include "apps/scenario/scenario.hpp"
+#include "switch/config/config.hpp"
 
 namespace spindrift::apps {
 namespace {
 
 std::string read_page(const std::string& page) {
     std::ostringstream text;
-    text << std::ifstream{SPINDRIFT_DOCS "/" + page}.rdbuf();
+    text << std::ifstream{SPINDRIFT_DOCS "/reference/" + page}.rdbuf();
     return text.str();
 }
 
@@ -27,17 +27,19 @@ void expect_generated(const std::string& page, const std::string& part, const st
     const std::size_t begin = whole.find(opening) + opening.size();
     const std::size_t length = whole.find("<!-- end -->", begin) - begin;
     if (std::getenv("SPINDRIFT_UPDATE_DOCS") != nullptr) {
-        std::ofstream{SPINDRIFT_DOCS "/" + page} << whole.replace(begin, length, text);
+        std::ofstream{SPINDRIFT_DOCS "/reference/" + page} << whole.replace(begin, length, text);
         return;
     }
     EXPECT_EQ(whole.substr(begin, length), text)
-        << "docs/" << page << " is stale: run `SPINDRIFT_UPDATE_DOCS=1 build/tests/apps_tests`";
+        << "docs/reference/" << page << " is stale: run `SPINDRIFT_UPDATE_DOCS=1 build/tests/apps_tests`";
 }
 
 template <typename Counters>
-std::string counter_table() {
+std::string counter_table(const Counts& of_schemes = {}) {
+    Counts counts = counts_of(Counters{});
+    merge_counts(counts, of_schemes);
     std::string text = "| Counter | Meaning |\n|---|---|\n";
-    for (const CounterField<Counters>& field : Counters::fields()) {
+    for (const Count& field : counts) {
         text += "| `" + std::string{field.name} + "` | " + std::string{field.help} + " |\n";
     }
     return text + '\n';
@@ -47,7 +49,7 @@ void expect_every_field_in(const std::string& page, const nlohmann::json& json) 
     for (const auto& field : json.items()) {
         if (json.is_object() && field.key() != "NAME") {
             EXPECT_TRUE(page.find('`' + field.key() + '`') != std::string::npos)
-                << "docs/results.md lacks " << field.key();
+                << "docs/reference/results.md lacks " << field.key();
         }
         if (field.value().is_structured()) {
             expect_every_field_in(page, field.value());
@@ -67,13 +69,14 @@ TEST(Docs, TheConfigReferenceIsCurrent) {
 }
 
 TEST(Docs, TheCounterTablesAreCurrent) {
-    expect_generated("results.md", "rnic counters", counter_table<rnic::Counters>());
+    expect_generated("results.md", "rnic counters", counter_table<rnic::Counters>(rnic::all_scheme_counts()));
     expect_generated("results.md", "rnic drops", counter_table<rnic::Drops>());
-    expect_generated("results.md", "switch counters", counter_table<switching::Counters>());
+    expect_generated("results.md", "switch counters",
+                     counter_table<switching::Counters>(switching::balancers().counts()));
     expect_generated("results.md", "switch drops", counter_table<switching::Drops>());
     expect_generated("results.md", "port counters", counter_table<switching::PortCounters>());
     expect_generated("results.md", "queue counters", counter_table<switching::QueueCounters>());
-    expect_generated("results.md", "device counters", counter_table<dpdk::PortCounters>());
+    expect_generated("results.md", "device counters", counter_table<DeviceCounters>());
 }
 
 TEST(Docs, EveryFieldOfTheSummaryIsDescribed) {

@@ -1,8 +1,10 @@
 suites += {'apps': {
-  'sources': files('daemon_test.cpp', 'docs_test.cpp'),
+  'sources': files(
+    'docs_test.cpp',
+    'daemon/daemon_test.cpp',
+  ),
   'dependencies': [
-    fabric,
-    dependency('nlohmann_json'),
+    apps,
     declare_dependency(compile_args: '-DSPINDRIFT_DOCS="@0@"'.format(meson.project_source_root() / 'docs')),
   ],
 }}
@@ -10,19 +12,22 @@ suites += {'apps': {
 suites += {'fabric': {
   'sources': files(
     'fabric/drawn_scenario.cpp',
-    'fabric/groups_test.cpp',
     'fabric/loaded_fabric_test.cpp',
     'fabric/multicast_property_test.cpp',
-    'fabric/network_test.cpp',
-    'fabric/plan_test.cpp',
-    'fabric/topology_test.cpp',
-    'fabric/traffic_files_test.cpp',
     'fabric/whole_fabric_test.cpp',
-    'fabric/workloads_test.cpp',
+    'host/palos_test.cpp',
+    'scenario/plan_test.cpp',
+    'topology/topology_test.cpp',
+    'traffic/broadcast_test.cpp',
+    'traffic/serving_test.cpp',
+    'traffic/workload_test.cpp',
+    'workload/groups_test.cpp',
+    'workload/traffic_files_test.cpp',
+    'workload/workloads_test.cpp',
   ),
   'dependencies': [
-    fabric,
-    dependency('nlohmann_json'),
+    apps,
+    rnic_support,
     declare_dependency(compile_args: '-DSPINDRIFT_CONFIGS="@0@"'.format(meson.project_source_root() / 'configs')),
   ],
 }}

@@ -19,9 +19,9 @@
 #include "common/core/heap_pool.hpp"
 #include "common/wire/icrc.hpp"
 #include "common/wire/path_tag.hpp"
-#include "switch/balance/gemma/settings.hpp"
-#include "switch/balance/themis/settings.hpp"
-#include "switch/shard.hpp"
+#include "switch/api/shard.hpp"
+#include "switch/balance/schemes/gemma/settings.hpp"
+#include "switch/balance/schemes/themis/settings.hpp"
 #include "tests/support/frames.hpp"
 
 namespace spindrift::test {
@@ -202,7 +202,7 @@ public:
         play(burst, [](PortId /*port*/, std::span<Packet> /*packets*/) {});
     }
 
-    Counters counters() const { return shard_->snapshot().counters; }
+    Snapshot snapshot() const { return shard_->snapshot(); }
 
 private:
     HeapPool pool_;
@@ -225,11 +225,13 @@ struct Offered {
 };
 
 void print(const Switch& timed, const Offered& offered, double seconds) {
-    const Counters counters = timed.counters();
+    const Snapshot snapshot = timed.snapshot();
+    Counts counters = counts_of(snapshot.counters);
+    merge_counts(counters, snapshot.scheme_counts);
     fmt::print(R"({{"qps": {}, "requests": {}, "naks": {}, "untimed": {}, )", offered.qps, offered.requests,
                offered.naks, offered.untimed);
-    for (const auto& field : Counters::fields()) {
-        fmt::print(R"("{}": {}, )", field.name, counters.*field.member);
+    for (const Count& count : counters) {
+        fmt::print(R"("{}": {}, )", count.name, count.value);
     }
     fmt::print("\"cpu_seconds\": {}}}\n", seconds);
 }
@@ -300,7 +302,7 @@ public:
 
     void finish() {
         time_twin();
-        if (twin_.counters().tx_bytes != nodes_[timed_].counters().tx_bytes) {
+        if (twin_.snapshot().counters.tx_bytes != nodes_[timed_].snapshot().counters.tx_bytes) {
             throw std::logic_error{"the timed switch did not do as its twin"};
         }
         print(twin_, {default_qps, requests_}, spent_);

@@ -1,7 +1,7 @@
 """What Gemma keeps of the switch engine's packet rate under ECMP, at each switch of a path."""
 from typing import Any, Callable
 
-from bench.benchmark import Benchmark, require
+from bench.benchmark import Benchmark, afresh, require
 from bench.engine import run_engine
 from harness.lab import Lab
 
@@ -32,11 +32,13 @@ def benchmark(name: str, place: str, title: str, check: Callable[[Any], None]) -
         check(counts)
         return mpps(counts)
 
-    return Benchmark(name=name, title=title, unit="Mpps", target_ratio=0.7, spindrift=measure,
-                     peers={"ecmp": lambda lab, seconds: mpps(run_engine(lab, seconds, place, "ecmp"))})
+    return Benchmark(name=name, title=title, unit="Mpps", target_ratio=0.7, spindrift=afresh(measure),
+                     peers={"ecmp": afresh(lambda lab, seconds: mpps(run_engine(lab, seconds, place, "ecmp")))})
 
 
-SOURCE = benchmark("gemma", "source", "a ToR's engine scores and moves 1024 QPs over 4 uplinks", check_source)
-SPINE = benchmark("gemma-spine", "spine", "a spine's engine reports its queue for every tenth packet", check_spine)
-DESTINATION = benchmark("gemma-destination", "destination", "a ToR's engine restores the order of the QPs that move",
-                        check_destination)
+BENCHMARKS = [
+    benchmark("gemma", "source", "a ToR's engine scores and moves 1024 QPs over 4 uplinks", check_source),
+    benchmark("gemma-spine", "spine", "a spine's engine reports its queue for every tenth packet", check_spine),
+    benchmark("gemma-destination", "destination", "a ToR's engine restores the order of the QPs that move",
+              check_destination),
+]

@@ -3,9 +3,13 @@ import json
 import math
 import socket
 
+from bench.figure import Figure
 from bench.memif_pair import RECEIVER_CPU, SENDER_CPU
 from harness.lab import Lab
 
+NAME = "iperf3"
+TITLE = "one TCP stream through the kernel's loopback, for scale"
+MOST_ROUNDS = 6  # each takes a whole second
 LOOPBACK = "127.0.0.1"
 
 
@@ -22,3 +26,9 @@ def loopback_gbps(lab: Lab, seconds: float) -> float:
     client = lab.run("iperf3", f"--client={LOOPBACK}", port, f"--affinity={SENDER_CPU}",
                      f"--time={math.ceil(seconds)}", "--json")
     return float(json.loads(client.stdout)["end"]["sum_received"]["bits_per_second"]) / 1e9
+
+
+def measure(rounds: int, seconds: float) -> list[Figure]:
+    with Lab() as lab:
+        rates = [loopback_gbps(lab, seconds) for _ in range(min(rounds, MOST_ROUNDS))]
+    return [Figure("goodput", "Gb/s", values=rates)]

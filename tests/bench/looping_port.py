@@ -1,10 +1,11 @@
 """A port that replays a capture of small RoCEv2 frames for ever, and discards what is sent."""
 import functools
+from typing import Any, Callable
 
-from bench import testpmd
-from bench.benchmark import require
+from bench import meter, testpmd
+from bench.benchmark import Running, require
 from harness import CPUS
-from harness.daemon import Daemon
+from harness.daemon import Daemon, Settings
 from harness.frames import roce_frame, write_capture
 from harness.lab import Lab
 from harness.topology import SUBNETS, TOR_MACS, Subnet
@@ -12,6 +13,7 @@ from harness.topology import SUBNETS, TOR_MACS, Subnet
 QPS = 1024
 FRAME_BYTES = 122
 NEAR, FAR, _ = SUBNETS[4]
+OWN_FRAMES = ("control_frames", "naks_generated")
 
 
 @functools.cache
@@ -27,18 +29,33 @@ def device(lab: Lab, number: int = 0, source: Subnet = NEAR, destination: Subnet
     return f"net_pcap{number},rx_pcap={capture},infinite_rx=1"
 
 
-def forwarded(switch: Daemon) -> int:
-    """The frames that a switch on such ports has sent by its end, which must be all that it received."""
-    counters = switch.finish()["switch"]
-    received, sent = counters["rx_packets"], counters["tx_packets"]
+def null_device(number: int) -> str:
+    return f"net_null{number},no-rx=1"
+
+
+def forwarded(switch: Daemon) -> Any:
+    """Stops a switch on such ports, which must have sent all that it received. Gives its counters."""
+    counters = switch.shut_down()["switch"]
+    received, sent = counters["rx_packets"], counters["tx_packets"] - sum(counters.get(own, 0) for own in OWN_FRAMES)
     require(not switch.drops, f"the switch dropped frames: {switch.drops}")
     require(sent > QPS and abs(received - sent) <= QPS, f"the switch received {received} frames and sent {sent}")
-    return int(sent)
+    return counters
 
 
-def testpmd_mpps(lab: Lab, seconds: float, burst: int) -> float:
-    forwarder = testpmd.start(lab, CPUS[-1], device(lab), burst, "--forward-mode=mac", "--no-flush-rx")
-    return testpmd.packets_per_second(forwarder, "Tx", seconds) / 1e6
+def forwarding(lab: Lab, settings: Settings, check: Callable[[Daemon], None] = lambda switch: None,
+               name: str = "tor") -> Running:
+    """In Mpps received, so that the switch's own control frames do not count."""
+    switch = lab.switch(name, settings).wait_until_polling()
+
+    def finish() -> None:
+        forwarded(switch)
+        check(switch)
+    return Running(lambda seconds: meter.switch_rate(lab, name, "rx_packets", seconds) / 1e6, finish)
 
 
-TESTPMD_MAC = testpmd.at_each_burst("mac", testpmd_mpps)
+def testpmd_mac(lab: Lab, burst: int, null_devices: int) -> Running:
+    return testpmd.forwarding(lab, CPUS[-1], [device(lab), *map(null_device, range(null_devices))], burst)
+
+
+TESTPMD_BACK_OUT = testpmd.at_each_burst("mac", functools.partial(testpmd_mac, null_devices=0))
+TESTPMD_TO_NULL = testpmd.at_each_burst("mac", functools.partial(testpmd_mac, null_devices=1))

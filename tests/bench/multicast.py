@@ -3,7 +3,7 @@ import json
 from typing import Any
 
 from bench.benchmark import require
-from bench.virtual_fabric import Figure
+from bench.figure import Figure
 from harness import BUILD
 from harness.lab import Lab
 
@@ -35,5 +35,5 @@ def measure(rounds: int, seconds: float) -> list[Figure]:
     require(table["groups"] == 1000 and table["heap_bytes"] > 0, f"the table was not weighed: {table}")
     return [*(Figure(f"a {kind} copy of {size}", "ns", None, False, values) for (kind, size), values in costs.items()),
             Figure("shared, dearer over cheaper", "", 1.25, False, spreads),
-            Figure("the table's heap", "MiB", 2, False, [table["heap_bytes"] / MIB]),
-            Figure("multicast_table_bytes", "MiB", 2, False, [table["counted_bytes"] / MIB])]
+            Figure("the table's heap", "MiB", 2, False, [table["heap_bytes"] / MIB], is_exact=True),
+            Figure("multicast_table_bytes", "MiB", 2, False, [table["counted_bytes"] / MIB], is_exact=True)]

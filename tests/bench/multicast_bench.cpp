@@ -10,8 +10,8 @@
 
 #include <fmt/format.h>
 
-#include "common/dpdk/eal.hpp"
-#include "common/dpdk/mempool.hpp"
+#include "common/driver/dpdk/eal.hpp"
+#include "common/driver/dpdk/mempool.hpp"
 #include "tests/switch/multicast_rack.hpp"
 
 namespace spindrift::test {

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import looping_port
-from bench.benchmark import Measure, require
+from bench.benchmark import Contender, Running, require
 from harness import CPUS
 from harness.lab import Lab
 from harness.namespace import Namespace
@@ -51,19 +51,24 @@ def read_port(lab: Lab) -> tuple[float, int, int]:
     return float(found[3]), int(found[1]), int(found[2])
 
 
-def routing_mpps(lab: Lab, seconds: float, caches: list[str]) -> float:
+def routing(lab: Lab, caches: list[str]) -> Running:
     start(lab, caches)
     time.sleep(0.5)  # Its caches fill.
-    before = read_port(lab)
-    time.sleep(seconds)
-    elapsed, received, sent = (end - begin for begin, end in zip(before, read_port(lab)))
-    require(sent > 0 and abs(received - sent) < 0.001 * sent, f"OVS received {received} frames and sent {sent}")
-    flows = lab.run("ovs-appctl", "-t", lab.folder / "switch.ctl", "dpctl/dump-flows").stdout
-    require("ttl=63" in flows and f"dst={TOR_MACS[1]}" in flows, f"OVS did not route the frames: {flows}")
-    return sent / elapsed / 1e6
+
+    def rate(seconds: float) -> float:
+        before = read_port(lab)
+        time.sleep(seconds)
+        elapsed, received, sent = (end - begin for begin, end in zip(before, read_port(lab)))
+        require(sent > 0 and abs(received - sent) < 0.001 * sent, f"OVS received {received} frames and sent {sent}")
+        return sent / elapsed / 1e6
+
+    def check() -> None:
+        flows = lab.run("ovs-appctl", "-t", lab.folder / "switch.ctl", "dpctl/dump-flows").stdout
+        require("ttl=63" in flows and f"dst={TOR_MACS[1]}" in flows, f"OVS did not route the frames: {flows}")
+    return Running(rate, check)
 
 
-ROUTING: dict[str, Measure] = {
-    "OVS-DPDK, exact-match cache": partial(routing_mpps, caches=["emc-insert-inv-prob=1"]),
-    "OVS-DPDK, megaflows only": partial(routing_mpps, caches=["emc-insert-inv-prob=0"]),
+ROUTING: dict[str, Contender] = {
+    "OVS-DPDK, exact-match cache": partial(routing, caches=["emc-insert-inv-prob=1"]),
+    "OVS-DPDK, megaflows only": partial(routing, caches=["emc-insert-inv-prob=0"]),
 }

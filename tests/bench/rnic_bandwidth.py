@@ -1,19 +1,14 @@
-"""The RNIC's goodput with large WRITEs. testpmd is credited with whole frames, the RNIC with payload only."""
-from bench import iperf, memif_pair, testpmd
+"""The RNIC's goodput with large messages. testpmd is credited with whole frames, the RNIC with payload only."""
 from bench.benchmark import Benchmark
-from harness.lab import Lab
-
-FRAME_BYTES = memif_pair.ROCE_OVERHEAD_BYTES + 4096
+from bench.memif_pair import GIGABIT, ROCE_OVERHEAD_BYTES, rnics, testpmds
 
 
-def spindrift(lab: Lab, seconds: float) -> float:
-    return float(memif_pair.rnic_writes(lab, seconds, size=1 << 20)["goodput_gbps"])
+def benchmark(name: str, op: str, mtu: int, target: float | None) -> Benchmark:
+    frame_bytes = ROCE_OVERHEAD_BYTES + mtu
+    return Benchmark(name, f"1 MiB {op.upper()}s over memif at MTU {mtu}, with ICRC", "Gb/s", target,
+                     rnics(GIGABIT, 1 << 20, {"rnic.path_mtu": mtu}, op=op),
+                     testpmds(frame_bytes, GIGABIT / frame_bytes), crosses_cpus=True)
 
 
-def peer(lab: Lab, seconds: float, burst: int) -> float:
-    return memif_pair.testpmd_packets_per_second(lab, seconds, burst, FRAME_BYTES) * FRAME_BYTES * 8 / 1e9
-
-
-BENCHMARK = Benchmark(name="rnic-bandwidth", title="1 MiB WRITEs over memif at MTU 4096, with ICRC",
-                      unit="Gb/s", target_ratio=0.38, spindrift=spindrift, peers=testpmd.at_each_burst("txonly", peer),
-                      beside={"iperf3 on loopback": iperf.loopback_gbps})
+BENCHMARKS = [benchmark("rnic-bandwidth", "write", 4096, 0.55), benchmark("rnic-send", "send", 4096, None),
+              benchmark("rnic-read", "read", 4096, None), benchmark("rnic-mtu-1024", "write", 1024, None)]

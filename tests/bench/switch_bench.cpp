@@ -6,7 +6,7 @@
 #include <benchmark/benchmark.h>
 
 #include "common/core/heap_pool.hpp"
-#include "switch/shard.hpp"
+#include "switch/api/shard.hpp"
 #include "tests/support/frames.hpp"
 
 namespace spindrift::test {

@@ -2,7 +2,7 @@
 from functools import partial
 from typing import Any, Callable
 
-from bench.benchmark import Benchmark, Measure, require
+from bench.benchmark import Benchmark, Contender, afresh, require
 from bench.engine import QPS, run_engine
 from harness.lab import Lab
 
@@ -37,18 +37,21 @@ def filtering(lab: Lab, seconds: float, qps: int = QPS) -> float:
     return mpps(counts)
 
 
-def ecmp(place: str) -> dict[str, Measure]:
-    return {"ecmp": lambda lab, seconds: mpps(drive(lab, seconds, place, "ecmp"))}
+def ecmp(place: str) -> dict[str, Contender]:
+    return {"ecmp": afresh(lambda lab, seconds: mpps(drive(lab, seconds, place, "ecmp")))}
 
 
 def with_many_qps(name: str, verb: str, measure: Callable[..., float]) -> Benchmark:
     return Benchmark(name=name, title=f"the switch engine {verb} {MANY_QPS:,} QPs", unit="Mpps", target_ratio=0.7,
-                     spindrift=partial(measure, qps=MANY_QPS), peers={f"{QPS:,} QPs": partial(measure, qps=QPS)})
+                     spindrift=afresh(partial(measure, qps=MANY_QPS)),
+                     peers={f"{QPS:,} QPs": afresh(partial(measure, qps=QPS))})
 
 
-SPRAYING = Benchmark(name="themis-spraying", title="the switch engine sprays 1024 QPs over 4 uplinks",
-                     unit="Mpps", target_ratio=0.8, spindrift=spraying, peers=ecmp("spraying"))
-FILTERING = Benchmark(name="themis-filtering", title="the switch engine tracks 1024 QPs, with a NAK per 16 packets",
-                      unit="Mpps", target_ratio=0.8, spindrift=filtering, peers=ecmp("filtering"))
-FILTERING_MANY = with_many_qps("themis-qps", "filters the NAKs of", filtering)
-SPRAYING_MANY = with_many_qps("themis-qps-spraying", "sprays", spraying)
+BENCHMARKS = [
+    Benchmark("themis-spraying", "the switch engine sprays 1024 QPs over 4 uplinks", "Mpps", 0.8, afresh(spraying),
+              ecmp("spraying")),
+    Benchmark("themis-filtering", "the switch engine tracks 1024 QPs, with a NAK per 16 packets", "Mpps", 0.8,
+              afresh(filtering), ecmp("filtering")),
+    with_many_qps("themis-qps", "filters the NAKs of", filtering),
+    with_many_qps("themis-qps-spraying", "sprays", spraying),
+]

@@ -1,34 +1,19 @@
 """The virtual clock's cost. It has no peer here, so these are absolute figures of this machine."""
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 from bench.benchmark import require
+from bench.figure import Figure
 from harness import ROOT
 from harness.lab import Lab
 from harness.scenario import Run, ns3_reference, run
 
 NAME = "virtual-fabric"
 TITLE = "the virtual clock on storage_50 (from SPINDRIFT_TEST_DATA) and on a fat-tree of 1,024 hosts"
+MOST_ROUNDS = 6  # each takes half a minute, and six give an interval
 HOSTS_PER_LEAF = 16
 ARRIVALS_SECONDS = 0.002
-
-
-@dataclass(frozen=True)
-class Figure:
-    label: str
-    unit: str
-    target: float | None  # without one, it is shown for scale only
-    is_floor: bool
-    values: list[float]
-
-    @property
-    def meets_target(self) -> bool:
-        if self.target is None:
-            return True
-        return median(self.values) >= self.target if self.is_floor else median(self.values) <= self.target
 
 
 def data_packet_hops(result: Run) -> int:
@@ -48,9 +33,9 @@ def repeat_flows(source: Path, times: int) -> str:
 
 
 def storage_50(test_data: Path, rounds: int) -> list[Figure]:
-    speed = Figure("storage_50", "million data packet-hops a CPU second", 3, True, [])
-    memory = Figure("storage_50, peak memory", "MiB", 311, False, [])
-    growth = Figure("ten times its flows", "times the CPU", 12, False, [])
+    speed = Figure("storage_50", "million data packet-hops a CPU second", 3, True)
+    memory = Figure("storage_50, peak memory", "MiB", 311, False)
+    growth = Figure("ten times its flows", "times the CPU", 12, False)
     scenario = ns3_reference(test_data, "storage_50")
     for _ in range(rounds):
         with Lab() as lab:
@@ -64,8 +49,8 @@ def storage_50(test_data: Path, rounds: int) -> list[Figure]:
 
 
 def fat_tree(rounds: int) -> list[Figure]:
-    start = Figure("fat-tree, start", "s", 3, False, [])
-    memory = Figure("fat-tree, peak memory", "MiB", 2048, False, [])
+    start = Figure("fat-tree, start", "s", 3, False)
+    memory = Figure("fat-tree, peak memory", "MiB", 2048, False)
     for _ in range(rounds):
         with Lab() as lab:
             timing = run(lab, ROOT / "configs/scenarios/fat-tree.toml").timing
@@ -74,7 +59,8 @@ def fat_tree(rounds: int) -> list[Figure]:
     return [start, memory]
 
 
-def measure(rounds: int) -> list[Figure]:
+def measure(rounds: int, seconds: float) -> list[Figure]:
+    rounds = min(rounds, MOST_ROUNDS)
     test_data = os.environ.get("SPINDRIFT_TEST_DATA")
     if not test_data:
         print(f"{NAME}: SPINDRIFT_TEST_DATA is not set, so storage_50 is skipped", file=sys.stderr)

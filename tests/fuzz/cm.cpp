@@ -1,7 +1,12 @@
 // Two hosts whose workloads, and one more client each, connect while their CM messages are tampered with.
+// Also checks that frames are sound and that every packet is returned.
+#include "apps/host/host.hpp"
+#include "apps/workload/kinds/broadcast/protocol.hpp"
+#include "apps/workload/kinds/broadcast/settings.hpp"
+#include "apps/workload/kinds/collective/ring.hpp"
+#include "apps/workload/kinds/flows/lists.hpp"
+#include "apps/workload/kinds/stream/kind.hpp"
 #include "common/core/heap_pool.hpp"
-#include "rnic_emu/host.hpp"
-#include "rnic_emu/workload/broadcast/protocol.hpp"
 #include "tests/fuzz/rnic_rig.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -9,6 +14,7 @@ namespace spindrift::fuzz {
 namespace {
 
 using namespace rnic;
+using namespace apps::workload;
 using wire::CmKind;
 using wire::CmMessage;
 
@@ -90,8 +96,7 @@ private:
     Qpn latest_qpn_ = 0;
 };
 
-workload::Settings::Kind draw_workload(Input& input, std::uint32_t own) {
-    using namespace workload;
+Part draw_workload(Input& input, std::uint32_t own) {
     const wire::IpAddress peer = test::address_of(own == 0 ? 1 : 0);
     switch (input.below(5)) {
         case 0:
@@ -116,7 +121,7 @@ std::unique_ptr<Host> draw_host(Input& input, int index, PacketPool& pool) {
     HostSettings settings{.rnic = draw_rnic_settings(input),
                           .port = test::port_of(index, {.rate = gbps(10)})};
     if (input.flag()) {
-        settings.workloads.push_back({.name = "w", .kind = draw_workload(input, index)});
+        settings.workloads.push_back({.name = "w", .part = draw_workload(input, index)});
     }
     return make_host(settings, pool, {.seed = 1U + index, .min_cm_interval = {}});
 }
@@ -154,7 +159,7 @@ public:
         }
         run_briefly(link_, seconds(10), 200);
         for (const auto& host : hosts_) {
-            for (const workload::Result& result : host->snapshot().workloads) {
+            for (const Result& result : host->snapshot().workloads) {
                 require(result.completed <= result.messages, "no more messages complete than there are");
             }
         }
@@ -187,10 +192,10 @@ private:
             message = wire::decode_cm(mad).value_or(message);
         }
         // A host rightly maps up to 2 GiB for messages that it need not verify, which only takes time.
-        if (message.service_id == workload::service_id) {
-            wire::view_as<workload::Offer>(message.private_data.data()).verify = 1;
-        } else if (message.service_id == workload::broadcast::service_id) {
-            wire::view_as<workload::broadcast::Invitation>(message.private_data.data()).verify = 1;
+        if (message.service_id == service_id) {
+            wire::view_as<Offer>(message.private_data.data()).verify = 1;
+        } else if (message.service_id == broadcast::service_id) {
+            wire::view_as<broadcast::Invitation>(message.private_data.data()).verify = 1;
         }
     }
 

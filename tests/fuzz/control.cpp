@@ -1,5 +1,7 @@
 // The control socket of a live fabric, which runs in this process. Each line of the input is one client: a
 // byte for its manner, and then its words with tabs between them.
+// Also checks that each response has a status, that a refused command changes nothing, and that `reload`
+// undoes all. It skips changes to the topology, and paths that could leave its temporary folder.
 #include <array>
 
 #include "apps/control/control_plane.hpp"

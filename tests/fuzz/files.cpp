@@ -1,12 +1,15 @@
 // Every reader of a file. The input's first byte chooses one, and the rest is the file.
+// Also checks that only the readers' own errors are thrown, and that an effective config reads back the same.
+// It plans only small fabrics, and skips paths that could leave its temporary folder.
 #include <cmath>
 #include <fstream>
 
 #include "apps/daemon/rnic_daemon.hpp"
 #include "apps/daemon/switch_daemon.hpp"
-#include "apps/daemon/traffic_files.hpp"
-#include "apps/fabric/plan.hpp"
-#include "apps/fabric/topology_file.hpp"
+#include "apps/scenario/plan.hpp"
+#include "apps/topology/topology_file.hpp"
+#include "apps/workload/kinds/flows/flow_file.hpp"
+#include "apps/workload/kinds/poisson/cdf_file.hpp"
 #include "common/capture/reader.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/frames.hpp"
@@ -17,6 +20,9 @@ namespace {
 using namespace apps;
 using config::Document;
 using config::TextLines;
+using workload::FlowFile;
+using workload::read_cdf;
+using workload::read_flows;
 namespace fs = std::filesystem;
 
 enum class Reader : std::uint8_t {
@@ -126,7 +132,7 @@ void check_cdf(std::string_view text) {
     Random random{1};
     for (int count = 0; count < 16; ++count) {
         const std::uint64_t size = sizes.draw(random);
-        require(size >= 1 && size <= rnic::workload::max_flow_length, "a flow is within its limits");
+        require(size >= 1 && size <= workload::max_flow_length, "a flow is within its limits");
     }
 }
 

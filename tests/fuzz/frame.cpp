@@ -1,6 +1,8 @@
 // The frame parser, and every decoder behind it. The input is one frame.
-#include "common/core/control_frames.hpp"
-#include "common/core/group_message.hpp"
+// Also checks that views lie inside the frame, that messages survive being encoded again, and that a patched
+// ICRC keeps its verdict.
+#include "common/net/control_frames.hpp"
+#include "common/net/group_message.hpp"
 #include "common/wire/icrc.hpp"
 #include "common/wire/icrc_patch.hpp"
 #include "common/wire/pfc.hpp"

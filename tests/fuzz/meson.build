@@ -10,13 +10,13 @@ configs = declare_dependency(compile_args: '-DSPINDRIFT_CONFIGS="@0@"'.format(me
 fuzz_targets = []
 foreach name, uses : {
   'frame': [],
-  'switch': [switching, switch_config],
+  'switch': [switching],
   'rnic': [],
-  'cm': [],
-  'registration': [switching, switch_config],
-  'verbs_rings': [verbs_server],
-  'control': [fabric],
-  'files': [fabric, configs],
+  'cm': [apps],
+  'registration': [apps],
+  'verbs_rings': [apps],
+  'control': [apps],
+  'files': [apps, configs],
 }
   # Without libFuzzer a target has no `main`. It is then a library that nothing builds, for clang-tidy's sake.
   fuzz_targets += build_target(name, name + '.cpp',

@@ -1,8 +1,11 @@
 // Four hosts broadcast through a switch, while the messages that keep their groups are lost, changed and
 // forged.
-#include "common/core/control_frames.hpp"
-#include "common/core/group_message.hpp"
-#include "rnic_emu/host.hpp"
+// Also checks that the table keeps its limit, that the switch comes to rest, and that every packet is
+// returned.
+#include "apps/host/host.hpp"
+#include "apps/workload/kinds/broadcast/settings.hpp"
+#include "common/net/control_frames.hpp"
+#include "common/net/group_message.hpp"
 #include "tests/fuzz/rnic_rig.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/switch/rig.hpp"
@@ -10,6 +13,7 @@
 namespace spindrift::fuzz {
 namespace {
 
+namespace workload = apps::workload;
 using test::address_of;
 using test::ip;
 
@@ -49,8 +53,8 @@ switching::Settings draw_switch(Input& input) {
     return settings;
 }
 
-rnic::workload::BroadcastSettings draw_broadcast(Input& input, int root) {
-    using namespace rnic::workload;
+workload::BroadcastSettings draw_broadcast(Input& input, int root) {
+    using namespace workload;
     BroadcastSettings broadcast{
         .algorithm = input.rarely() ? input.below<Algorithm>(4) : Algorithm::multicast,
         .op = input.below<Op>(2),
@@ -68,15 +72,16 @@ rnic::workload::BroadcastSettings draw_broadcast(Input& input, int root) {
 class Run {
 public:
     Run(Input& input, HeapPool& pool) : input_(input), pool_(pool), rig_(draw_switch(input)) {
-        rnic::HostSettings settings{.rnic = draw_rnic_settings(input)};
+        workload::HostSettings settings{.rnic = draw_rnic_settings(input)};
         for (int index = 0; index < host_count; ++index) {
             settings.port = test::port_of(index, {.knows_peer = false});
             settings.port.gateways = {ip("198.18.0.1")};
             settings.workloads.clear();
             if (index == 0 || input.rarely()) {
-                settings.workloads.push_back({.name = "w", .kind = draw_broadcast(input, index)});
+                settings.workloads.push_back({.name = "w", .part = draw_broadcast(input, index)});
             }
-            hosts_.push_back(rnic::make_host(settings, pool, {.seed = 1U + index, .min_cm_interval = {}}));
+            hosts_.push_back(
+                workload::make_host(settings, pool, {.seed = 1U + index, .min_cm_interval = {}}));
         }
     }
 
@@ -211,7 +216,7 @@ private:
     Input& input_;
     HeapPool& pool_;
     test::Rig rig_;
-    std::vector<std::unique_ptr<rnic::Host>> hosts_;
+    std::vector<std::unique_ptr<workload::Host>> hosts_;
     test::Output to_hosts_;
     std::vector<GroupMessage> said_;
     std::uint32_t latest_psn_ = 0;

@@ -1,4 +1,6 @@
 // Two connected RNICs that post work, on a link that loses, changes, repeats and invents their packets.
+// Also checks that each RC request completes once and in order, the guard bytes around the region, and that
+// every packet is returned.
 #include "tests/fuzz/rnic_rig.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/rnic_emu/support/pair.hpp"

@@ -1,20 +1,25 @@
 #include "tests/fuzz/rnic_rig.hpp"
 
+#include "rnic_emu/recovery/schemes/fasr/fasr.hpp"
+#include "rnic_emu/recovery/schemes/irn.hpp"
+#include "rnic_emu/recovery/schemes/nic_sr.hpp"
+
 namespace spindrift::fuzz {
 
 rnic::Settings draw_rnic_settings(Input& input) {
     using namespace rnic::recovery;
-    rnic::Settings settings{.ack_every = input.pick({4U, 1U}),
-                            .window = input.pick({0U, 4U, 32U}),
-                            .congestion_control = std::string{input.one_of(rnic::congestion::Schemes::names)},
-                            .receive_buffer = kibibytes(16),
-                            .path_mtu = 256,
-                            .ack_timeout = microseconds(100),
-                            .connect_timeout = milliseconds(20),
-                            .recovery = std::string{input.one_of(Schemes::names)},
-                            .round_trip = microseconds(2),
-                            .reorder_packets = input.pick({64U, 4U, 0U}),
-                            .scheduler = std::string{input.one_of(rnic::scheduler::Schemes::names)}};
+    rnic::Settings settings{
+        .ack_every = input.pick({4U, 1U}),
+        .window = input.pick({0U, 4U, 32U}),
+        .congestion_control = std::string{input.one_of(rnic::congestion::kinds().names())},
+        .receive_buffer = kibibytes(16),
+        .path_mtu = 256,
+        .ack_timeout = microseconds(100),
+        .connect_timeout = milliseconds(20),
+        .recovery = std::string{input.one_of(kinds().names())},
+        .round_trip = microseconds(2),
+        .reorder_packets = input.pick({64U, 4U, 0U}),
+        .scheduler = std::string{input.one_of(rnic::scheduler::kinds().names())}};
     if (input.rarely()) {
         settings.host_rate = gbps(1);
     }
@@ -25,10 +30,9 @@ rnic::Settings draw_rnic_settings(Input& input) {
     if (input.rarely()) {
         settings.ack_dscp = wire::cnp_dscp;
     }
-    std::get<NicSr::Settings>(settings.recovery_schemes).bitmap = input.pick({256U, 64U});
-    std::get<Irn::Settings>(settings.recovery_schemes).bitmaps =
-        input.rarely() ? Irn::Place::host : Irn::Place::chip;
-    auto& fasr = std::get<Fasr::Settings>(settings.recovery_schemes);
+    settings.schemes.of<NicSr::Settings>().bitmap = input.pick({256U, 64U});
+    settings.schemes.of<Irn::Settings>().bitmaps = input.rarely() ? Irn::Place::host : Irn::Place::chip;
+    auto& fasr = settings.schemes.of<Fasr::Settings>();
     fasr.records = input.pick({16U, 1U, 2U});
     fasr.blocks = input.pick({16U, 1U, 2U});
     fasr.lease = microseconds(500);

@@ -1,7 +1,12 @@
 // A ToR or a spine, with any load balancers, on one shard or several. The input is its settings, then steps.
+// Also checks that no malformed frame or spoilt ICRC leaves, no host sees a tag, no port sleeps, and that the
+// switch comes to rest and returns every packet.
 #include "common/wire/selective_ack.hpp"
-#include "switch/balance/control.hpp"
-#include "switch/balance/schemes.hpp"
+#include "switch/balance/schemes/conga.hpp"
+#include "switch/balance/schemes/conweave.hpp"
+#include "switch/balance/schemes/gemma/gemma.hpp"
+#include "switch/balance/schemes/themis/settings.hpp"
+#include "switch/queueing/control.hpp"
 #include "tests/fuzz/forge.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/switch/multicast_rack.hpp"
@@ -20,9 +25,9 @@ constexpr PortId uplinks = 4;
 constexpr PortId port_count = first_uplink + uplinks;
 
 void draw_balancers(Input& input, Settings& settings) {
-    settings.load_balancer = input.one_of(Balancer::names);
+    settings.load_balancer = input.one_of(balancers().names());
     if (input.flag()) {
-        settings.class_balancers = {{10, std::string{input.one_of(Balancer::names)}}};
+        settings.class_balancers = {{10, std::string{input.one_of(balancers().names())}}};
     }
     settings.fabric = {.round_trip = microseconds(4), .max_flows = input.pick({64U, 2U})};
     settings.schemes.of<themis::Settings>() = {
@@ -206,8 +211,7 @@ private:
         if ((has_hosts_ && port < first_uplink) || !input_.flag()) {
             return frame;
         }
-        PathTag tag{.kind =
-                        input_.pick({PathTag::Kind::gemma, PathTag::Kind::conweave, PathTag::Kind::conga})};
+        PathTag tag{.kind = input_.pick({Gemma::tag_kind, ConWeave::tag_kind, Conga::tag_kind})};
         // Roles, phases, epochs and paths are all small numbers.
         std::uint32_t fields = input_.any<std::uint16_t>();
         for (std::byte& field : tag.body) {

@@ -1,9 +1,11 @@
 // The verbs service, and two programs in this process that misuse their commands and their shared rings.
+// Also checks that each command is answered or hung up on, the guard bytes, and that QPs and descriptors go
+// with their program.
 #include <filesystem>
 
+#include "apps/host/host.hpp"
 #include "common/core/heap_pool.hpp"
 #include "common/os/shared_memory.hpp"
-#include "rnic_emu/host.hpp"
 #include "rnic_emu/verbs/call.hpp"
 #include "rnic_emu/verbs/service/server.hpp"
 #include "tests/fuzz/rnic_rig.hpp"
@@ -14,6 +16,8 @@ namespace {
 
 using namespace rnic;
 using namespace rnic::verbs;
+using apps::workload::Host;
+using apps::workload::make_host;
 
 /// An RNIC whose QPs talk to each other.
 class Rnic {
@@ -22,7 +26,8 @@ public:
         : pool_(pool),
           host_(make_host({.rnic = draw_rnic_settings(input), .port = test::port_of(0)}, pool,
                           {.min_cm_interval = {}})),
-          server_(make_server(*host_, {std::make_unique<os::Listener>(path(), socket_type)})) {}
+          server_(
+              make_server(*host_, host_->device(), {std::make_unique<os::Listener>(path(), socket_type)})) {}
 
     static std::string path() { return scratch_path("verbs"); }
     Device& device() { return host_->device(); }

@@ -32,6 +32,11 @@ class Daemon(Process):
         """The reasons for which this switch dropped anything, with their counts."""
         return {reason: count for reason, count in self.summary["switch"]["drops"].items() if count}
 
+    @property
+    def drops_to_live_peers(self) -> dict[str, int]:
+        """The same without frames for a peer that had left, as a late ACK, CNP or pause is."""
+        return {reason: count for reason, count in self.drops.items() if reason != "link_down"}
+
     def wait_until_polling(self) -> "Daemon":
         self.wait_for_output(POLLING)
         return self

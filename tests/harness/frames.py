@@ -27,9 +27,9 @@ def write_capture(path: Path, frames: Iterable[Any]) -> Path:
 
 
 def roce_frame(source_mac: str, destination_mac: str, source: str, destination: str, *,
-               qpn: int = 17, psn: int = 0, payload: bytes = bytes(64)) -> bytes:
+               qpn: int = 17, psn: int = 0, payload: bytes = bytes(64), opcode: int = RC_SEND_ONLY) -> bytes:
     """An IPv4 frame with a valid ICRC. Each QP has its own UDP source port, as on a NIC."""
     return bytes(Ether(src=source_mac, dst=destination_mac)
                  / IP(src=source, dst=destination, flags="DF", tos=26 << 2 | 2)
                  / UDP(sport=0xC000 + qpn % 0x4000, dport=ROCE_PORT, chksum=0)
-                 / BTH(opcode=RC_SEND_ONLY, dqpn=qpn, psn=psn, ackreq=1) / payload)
+                 / BTH(opcode=opcode, dqpn=qpn, psn=psn, ackreq=opcode == RC_SEND_ONLY) / payload)

@@ -2,12 +2,13 @@
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from harness import RNIC, SWITCH
+from harness import BUILD, RNIC, SWITCH
 from harness.daemon import Daemon, Settings, as_toml
 from harness.process import Process, Word
 
@@ -21,7 +22,9 @@ class Link:
 
 
 class Lab:
-    def __init__(self) -> None:
+    def __init__(self, build: Path = BUILD) -> None:
+        """With another build folder, it runs that one's programs."""
+        self._build = build
         # Short, because the path of a Unix socket holds only 107 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="spindrift-"))
         self.environment = {**os.environ, "SPINDRIFT_RUN_DIR": str(self.folder / "run"), "LC_ALL": "C.UTF-8",
@@ -37,6 +40,18 @@ class Lab:
             process.kill()
         shutil.rmtree(self.folder)
 
+    def freeze(self) -> None:
+        for process in reversed(self._processes):
+            process.send(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        for process in self._processes:
+            process.send(signal.SIGCONT)
+
+    def _from_build(self, command: Sequence[Word]) -> list[Word]:
+        return [self._build / word.relative_to(BUILD) if isinstance(word, Path) and word.is_relative_to(BUILD) else word
+                for word in command]
+
     def transcript(self) -> str:
         return "\n".join(process.transcript() for process in self._processes)
 
@@ -45,7 +60,8 @@ class Lab:
         return self.folder / name
 
     def start(self, *command: Word) -> Process:
-        process = Process(f"{Path(command[0]).name}-{next(self._serial)}", command, self.folder, self.environment)
+        process = Process(f"{Path(command[0]).name}-{next(self._serial)}", self._from_build(command), self.folder,
+                          self.environment)
         self._processes.append(process)
         return process
 
@@ -56,7 +72,8 @@ class Lab:
 
     def daemon(self, command: Sequence[Word], name: str, settings: Settings, *flags: Word) -> Daemon:
         config = self.write(f"{name}.toml", as_toml(settings))
-        daemon = Daemon(name, [*command, "--config", config, *flags], self.folder, self.environment)
+        daemon = Daemon(name, [*self._from_build(command), "--config", config, *flags], self.folder,
+                        self.environment)
         self._processes.append(daemon)
         return daemon
 

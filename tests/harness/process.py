@@ -69,8 +69,11 @@ class Process:
         return self.wait_until(lambda: re.search(pattern, self.stdout + self.stderr, re.MULTILINE),
                                f"the output /{pattern}/")
 
+    def send(self, what: signal.Signals) -> None:
+        self._child.send_signal(what)
+
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
-        self._child.send_signal(how)
+        self.send(how)
         return self.wait()
 
     def kill(self) -> None:

@@ -53,11 +53,13 @@ def workload(kind: str, name: str = "w", **keys: Any) -> Settings:
     return table(f"workload.{name}", kind=kind, **keys)
 
 
+# The settings under which conweave-ns3 ran. It puts ACKs in its highest priority.
+AS_IN_NS3: Settings = {"payload": "elided", "rnic.dcqcn.preset": "conweave", "switch.buffer": "9MiB",
+                       "switch.pfc.alpha": 0.0625, "rnic.ack_dscp": 48,
+                       **table("switch.ecn", kmin="100KB", kmax="400KB", pmax=0.2)}
+
+
 def ns3_reference(test_data: Path, flows: str) -> Settings:
-    """The settings under which conweave-ns3 ran this flow file. It puts ACKs in its highest priority."""
     folder = test_data / "ns3-reference"
-    return {"payload": "elided", "rnic.dcqcn.preset": "conweave", "switch.buffer": "9MiB", "switch.pfc.alpha": 0.0625,
-            "rnic.ack_dscp": 48,
-            **table("switch.ecn", kmin="100KB", kmax="400KB", pmax=0.2),
-            **table("topology", kind="file", file=str(folder / "leaf_spine_128_100G_OS2.txt")),
+    return {**AS_IN_NS3, **table("topology", kind="file", file=str(folder / "leaf_spine_128_100G_OS2.txt")),
             **workload("flows", file=str(folder / f"{flows}.flows.txt"))}

@@ -55,7 +55,7 @@ def is_refusal(output: str) -> bool:
 
 class LiveFabric:
     def __init__(self, lab: Lab, scenario: Settings) -> None:
-        self._run = Run(lab, scenario, "--clock", "live", "--duration", "600s")
+        self._run = Run(lab, scenario, "--clock", "live", "--duration", "3000s")
         self._run.process.wait_until((lab.folder / "run/fabric/host1.verbs").exists, "its sockets")
 
     def stop(self) -> Any:

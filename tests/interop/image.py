@@ -18,7 +18,6 @@ MODULES = ("virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm")
 PROGRAMS = ("rdma", "rping", "ibv_rc_pingpong", "ibv_ud_pingpong",
             "ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw")
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
-XZ_MAGIC = b"\xfd7zXZ\x00"
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,13 @@ def kernel_package() -> str:
     return found[1]
 
 
+def module_name(file: Path) -> str:
+    return file.name.partition(".")[0].replace("-", "_")
+
+
 def modules_in_load_order(tree: Path) -> list[Path]:
-    files = {file.stem.replace("-", "_"): file for file in tree.rglob("*.ko")}
+    files = {module_name(file): file for file in tree.rglob("*.ko*")}
+    built_in = {module_name(Path(line)) for line in next(tree.rglob("modules.builtin")).read_text().split()}
     ordered: list[Path] = []
 
     def add(name: str) -> None:
@@ -54,7 +58,8 @@ def modules_in_load_order(tree: Path) -> list[Path]:
             ordered.append(file)
 
     for name in MODULES:
-        add(name)
+        if name not in built_in:
+            add(name)
     return ordered
 
 
@@ -67,10 +72,9 @@ def fetch_kernel(package: str, into: Path) -> None:
         kept = scratch / "kept"
         (kept / "modules").mkdir(parents=True)
         for number, module in enumerate(modules_in_load_order(scratch / "tree")):
-            shutil.copy(module, kept / "modules" / f"{number:02}-{module.name}")
-        # QEMU boots the bare ELF too, which spares an emulated CPU the unpacking.
-        packed = next(scratch.glob("tree/boot/vmlinuz-*")).read_bytes()
-        (kept / "vmlinux").write_bytes(lzma.LZMADecompressor().decompress(packed[packed.index(XZ_MAGIC):]))
+            code = lzma.decompress(module.read_bytes()) if module.suffix == ".xz" else module.read_bytes()
+            (kept / "modules" / f"{number:02}-{module_name(module)}.ko").write_bytes(code)
+        shutil.copy(next(scratch.glob("tree/boot/vmlinuz-*")), kept / "vmlinuz")
         if not into.exists():  # another run may have been quicker
             kept.rename(into)
 
@@ -110,4 +114,4 @@ def build_image(folder: Path) -> Image:
     listing = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
     output("cpio", "--create", "--format=newc", "--owner=0:0", f"--file={folder / 'initramfs'}",
            folder=root, stdin=listing)
-    return Image(kernel / "vmlinux", folder / "initramfs")
+    return Image(kernel / "vmlinuz", folder / "initramfs")

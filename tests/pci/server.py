@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Sequence
 
-from harness import RNIC, ROOT, SWITCH
+from harness import RNIC, ROOT, SPINDRIFT, SWITCH
 from harness.lab import Lab
 from harness.namespace import Namespace
 from harness.process import Word
@@ -56,11 +56,15 @@ def build_image(folder: Path) -> Image:
 
 
 class Server:
-    """It works in the lab's folder, and has the host's /usr, read-only. NIC n's cable is the tap `cable{n}`."""
+    """It works in the lab's folder, and has the host's /usr, read-only.
 
-    def __init__(self, lab: Lab, image: Image, wires: Namespace, nics: Sequence[str], has_iommu: bool) -> None:
+    NIC n's cable is the tap `cable{n}`, unless the NICs are looped to each other.
+    """
+
+    def __init__(self, lab: Lab, image: Image, wires: Namespace, nics: Sequence[str], has_iommu: bool,
+                 is_looped: bool = False) -> None:
         (lab.folder / "bin").mkdir()
-        for program in (SWITCH, RNIC):
+        for program in (SWITCH, RNIC, SPINDRIFT):
             shutil.copy(program, lab.folder / "bin")
         shutil.copytree(ROOT / "configs", lab.folder / "configs")
         lab.folder.chmod(0o755)
@@ -74,7 +78,8 @@ class Server:
             wires.run(f"ip tuntap add cable{n} mode tap; echo 1 >/proc/sys/net/ipv6/conf/cable{n}/disable_ipv6;"
                       f"ip link set cable{n} mtu 9000 txqueuelen 10000 up")
             devices += ["-device", f"pcie-root-port,id=slot{n},bus=node1,chassis={n + 1}",
-                        "-netdev", f"tap,id=cable{n},ifname=cable{n},script=no,downscript=no,vnet_hdr=off",
+                        "-netdev", f"hubport,id=cable{n},hubid=0" if is_looped else
+                        f"tap,id=cable{n},ifname=cable{n},script=no,downscript=no,vnet_hdr=off",
                         "-device", f"{nic},bus=slot{n},netdev=cable{n},mac=02:00:00:00:3b:0{n},romfile="]
         for tag, options in (("usr", "path=/usr,readonly=on"), ("lab", f"path={lab.folder}")):
             devices += ["-fsdev", f"local,id={tag},{options},security_model=none,multidevs=remap",

@@ -60,7 +60,23 @@ def test_switch_forwards_between_two_nics(lab, image, nic, driver):
 
     ports = summary_of(lab, "tor0")["nodes"]["tor0"]["ports"]
     assert ports["host1"]["tx_bytes"] > 2 * COUNT * SIZE and ports["host0"]["tx_bytes"] > COUNT * SIZE
+    for port in ports.values():
+        assert (port["nic"]["pauses"], port["nic"]["speed_gbps"]) == ("software", 1 if nic == "e1000e" else None)
+        assert port["nic"]["xstats"]["rx_good_packets"] > 0
     assert hugepages_in_use(server) == 0
+
+
+@pytest.mark.parametrize("nic", ["e1000e", VIRTIO], ids=["e1000e", "virtio"])
+def test_probe_on_two_nics_with_one_cable(lab, image, nic):
+    """An emulated CPU need not fill the link, so the rate may fail."""
+    server = Server(lab, image, Namespace(lab), [nic, nic], has_iommu=True, is_looped=True)
+    server.run(f"dpdk-hugepages.py --pagesize 2M --node 1 --reserve 512M && modprobe vfio-pci && {BIND % 'vfio-pci'}")
+
+    report = server.run(f"spindrift probe {' '.join(ADDRESSES)} --mtu 4200; [ $? -le 1 ]")
+
+    for row in (r"link( +up( at 1 Gb/s)?){2}", "MTU( +4200){2}", "RoCEv2( +passes){2}", "pause frames( +pass){2}",
+                r"overload( +lossless, \d+ KiB after a pause){2}"):
+        assert re.search(row, report)
 
 
 def test_check_leads_an_ordinary_user_to_a_working_rnic(lab, image):

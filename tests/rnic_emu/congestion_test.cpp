@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "common/wire/icrc.hpp"
+#include "rnic_emu/congestion/plugin.hpp"
+#include "rnic_emu/congestion/schemes/dcqcn.hpp"
 #include "tests/rnic_emu/support/pair.hpp"
 #include "tests/rnic_emu/support/script.hpp"
 
@@ -18,11 +20,11 @@ Time at(std::int64_t us) {
 }
 
 double gbps_at(const Dcqcn& dcqcn, Dcqcn::State& state, std::int64_t us) {
-    return dcqcn.limit(state, at(us)).value().bits_per_second / 1e9;
+    return dcqcn.rate(state, at(us)).value().bits_per_second / 1e9;
 }
 
 TEST(Dcqcn, CutsThenRecoversFastThenAddsThenAddsMore) {
-    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::conweave, .g = 0}, gbps(100)};
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::conweave, .g = 0}, {gbps(100)}};
     Dcqcn::State state;
     dcqcn.on_cnp(state, at(0));
     dcqcn.on_cnp(state, at(1));
@@ -35,11 +37,11 @@ TEST(Dcqcn, CutsThenRecoversFastThenAddsThenAddsMore) {
     EXPECT_EQ(gbps_at(dcqcn, state, 700), 46.875);
     EXPECT_DOUBLE_EQ(gbps_at(dcqcn, state, 1000), (46.875 + 62.54) / 2);
     EXPECT_DOUBLE_EQ(gbps_at(dcqcn, state, 1300), ((46.875 + 62.54) / 2 + 62.64) / 2);
-    EXPECT_EQ(dcqcn.limit(state, at(1'000'000)), std::nullopt);
+    EXPECT_EQ(dcqcn.rate(state, at(1'000'000)), std::nullopt);
 }
 
 TEST(Dcqcn, AlphaDecaysWhileNoCnpComes) {
-    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, gbps(100)};
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, {gbps(100)}};
     Dcqcn::State state;
     dcqcn.on_cnp(state, at(0));
     dcqcn.on_cnp(state, at(200));
@@ -47,7 +49,7 @@ TEST(Dcqcn, AlphaDecaysWhileNoCnpComes) {
 }
 
 TEST(Dcqcn, ThePresetsFloorFollowsTheLinkRate) {
-    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, gbps(10)};
+    const Dcqcn dcqcn{{.preset = Dcqcn::Preset::hpcc}, {gbps(10)}};
     Dcqcn::State state;
     for (int us = 0; us < 200; us += 4) {
         dcqcn.on_cnp(state, at(us));
@@ -95,6 +97,132 @@ TEST(Cnp, HalvesTheRateOfItsQpUnlessCongestionControlIsOff) {
             script.wait(nanoseconds(1));
         }
         EXPECT_EQ(packets, is_on ? 50 : 100);
+    }
+}
+
+/// Keeps to a fixed window and rate, and writes down what it hears.
+struct Listener {
+    static constexpr std::string_view name = "listener";
+
+    struct Heard {
+        std::vector<congestion::Sent> sent;
+        std::vector<congestion::Acked> acked;
+        std::vector<congestion::Lost> lost;
+    };
+    struct Settings {
+        static constexpr std::string_view help = "For tests.";
+
+        Heard* heard = nullptr;
+        double window = 1e9;
+        std::optional<congestion::Pace> pace;
+
+        friend void describe(config::Section& /*section*/, Settings& /*settings*/) {}
+    };
+    struct State {};
+
+    void on_sent(State& /*state*/, const congestion::Sent& sent) const {
+        settings.heard->sent.push_back(sent);
+    }
+    void on_acked(State& /*state*/, const congestion::Acked& acked) const {
+        settings.heard->acked.push_back(acked);
+    }
+    void on_lost(State& /*state*/, const congestion::Lost& lost) const {
+        settings.heard->lost.push_back(lost);
+    }
+    double window(State& /*state*/) const { return settings.window; }
+    std::optional<congestion::Pace> rate(State& /*state*/, Time /*now*/) const { return settings.pace; }
+
+    Settings settings;
+};
+
+class Events : public testing::Test {
+protected:
+    static void SetUpTestSuite() { scheme::enlist<Listener>(); }
+
+    /// A WRITE of packets of 256 bytes, each of which is acknowledged.
+    void write(std::uint32_t packets, Listener::Settings settings = {}) {
+        test::NodeOptions options;
+        options.rnic.ack_every = 1;
+        options.rnic.recovery = recovery;
+        options.rnic.congestion_control = Listener::name;
+        settings.heard = &heard;
+        options.rnic.schemes.of<Listener::Settings>() = settings;
+        pair.emplace(options).connect();
+        pair->link.filter = filter;
+        pair->a.post({.operation = Operation::write, .rkey = pair->b.key}, {pair->a.sge(0, packets * 256)});
+        ASSERT_TRUE(
+            pair->link.run_until([&] { return pair->a.poll_statuses() == std::vector{Status::success}; }));
+    }
+
+    std::string recovery = "gbn";
+    Listener::Heard heard;
+    std::function<bool(int, const wire::Frame&)> filter;
+    std::optional<test::Pair> pair;
+};
+
+TEST_F(Events, AWindowLetsSoManyBytesOutInEachRoundTrip) {
+    write(40, {.window = 4 * 256});
+    EXPECT_EQ(pair->link.now(), at(20));
+    ASSERT_EQ(heard.sent.size(), 40);
+    std::uint64_t bytes = 0;
+    for (const congestion::Acked& acked : heard.acked) {
+        bytes += acked.bytes;
+        EXPECT_EQ(acked.rtt, microseconds(2));
+        EXPECT_LT(acked.bytes_in_flight, 4 * 256);
+    }
+    EXPECT_EQ(bytes, 40 * 256);
+    EXPECT_EQ(std::ranges::count_if(heard.acked, &congestion::Acked::ends_round), 10);
+}
+
+TEST_F(Events, AWindowOfNothingStillLetsOnePacketOut) {
+    write(5, {.window = 0});
+    EXPECT_EQ(pair->link.now(), at(10));
+}
+
+TEST_F(Events, ARateSpacesThePackets) {
+    write(11, {.pace = congestion::Pace{338e6}});  // A middle packet takes 338 bytes of the link.
+    EXPECT_EQ(heard.sent.at(10).now - heard.sent.at(1).now, microseconds(72));
+}
+
+TEST_F(Events, TheReceiverEchoesAMarkInItsAckAndSendsNoCnp) {
+    filter = [](int side, wire::Frame frame) {
+        if (side == 0 && frame.bth().psn() == wire::Psn{102}) {
+            frame.set_traffic_class(wire::traffic_class(26, wire::Ecn::ce));
+        }
+        return true;
+    };
+    write(5, {.window = 256});
+    std::vector<bool> marks;
+    std::ranges::transform(heard.acked, std::back_inserter(marks), &congestion::Acked::is_marked);
+    EXPECT_EQ(marks, (std::vector{false, false, true, false, false}));
+    EXPECT_EQ(pair->b.device.counters().cnps_sent, 0);
+}
+
+TEST_F(Events, ALossIsHeardOfAndItsResendsAreNotTimed) {
+    for (const auto& [psn, cause] :
+         {std::pair{101U, congestion::Lost::Cause::nak}, {103U, congestion::Lost::Cause::timeout}}) {
+        heard = {};
+        filter = [lost = std::optional{wire::Psn{psn}}](int side, const wire::Frame& frame) mutable {
+            return side == 1 || frame.bth().psn() != lost || !std::exchange(lost, {});
+        };
+        write(4);
+        ASSERT_EQ(heard.lost.size(), 1);
+        EXPECT_EQ(heard.lost[0].cause, cause);
+        EXPECT_EQ(std::ranges::count_if(heard.sent, &congestion::Sent::is_resend), 104 - psn);
+        EXPECT_EQ(heard.acked.back().rtt, std::nullopt);
+        EXPECT_EQ(heard.acked.back().bytes_in_flight, 0);
+    }
+}
+
+TEST_F(Events, OneLossIsHeardOfOnceUnderEveryRecoveryScheme) {
+    for (const std::string& each : recovery::kinds().names()) {
+        heard = {};
+        recovery = each;
+        filter = [is_lost = false](int side, const wire::Frame& frame) mutable {
+            return side == 1 || frame.bth().psn() != wire::Psn{103} || std::exchange(is_lost, true);
+        };
+        write(60, {.pace = congestion::Pace{20e9}});
+        EXPECT_EQ(heard.lost.size(), 1) << each;
     }
 }
 

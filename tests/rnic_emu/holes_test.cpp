@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "common/core/random.hpp"
+#include "rnic_emu/qp/queue_pair.hpp"
 #include "rnic_emu/recovery/bitmaps.hpp"
-#include "rnic_emu/recovery/shared_pools.hpp"
-#include "rnic_emu/transport/queue_pair.hpp"
+#include "rnic_emu/recovery/schemes/fasr/shared_pools.hpp"
 
 namespace spindrift::rnic::recovery {
 namespace {

@@ -7,20 +7,17 @@ rnic_support = declare_dependency(
 
 suites += {'rnic': {
   'sources': files(
-    'broadcast_test.cpp',
     'cm_test.cpp',
     'congestion_test.cpp',
     'datagram_test.cpp',
     'device_test.cpp',
     'holes_test.cpp',
-    'palos_test.cpp',
     'rc_property_test.cpp',
     'recovery_test.cpp',
     'requester_test.cpp',
     'responder_test.cpp',
-    'serving_test.cpp',
+    'runs_test.cpp',
     'soft_roce_replay_test.cpp',
-    'workload_test.cpp',
   ),
   'dependencies': [rnic_support],
 }}

@@ -3,6 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include "rnic_emu/recovery/schemes/fasr/fasr.hpp"
+#include "rnic_emu/recovery/schemes/irn.hpp"
+#include "rnic_emu/recovery/schemes/nic_sr.hpp"
 #include "tests/rnic_emu/support/pair.hpp"
 
 namespace spindrift::rnic {
@@ -199,11 +202,11 @@ Settings draw_settings(Random& random, const std::string& recovery) {
                       .round_trip = microseconds(2),
                       .reorder_packets = pick<std::uint32_t>(random, {0, 4, 8192, 8192, 8192})};
     const auto pool = [&] { return pick<std::optional<std::uint32_t>>(random, {0, 1, 3, {}, {}}); };
-    settings.recovery_schemes = {
-        NicSr::Settings{pick<std::uint32_t>(random, {64, 4096})},
-        Irn::Settings{
-            pick(random, {Irn::Place::chip, Irn::Place::host}), {}, microseconds(15), microseconds(30)},
-        Fasr::Settings{pool(), pool(), {}, pick(random, {microseconds(1), milliseconds(10)})}};
+    settings.schemes.of<NicSr::Settings>() = {pick<std::uint32_t>(random, {64, 4096})};
+    settings.schemes.of<Irn::Settings>() = {
+        pick(random, {Irn::Place::chip, Irn::Place::host}), {}, microseconds(15), microseconds(30)};
+    settings.schemes.of<Fasr::Settings>() = {
+        pool(), pool(), {}, pick(random, {microseconds(1), milliseconds(10)})};
     return settings;
 }
 

@@ -2,6 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "common/wire/group_message.hpp"
+#include "rnic_emu/recovery/schemes/fasr/fasr.hpp"
+#include "rnic_emu/recovery/schemes/irn.hpp"
+#include "rnic_emu/recovery/schemes/nic_sr.hpp"
 #include "tests/rnic_emu/support/script.hpp"
 
 namespace spindrift::rnic {
@@ -71,6 +74,21 @@ TEST(NicSr, NaksEachExpectedPsnOnceAndOnlyWhenALaterPacketComes) {
     EXPECT_TRUE(script.has_packet(7) && !script.has_packet(3));
     EXPECT_EQ(script.answer({write(103), write(105), write(106)}), Lines{"ack 107"});
     EXPECT_EQ(script.counters().received_bytes, 8 * mtu);
+}
+
+TEST(Repairs, ARequestThatOneHasFailedFailsThoughAnAckCoversIt) {
+    Script script{with("irn")};
+    const Key key = *script.node.device.register_memory({.pd = script.node.pd, .length = mtu});
+    script.post(Operation::write, 1);
+    script.node.post({.operation = Operation::write}, {{0, mtu, key}});
+    script.post(Operation::write, 1);
+    script.post(Operation::write, 1);
+    script.node.device.deregister_memory(key);
+    EXPECT_EQ(script.answer({sack(100, 102, 0b1, 0b11)}), Lines{"write_only 100"});
+
+    script.inject({{.psn = 103}});
+    EXPECT_EQ(script.node.poll_statuses(), (std::vector{Status::success, Status::local_protection_error,
+                                                        Status::flushed, Status::flushed}));
 }
 
 TEST(NicSr, ResendsTheOnePacketAndSlowsDown) {
@@ -204,7 +222,7 @@ TEST(Fasr, LearnsNoWaitFromAResendOrWhenThatIsTurnedOff) {
     for (const Attempt filler : {Attempt::repair, Attempt::again, Attempt::first}) {
         Settings settings = with("fasr");
         if (filler == Attempt::first) {
-            std::get<Fasr::Settings>(settings.recovery_schemes).max_reorder_wait = Duration{};
+            settings.schemes.of<Fasr::Settings>().max_reorder_wait = Duration{};
         }
         Script script{settings};
         script.answer({write(100), write(102)});
@@ -215,12 +233,12 @@ TEST(Fasr, LearnsNoWaitFromAResendOrWhenThatIsTurnedOff) {
 
 TEST(Fasr, GoesBackNWithoutARecordOrABlock) {
     Settings settings = with("fasr");
-    std::get<Fasr::Settings>(settings.recovery_schemes).blocks = 0;
+    settings.schemes.of<Fasr::Settings>().blocks = 0;
     Script receiver{settings};
     EXPECT_EQ(receiver.answer({write(100), write(102), write(104), write(105)}), Lines{"nak 0x60 101"});
     EXPECT_EQ(receiver.counters().recovery_pool_exhausted, 1);
 
-    std::get<Fasr::Settings>(settings.recovery_schemes).records = 0;
+    settings.schemes.of<Fasr::Settings>().records = 0;
     Script sender{settings};
     sender.post(Operation::write, 4);
     EXPECT_EQ(sender.answer({sack(101, 102, 1), sack(101, 103, 3)}),
@@ -237,7 +255,7 @@ TEST(Fasr, GoesBackNWhenTheReorderBufferIsFull) {
 
 TEST(Fasr, TakesARecordFromAQpWhosePeerHasGoneSilent) {
     Settings settings = with("fasr");
-    std::get<Fasr::Settings>(settings.recovery_schemes).records = 1;
+    settings.schemes.of<Fasr::Settings>().records = 1;
     Script script{settings};
     script.answer({write(100), write(102)});
     script.node.qpn = script.node.create_qp();
@@ -316,7 +334,7 @@ TEST(Recovery, AQpThatIsNotOnTheChipStallsItsPipeline) {
 TEST(Recovery, BitmapsInTheHostLeaveTheChipAndCostAReadForEachHole) {
     Settings settings = with("irn");
     const Counters on_chip = Script{settings}.counters();
-    std::get<Irn::Settings>(settings.recovery_schemes).bitmaps = Irn::Place::host;
+    settings.schemes.of<Irn::Settings>().bitmaps = Irn::Place::host;
     Script script{settings};
     EXPECT_EQ(script.counters().recovery_host_bytes, 4 * 64 / 8);
     EXPECT_EQ(script.counters().recovery_state_bytes, on_chip.recovery_state_bytes - 4 * 64 / 8);

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "common/core/heap_pool.hpp"
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/device/device.hpp"
 #include "tests/rnic_emu/support/script.hpp"
 
 namespace spindrift::rnic {

@@ -1,6 +1,8 @@
 #include "switch/balance/balancer.hpp"
 
-#include "examples/round_robin.hpp"
+#include <gmock/gmock.h>
+
+#include "switch/balance/plugin.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -31,7 +33,9 @@ TEST(Balancer, CallsEachClasssSchemeOnceWithItsPacketsInOrder) {
     Egress egress{settings, {}, context, *shard};
     settings.load_balancer = "twenties";
     settings.class_balancers = {{8, "tens"}, {9, "tens"}, {10, "twenties"}};
-    BalancerOf<Counting<10>, Counting<20>> balancer{{settings, context, egress}};
+    scheme::enlist<Counting<10>>();
+    scheme::enlist<Counting<20>>();
+    Balancer balancer{{settings, context, egress}};
 
     std::vector<FrameBytes> frames;
     for (const std::uint8_t dscp : std::array<std::uint8_t, 5>{8, 0, 9, 10, 8}) {
@@ -52,22 +56,22 @@ TEST(Balancer, CallsEachClasssSchemeOnceWithItsPacketsInOrder) {
     EXPECT_EQ(chosen, (std::vector<PortId>{10, 20, 11, 21, 12}));
 }
 
-TEST(Balancer, TheExampleSendsRequestsOverTheLivePathsInTurn) {
-    Settings settings = bridge_of(1);
-    HeapPool pool;
-    const auto shard = make_shard(settings, 0, pool);
-    Context context{settings, 0, pool};
-    Egress egress{settings, {}, context, *shard};
-    settings.load_balancer = "round-robin";
-    BalancerOf<Ecmp, RoundRobin> balancer{{settings, context, egress}};
-    const Paths paths{.all = {4, 5, 6}, .live = {4, 6}};
-    FrameBytes request = roce_frame({});
-    std::vector<Transit> transits(3, {.frame = parsed(request), .paths = &paths});
+struct Impostor : Counting<10> {
+    static constexpr std::string_view name = "impostor";
+    static constexpr wire::PathTag::Kind tag_kind{2};
 
-    balancer.choose(Time{}, 0, transits);
+    using Counting::Counting;
+};
 
-    EXPECT_EQ((std::array{transits[0].egress, transits[1].egress, transits[2].egress}),
-              (std::array<PortId, 3>{4, 6, 4}));
+TEST(Balancer, CannotTakeTheNameOrTheTagOfAnother) {
+    scheme::Registry<BalancerKind>& registry = balancers();
+    const std::size_t count = registry.names().size();
+    EXPECT_THAT([] { scheme::enlist<Ecmp>(); },
+                testing::ThrowsMessage<scheme::Conflict>(R"(the load balancer "ecmp" exists already)"));
+    EXPECT_THAT([] { scheme::enlist<Impostor>(); },
+                testing::ThrowsMessage<scheme::Conflict>(
+                    R"(the load balancer "impostor" wants path tag 2, which the load balancer "gemma" has)"));
+    EXPECT_EQ(registry.names().size(), count);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "switch/config.hpp"
+#include "switch/config/config.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "common/core/pause.hpp"
+#include "common/net/pause.hpp"
 #include "switch/buffer/plan.hpp"
 #include "tests/switch/rig.hpp"
 
@@ -294,7 +294,7 @@ TEST(BigStar, ForwardsBetweenItsLastPorts) {
 TEST(EcnThresholds, FollowTheRateUnlessGiven) {
     using Pair = std::pair<std::uint64_t, std::uint64_t>;
     const auto of = [](const EcnSettings& ecn, const PortSettings& port) {
-        const auto found = ecn_thresholds(ecn, port);
+        const auto found = ecn_thresholds(ecn, port.line_rate());
         return found ? std::optional{Pair{found->kmin.count, found->kmax.count}} : std::nullopt;
     };
     EXPECT_EQ(of({}, {.rate = gbps(100)}), Pair(100'000, 400'000));

@@ -16,7 +16,7 @@ suites += {'switch': {
     'spraying_test.cpp',
     'withdrawal_test.cpp',
   ),
-  'dependencies': [switching, switch_config, fmt],
+  'dependencies': [switching, fmt],
 }}
 
 executable('switch_bench', '../bench/switch_bench.cpp',
@@ -24,4 +24,4 @@ executable('switch_bench', '../bench/switch_bench.cpp',
   build_by_default: false)
 
 executable('engine_bench', '../bench/engine_bench.cpp', dependencies: [switching, test_support, fmt])
-executable('multicast_bench', '../bench/multicast_bench.cpp', dependencies: [switching, live, test_support, fmt])
+executable('multicast_bench', '../bench/multicast_bench.cpp', dependencies: [switching, driver, test_support, fmt])

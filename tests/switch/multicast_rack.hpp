@@ -5,7 +5,7 @@
 
 #include "common/core/heap_pool.hpp"
 #include "common/wire/group_message.hpp"
-#include "switch/shard.hpp"
+#include "switch/api/shard.hpp"
 #include "tests/support/frames.hpp"
 
 namespace spindrift::test {

@@ -1,6 +1,6 @@
 // How one switch builds, refuses and ends multicast groups.
-#include "common/core/control_frames.hpp"
-#include "common/core/group_message.hpp"
+#include "common/net/control_frames.hpp"
+#include "common/net/group_message.hpp"
 #include "tests/switch/multicast_rack.hpp"
 #include "tests/switch/rig.hpp"
 

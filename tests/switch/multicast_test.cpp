@@ -1,6 +1,6 @@
 // A group's data and feedback at one switch.
 #include "common/core/corruption.hpp"
-#include "common/core/pause.hpp"
+#include "common/net/pause.hpp"
 #include "common/wire/selective_ack.hpp"
 #include "tests/switch/multicast_rack.hpp"
 #include "tests/switch/rig.hpp"

@@ -1,4 +1,4 @@
-#include "switch/egress.hpp"
+#include "switch/queueing/egress.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -122,6 +122,14 @@ TEST(LineRate, IsTheDevicesSpeedAgainWhenAPortIsNoLongerShaped) {
     EXPECT_EQ(egress.time_for(0, 1024), gbps(1).time_for(1024));
     egress.set_rate(0, std::nullopt);
     EXPECT_EQ(egress.time_for(0, 1024), gbps(25).time_for(1024));
+}
+
+TEST(LineRate, ANicIsShapedJustBelowItsSpeedInShortBursts) {
+    const LinkProperties link{.speed = gbps(100)};
+    EXPECT_EQ(link.shaping({}, milliseconds(1)).rate, mbps(99'900));
+    EXPECT_EQ(link.shaping(gbps(400), milliseconds(1)).slack, mbps(99'900).time_for(32768));
+    EXPECT_EQ(link.shaping(gbps(10), milliseconds(1)).rate, gbps(10));
+    EXPECT_EQ(link.pause_rate(gbps(10)), gbps(100)) << "the peer counts quanta at the link's speed";
 }
 
 TEST(Buffer, AStalledQueueStopsAtHalfOfIt) {

@@ -3,8 +3,10 @@
 
 #include "common/wire/icrc.hpp"
 #include "common/wire/path_tag.hpp"
-#include "switch/balance/gemma/settings.hpp"
 #include "switch/balance/hold_queues.hpp"
+#include "switch/balance/schemes/conweave.hpp"
+#include "switch/balance/schemes/gemma/gemma.hpp"
+#include "switch/balance/schemes/gemma/settings.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -43,7 +45,8 @@ FrameBytes tagged(FrameBytes frame, const PathTag& tag) {
 }
 
 FrameBytes marked(std::uint32_t psn, Role role, std::uint8_t phase = 1, Qpn qpn = 0x11) {
-    return tagged(data(downward(), psn, qpn), PathTag::make(PathTag::Kind::gemma, MoveMark{role, phase}));
+    return tagged(data(downward(), psn, qpn),
+                  PathTag::make(switching::Gemma::tag_kind, MoveMark{role, phase}));
 }
 
 FrameBytes control(const ControlBody& body) {
@@ -52,7 +55,7 @@ FrameBytes control(const ControlBody& body) {
 }
 
 FrameBytes report(std::uint32_t packets) {
-    return control({.kind = ControlBody::Kind::gemma_report, .value = Be32{packets}});
+    return control({.kind = switching::Gemma::report_kind, .value = Be32{packets}});
 }
 
 class Rerouting : public SwitchTest {
@@ -160,7 +163,7 @@ TEST_P(Rerouting, AFlowThatItsSourceHasForgottenMayComeBackWithAnyPhase) {
 TEST_P(Rerouting, ConWeaveEstimatesATailOnlyFromItsOwnEpoch) {
     const auto packet = [](std::uint32_t psn, Role role, std::uint8_t epoch) {
         const std::array<std::uint8_t, 3> body{static_cast<std::uint8_t>(role), 1, epoch};
-        return tagged(data(downward(), psn), PathTag::make(PathTag::Kind::conweave, body));
+        return tagged(data(downward(), psn), PathTag::make(switching::ConWeave::tag_kind, body));
     };
     for (const bool is_same_epoch : {true, false}) {
         start({}, "conweave");
@@ -220,7 +223,7 @@ TEST_P(Rerouting, AFlowMovesOnAReportAndAgainOnlyAfterItsAnswer) {
     EXPECT_EQ(std::tuple(port, follower.role, follower.phase),
               std::tuple(other(first), Role::follower, tail.phase));
     FrameBytes own = data(upward(), 0);
-    rig->inject(2, control({ControlBody::Kind::gemma_answer,
+    rig->inject(2, control({switching::Gemma::answer_kind,
                             ControlBody::Scope::tor,
                             tail.phase,
                             0,

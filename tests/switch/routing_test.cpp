@@ -51,6 +51,49 @@ TEST_P(Routing, RewritesTheMacsAndTheTtlAndKeepsTheIcrc) {
     }
 }
 
+TEST_P(Routing, AFrameInABurstOfItsLikeMeetsTheFateThatItMeetsAlone) {
+    const FrameBytes good = roce_frame(to(far_hosts[0]));
+    for (std::size_t bit = 0; bit < std::size_t{54} * 8; ++bit) {
+        for (const bool mends_checksum : {false, true}) {
+            FrameBytes odd = good;
+            odd[bit / 8] ^= std::byte{1} << bit % 8;
+            if (mends_checksum) {
+                wire::view_as<wire::Ipv4Header>(&odd[sizeof(wire::EthernetHeader)]).compute_checksum();
+            }
+            Rig together{laid_out(tor_with(2))};
+            Rig apart{laid_out(tor_with(2))};
+            const std::vector burst{good, good, odd, good};
+            Output expected;
+            for (const FrameBytes& frame : burst) {
+                std::ranges::copy(apart.inject(0, frame), std::back_inserter(expected));
+            }
+            const Output output = together.inject(0, burst);
+            ASSERT_TRUE(std::ranges::is_permutation(output, expected)) << "bit " << bit;
+            ASSERT_EQ(together.drops(), apart.drops()) << "bit " << bit;
+        }
+    }
+}
+
+TEST_P(Routing, FollowsAHostToAnotherPortAndAnotherMac) {
+    Rig rig{laid_out(tor_with(1))};
+    Headers own{.source_mac = mac(10),
+                .destination_mac = switch_mac,
+                .source = ip("198.18.0.10"),
+                .destination = ip("198.18.0.1")};
+    const Headers down{.source_mac = spine_mac(2),
+                       .destination_mac = switch_mac,
+                       .source = ip(far_hosts[0]),
+                       .destination = own.source};
+    for (const auto& [port, station] : {std::pair<PortId, std::uint16_t>{0, 10}, {1, 10}, {1, 11}}) {
+        own.source_mac = mac(station);
+        rig.inject(port, neighbour_request(own));
+        for (int repeat = 0; repeat < 2; ++repeat) {
+            EXPECT_EQ(rig.inject(2, roce_frame(down)),
+                      (Output{{port, roce_frame(routed(down, own.source_mac))}}));
+        }
+    }
+}
+
 TEST_P(Routing, ForwardsAnElidedPacketAtItsWireLength) {
     Rig rig{laid_out(tor_with(1))};
     const auto headers_of = [](const Headers& headers) {

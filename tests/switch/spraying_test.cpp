@@ -5,7 +5,7 @@
 
 #include "common/wire/cm.hpp"
 #include "common/wire/icrc.hpp"
-#include "switch/balance/themis/settings.hpp"
+#include "switch/balance/schemes/themis/settings.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
@@ -51,6 +51,11 @@ FrameBytes feedback(const Connection& qp, Syndrome syndrome, std::uint32_t psn) 
     FrameBytes body(sizeof(Aeth));
     store(body.data(), Aeth::make(syndrome, 7));
     return roce_frame(upward(qp), Bth::make(Opcode::acknowledge, qp.sender, Psn{psn}), body);
+}
+
+std::uint64_t count_of(Rig& rig, std::string_view name) {
+    const Counts counts = rig.snapshot().scheme_counts;
+    return counts.at(std::ranges::find(counts, name, &Count::name) - counts.begin()).value;
 }
 
 class Spraying : public SwitchTest {
@@ -187,7 +192,7 @@ TEST_P(Spraying, ANakForALatePacketBecomesAnAckOrNothing) {
         EXPECT_EQ(ack(2, qp), Lines{"ack 2"});
         arrive({3, 7}, qp);  // Both have passed before the NAK that packet 4 caused is here.
         EXPECT_EQ(nak(3, qp), Lines{});
-        EXPECT_EQ(rig->snapshot().counters.naks_blocked, 2);
+        EXPECT_EQ(count_of(*rig, "naks_blocked"), 2);
     }
 }
 
@@ -261,8 +266,8 @@ TEST_P(Spraying, NaksOfUnknownAmbiguousAndSurplusQpsPass) {
     }
     EXPECT_EQ(nak(1), Lines{"nak 1"});
     EXPECT_EQ(nak(1, surplus), Lines{"nak 1"});
-    EXPECT_EQ(rig->snapshot().counters.naks_unjudged, 3);
-    EXPECT_EQ(rig->snapshot().counters.themis_untracked_packets, 2);
+    EXPECT_EQ(count_of(*rig, "naks_unjudged"), 3);
+    EXPECT_EQ(count_of(*rig, "themis_untracked_packets"), 2);
 }
 
 TEST_P(Spraying, QpsArePairedByTheirPortsOrByTheirPsnsAndAge) {
@@ -277,7 +282,7 @@ TEST_P(Spraying, QpsArePairedByTheirPortsOrByTheirPsnsAndAge) {
     EXPECT_EQ(nak(1, same_psns), Lines{"nak 1"});
     EXPECT_EQ(nak(1), Lines{"ack 0"});
     wait(seconds(11));
-    EXPECT_EQ(rig->snapshot().counters.themis_qps_aged, 3);
+    EXPECT_EQ(count_of(*rig, "themis_qps_aged"), 3);
     EXPECT_EQ(nak(1), Lines{"nak 1"});
 }
 
@@ -300,7 +305,7 @@ TEST_P(Spraying, CmPairsQpsThatTrafficCannot) {
     EXPECT_EQ(nak(1), Lines{"ack 0"});
     EXPECT_EQ(nak(1, twin), Lines{"nak 1"});
     send_cm(2, downward(twin), {.kind = CmKind::disconnect_request, .qpn = twin.receiver});
-    EXPECT_EQ(rig->snapshot().counters.themis_qps, 1);
+    EXPECT_EQ(count_of(*rig, "themis_qps"), 1);
 }
 
 TEST_P(Spraying, CorruptFeedbackIsPassedOnAsItIsAndTeachesNothing) {

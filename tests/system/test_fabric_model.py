@@ -2,7 +2,8 @@
 import pytest
 
 from harness import ROOT
-from harness.scenario import leaf_spine, ns3_reference, run, star, table, workload
+from harness.own_flows import own_storage
+from harness.scenario import AS_IN_NS3, leaf_spine, ns3_reference, run, star, table, workload
 
 FRAMING = 14 + 20 + 8 + 12 + 4 + 4 + 8 + 12  # Ethernet, IPv4, UDP, BTH, ICRC, FCS, preamble and gap
 RETH, ACK = 16, FRAMING + 4
@@ -41,8 +42,11 @@ def test_the_ideal_time_of_one_path_is_what_the_engines_take_at_mixed_rates(lab,
     assert result.summary["workloads"]["w"]["slowdown"]["max"] == pytest.approx(1, abs=1e-6)
 
 
-def test_pfc_alone_keeps_the_bottleneck_of_incast_16_busy(lab, test_data):
-    summary = run(lab, ns3_reference(test_data, "incast_16") | {"switch.ecn.enabled": False}).summary
+INCAST_16 = AS_IN_NS3 | leaf_spine(8, 8, 16) | workload("incast", from_=list(range(0, 112, 7)), to=127, size="1MB")
+
+
+def test_pfc_alone_keeps_the_bottleneck_of_incast_16_busy(lab):
+    summary = run(lab, INCAST_16 | {"switch.ecn.enabled": False}).summary
     assert dropped(summary) == {} and summary["switch"]["pause_frames"] > 0
     assert summary["workloads"]["w"]["completion_us"] == pytest.approx(16 * us(write_bytes(1_000_000)), rel=0.01)
 
@@ -72,8 +76,16 @@ def test_storage_50_has_the_mean_slowdown_of_ns3(lab, test_data):
     assert result["slowdown"]["mean"] == pytest.approx(1.657, rel=0.2)
 
 
-def test_incast_16_under_dcqcn_ends_when_it_does_in_ns3(lab, test_data):
-    result = run(lab, ns3_reference(test_data, "incast_16")).summary["workloads"]["w"]
+@pytest.mark.parametrize("balancer, theirs", [("ecmp", 1.566), ("letflow", 1.551), ("conga", 1.478),
+                                              ("conweave", 1.366)])
+def test_own_storage_has_the_mean_slowdown_of_ns3(lab, balancer, theirs):
+    result = run(lab, own_storage(lab) | {"switch.load_balancer": balancer}).summary["workloads"]["w"]
+    assert (result["completed"], result["bytes"]) == (21_151, 755_850_619), "these are not the flows that ns-3 ran"
+    assert result["slowdown"]["mean"] == pytest.approx(theirs, rel=0.1)
+
+
+def test_incast_16_under_dcqcn_ends_when_it_does_in_ns3(lab):
+    result = run(lab, INCAST_16).summary["workloads"]["w"]
     assert result["completion_us"] == pytest.approx(2285, rel=0.25)
 
 

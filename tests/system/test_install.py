@@ -10,17 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, ROOT
-from harness.lab import Lab
 
 NOBODY = 65534
 PROGRAMS = ("spindrift", "spindrift-switch", "spindrift-rnic")
-
-
-@pytest.fixture(scope="module")
-def shelf():
-    with Lab() as lab:
-        lab.folder.chmod(0o755)
-        yield lab
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +22,11 @@ def package(shelf):
 
 @pytest.fixture(scope="module", params=["package", "meson"])
 def prefix(request, shelf):
-    tree = shelf.folder / f"from {request.param}"
-    if request.param == "package":
-        shelf.run("dpkg-deb", "--extract", request.getfixturevalue("package"), tree)
-    else:
-        shelf.run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tree)
-    return next(tree.rglob("bin/spindrift")).parents[1]
+    if request.param == "meson":
+        return request.getfixturevalue("installed")
+    tree = shelf.folder / "from package"
+    shelf.run("dpkg-deb", "--extract", request.getfixturevalue("package"), tree)
+    return tree / "usr"
 
 
 class User:
@@ -124,7 +115,7 @@ def test_exec(lab, user):
 def test_manual_has_every_flag_and_example(lab, prefix):
     lab.environment["MANWIDTH"] = "300"
     for command in ("spindrift", *commands(prefix)):
-        page = lab.run("man", "--warnings", "--manpath", prefix / "share/man", command.split()[0])
+        page = lab.run("man", "--warnings", "--manpath", prefix / "share/man", command.replace(" ", "-"))
         examples = re.findall(r"^  (spindrift.*)", help_of(prefix, command).partition("Example")[2], re.M)
 
         assert page.stderr == "" and examples
@@ -147,6 +138,7 @@ def complete_in_zsh(lab, prefix, line):
 
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_zsh], ids=["bash", "zsh"])
 def test_completion(lab, prefix, complete):
+    lab.environment["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     for command in commands(prefix):
         assert complete(lab, prefix, f"{command} --") == flags_of(prefix, command) | {"--help"}
     assert complete(lab, prefix, "spindrift ctl tor0 r") == {"routes", "reload"}

@@ -1,4 +1,4 @@
-"""examples/multicast.c runs as docs/multicast.md says."""
+"""examples/multicast.c runs as docs/explanations/cepheus.md says."""
 import pytest
 
 from harness import SPINDRIFT

@@ -42,7 +42,10 @@ def broadcast(lab, is_declared, lcores=(), runs=1):
     counters = switch.shut_down()["switch"]
     assert counters["multicast_copies"] == 3 * PACKETS * runs
     # A declared group's first copies wait for ARP, and are whole since their ports are not known yet.
-    assert counters["multicast_shared_copies"] >= 3 * (PACKETS - PACKETS // COUNT * is_declared)
+    if lab.run("pkg-config", "--modversion", "libdpdk").stdout.startswith("22."):
+        assert counters["multicast_shared_copies"] >= 3 * (PACKETS - PACKETS // COUNT * is_declared)
+    else:
+        assert counters["multicast_shared_copies"] == 0 and "cannot send segments" in switch.stderr
     return [lab.folder / f"out/{receiver.name}/wire.pcap" for receiver in receivers]
 
 

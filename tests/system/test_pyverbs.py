@@ -1,5 +1,6 @@
 """rdma-core's own test suite, on an RNIC whose tap gives the CM's tests the interface that they look for."""
 import gzip
+import os
 import re
 from pathlib import Path
 
@@ -35,9 +36,11 @@ def test_the_generic_suite_has_no_failure_and_at_least_80_passes(lab):
     rnic = lab.daemon([*namespace.enter, RNIC], "host0", {
         "port.eth0.device": "net_null0,no-rx=1", "port.eth0.address": "198.18.0.10/24", "port.eth0.tap": "rnic0",
     }).wait_until_polling()
+    # Newer suites first ask for the kernel's own RDMA devices, which fails on a kernel that is built without RDMA.
+    lab.write("rdma", "#!/bin/sh\necho []\n").chmod(0o755)
 
-    report = lab.run(*namespace.enter, SPINDRIFT, "exec", "--rnic", "host0", "--",
-                     "/usr/bin/python3", suite / "run_tests.py", "-v").stderr
+    report = lab.run(*namespace.enter, "env", f"PATH={lab.folder}:{os.environ['PATH']}", SPINDRIFT, "exec",
+                     "--rnic", "host0", "--", "/usr/bin/python3", "-W", "ignore", suite / "run_tests.py", "-v").stderr
 
     ran, skipped = map(int, re.search(r"^Ran (\d+) tests.*\n\nOK \(skipped=(\d+)\)$", report, re.MULTILINE).groups())
     print(f"{ran - skipped} of {ran} passed")

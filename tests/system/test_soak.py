@@ -1,4 +1,9 @@
-"""Links flap and peers die under verified traffic, round after round. SPINDRIFT_SOAK_SECONDS asks for a long run."""
+"""Links flap and peers die under verified traffic, round after round. SPINDRIFT_SOAK_SECONDS asks for a long run.
+
+Two ToRs, two spines and up to four RNICs, on memif links shaped to 10 Mb/s. The long streams are WRITEs under Themis
+and nic-sr, SENDs under Gemma and go-back-N, and READs under ECMP and fasr. A flapped link stays down until it has
+cost a frame. The five daemons that ran throughout are compared with their state before the first round.
+"""
 import os
 import re
 import time

@@ -91,7 +91,8 @@ def test_a_dead_rnic_ends_every_wait_with_an_error(lab, rnic, how):
     assert_passes(program)
 
 
-@pytest.mark.parametrize("case", ["unmapped-memory", "cq-overrun", "srq-events", "access-error", "cm-reject",
+@pytest.mark.parametrize("case", ["unmapped-memory", "cq-overrun", "destroy-after-close", "shrink-under-requests",
+                                  "srq-events", "access-error", "cm-reject",
                                   "cm-datagram-service", "cm-unread-events", "cm-listen-again",
                                   "srq-after-half-a-send", "slots-are-freed-by-polling", "words-land-whole",
                                   "cm-listen-again-much-later", "cm-time-wait"])

@@ -1,5 +1,6 @@
 """Debian's own RDMA programs, unmodified, between two RNICs through a switch."""
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -49,8 +50,9 @@ def allreduce(lab, *variables, prefix=""):
     lab.run("mpicc", "-Wall", "-Werror", "-o", program, Path(__file__).with_name("allreduce.c"))
     job = lab.run(*UCX, *variables, "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                   "--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
-                  "--mca", "btl", "self", "--mca", "oob_tcp_if_include", "lo",
-                  "-n", "1", *on(f"{prefix}host0", program), ":", "-n", "1", *on(f"{prefix}host1", program))
+                  "--mca", "btl", "self",
+                  "-n", "2", "sh", "-c", f'exec "$0" exec --rnic {prefix}host$OMPI_COMM_WORLD_RANK -- "$1"',
+                  SPINDRIFT, program)
     assert sorted(job.stdout.splitlines()) == [f"rank {rank} of 2: 0 wrong sums" for rank in range(2)]
 
 
@@ -115,8 +117,9 @@ def test_the_gid_indices_that_users_type_elsewhere_work_in_a_scenario_and_ipv6_i
 @pytest.mark.parametrize("test", ["tag_bw", "ucp_get", "ucp_fadd"])
 def test_ucx_perftest(rack, test):
     size = "8" if test == "ucp_fadd" else "100000"
-    assert re.search(r"Final:\s+200 ", over_tcp(rack, *UCX, "ucx_perftest", "-t", test, "-s", size, "-n", "200",
-                                                "-w", "10").stdout)
+    without_mpi = ("-P", "0") if "MPI mode" in subprocess.getoutput("ucx_perftest -h") else ()
+    assert re.search(r"Final:\s+200 ", over_tcp(rack, *UCX, "ucx_perftest", *without_mpi, "-t", test, "-s", size,
+                                                "-n", "200", "-w", "10").stdout)
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])

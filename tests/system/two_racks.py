@@ -27,6 +27,11 @@ def ports_of(settings: Settings) -> list[str]:
     return [key.split(".")[1] for key in settings if key.endswith(".device")]
 
 
+def on_two_lcores(settings: Settings) -> Settings:
+    """Each port that the settings have gets two queues. An RNIC's has them by default."""
+    return settings | {"dpdk.lcores": CPUS[-2:]} | {f"port.{port}.queues": 2 for port in ports_of(settings)}
+
+
 class Fabric:
     """Each spine has one link to tor0, and `links_down` to tor1. Change `settings` before the transfer."""
 

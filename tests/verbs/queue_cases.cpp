@@ -282,11 +282,42 @@ void outlive_rnic(const Numbers& /*numbers*/) {
     REQUIRE(ibv_dealloc_pd(rig.pd) == 0 && ibv_close_device(rig.context) == 0);
 }
 
+/// A garbage collector may come to a device before it comes to the device's objects.
+void destroy_after_close(const Numbers& /*numbers*/) {
+    const Rig rig;
+    ibv_qp* qp = rig.new_qp();
+    ibv_cq* cq = qp->send_cq;
+    REQUIRE(ibv_close_device(rig.context) == 0);
+    const Rig next;
+    const Loop loop = next.loop();
+    REQUIRE(ibv_destroy_qp(qp) == 0 && ibv_dealloc_pd(rig.pd) == 0 && ibv_destroy_cq(cq) == 0);
+
+    const Buffer buffer = next.buffer(length);
+    post(loop.requester, IBV_WR_RDMA_WRITE, buffer.sge(1), buffer.address() + 1, buffer.mr->rkey);
+    REQUIRE(next_status(loop.requester) == IBV_WC_SUCCESS);
+}
+
+void shrink_under_requests(const Numbers& /*numbers*/) {
+    constexpr int requests = 6;
+    const Rig rig;
+    const Buffer buffer = rig.buffer(length);
+    const Loop loop = rig.loop();
+    REQUIRE(ibv_resize_cq(loop.requester->send_cq, 1) == 0 && loop.requester->send_cq->cqe >= requests);
+    for (int posted = 0; posted < requests; ++posted) {
+        post(loop.requester, IBV_WR_RDMA_WRITE, buffer.sge(1), buffer.address() + 1, buffer.mr->rkey);
+    }
+    for (int polled = 0; polled < requests; ++polled) {
+        REQUIRE(next_status(loop.requester) == IBV_WC_SUCCESS);
+    }
+}
+
 }  // namespace
 
 Cases queue_cases() {
     return {{"unmapped-memory", unmapped_memory},
             {"cq-overrun", cq_overrun},
+            {"destroy-after-close", destroy_after_close},
+            {"shrink-under-requests", shrink_under_requests},
             {"srq-events", srq_events},
             {"srq-after-half-a-send", srq_after_half_a_send},
             {"access-error", access_error},

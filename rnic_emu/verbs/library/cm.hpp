@@ -12,10 +12,10 @@ struct CmId;
 
 std::uint32_t random_bits(unsigned count);
 
-/// What a program's CM ids share.
+/// What a program's CM ids on one device share.
 struct Cm {
-    /// Null, with `errno` set, if the device cannot be opened.
-    static Cm* get();
+    /// Empty, with `errno` set, if the devices cannot be opened.
+    static std::span<Cm* const> all();
 
     ibv_pd* default_pd();
 
@@ -25,9 +25,15 @@ struct Cm {
     ibv_pd* pd = nullptr;
 };
 
+/// With several devices, its descriptor is an epoll of theirs.
 struct CmChannel : rdma_event_channel {
-    Cm& cm;
-    Handle handle;
+    struct Feed {
+        Cm* cm;
+        Handle handle;
+        int descriptor;
+    };
+
+    std::vector<Feed> feeds;
     EventReader reader;
 };
 
@@ -49,8 +55,22 @@ struct CmId : rdma_cm_id {
     /// The way to its peer.
     ibv_ah_attr address_attributes() const;
 
-    /// An errno value.
-    int call(CmCall::Verb verb, CmCall details = {}, Handle* result = nullptr) const;
+    /// An id as the RNIC knows it.
+    struct Place {
+        Cm* cm;
+        Handle handle;
+    };
+
+    // These give an errno value.
+    int call(CmCall::Verb verb, const CmCall& details = {}, Handle* result = nullptr) const {
+        return call_at({cm, handle}, verb, details, result);
+    }
+    int call_at(Place place, CmCall::Verb verb, CmCall details = {}, Handle* result = nullptr) const;
+    int create_at(Place& place);
+    /// Starts again, unbound, on that device.
+    int move_to(Cm& device);
+
+    void destroy_at(Place place);
     /// For an id with no channel of the program's: waits for the event of the call, and says how that ended.
     int finish_call(int error);
     /// Gives it the device, and its addresses from `connection`.
@@ -66,6 +86,8 @@ struct CmId : rdma_cm_id {
 
     Cm* cm = nullptr;
     Handle handle = no_handle;
+    /// A listener without an address is on the other devices too.
+    std::vector<Place> other_places;
     State state = State::idle;
     bool is_synchronous = false;
     bool knows_peer = false;

@@ -1,4 +1,7 @@
 // Connecting and disconnecting, and the events that tell of it.
+#include <fcntl.h>
+#include <sys/epoll.h>
+
 #include "rnic_emu/verbs/library/cm.hpp"
 
 namespace spindrift::rnic::verbs {
@@ -48,9 +51,9 @@ int read_parameters(CmId& id, const rdma_conn_param* given, std::size_t most_pri
     return set_private_data(own, given->private_data, given->private_data_len, most_private);
 }
 
-CmId* take_request(CmId& listener, const CmNotice& notice) {
+CmId* take_request(Cm& cm, CmId& listener, const CmNotice& notice) {
     auto* id = new CmId{};
-    id->cm = listener.cm;
+    id->cm = &cm;
     id->handle = notice.id;
     id->channel = listener.channel;
     id->context = listener.context;
@@ -88,7 +91,7 @@ void take_reply(CmId& id, const CmNotice& notice, Event& event) {
     }
 }
 
-Event* translate(CmId& holder, const CmNotice& notice) {
+Event* translate(Cm& cm, CmId& holder, const CmNotice& notice) {
     // By the values of `CmNotice::What`.
     constexpr std::array types{RDMA_CM_EVENT_ADDR_RESOLVED,    RDMA_CM_EVENT_ADDR_ERROR,
                                RDMA_CM_EVENT_ROUTE_RESOLVED,   RDMA_CM_EVENT_CONNECT_REQUEST,
@@ -109,7 +112,7 @@ Event* translate(CmId& holder, const CmNotice& notice) {
                          .qp_num = offer.qpn};
     if (notice.what == What::requested) {
         event->listen_id = &holder;
-        event->id = take_request(holder, notice);
+        event->id = take_request(cm, holder, notice);
     } else if (notice.what == What::replied) {
         take_reply(holder, notice, *event);
     } else if (notice.what == What::rejected) {
@@ -122,6 +125,27 @@ Event* translate(CmId& holder, const CmNotice& notice) {
                            offer.qpn, offer.queue_key};
     }
     return event;
+}
+
+/// Gives an errno value, or the device that the notice is from.
+std::pair<int, Cm*> read_notice(const CmChannel& original, CmNotice& notice) {
+    // Another thread may destroy it meanwhile.
+    const CmChannel channel = original;  // NOLINT(performance-unnecessary-copy-initialization)
+    if (channel.feeds.size() == 1) {
+        return {channel.reader.next(channel.fd, notice), channel.feeds.front().cm};
+    }
+    for (epoll_event ready{};;) {
+        const bool may_block = (fcntl(channel.fd, F_GETFL) & O_NONBLOCK) == 0;
+        // Unlike a read, it is not restarted after a signal.
+        if (const auto count = TEMP_FAILURE_RETRY(epoll_wait(channel.fd, &ready, 1, may_block ? -1 : 0));
+            count <= 0) {
+            return {count == 0 ? EAGAIN : errno, nullptr};
+        }
+        const CmChannel::Feed& feed = channel.feeds[ready.data.u64];
+        if (const int error = channel.reader.next(feed.descriptor, notice); error != EAGAIN) {
+            return {error, feed.cm};
+        }
+    }
 }
 
 }  // namespace
@@ -217,18 +241,18 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
     if (event == nullptr) {
         return fail_negative(EINVAL);
     }
-    Cm& cm = static_cast<CmChannel*>(channel)->cm;
     for (CmNotice notice{};;) {
-        if (const int error = static_cast<CmChannel*>(channel)->reader.next(channel->fd, notice)) {
+        const auto [error, cm] = read_notice(*static_cast<CmChannel*>(channel), notice);
+        if (error != 0) {
             return fail_negative(error);
         }
         const bool is_request = notice.what == What::requested;
-        if (CmId* holder = cm.ids.report(is_request ? notice.listener : notice.id)) {
-            *event = translate(*holder, notice);
+        if (CmId* holder = cm->ids.report(is_request ? notice.listener : notice.id)) {
+            *event = translate(*cm, *holder, notice);
             return 0;
         }
         if (is_request) {
-            cm.context.destroy(Kind::cm_id, notice.id);
+            cm->context.destroy(Kind::cm_id, notice.id);
         }
     }
 }

@@ -1,6 +1,9 @@
 // Channels and ids, and the addresses of ids.
 #include <random>
 
+#include <fcntl.h>
+#include <sys/epoll.h>
+
 #include "rnic_emu/verbs/library/cm.hpp"
 
 namespace spindrift::rnic::verbs {
@@ -23,18 +26,42 @@ wire::IpAddress on_device(const Context& context, const SocketAddress& given) {
     return given.address;
 }
 
+/// The first that has the address in a subnet, or else the first with a route to it.
+Cm& device_towards(const wire::IpAddress& destination) {
+    const std::span all = Cm::all();
+    auto found = std::ranges::find_if(all, [&](const Cm* cm) {
+        const Description& device = cm->context.description;
+        return std::ranges::any_of(std::span{device.gids}.first(device.gid_count),
+                                   [&](const wire::IpPrefix& own) { return own.contains(destination); });
+    });
+    if (found == all.end() && all.size() > 1) {
+        found = std::ranges::find_if(all, [&](Cm* cm) {
+            return cm->context.ask(FindSource{{.destination = destination}}).error == 0;
+        });
+    }
+    return found != all.end() ? **found : *all.front();
+}
+
+CmCall binding_of(const CmId& id, const wire::IpAddress& address, std::uint16_t port) {
+    return {.has_both_versions = !id.has_one_version.value_or(address.is_v4()),
+            .route = {.path = {.source = address}, .local_port = port}};
+}
+
 int bind_to(CmId& id, const SocketAddress& local) {
     const wire::IpAddress address = on_device(id.cm->context, local);
     if (id.state != CmId::State::idle) {
         return EINVAL;
     }
-    if (!address.is_unspecified() && !gid_index_of(id.cm->context, address)) {
-        return ENODEV;
+    if (!address.is_unspecified()) {
+        const std::span all = Cm::all();
+        const auto owner =
+            std::ranges::find_if(all, [&](Cm* cm) { return gid_index_of(cm->context, address).has_value(); });
+        if (const int error = owner != all.end() ? id.move_to(**owner) : ENODEV) {
+            return error;
+        }
     }
     Handle port = 0;
-    const CmCall details{.has_both_versions = !id.has_one_version.value_or(address.is_v4()),
-                         .route = {.path = {.source = address}, .local_port = local.port}};
-    if (const int error = id.call(Verb::bind, details, &port)) {
+    if (const int error = id.call(Verb::bind, binding_of(id, address, local.port), &port)) {
         return error;
     }
     id.state = CmId::State::bound;
@@ -47,23 +74,45 @@ int bind_to(CmId& id, const SocketAddress& local) {
     return 0;
 }
 
+int listen_on_other_devices(CmId& id) {
+    const CmCall binding = binding_of(id, id.connection.path.source, id.connection.local_port);
+    for (Cm* cm : Cm::all().subspan(1 + id.other_places.size())) {
+        CmId::Place place{cm};
+        if (const int error = id.create_at(place)) {
+            return error;
+        }
+        int error = id.call_at(place, Verb::bind, binding);
+        error = error != 0 ? error : id.call_at(place, Verb::listen);
+        if (error != 0) {
+            id.destroy_at(place);
+            return error;
+        }
+        id.other_places.push_back(place);
+    }
+    return 0;
+}
+
 }  // namespace
 
 std::uint32_t random_bits(unsigned count) {
     return std::random_device{}() >> (32 - count);
 }
 
-Cm* Cm::get() {
+std::span<Cm* const> Cm::all() {
     static std::mutex mutex;
-    static Cm* current = nullptr;
+    static auto& opened = *new std::vector<Cm*>;
     const std::lock_guard lock{mutex};
-    if (current == nullptr) {
+    if (opened.empty()) {
         ibv_device** list = ibv_get_device_list(nullptr);
-        ibv_context* device = list[0] != nullptr ? ibv_open_device(list[0]) : nullptr;
+        for (ibv_device** next = list; *next != nullptr; ++next) {
+            if (ibv_context* device = ibv_open_device(*next)) {
+                opened.push_back(new Cm{Context::of(device)});
+            }
+        }
         ibv_free_device_list(list);
-        current = device != nullptr ? new Cm{Context::of(device)} : fail_null(ENODEV);
+        fail_errno(opened.empty() ? ENODEV : 0);
     }
-    return current;
+    return opened;
 }
 
 ibv_pd* Cm::default_pd() {
@@ -71,16 +120,47 @@ ibv_pd* Cm::default_pd() {
     return pd;
 }
 
-int CmId::call(CmCall::Verb verb, CmCall details, Handle* result) const {
+int CmId::call_at(Place place, CmCall::Verb verb, CmCall details, Handle* result) const {
     details.verb = verb;
     details.is_datagram = is_datagram() ? 1 : 0;
-    details.id = handle;
-    details.channel = static_cast<CmChannel*>(channel)->handle;
-    const auto [error, created] = cm->context.ask(details);
+    details.id = place.handle;
+    details.channel =
+        std::ranges::find(static_cast<CmChannel*>(channel)->feeds, place.cm, &CmChannel::Feed::cm)->handle;
+    const auto [error, created] = place.cm->context.ask(details);
     if (result != nullptr) {
         *result = created.handle;
     }
     return error;
+}
+
+int CmId::create_at(Place& place) {
+    const int error = call_at(place, Verb::create, {}, &place.handle);
+    if (error == 0) {
+        place.cm->ids.enter(place.handle, *this);
+    }
+    return error;
+}
+
+void CmId::destroy_at(Place place) {
+    place.cm->context.destroy(Kind::cm_id, place.handle);
+    place.cm->ids.leave(place.handle, *this);
+}
+
+int CmId::move_to(Cm& device) {
+    if (&device == cm) {
+        return 0;
+    }
+    Place place{&device};
+    if (const int error = create_at(place)) {
+        return error;
+    }
+    if (cm != nullptr) {
+        destroy_at({cm, handle});
+    }
+    cm = place.cm;
+    handle = place.handle;
+    state = State::idle;
+    return 0;
 }
 
 void CmId::attach() {
@@ -112,11 +192,13 @@ void CmId::publish_path() {
 extern "C" {
 
 ibv_context** rdma_get_devices(int* num_devices) {
-    Cm* cm = Cm::get();
+    const std::span all = Cm::all();
     if (num_devices != nullptr) {
-        *num_devices = cm != nullptr ? 1 : 0;
+        *num_devices = static_cast<int>(all.size());
     }
-    return cm != nullptr ? new ibv_context*[2]{&cm->context.context, nullptr} : nullptr;
+    auto* list = all.empty() ? nullptr : new ibv_context* [all.size() + 1] {};
+    std::ranges::transform(all, list, [](Cm* cm) { return &cm->context.context; });
+    return list;
 }
 
 void rdma_free_devices(ibv_context** list) {
@@ -124,24 +206,37 @@ void rdma_free_devices(ibv_context** list) {
 }
 
 rdma_event_channel* rdma_create_event_channel() {
-    Cm* cm = Cm::get();
-    if (cm == nullptr) {
+    const std::span all = Cm::all();
+    if (all.empty()) {
         return nullptr;
     }
-    os::Descriptor end;
-    const auto [error, created] = cm->context.ask(CreateChannel{}, {&end, 1});
-    if (error != 0 || !end) {
-        return fail_null(error != 0 ? error : EMFILE);
+    auto* made = new CmChannel{{all.size() > 1 ? epoll_create1(EPOLL_CLOEXEC) : -1}};
+    for (Cm* cm : all) {
+        os::Descriptor end;
+        const auto [error, created] = cm->context.ask(CreateChannel{}, {&end, 1});
+        epoll_event watched{.events = EPOLLIN, .data = {.u64 = made->feeds.size()}};
+        if (error != 0 || !end ||
+            (all.size() > 1 && (fcntl(end.get(), F_SETFL, O_NONBLOCK) != 0 ||
+                                epoll_ctl(made->fd, EPOLL_CTL_ADD, end.get(), &watched) != 0))) {
+            rdma_destroy_event_channel(made);
+            return fail_null(error != 0 ? error : EMFILE);
+        }
+        made->feeds.push_back({cm, created.handle, end.release()});
     }
-    return new CmChannel{{end.release()}, *cm, created.handle};
+    made->fd = all.size() > 1 ? made->fd : made->feeds.front().descriptor;
+    return made;
 }
 
 void rdma_destroy_event_channel(rdma_event_channel* channel) {
-    const auto* own = static_cast<CmChannel*>(channel);
+    const std::unique_ptr<CmChannel> own{static_cast<CmChannel*>(channel)};
     own->reader.set_closed(true);
-    own->cm.context.destroy(Kind::channel, own->handle);
+    for (const CmChannel::Feed& feed : own->feeds) {
+        feed.cm->context.destroy(Kind::channel, feed.handle);
+        if (feed.descriptor != own->fd) {
+            close(feed.descriptor);
+        }
+    }
     close(own->fd);
-    delete own;
 }
 
 int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, rdma_port_space ps) {
@@ -154,17 +249,15 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
     if (made->channel == nullptr) {
         return -1;
     }
-    made->cm = &static_cast<CmChannel*>(made->channel)->cm;
     made->context = context;
     made->ps = ps;
     made->qp_type = made->is_datagram() ? IBV_QPT_UD : IBV_QPT_RC;
-    if (const int error = made->call(Verb::create, {}, &made->handle)) {
+    if (const int error = made->move_to(*Cm::all().front())) {
         if (made->is_synchronous) {
             rdma_destroy_event_channel(made->channel);
         }
         return fail_negative(error);
     }
-    made->cm->ids.enter(made->handle, *made);
     *id = made.release();
     return 0;
 }
@@ -174,8 +267,10 @@ int rdma_destroy_id(rdma_cm_id* id) {
     if (id->event != nullptr) {
         rdma_ack_cm_event(id->event);
     }
-    own->cm->context.destroy(Kind::cm_id, own->handle);
-    own->cm->ids.leave(own->handle, *own);
+    own->destroy_at({own->cm, own->handle});
+    for (const CmId::Place place : own->other_places) {
+        own->destroy_at(place);
+    }
     if (own->is_synchronous) {
         rdma_destroy_event_channel(id->channel);
     }
@@ -193,6 +288,9 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
     }
     rdma_event_channel* const old = std::exchange(id->channel, next);
     const int error = own.call(Verb::migrate);
+    for (const CmId::Place place : own.other_places) {
+        own.call_at(place, Verb::migrate);
+    }
     if (std::exchange(own.is_synchronous, channel == nullptr)) {
         if (id->event != nullptr) {
             rdma_ack_cm_event(std::exchange(id->event, nullptr));
@@ -213,10 +311,14 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
     if (!remote || own.state > CmId::State::bound) {
         return fail_negative(remote ? EINVAL : EAFNOSUPPORT);
     }
-    if (own.state == CmId::State::idle) {
-        if (const int error = bind_to(own, SocketAddress::read(src_addr).value_or(SocketAddress{}))) {
-            return fail_negative(error);
-        }
+    const SocketAddress local = own.state == CmId::State::idle
+                                    ? SocketAddress::read(src_addr).value_or(SocketAddress{})
+                                    : SocketAddress{own.connection.path.source, own.connection.local_port};
+    if (const int error = local.address.is_unspecified() ? own.move_to(device_towards(remote->address)) : 0) {
+        return fail_negative(error);
+    }
+    if (const int error = own.state == CmId::State::idle ? bind_to(own, local) : 0) {
+        return fail_negative(error);
     }
     PathFields path = own.connection.path;
     path.destination = on_device(own.cm->context, *remote);
@@ -253,7 +355,8 @@ int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
     if (own.state != CmId::State::bound && own.state != CmId::State::listening) {
         return fail_negative(error != 0 ? error : EINVAL);
     }
-    error = own.call(Verb::listen);
+    error = own.connection.path.source.is_unspecified() ? listen_on_other_devices(own) : 0;
+    error = error != 0 ? error : own.call(Verb::listen);
     own.state = error == 0 ? CmId::State::listening : own.state;
     return fail_negative(error);
 }

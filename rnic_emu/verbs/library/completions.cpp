@@ -229,7 +229,8 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 int ibv_resize_cq(ibv_cq* cq, int cqe) {
     Cq& own = Cq::of(cq);
     const std::lock_guard lock{own.lock};
-    const auto capacity = static_cast<std::uint32_t>(cqe);
+    // It never shrinks, as verbs allow: requests that are still under way would overrun it.
+    const auto capacity = static_cast<std::uint32_t>(cqe > 0 ? std::max(cqe, cq->cqe) : 0);
     os::Descriptor memory;
     if (const int error = Context::of(cq->context).ask(ResizeCq{cq->handle, capacity}, {&memory, 1}).error) {
         return fail_errno(error);
@@ -243,8 +244,9 @@ int ibv_resize_cq(ibv_cq* cq, int cqe) {
     }
     own.ring = {mapping.data(), shape};
     own.memory = std::move(mapping);
-    cq->cqe = cqe;
-    return 0;
+    cq->cqe = static_cast<int>(capacity);
+    const std::uint32_t unpolled = own.ring.header().produced - own.ring.header().consumed;
+    return fail_errno(unpolled > static_cast<std::uint32_t>(cqe) ? EINVAL : 0);
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -15,6 +16,9 @@ namespace {
 struct Device : ibv_device {
     std::array<std::byte, 256> zeros{};
     __be64 guid = 0;
+    /// Of the lane that serves this process.
+    std::string socket;
+    std::once_flag is_described;
 };
 
 std::string_view setting(const char* name) {
@@ -28,8 +32,8 @@ std::int64_t number(const char* name, std::int64_t unset) {
 }
 
 /// Empty, with `errno` set, if the RNIC does not answer.
-os::Descriptor reach_rnic(Description& description) {
-    os::Descriptor socket = os::connect_to(std::string{setting(variable::socket)}, socket_type);
+os::Descriptor reach_rnic(const std::string& path, Description& description) {
+    os::Descriptor socket = os::connect_to(path, socket_type);
     const auto [error, reply] = call(socket.get(), Describe{});
     if (fail_errno(error) != 0) {
         complain(error == EPROTO
@@ -41,23 +45,50 @@ os::Descriptor reach_rnic(Description& description) {
     return socket;
 }
 
-Device* find_device() {
-    static Device device;
-    static std::once_flag once;
-    Description description;
-    if (!reach_rnic(description)) {
-        return nullptr;
+/// The one that the fewest programs use. Those that start together begin their search at different ones.
+std::size_t choose_lane(const std::string& first_socket, std::size_t device, std::size_t lane_count) {
+    if (const std::int64_t qpn = number(variable::first_qpn, 0); qpn != 0 || lane_count == 1) {
+        return lane_of(static_cast<Qpn>(qpn), lane_count);
     }
-    std::call_once(once, [&] {
-        device.node_type = IBV_NODE_CA;
-        device.transport_type = IBV_TRANSPORT_IB;
-        std::snprintf(device.name, sizeof device.name, "%s", device_name);
-        std::snprintf(device.dev_name, sizeof device.dev_name, "%s", device_name);
-        std::snprintf(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband/%s", device_name);
-        std::snprintf(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s", device_name);
-        device.guid = std::bit_cast<__be64>(description.guid);
-    });
-    return &device;
+    std::size_t best = 0;
+    std::uint32_t fewest = UINT32_MAX;
+    for (std::size_t step = 0; step < lane_count; ++step) {
+        const std::size_t lane = (getpid() + step) % lane_count;
+        if (Description load;
+            reach_rnic(socket_of(first_socket, device, lane), load) && load.sessions < fewest) {
+            best = lane;
+            fewest = load.sessions;
+        }
+    }
+    return best;
+}
+
+std::vector<ibv_device*> find_devices() {
+    // They are never destroyed, as a program's other threads may outlive `main`.
+    static auto& devices = *new std::array<Device, max_devices>{};
+    const std::string first_socket{setting(variable::socket)};
+    std::vector<ibv_device*> found;
+    for (Description description{.device_count = 1};
+         found.size() < std::min<std::size_t>(description.device_count, max_devices) &&
+         reach_rnic(socket_of(first_socket, found.size()), description);) {
+        const std::size_t index = found.size();
+        Device& device = devices[index];
+        std::call_once(device.is_described, [&] {
+            device.node_type = IBV_NODE_CA;
+            device.transport_type = IBV_TRANSPORT_IB;
+            const std::string name = device_stem + std::to_string(index);
+            const std::string path = "/sys/class/infiniband/" + name;
+            name.copy(device.name, sizeof device.name - 1);
+            name.copy(device.dev_name, sizeof device.dev_name - 1);
+            path.copy(device.dev_path, sizeof device.dev_path - 1);
+            path.copy(device.ibdev_path, sizeof device.ibdev_path - 1);
+            device.guid = std::bit_cast<__be64>(description.guid);
+            device.socket =
+                socket_of(first_socket, index, choose_lane(first_socket, index, description.lane_count));
+        });
+        found.push_back(&device);
+    }
+    return found;
 }
 
 }  // namespace
@@ -86,11 +117,11 @@ void EventCount::wait_for_all() {
 
 std::unique_ptr<Context> Context::open(ibv_device& device) {
     auto made = std::make_unique<Context>();
-    os::Descriptor socket = reach_rnic(made->description);
+    made->path_ = static_cast<Device&>(device).socket;
+    os::Descriptor socket = reach_rnic(made->path_, made->description);
     if (!socket) {
         return nullptr;
     }
-    made->path_ = setting(variable::socket);
     made->adopt(std::move(socket));
     Open command{.weight = number(variable::weight, 1),
                  .probe_address = reinterpret_cast<std::uintptr_t>(made.get()),
@@ -146,9 +177,11 @@ bool Context::has_lost_rnic() {
 extern "C" {
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-    auto* list = new ibv_device*[2]{find_device(), nullptr};
+    const std::vector<ibv_device*> devices = find_devices();
+    auto* list = new ibv_device* [devices.size() + 1] {};
+    std::ranges::copy(devices, list);
     if (num_devices != nullptr) {
-        *num_devices = list[0] != nullptr ? 1 : 0;
+        *num_devices = static_cast<int>(devices.size());
     }
     return list;
 }
@@ -176,8 +209,15 @@ ibv_context* ibv_open_device(ibv_device* device) {
 }
 
 int ibv_close_device(ibv_context* context) {
-    Context::of(context).reader.set_closed(true);
-    delete &Context::of(context);
+    constexpr std::size_t most_kept = 1024;
+    static std::mutex mutex;
+    // Never destroyed, since programs close devices while they exit.
+    static auto* const kept = new std::deque<std::unique_ptr<Context>>;
+    if (std::unique_ptr<Context> own{&Context::of(context)}; !own->close()) {
+        const std::lock_guard lock{mutex};
+        kept->push_front(std::move(own));
+        kept->resize(std::min(kept->size(), most_kept));
+    }
     return 0;
 }
 

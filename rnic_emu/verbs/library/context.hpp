@@ -113,7 +113,8 @@ public:
     static Context& of(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
     /// Null, with `errno` set and the reason on standard error, if that fails.
     static std::unique_ptr<Context> open(ibv_device& device);
-    ~Context();
+    /// Ends its life at the RNIC. False if objects are left, which a garbage collector may still destroy.
+    bool close();
     /// In a child whose parent has ended: until peers reach its memory, on every opened device.
     static void wait_until_standing_by();
 
@@ -123,7 +124,11 @@ public:
         if (const int error = pid_ != getpid() ? join() : refusal_) {
             return {error};
         }
-        return call(socket(), command, passed);
+        Response<Command> response = call(socket(), command, passed);
+        if (response.error == 0) {
+            objects_ += std::is_same_v<decltype(response.reply), Created> - std::is_same_v<Command, Destroy>;
+        }
+        return response;
     }
 
     /// Before any use of a queue, so that a forked child's requests reach its own memory. An errno value.
@@ -197,6 +202,7 @@ private:
     std::atomic<unsigned> forks_seen_ = forks;
     /// Why this process, a forked child, cannot use the device.
     int refusal_ = 0;
+    std::int64_t objects_ = 0;
     std::set<Key> keys_;
     /// By the inherited keys. Only a fork adds any, so posts read it without a lock.
     std::map<Key, Copy> copies_;

@@ -20,7 +20,7 @@ public:
         constexpr std::string_view sysfs = "/sys/class/infiniband";
         constexpr std::string_view devices = "/dev/infiniband/";
         const std::string_view text = path != nullptr ? path : "";
-        if (text.starts_with(devices) && text.substr(devices.size()) == device_name) {
+        if (text.starts_with(devices) && text.substr(devices.size()).starts_with(device_stem)) {
             path_ = "/dev/null";
         } else if (text.starts_with(sysfs) && (text.size() == sysfs.size() || text[sysfs.size()] == '/')) {
             if (const char* folder = std::getenv(variable::sysfs)) {

@@ -43,9 +43,17 @@ void Context::watch_forks() {
     opened().insert(this);
 }
 
-Context::~Context() {
-    const std::lock_guard lock{opened_mutex};
+bool Context::close() {
+    reader.set_closed(true);
+    const std::scoped_lock lock{opened_mutex, mutex_};
     opened().erase(this);
+    refusal_ = ENODEV;
+    pid_ = getpid();
+    socket_ = -1;
+    sockets_.clear();
+    standing_by_.clear();
+    notices_ = {};
+    return objects_ == 0;
 }
 
 /// It never waits, and is silent if it fails: most children are about to call `exec`.

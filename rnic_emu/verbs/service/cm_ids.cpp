@@ -44,6 +44,13 @@ std::vector<CmNotice> take_back(Channel& channel, Handle id) {
 
 }  // namespace
 
+CmIds::CmIds(Device& device)
+    : device_(device),
+      ports_(device.environment().lane,
+             device.environment().siblings != nullptr ? device.environment().siblings->count() : 1) {
+    device_.cm().listen_to_others(&events_);
+}
+
 CmIds::Id* CmIds::find(const Queues& owner, Handle handle) {
     const auto found = ids_.find(handle);
     return found != ids_.end() && found->second.owner == &owner ? &found->second : nullptr;
@@ -144,7 +151,8 @@ std::errc CmIds::listen(Id& id) {
     if (id.binding.port == 0 || id.connection) {
         return invalid;
     }
-    if (device_.cm().is_listening(id.binding.service())) {
+    if (device_.cm().is_listening(id.binding.service()) ||
+        (!id.is_listening && !device_.cm().attract(id.binding.service()))) {
         return std::errc::address_in_use;
     }
     id.is_listening = true;
@@ -244,6 +252,7 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
         drop_connection(*id);
     }
     if (id->is_listening) {
+        device_.cm().release(id->binding.service());
         ports_.note_closed_listener(device_.now(), id->binding);
     }
     for (const CmNotice& unread : take_back(*id->channel, handle)) {

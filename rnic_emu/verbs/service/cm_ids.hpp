@@ -8,7 +8,7 @@ namespace spindrift::rnic::verbs {
 
 class CmIds {
 public:
-    explicit CmIds(Device& device) : device_(device) { device_.cm().listen_to_others(&events_); }
+    explicit CmIds(Device& device);
     CmIds(const CmIds&) = delete;
     CmIds& operator=(const CmIds&) = delete;
     ~CmIds() { device_.cm().listen_to_others(nullptr); }

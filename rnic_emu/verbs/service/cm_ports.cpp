@@ -18,7 +18,7 @@ bool Binding::covers(const wire::IpAddress& other) const {
 bool CmPorts::bind(Handle id, Binding& binding) {
     for (std::uint32_t tries = 0; binding.port == 0 && tries < first_free_port; ++tries) {
         const auto next = static_cast<std::uint16_t>(next_port_++ | first_free_port);
-        binding.port = holders_.contains(binding.service_at(next)) ? 0 : next;
+        binding.port = next % lane_count_ != lane_ || holders_.contains(binding.service_at(next)) ? 0 : next;
     }
     const auto [first, last] = holders_.equal_range(binding.service());
     if (binding.port == 0 || std::any_of(first, last, [&](const auto& entry) {

@@ -26,6 +26,9 @@ struct Binding {
 
 class CmPorts {
 public:
+    /// It chooses only ports that no other lane does.
+    CmPorts(std::size_t lane, std::size_t lane_count) : lane_(lane), lane_count_(lane_count) {}
+
     /// Chooses the port if that is 0. False if it is taken.
     bool bind(Handle id, Binding& binding);
     void unbind(Handle id, const Binding& binding);
@@ -57,6 +60,8 @@ private:
     std::multimap<std::uint64_t, Holder> holders_;
     std::map<std::uint64_t, Vacancy> vacancies_;
     std::multiset<std::pair<std::uint16_t, wire::IpAddress>> accepted_;
+    std::size_t lane_;
+    std::size_t lane_count_;
     std::uint16_t next_port_ = 0;
 };
 

@@ -95,6 +95,7 @@ void Connection::enter(std::shared_ptr<Session> session) {
 // NOLINTNEXTLINE(readability-make-member-function-const): the template would then be the better match
 Outcome Connection::run(const Describe& /*command*/, Description& reply) {
     reply = rnic_.description;
+    reply.sessions = static_cast<std::uint32_t>(rnic_.sessions.size());
     return {};
 }
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/device/device.hpp"
 #include "rnic_emu/verbs/protocol.hpp"
 #include "rnic_emu/verbs/service/process_memory.hpp"
 

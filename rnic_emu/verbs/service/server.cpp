@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "common/wire/icmp.hpp"
-#include "rnic_emu/host.hpp"
+#include "rnic_emu/device/device.hpp"
 #include "rnic_emu/verbs/service/connection.hpp"
 #include "rnic_emu/verbs/service/tap.hpp"
 
@@ -38,6 +38,7 @@ void describe_gids(const PortSettings& port, Description& description) {
 Description describe(const Device& device, const ServerSettings& settings) {
     const PortSettings& port = device.port().settings();
     const std::uint32_t max_path_mtu = port.max_path_mtu(port.addresses.front().address);
+    const Siblings* siblings = device.environment().siblings;
     Description description{
         .mac = port.mac,
         .is_up = 1,
@@ -45,7 +46,9 @@ Description describe(const Device& device, const ServerSettings& settings) {
         .ack_timeout_code = wire::timeout_code(device.settings().ack_timeout.nanoseconds()),
         .path_mtu = std::min(device.settings().path_mtu, max_path_mtu),
         .max_path_mtu = max_path_mtu,
-        .bits_per_second = port.nominal_rate().bits_per_second};
+        .bits_per_second = port.nominal_rate().bits_per_second,
+        .device_count = settings.device_count,
+        .lane_count = static_cast<std::uint32_t>(siblings != nullptr ? siblings->count() : 1)};
     describe_gids(port, description);
     settings.tap.value_or("").copy(description.interface.data(), description.interface.size() - 1);
     return description;
@@ -53,24 +56,24 @@ Description describe(const Device& device, const ServerSettings& settings) {
 
 class Server final : public Engine {
 public:
-    Server(Host& host, ServerSettings settings)
+    Server(Engine& host, Device& device, ServerSettings settings)
         : Engine(1),
           host_(host),
-          device_(host.device()),
+          device_(device),
           rnic_{device_, describe(device_, settings)},
           listener_(std::move(settings.listener)) {
         if (listener_) {
             watch(listener_->descriptor(), listener_token);
         }
-        if (settings.tap) {
+        if (settings.tap && device.environment().lane == 0) {
             tap_ = open_tap(*settings.tap, device_.port().settings());
             watch(tap_.get(), tap_token);
-            device_.set_host_stack([this](auto head, auto rest) { write_to_tap(head, rest); });
+            device_.host_frames().set_host_stack([this](auto head, auto rest) { write_to_tap(head, rest); });
         }
     }
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
-    ~Server() override { device_.set_host_stack({}); }
+    ~Server() override { device_.host_frames().set_host_stack({}); }
 
     /// A receive that was posted before a packet came must be there for it.
     void receive(Time now, PortId port, std::span<Packet> burst) override {
@@ -107,6 +110,12 @@ public:
     Time next_departure(PortId port) const override { return host_.next_departure(port); }
     Time next_deadline() const override { return std::min(host_.next_deadline(), next_look_); }
     void set_rate(PortId port, std::optional<Rate> rate) override { host_.set_rate(port, rate); }
+    PortSharer* sharer() override { return host_.sharer(); }
+
+    void set_speed(PortId port, Rate speed) override {
+        host_.set_speed(port, speed);
+        rnic_.description.bits_per_second = device_.port().settings().nominal_rate().bits_per_second;
+    }
 
     void set_link(Time now, PortId port, bool up) override {
         host_.set_link(now, port, up);
@@ -210,7 +219,7 @@ private:
             if (length <= 0) {
                 return;
             }
-            device_.send_host_frame(std::span{frame_}.first(length));
+            device_.host_frames().send_host_frame(std::span{frame_}.first(length));
         }
     }
 
@@ -223,7 +232,7 @@ private:
         }
     }
 
-    Host& host_;
+    Engine& host_;
     Device& device_;
     Rnic rnic_;
     os::Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
@@ -238,8 +247,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Engine> make_server(Host& host, ServerSettings settings) {
-    return std::make_unique<Server>(host, std::move(settings));
+std::unique_ptr<Engine> make_server(Engine& host, Device& device, ServerSettings settings) {
+    return std::make_unique<Server>(host, device, std::move(settings));
 }
 
 }  // namespace spindrift::rnic::verbs

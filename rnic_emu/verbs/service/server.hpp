@@ -9,7 +9,7 @@
 #include "common/os/local_socket.hpp"
 
 namespace spindrift::rnic {
-class Host;
+class Device;
 }
 
 namespace spindrift::rnic::verbs {
@@ -19,10 +19,11 @@ struct ServerSettings {
     std::unique_ptr<os::Listener> listener;
     std::optional<std::string> tap;
     bool is_in_scenario = false;
+    std::uint32_t device_count = 1;
 };
 
 /// Unlike the engines it makes system calls, none of which blocks. The host must outlive it. Throws
 /// `std::system_error`.
-std::unique_ptr<Engine> make_server(Host& host, ServerSettings settings);
+std::unique_ptr<Engine> make_server(Engine& host, Device& device, ServerSettings settings);
 
 }  // namespace spindrift::rnic::verbs

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/os/descriptor.hpp"
-#include "rnic_emu/settings.hpp"
+#include "rnic_emu/config/settings.hpp"
 
 namespace spindrift::rnic::verbs {
 

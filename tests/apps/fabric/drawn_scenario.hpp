@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "common/core/counters.hpp"
+
 namespace spindrift::test {
 
 /// As a file that `spindrift run` takes.
@@ -17,6 +19,11 @@ struct LoadedScenario {
 };
 
 LoadedScenario draw_loaded_scenario(std::uint64_t seed);
+
+inline std::uint64_t value_of(const Counts& counts, std::string_view name) {
+    const auto found = std::ranges::find(counts, name, &Count::name);
+    return found != counts.end() ? found->value : 0;
+}
 
 /// The first and their count, from `SPINDRIFT_FIRST_SEED` and `SPINDRIFT_SEEDS`.
 std::pair<std::uint64_t, std::uint64_t> seeds_to_run(std::uint64_t usual_count);

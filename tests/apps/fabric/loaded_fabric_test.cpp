@@ -16,8 +16,7 @@ Duration links_need(const FabricPlan& plan, const Summary& summary) {
     Time last_post;
     for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
         const WorkloadReport& workload = summary.workloads[index];
-        const auto* stream = std::get_if<StreamKeys>(&plan.scenario().workloads[index].kind);
-        const std::size_t flip = stream != nullptr && stream->messages.op == rnic::workload::Op::read ? 1 : 0;
+        const std::size_t flip = plan.workloads().profiles[index].op == workload::Op::read ? 1 : 0;
         for (const MessageRow& row : workload.rows) {
             const std::array ends{row.source_host, row.destination_host};
             for (std::size_t end = 0; end < ends.size(); ++end) {
@@ -43,6 +42,7 @@ Duration links_need(const FabricPlan& plan, const Summary& summary) {
 struct Outcome {
     Summary summary;
     switching::Counters switches;
+    Counts schemes;
     rnic::Counters rnics;
     Duration need;
 };
@@ -62,6 +62,7 @@ Outcome run(const std::string& scenario) {
     for (const NodeResult& node : outcome.summary.nodes) {
         if (node.switch_snapshot) {
             merge_counters(outcome.switches, node.switch_snapshot->counters);
+            merge_counts(outcome.schemes, node.switch_snapshot->scheme_counts);
         }
     }
     outcome.need = links_need(plan, outcome.summary);
@@ -71,6 +72,7 @@ Outcome run(const std::string& scenario) {
 TEST(LoadedFabric, NoScenarioStandsStillOrTakesFarLongerThanItsLinksNeed) {
     const auto [first, count] = seeds_to_run(160);
     switching::Counters all;
+    std::uint64_t naks_blocked = 0;
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
         const LoadedScenario drawn = draw_loaded_scenario(seed);
         SCOPED_TRACE("the scenario\n" + drawn.text);
@@ -93,8 +95,9 @@ TEST(LoadedFabric, NoScenarioStandsStillOrTakesFarLongerThanItsLinksNeed) {
             EXPECT_EQ(drawn.text.find("irn") == std::string::npos ? outcome.rnics.timeouts : 0, 0);
         }
         merge_counters(all, outcome.switches);
+        naks_blocked += value_of(outcome.schemes, "naks_blocked");
     }
-    EXPECT_TRUE(std::min({all.pause_frames, all.held_packets, all.naks_blocked, all.route_notices}) > 0 ||
+    EXPECT_TRUE(std::min({all.pause_frames, all.held_packets, naks_blocked, all.route_notices}) > 0 ||
                 count < 160);
 }
 

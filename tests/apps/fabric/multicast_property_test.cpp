@@ -1,9 +1,9 @@
 // Ordinary QPs in a group, over real switches and lossy links. A seed replays any failure.
 #include <gtest/gtest.h>
 
-#include "apps/fabric/network.hpp"
+#include "common/driver/virtual/virtual_driver.hpp"
 #include "rnic_emu/group/groups.hpp"
-#include "switch/shard.hpp"
+#include "switch/api/shard.hpp"
 #include "tests/support/frames.hpp"
 
 namespace spindrift::test {
@@ -138,20 +138,20 @@ struct Message {
 
 class Trial {
 public:
-    explicit Trial(std::uint64_t seed) : random_(seed), network_(apps::make_virtual_network(seed, 2048)) {
+    explicit Trial(std::uint64_t seed) : seed_(seed), random_(seed), driver_(make_virtual_driver(2048)) {
         build();
         draw_messages();
     }
 
     ~Trial() {
-        network_->stop();
+        driver_->stop();
         members_.clear();
         switches_.clear();
-        EXPECT_EQ(network_->close(), 0) << "packets leaked";
+        EXPECT_EQ(driver_->close(), 0) << "packets leaked";
     }
 
     switching::Counters run() {
-        network_->start();
+        driver_->start();
         enrol();
         post_turn();
         EXPECT_TRUE(run_until([&] { return completed_ == message_count || testing::Test::HasFailure(); }))
@@ -183,7 +183,8 @@ private:
                 {.name = "delay", .effect = Delay{microseconds(3), chance / 2}}};
     }
 
-    PortId add_port(switching::Settings& settings, switching::PortRole role, const wire::MacAddress& peer) {
+    PortId add_port(switching::Settings& settings, switching::PortRole role,
+                    const wire::MacAddress& peer) const {
         const std::size_t id = settings.ports.size();
         settings.ports.push_back({.name = std::to_string(id),
                                   .role = role,
@@ -194,7 +195,7 @@ private:
         return static_cast<PortId>(id);
     }
 
-    void link(apps::CableEnd a, apps::CableEnd b) {
+    void link(CableEnd a, CableEnd b) {
         cables_.push_back({a, b, rate, nanoseconds(static_cast<std::int64_t>(500 + random_.below(2000))),
                            draw_faults(), draw_faults()});
     }
@@ -202,18 +203,18 @@ private:
     /// One switch, or a few leaves below a spine. Switches are the first nodes, and the spine the last of
     /// those.
     void build() {
-        const auto leaves = static_cast<apps::NodeId>(1 + random_.below(3));
+        const auto leaves = static_cast<NodeId>(1 + random_.below(3));
         std::vector<switching::Settings> settings(leaves > 1 ? leaves + 1 : 1);
         Settings rnic{.ack_every = 1U << random_.below(5),
                       .window = random_.chance(0.5) ? 0U : 16U,
                       .ack_timeout = microseconds(300)};
-        for (apps::NodeId leaf = 0; leaf < leaves; ++leaf) {
+        for (NodeId leaf = 0; leaf < leaves; ++leaf) {
             const std::uint64_t hosts = (leaves > 1 ? 1 : 2) + random_.below(3);
             const PortId down = leaves > 1 ? add_port(settings.back(), switching::PortRole::fabric,
                                                       mac(static_cast<std::uint16_t>(leaf)))
                                            : 0;
             for (std::size_t host = 0; host < hosts; ++host) {
-                const auto node = static_cast<apps::NodeId>(settings.size() + members_.size());
+                const auto node = static_cast<NodeId>(settings.size() + members_.size());
                 const wire::IpPrefix own{address_of(leaf, host), length_of(32)};
                 const wire::IpAddress gateway = address_of(leaf, 90);
                 const PortId port = add_port(settings[leaf], switching::PortRole::host,
@@ -228,9 +229,9 @@ private:
                     .rate = rate,
                     .neighbours = {{gateway, mac(static_cast<std::uint16_t>(leaf))}}};
                 rnic.recovery = random_.chance(selective_share_) ? "fasr" : "gbn";
-                members_.push_back(std::make_unique<Member>(rnic, host_port, network_->resources(node).pool,
-                                                            random_.next()));
-                network_->add(node, *members_.back());
+                members_.push_back(
+                    std::make_unique<Member>(rnic, host_port, driver_->resources(node).pool, random_.next()));
+                driver_->add(node, *members_.back());
                 link({node, 0}, {leaf, port});
             }
             if (leaves > 1) {
@@ -240,14 +241,14 @@ private:
                 link({leaf, up}, {leaves, down});
             }
         }
-        for (apps::NodeId node = 0; node < settings.size(); ++node) {
+        for (NodeId node = 0; node < settings.size(); ++node) {
             settings[node].mac = mac(static_cast<std::uint16_t>(node));
             settings[node].cepheus.prefixes = {{group_address_, length_of(32)}};
-            switches_.push_back(std::make_unique<ShardedSwitch>(
-                settings[node], network_->resources(node).pool, random_.next()));
-            network_->add(node, *switches_.back());
+            switches_.push_back(std::make_unique<ShardedSwitch>(settings[node], driver_->resources(node).pool,
+                                                                random_.next()));
+            driver_->add(node, *switches_.back());
         }
-        std::ranges::for_each(cables_, [&](const apps::Cable& cable) { network_->connect(cable); });
+        driver_->connect({seed_, cables_});
     }
 
     void draw_messages() {
@@ -262,7 +263,7 @@ private:
     }
 
     void with(std::size_t index, const std::function<void(Member&)>& job) {
-        network_->call(static_cast<apps::NodeId>(switches_.size() + index), [&](Time now) {
+        driver_->call(static_cast<NodeId>(switches_.size() + index), [&](Time now) {
             members_[index]->advance(now);
             job(*members_[index]);
         });
@@ -375,23 +376,24 @@ private:
     }
 
     bool run_until(const std::function<bool()>& is_done) {
-        for (const Time limit = network_->now() + milliseconds(500); !is_done() && network_->now() < limit;) {
-            network_->run_until(network_->now() +
-                                microseconds(static_cast<std::int64_t>(1 + random_.below(20))));
+        for (const Time limit = driver_->now() + milliseconds(500); !is_done() && driver_->now() < limit;) {
+            driver_->run_until(driver_->now() +
+                               microseconds(static_cast<std::int64_t>(1 + random_.below(20))));
             post_receives();
             posted_ > 0 ? post_turn() : void();
         }
         return is_done();
     }
 
+    std::uint64_t seed_;
     Random random_;
     bool is_ipv6_ = random_.chance(0.3);
     std::size_t shards_ = 1 + random_.below(3);
     /// Of the members: none, some or all.
     double selective_share_ = static_cast<double>(random_.below(3)) / 2;
     wire::IpAddress group_address_ = ip(is_ipv6_ ? "2001:db8:ffff::1" : "198.19.0.1");
-    std::unique_ptr<apps::Network> network_;
-    std::vector<apps::Cable> cables_;
+    std::unique_ptr<Driver> driver_;
+    std::vector<Cable> cables_;
     std::vector<std::unique_ptr<ShardedSwitch>> switches_;
     std::vector<std::unique_ptr<Member>> members_;
     std::vector<Message> messages_;

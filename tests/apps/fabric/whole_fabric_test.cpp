@@ -1,9 +1,15 @@
 // Whole fabrics under any mix of mechanisms. A failure prints its scenario, which `spindrift run` replays.
+// Each seed draws a star, leaf-spine or fat-tree of 2 to 12 hosts with parallel links and mixed rates; up to
+// three classes with any schemes, also with tables and pools that are too small; up to four workloads; and up
+// to four faults, which heal within 440 us. Under PFC, loss, corruption, duplicates and delay spare its
+// frames. Order needs no check of its own: a SEND that came out of order would land in the wrong receive. No
+// QP, gap, pool entry, hold queue or packet buffer may be left, and no group unless frames were lost.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "apps/fabric/fabric.hpp"
-#include "rnic_emu/device.hpp"
+#include "apps/workload/kinds/broadcast/kind.hpp"
+#include "rnic_emu/device/device.hpp"
 #include "switch/buffer/plan.hpp"
 #include "tests/apps/fabric/drawn_scenario.hpp"
 
@@ -14,6 +20,7 @@ using namespace apps;
 
 struct Totals {
     switching::Counters switches;
+    Counts schemes;
     switching::Drops drops;
     rnic::Counters rnics;
 };
@@ -21,7 +28,7 @@ struct Totals {
 void run_until_quiet(Fabric& fabric) {
     const Time limit = Time{} + seconds(2);
     while (!fabric.have_workloads_ended() && !fabric.has_drained() && fabric.now() < limit) {
-        fabric.run_until(std::max(fabric.now() + microseconds(50), fabric.network().next_event()));
+        fabric.run_until(std::max(fabric.now() + microseconds(50), fabric.driver().next_event()));
     }
     EXPECT_TRUE(fabric.have_workloads_ended()) << "stuck";
     // Long enough for the last disconnections, and for Themis to forget the QPs that CM did not tell it of.
@@ -37,8 +44,8 @@ void expect_nothing_kept(Fabric& fabric) {
     }
 }
 
-std::uint64_t receivers_of(const ScenarioWorkload& workload, const Topology& topology) {
-    const auto* broadcast = std::get_if<HostBroadcastKeys>(&workload.kind);
+std::uint64_t receivers_of(const WorkloadKeys& workload, const Topology& topology) {
+    const auto* broadcast = std::any_cast<workload::BroadcastKind>(&workload.own);
     return broadcast != nullptr ? broadcast->members.value_or(topology.host_count()) - 1 : 1;
 }
 
@@ -46,7 +53,7 @@ void expect_delivery(const FabricPlan& plan, const Summary& summary, std::uint64
     std::uint64_t bytes = 0;
     bool has_begun_again = false;
     for (std::size_t index = 0; index < summary.workloads.size(); ++index) {
-        const rnic::workload::Result& result = summary.workloads[index].totals;
+        const workload::Result& result = summary.workloads[index].totals;
         EXPECT_EQ(result.errors, std::vector<std::string>{}) << result.name;
         EXPECT_TRUE(result.completed == result.messages && result.completed > 0) << result.name;
         EXPECT_EQ(result.corrupt_bytes, 0) << result.name;
@@ -87,6 +94,7 @@ Totals run_and_check(const std::string& scenario) {
         if (node.switch_snapshot) {
             expect_lossless(node, lossless);
             merge_counters(totals.switches, node.switch_snapshot->counters);
+            merge_counts(totals.schemes, node.switch_snapshot->scheme_counts);
             merge_counters(totals.drops, node.switch_snapshot->drops);
         } else if (node.rnic_snapshot) {
             EXPECT_EQ(is_all_lossless ? node.rnic_snapshot->drops.buffer_full : 0, 0) << node.name;
@@ -101,7 +109,7 @@ Totals run_and_check(const std::string& scenario) {
     // Switches keep no timers, so a group whose teardown was lost stays until its room is needed.
     const bool has_lost_frames = fault_drops + totals.drops.buffer_full > 0;
     EXPECT_EQ(has_lost_frames ? 0 : totals.switches.multicast_groups, 0);
-    EXPECT_EQ(totals.switches.themis_qps, 0);
+    EXPECT_EQ(value_of(totals.schemes, "themis_qps"), 0);
     return totals;
 }
 
@@ -111,14 +119,16 @@ TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
         const Totals totals = run_and_check(draw_scenario(seed));
         merge_counters(all.switches, totals.switches);
+        merge_counts(all.schemes, totals.schemes);
         merge_counters(all.drops, totals.drops);
         merge_counters(all.rnics, totals.rnics);
     }
     const bool has_met_everything =
-        std::min({all.switches.naks_blocked, all.switches.naks_generated, all.switches.held_packets,
-                  all.switches.multicast_resends_filtered, all.switches.pause_frames, all.drops.buffer_full,
-                  all.rnics.cnps_received, all.rnics.selective_naks_sent, all.rnics.recovery_pool_exhausted,
-                  all.rnics.timeouts, all.rnics.icrc_errors}) > 0;
+        std::min({value_of(all.schemes, "naks_blocked"), value_of(all.schemes, "naks_generated"),
+                  all.switches.held_packets, all.switches.multicast_resends_filtered,
+                  all.switches.pause_frames, all.drops.buffer_full, all.rnics.cnps_received,
+                  all.rnics.selective_naks_sent, all.rnics.recovery_pool_exhausted, all.rnics.timeouts,
+                  all.rnics.icrc_errors}) > 0;
     EXPECT_TRUE(has_met_everything || count < 300);
 }
 
@@ -144,8 +154,8 @@ rnic = { recovery = "fasr", fasr = { records = 0 }, ack_timeout = "500us" }
 workload.w = { kind = "stream", from = 0, to = 1, count = 8 }
 fault.f = { kind = "delay", by = "3us", from = "spine0", to = "leaf1", until = "100us" }
 )");
-    EXPECT_GT(totals.switches.naks_passed, 0);
-    EXPECT_EQ(totals.switches.naks_blocked + totals.switches.naks_generated, 0);
+    EXPECT_GT(value_of(totals.schemes, "naks_passed"), 0);
+    EXPECT_EQ(value_of(totals.schemes, "naks_blocked") + value_of(totals.schemes, "naks_generated"), 0);
 }
 
 TEST(WholeFabric, AGroupRegistersOnceItsRouteIsBack) {
@@ -191,7 +201,7 @@ void expect_pair_works(Mechanisms one, Mechanisms other) {
     const Totals totals = run_and_check(side_by_side(one, other));
     EXPECT_GT(totals.switches.multicast_copies, 0);
     EXPECT_GT(totals.rnics.retransmitted_packets, 0);
-    EXPECT_EQ(totals.switches.sprayed_packets > 0,
+    EXPECT_EQ(value_of(totals.schemes, "sprayed_packets") > 0,
               one.load_balancer == "themis" || other.load_balancer == "themis");
     EXPECT_EQ(totals.drops.bad_path_tag, 0);
 }

@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "common/core/random.hpp"
+#include "common/wire/icrc_fours.hpp"
 
 namespace spindrift::wire {
 namespace {
@@ -27,16 +28,16 @@ TEST(Crc32, TheLibraryGivesTheStandardCheckValue) {
 }
 
 TEST(Crc32, TheWidestThatTheCpuHasIsChosen) {
-    EXPECT_STREQ(crc32.name, folding_crc32s().empty() ? library_crc32.name : folding_crc32s().back().name);
+    EXPECT_STREQ(crc32.name, native_crc32s().empty() ? library_crc32.name : native_crc32s().back().name);
 }
 
 class FoldingCrc32 : public testing::TestWithParam<std::size_t> {
 protected:
     void SetUp() override {
-        if (GetParam() >= folding_crc32s().size()) {
-            GTEST_SKIP() << "this CPU has no VPCLMULQDQ of that width";
+        if (GetParam() >= native_crc32s().size()) {
+            GTEST_SKIP() << "this CPU has no such instructions";
         }
-        folding = &folding_crc32s()[GetParam()];
+        folding = &native_crc32s()[GetParam()];
     }
 
 public:
@@ -61,6 +62,23 @@ TEST_P(FoldingCrc32, MatchesTheLibraryAtEveryLengthAndAlignment) {
             }
         }
     }
+}
+
+TEST(Crc32, FourAtOnceAreWhatTheLibraryGivesForEach) {
+    const auto data = random_bytes(longest, 5);
+    const auto mask = random_bytes(Crc32::mask_length, 6);
+    std::array<const std::byte*, 9> inputs{};
+    std::ranges::generate(inputs, [next = data.data()]() mutable { return next += 401; });
+    std::size_t compared = 0;
+    for (std::size_t length = 48; length <= Crc32::short_length + 16; ++length) {
+        std::array<CrcState, inputs.size()> crcs{};
+        const std::size_t count = masked_by_fours(mask.data(), inputs, 3, length, crcs.data());
+        for (std::size_t index = 0; index < count; ++index, ++compared) {
+            ASSERT_EQ(crcs[index], library_crc32.masked(mask.data(), inputs[index] + 3, length))
+                << length << " bytes";
+        }
+    }
+    EXPECT_EQ(compared > 0, std::string_view{crc32.name} == "vpclmulqdq-512");
 }
 
 TEST_P(FoldingCrc32, CopiesExactlyItsBytesAtEveryLengthAndAlignment) {

@@ -1,7 +1,7 @@
 // An RNIC with one domain, one region, one CQ and one QP: what most tests of the transport need.
 #pragma once
 
-#include "rnic_emu/device.hpp"
+#include "rnic_emu/device/device.hpp"
 
 namespace spindrift::rnic {
 void PrintTo(Status status, std::ostream* out);

@@ -1,0 +1,46 @@
+// What a scenario tells a scheme about its fabric, so that the scheme can choose its own defaults.
+#pragma once
+
+#include <string_view>
+
+#include "common/core/units.hpp"
+
+namespace spindrift::scheme {
+
+/// A scheme in use gets it once, in `static void fit(Settings&, Scenario&)`. What that fills in shows in
+/// `--check`.
+class Scenario {
+public:
+    struct Facts {
+        /// Of the fastest host.
+        Rate host_rate;
+        /// Its full packets in `rnic.round_trip`.
+        std::uint32_t round_trip_packets = 0;
+        Duration ack_timeout;
+        bool has_pfc = false;
+        bool has_ecn = false;
+        /// `rnic.on_chip_memory` is set.
+        bool has_chip_budget = false;
+        /// Some of the scheme's traffic is sprayed.
+        bool is_sprayed = false;
+    };
+
+    virtual ~Scenario() = default;
+
+    virtual Facts facts() const = 0;
+
+    /// The most paths from one leaf to another, up to the tier where they turn down.
+    virtual std::uint32_t count_paths() const = 0;
+    /// How long a packet can be queued under PFC, but less than the ACK timeout.
+    virtual Duration longest_queueing() const = 0;
+
+    /// Whether a flow comes down to its leaf through the same switch, whichever core it crosses.
+    virtual bool has_planes() const = 0;
+    /// Only the leaves' ports will count as uplinks. The user gets `reason` as a warning.
+    virtual void keep_to_leaves(std::string_view reason) = 0;
+
+    /// Warns that the scheme's table "has no effect" followed by `reason`, if the scenario has that table.
+    virtual void no_effect(std::string_view reason) = 0;
+};
+
+}  // namespace spindrift::scheme

@@ -1,0 +1,76 @@
+// Tells each QP's congestion control what happens, and holds the QP to its rate and its window. A QP whose
+// `pacing` is free never comes here with its packets.
+#pragma once
+
+#include "common/core/timer_queue.hpp"
+#include "rnic_emu/config/settings.hpp"
+#include "rnic_emu/congestion/flight.hpp"
+
+namespace spindrift::rnic::congestion {
+
+class Regulator {
+public:
+    /// `slack` is as for a `Shaper`.
+    Regulator(const Settings& settings, std::span<const TrafficClass> classes, Rate line_rate,
+              Duration slack);
+
+    /// Every QP starts afresh, as its scheme's defaults may follow from this.
+    void set_line_rate(const Settings& settings, Rate line_rate);
+
+    /// Gives a QP that is being connected the scheme of its IP traffic class.
+    void attach(Time now, QueuePair& qp, std::uint8_t traffic_class);
+    /// Before it is destroyed or reset.
+    void forget(const QueuePair& qp);
+
+    /// Empty if its marked packets get no CNP.
+    std::optional<Duration> cnp_interval(const QueuePair& qp) const { return use_of(qp).cnp_interval; }
+
+    void on_cnp(Time now, QueuePair& qp);
+    void on_lost(Time now, QueuePair& qp, Lost::Cause cause);
+    /// After each response to a QP that watches ACKs.
+    void on_response(Time now, QueuePair& qp, bool is_marked);
+
+    /// Whether a paced QP may send now. If not, its slot comes from `pop_due` when it may.
+    bool admits(Time now, QueuePair& qp);
+    /// It has sent the packet that was admitted.
+    void on_sent(Time now, QueuePair& qp, std::uint32_t frame_length, bool is_request);
+
+    Time next_due() const { return timers_.next_deadline(); }
+    std::optional<std::uint32_t> pop_due(Time now) { return timers_.pop_expired(now); }
+
+    Counts scheme_counts() const;
+
+private:
+    struct Use {
+        const Kind* kind;
+        std::unique_ptr<AnyControl> control;
+        std::optional<Duration> cnp_interval;
+    };
+
+    struct Flow {
+        Time last_start;
+        /// The last packet's. They are paid for at the current rate, so that a rise takes effect at once.
+        std::uint32_t owed_bytes = 0;
+        /// The oldest packet at the last NAK. Selective NAKs go on naming it until it has arrived.
+        Sequence last_hole = UINT64_MAX;
+        /// If it watches ACKs.
+        std::unique_ptr<Flight> flight;
+    };
+
+    std::uint8_t find_or_add(std::string_view name, const Settings& settings, const Setup& setup);
+    const Use& use_of(const QueuePair& qp) const { return in_use_[qp.attributes.congestion_control]; }
+    /// After an event that may have lowered the rate or moved the window.
+    void follow(Time now, QueuePair& qp);
+
+    std::vector<Use> in_use_;
+    std::array<std::uint8_t, 64> use_of_dscp_{};
+    Duration slack_;
+    Rate line_rate_;
+    /// Of the schemes that were made for other rates.
+    Counts earlier_counts_;
+    /// By QP slot.
+    std::vector<Flow> flows_;
+    TimerQueue timers_;
+};
+
+}  // namespace spindrift::rnic::congestion

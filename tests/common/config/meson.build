@@ -1,4 +1,0 @@
-suites += {'config': {
-  'sources': files('document_test.cpp', 'value_test.cpp'),
-  'dependencies': [config],
-}}
