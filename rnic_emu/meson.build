@@ -34,6 +34,7 @@ rnic = declare_dependency(
       'recovery/reorder_buffer.cpp',
       'recovery/schemes/fasr/fasr.cpp',
       'recovery/schemes/fasr/fasr_responder.cpp',
+      'recovery/schemes/fasr/late_or_lost.cpp',
       'recovery/schemes/fasr/shared_pools.cpp',
       'recovery/schemes/irn.cpp',
       'recovery/schemes/list.cpp',

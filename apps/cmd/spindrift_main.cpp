@@ -9,6 +9,7 @@
 #include "apps/cmd/probe.hpp"
 #include "apps/cmd/run.hpp"
 #include "apps/compare/compare.hpp"
+#include "apps/reproduce/reproduce.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -21,6 +22,8 @@ constexpr auto commands = std::to_array<Subcommand>({
     {{"run SCENARIO", "runs a whole fabric of switches and RNICs from one file"}, run_main},
     {{"compare SCENARIO", "runs it with every combination of some values, and prints one table"},
      compare_main},
+    {{"reproduce [PAPER]...", "runs the papers' experiments, and prints each claim beside our figure"},
+     reproduce_main},
     {{"ctl NODE COMMAND", "shows or changes a running node"}, ctl_main},
     {{"top NODE", "shows its rates and its load, refreshed"}, top_main},
     {{"exec -- PROGRAM", "runs an unmodified verbs program on an RNIC"}, exec_main},

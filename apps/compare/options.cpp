@@ -4,8 +4,8 @@
 #include <set>
 
 #include <fmt/core.h>
-#include <sched.h>
 
+#include "apps/batch/jobs.hpp"
 #include "apps/cli/flags.hpp"
 #include "common/config/document.hpp"
 
@@ -110,11 +110,6 @@ void add_axes(const Flags& given, Options& options) {
     }
 }
 
-std::int64_t usable_cpus() {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 }  // namespace
 
 Options parse_options(std::span<const std::string> arguments) {
@@ -140,7 +135,8 @@ Options parse_options(std::span<const std::string> arguments) {
         options.action = given.has("collect") ? Options::Action::collect : Options::Action::print_commands;
     }
     options.seeds = static_cast<std::size_t>(given.number("seeds", 1, max_runs).value_or(1));
-    options.jobs = static_cast<std::size_t>(given.number("jobs", 1, max_jobs).value_or(usable_cpus()));
+    options.jobs =
+        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(batch::usable_cpus()));
     options.out = given.text("out").value_or(("out" / options.scenario.stem()).string());
     if (options.out.empty()) {
         given.refuse("--out: expected a folder, got \"\"");

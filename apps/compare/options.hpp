@@ -9,7 +9,6 @@
 namespace spindrift::apps::compare {
 
 inline constexpr std::size_t max_runs = 100'000;
-inline constexpr std::size_t max_jobs = 1024;
 
 /// One `--vary`.
 struct Axis {

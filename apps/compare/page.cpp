@@ -11,7 +11,7 @@
 namespace spindrift::apps::report {
 namespace {
 
-using compare::Result;
+using batch::Result;
 
 constexpr std::size_t max_workloads = 64;
 // Both count a combination once for each workload.
@@ -23,7 +23,7 @@ constexpr auto shown_measures = std::to_array<std::string_view>(
     {"completion_us", "goodput_gbps", "fct_p99_us", "slowdown_mean", "slowdown_p99",
      "run_retransmitted_packets", "run_pause_frames", "run_dropped_packets"});
 
-Json spread_data(const std::optional<compare::OverSeeds>& figures) {
+Json spread_data(const std::optional<batch::OverSeeds>& figures) {
     if (!figures) {
         return {};
     }
@@ -40,14 +40,14 @@ std::map<std::string_view, std::size_t> tally(std::span<const Result> results) {
 }
 
 Json workloads_data(std::span<const Result> seeds) {
-    const std::vector<compare::WorkloadResult>& workloads = compare::workloads_of(seeds);
+    const std::vector<batch::WorkloadResult>& workloads = batch::workloads_of(seeds);
     Json data = Json::array();
     for (std::size_t workload = 0; workload < std::min(workloads.size(), max_workloads); ++workload) {
         Json row{{"name", workloads[workload].name}};
-        for (std::size_t measure = 0; measure < compare::measures.size(); ++measure) {
-            if (const std::string_view column = compare::measures[measure].column;
+        for (std::size_t measure = 0; measure < batch::measures.size(); ++measure) {
+            if (const std::string_view column = batch::measures[measure].column;
                 std::ranges::count(shown_measures, column) > 0) {
-                row[std::string{column}] = spread_data(compare::over_seeds(seeds, workload, measure));
+                row[std::string{column}] = spread_data(batch::over_seeds(seeds, workload, measure));
             }
         }
         data.push_back(std::move(row));
@@ -83,7 +83,7 @@ Json curves_data(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::string compare_page(const compare::Options& options, std::span<const compare::Run> runs,
+std::string compare_page(const compare::Options& options, std::span<const batch::Run> runs,
                          std::span<const Result> results) {
     const std::size_t seeds = options.runs_per_combination();
     std::size_t workload_count = 0;
@@ -100,17 +100,18 @@ std::string compare_page(const compare::Options& options, std::span<const compar
         const std::span own = results.subspan(index * seeds, seeds);
         // The first seed that succeeded, or else the first that came nearest.
         const auto best = std::ranges::min_element(own, {}, &Result::status);
-        const compare::Run& run = runs[index * seeds + (best - own.begin())];
+        const batch::Run& run = runs[index * seeds + (best - own.begin())];
         const bool has_curves =
             best->status == Result::Status::ok && std::ranges::binary_search(with_curves, index);
         combinations.push_back(
-            {{"values", run.values},
+            {{"values", compare::values_of(options, index * seeds)},
              {"statuses", tally(own)},
-             {"slowness", compare::slowness_of(own)},
+             {"slowness", batch::slowness_of(own)},
              {"seed", std::to_string(run.seed)},
-             {"folder", best->status <= Result::Status::partial ? Json(run.folder) : Json()},
+             {"folder",
+              best->status <= Result::Status::partial ? Json(run.folder.filename().string()) : Json()},
              {"workloads", workloads_data(own)},
-             {"curves", has_curves ? curves_data(options.out / run.folder) : Json()}});
+             {"curves", has_curves ? curves_data(run.folder) : Json()}});
     }
     Json axes = Json::array();
     for (const compare::Axis& axis : options.axes) {

@@ -1,28 +1,15 @@
-// The runs that a comparison is made of: their values, folders and command lines.
+// The combinations that a comparison is made of.
 #pragma once
 
+#include "apps/batch/batch.hpp"
 #include "apps/compare/options.hpp"
 
 namespace spindrift::apps::compare {
 
-struct Run {
-    /// One for each axis.
-    std::vector<std::string> values;
-    std::uint64_t seed = 0;
-    /// Of the config, the input files' contents and the build.
-    std::string fingerprint;
-    /// Within `Options::out`.
-    std::string folder;
-    std::vector<std::filesystem::path> inputs;
-};
+/// Those of a combination are next to each other: one for each listed seed.
+std::vector<batch::Variant> variants_of(const Options& options);
 
-/// Has `spindrift run` validate every one. Those of a combination are next to each other. Throws
-/// `config::Error` with the complaint about the first that is invalid.
-std::vector<Run> plan_runs(const Options& options);
-
-std::vector<std::string> command_of(const Options& options, const Run& run);
-
-/// The same as one line for a POSIX shell in any working directory.
-std::string shell_command_of(const Options& options, const Run& run);
+/// The value of each axis in the combination that a run belongs to.
+std::vector<std::string> values_of(const Options& options, std::size_t run);
 
 }  // namespace spindrift::apps::compare

@@ -12,6 +12,8 @@
 namespace spindrift::apps::compare {
 namespace {
 
+using namespace batch;
+
 std::string csv_line(Row fields) {
     std::ranges::transform(fields, fields.begin(), csv_text);
     return fmt::format("{}\n", fmt::join(fields, ","));
@@ -41,11 +43,11 @@ std::string tally(std::span<const Result> seeds) {
     return text;
 }
 
-void add_combination(const Run& run, std::span<const Result> seeds, bool has_warnings,
+void add_combination(const Row& values, std::span<const Result> seeds, bool has_warnings,
                      std::vector<Row>& rows) {
     const std::vector<WorkloadResult>& workloads = workloads_of(seeds);
     for (std::size_t workload = 0; workload < std::max<std::size_t>(workloads.size(), 1); ++workload) {
-        Row& row = rows.emplace_back(run.values);
+        Row& row = rows.emplace_back(values);
         row.push_back(workloads.empty() ? "-" : workloads[workload].name);
         row.push_back(tally(seeds));
         for (std::size_t measure = 0; measure < measures.size(); ++measure) {
@@ -78,13 +80,13 @@ std::string to_csv(const Options& options, std::span<const Run> runs, std::span<
     const std::vector<WorkloadResult> blank(1);
     for (std::size_t i = 0; i < runs.size(); ++i) {
         for (const WorkloadResult& workload : results[i].workloads.empty() ? blank : results[i].workloads) {
-            Row row = runs[i].values;
+            Row row = values_of(options, i);
             row.insert(row.end(), {std::to_string(runs[i].seed), workload.name,
                                    std::string{to_string(results[i].status)}});
             for (const std::optional<double>& value : workload.values) {
                 row.push_back(value ? fmt::format("{}", *value) : "");
             }
-            row.insert(row.begin() + folder_column, runs[i].folder);
+            row.insert(row.begin() + folder_column, runs[i].folder.filename());
             text += csv_line(std::move(row));
         }
     }
@@ -108,7 +110,7 @@ std::string to_table(const Options& options, std::span<const Run> runs, std::spa
     }
     const std::size_t seeds = options.runs_per_combination();
     for (std::size_t first = 0; first < runs.size(); first += seeds) {
-        add_combination(runs[first], results.subspan(first, seeds), has_warnings, rows);
+        add_combination(values_of(options, first), results.subspan(first, seeds), has_warnings, rows);
     }
     for (Row& row : rows) {
         std::ranges::transform(row, row.begin(), config::printable);

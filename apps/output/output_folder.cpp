@@ -194,7 +194,7 @@ void OutputFolder::offer_captures() {
     if (claims_.captures.empty()) {
         return;
     }
-    if (own_.has(std::string{last_file}) || own_.has("compare.csv")) {
+    if (own_.has(std::string{last_file}) || own_.has("compare.csv") || own_.has("reproduce.csv")) {
         log::info(fmt::format("captures grow in {}, and replace the earlier result when this run ends",
                               drafts().string()));
     } else {

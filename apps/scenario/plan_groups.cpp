@@ -49,6 +49,21 @@ private:
     std::vector<std::uint32_t> uses_;
 };
 
+/// The group's first member, which has the first turn. At a leaf also its own members, and one for each other
+/// leaf, which is all that a new tree needs.
+std::vector<GroupMember> members_known_to(NodeId node, NodeId root,
+                                          const std::map<NodeId, std::vector<GroupMember>>& below) {
+    std::vector<GroupMember> known{below.at(root).front()};
+    if (!below.contains(node)) {
+        return known;
+    }
+    for (const auto& [leaf, members] : below) {
+        known.insert(known.end(), members.begin() + (leaf == root ? 1 : 0),
+                     leaf == node ? members.end() : members.begin() + 1);
+    }
+    return known;
+}
+
 }  // namespace
 
 NodeId FabricPlan::host_of(const Scenario::Member& member, const std::string& group,
@@ -99,8 +114,8 @@ void FabricPlan::plan_groups(const config::Document& document) {
         for (auto& [node, ports] : tree) {
             std::ranges::sort(ports);
             std::vector<switching::DeclaredGroup>& declared = declared_[node];
-            declared.push_back({empty, std::move(ports)});
-            declared.back().members = std::move(below[node]);
+            declared.push_back({empty, std::move(ports), below.contains(node)});
+            declared.back().members = members_known_to(node, root, below);
             if (declared.size() > scenario_.switches.cepheus.max_groups) {
                 document.error(
                     {"multicast", keys.name},

@@ -127,11 +127,11 @@ public:
     Facts facts() const override {
         const apps::Scenario& keys = plan_.scenario_;
         return {plan_.fastest_host(),
-                keys.rnic.packets_per_round_trip(plan_.fastest_host()),
+                keys.rnic.round_trip.value_or(rnic::Settings::software_round_trip),
                 keys.rnic.ack_timeout,
                 keys.switches.pfc.enabled,
                 keys.switches.ecn.enabled,
-                keys.rnic.on_chip_memory.has_value(),
+                keys.like.has_value(),
                 is_sprayed_};
     }
 

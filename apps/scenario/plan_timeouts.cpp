@@ -69,7 +69,7 @@ void FabricPlan::derive_timeouts(config::Document& document) {
     const Rate slowest = slowest_rate();
     const Duration read_wait =
         longest_read_wait(rnic, slowest, scenario_.workloads, workloads_, scenario_.changes);
-    if (!document.is_set({"rnic", "ack_timeout"})) {
+    if (!document.is_set({"rnic", "ack_timeout"}) && !scenario_.like) {
         const Duration backlog = longest_backlog(topology_, workloads_, limits) +
                                  time_for(slowest, has_unplanned_traffic ? one_path : 0);
         const Duration wanted =

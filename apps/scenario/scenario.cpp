@@ -75,6 +75,14 @@ void describe_own_keys(Section& root, Scenario& scenario) {
     root.key("connect", scenario.connect,
              "Whether QPs are connected in no time, beside the fabric, or by CM messages that cross it.",
              {.unset = R"("out-of-band" under the virtual clock, and "cm" under the live one)"});
+    root.key("like", scenario.like,
+             "Gives the class of ACKs, the rate of CNPs and the ACK timeout [that simulator's "
+             "defaults](../guides/ns-3.md).",
+             {.unset = "as a RoCEv2 NIC has them"});
+    if (root.is_set("like")) {
+        scenario.rnic.ack_dscp = 48;
+        scenario.rnic.ack_timeout = milliseconds(4);
+    }
     root.table("series", "series.csv and shares.csv.")
         .key("interval", scenario.series_interval,
              "The time between samples. It doubles as often as a long run needs.",

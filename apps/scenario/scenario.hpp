@@ -13,7 +13,11 @@ namespace spindrift::apps {
 
 enum class Payloads : std::uint8_t { verified, elided };
 enum class Connect : std::uint8_t { out_of_band, cm };
+enum class Simulator : std::uint8_t { conweave_ns3 };
 
+constexpr auto enum_names(Simulator /*unused*/) {
+    return std::to_array<std::string_view>({"conweave-ns3"});
+}
 constexpr auto enum_names(Payloads /*unused*/) {
     return std::to_array<std::string_view>({"verified", "elided"});
 }
@@ -59,6 +63,7 @@ struct Scenario {
     std::uint64_t seed = 1;
     Payloads payload = Payloads::verified;
     std::optional<Connect> connect;
+    std::optional<Simulator> like;
     std::optional<Duration> series_interval;
     TopologySettings topology;
     switching::Settings switches;

@@ -13,6 +13,9 @@ bool has_its_members(const GroupMessage& message) {
     switch (message.kind) {
         case GroupKind::enrol:
             return count >= 2 && are_valid_members(message.group, message.members);
+        case GroupKind::graft:
+        case GroupKind::grafted:
+            return count >= 1 && count <= max_graft_records;
         case GroupKind::invite:
             return count == 2;
         case GroupKind::confirm:
@@ -25,6 +28,11 @@ bool has_its_members(const GroupMessage& message) {
         case GroupKind::teardown:
         case GroupKind::ended:
         case GroupKind::prune:
+        case GroupKind::claim:
+        case GroupKind::grant:
+        case GroupKind::deny:
+        case GroupKind::cut:
+        case GroupKind::release:
             return count == 0;
     }
     return false;
@@ -51,7 +59,13 @@ std::optional<GroupMessage> GroupMessage::decode(std::span<const std::byte> byte
                          Psn{header.first_psn.get()}};
     const std::size_t count = header.member_count.get();
     bytes = bytes.subspan(sizeof header);
-    message.is_valid = count <= max_member_records && bytes.size() == count * sizeof(MemberRecord);
+    const std::size_t tree_length = is_between_switches(header.kind) ? sizeof(TreeRecord) : 0;
+    message.is_valid =
+        count <= max_member_records && bytes.size() == tree_length + count * sizeof(MemberRecord);
+    if (message.is_valid && tree_length > 0) {
+        message.tree = load<TreeRecord>(bytes.data());
+        bytes = bytes.subspan(tree_length);
+    }
     for (; message.is_valid && !bytes.empty(); bytes = bytes.subspan(sizeof(MemberRecord))) {
         const auto record = load<MemberRecord>(bytes.data());
         message.members.push_back({record.address, record.qpn.get(), record.va.get(), record.rkey.get()});
@@ -61,14 +75,18 @@ std::optional<GroupMessage> GroupMessage::decode(std::span<const std::byte> byte
 }
 
 std::vector<std::byte> GroupMessage::encode() const {
-    std::vector<std::byte> bytes(sizeof(GroupHeader) + members.size() * sizeof(MemberRecord));
+    const std::size_t tree_length = is_between_switches(kind) ? sizeof(TreeRecord) : 0;
+    std::vector<std::byte> bytes(sizeof(GroupHeader) + tree_length + members.size() * sizeof(MemberRecord));
     store(bytes.data(), GroupHeader{.kind = kind,
                                     .reason = reason,
                                     .member_count = Be16{static_cast<std::uint16_t>(members.size())},
                                     .first_psn = Be32{first_psn.value()},
                                     .token = Be64{token},
                                     .group = group});
-    std::byte* next = bytes.data() + sizeof(GroupHeader);
+    if (tree_length > 0) {
+        store(&bytes[sizeof(GroupHeader)], tree);
+    }
+    std::byte* next = bytes.data() + sizeof(GroupHeader) + tree_length;
     for (const GroupMember& member : members) {
         store(next, MemberRecord{member.address, Be32{member.qpn}, Be32{member.rkey}, Be64{member.va}});
         next += sizeof(MemberRecord);

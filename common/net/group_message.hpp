@@ -19,6 +19,8 @@ struct GroupMessage {
     std::vector<GroupMember> members;
     /// False if its kind, its length or one of its members makes no sense. Then only its sender can be told.
     bool is_valid = true;
+    /// Only for the kinds that go between switches.
+    wire::TreeRecord tree{};
 
     /// Empty unless the bytes begin with a header of this version.
     static std::optional<GroupMessage> decode(std::span<const std::byte> bytes);
@@ -27,7 +29,7 @@ struct GroupMessage {
     /// Another message about the same registration.
     GroupMessage with(wire::GroupKind new_kind, std::vector<GroupMember> new_members = {},
                       wire::GroupReason new_reason = {}) const {
-        return {new_kind, new_reason, group, token, first_psn, std::move(new_members)};
+        return {new_kind, new_reason, group, token, first_psn, std::move(new_members), true, tree};
     }
 };
 

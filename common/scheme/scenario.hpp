@@ -14,13 +14,12 @@ public:
     struct Facts {
         /// Of the fastest host.
         Rate host_rate;
-        /// Its full packets in `rnic.round_trip`.
-        std::uint32_t round_trip_packets = 0;
+        Duration round_trip;
         Duration ack_timeout;
         bool has_pfc = false;
         bool has_ecn = false;
-        /// `rnic.on_chip_memory` is set.
-        bool has_chip_budget = false;
+        /// The scenario is `like` a simulator whose receivers report every ECN mark.
+        bool reports_every_mark = false;
         /// Some of the scheme's traffic is sprayed.
         bool is_sprayed = false;
     };

@@ -24,6 +24,14 @@ enum class GroupKind : std::uint8_t {
     ended,      ///< Last switch to a member that is in the group no longer.
     report,     ///< Towards the source: a reason, and the member that holds it up.
     prune,      ///< To the next switch towards the source: no member is left here.
+    // These go from one switch to the next, with a `TreeRecord`.
+    claim,    ///< Towards the switch that has the turn: a member wants it.
+    grant,    ///< Back: it has it.
+    deny,     ///< Back: another is sending.
+    cut,      ///< Towards the source: a link of the tree is down, or a graft can go no further.
+    graft,    ///< From the source: some members, which the new tree has to reach.
+    grafted,  ///< Back: those that it has reached.
+    release,  ///< Along the old tree: there is a new one.
 };
 
 enum class GroupReason : std::uint8_t {
@@ -85,7 +93,26 @@ struct MemberRecord {
 };
 static_assert(sizeof(MemberRecord) == 32);
 
-/// As many as fit the datagram that every IP link carries.
+/// Where a group stands at the sending switch. It comes between the header and the members.
+struct TreeRecord {
+    /// Counts the grants and the repairs.
+    Be32 version;
+    std::uint8_t is_declared;
+    std::uint8_t is_mid_message;
+    Be16 reserved;
+    Be64 acknowledged;
+    Be64 end;
+    Be64 turn;
+    IpAddress leader;
+};
+static_assert(sizeof(TreeRecord) == 48);
+
+constexpr bool is_between_switches(GroupKind kind) {
+    return kind >= GroupKind::claim && kind <= GroupKind::release;
+}
+
+// As many as fit the datagram that every IP link carries.
 inline constexpr std::size_t max_member_records = 15;
+inline constexpr std::size_t max_graft_records = 14;
 
 }  // namespace spindrift::wire

@@ -26,7 +26,7 @@ struct SackEth {
 };
 static_assert(sizeof(SackEth) == 20);
 
-/// Why a request is on the wire, in the lowest two of the reserved bits before its PSN.
+/// Why a request or a READ response is on the wire, in the lowest two of the reserved bits before its PSN.
 enum class Attempt : std::uint8_t {
     unmarked,
     first,

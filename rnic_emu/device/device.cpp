@@ -2,6 +2,7 @@
 
 #include "rnic_emu/transport/completer.hpp"
 #include "rnic_emu/transport/early_requests.hpp"
+#include "rnic_emu/transport/early_responses.hpp"
 
 namespace spindrift::rnic {
 
@@ -47,9 +48,13 @@ void Device::advance(Time now) {
     while (const auto slot = nic_.transport.timers.pop_expired(now)) {
         expire(nic_.qps.in_slot(*slot));
     }
-    while (const auto slot = nic_.transport.recovery.waits().pop_expired(now)) {
-        recovery::end_wait(nic_.transport, nic_.qps.in_slot(*slot));
-        nic_.egress.schedule(nic_.qps.in_slot(*slot));
+    while (const auto wait = nic_.transport.recovery.pop_ended_wait(now)) {
+        const auto [slot, gap] = *wait;
+        QueuePair& qp = nic_.qps.in_slot(slot);
+        nic_.transport.recovery.of(qp).on_waited({qp, gap});
+        (gap == recovery::Gap::requests ? recovery::wait_or_report : recovery::wait_or_refetch)(
+            nic_.transport, qp);
+        nic_.egress.schedule(qp);
     }
     nic_.port.interface().advance(now);
     nic_.egress.resume_after_resolution();
@@ -73,7 +78,7 @@ void Device::expire(QueuePair& qp) {
 }
 
 Time Device::next_deadline() const {
-    return std::min({nic_.transport.timers.next_deadline(), nic_.transport.recovery.waits().next_deadline(),
+    return std::min({nic_.transport.timers.next_deadline(), nic_.transport.recovery.next_deadline(),
                      nic_.port.interface().next_deadline(), cm_.next_deadline(),
                      has_own_frames() ? now() : Time::never(), ingress_.next_deadline()});
 }

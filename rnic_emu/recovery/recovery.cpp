@@ -12,7 +12,7 @@ Recovery::Recovery(const Settings& settings, Rate line_rate, std::span<const Tra
       reorder_buffer_(settings.reorder_capacity(line_rate), pool),
       counters_(counters) {
     const Sizing sizing{settings.round_trip.value_or(Settings::software_round_trip),
-                        settings.packets_per_round_trip(line_rate)};
+                        settings.packets_per_round_trip(line_rate), settings.on_chip_memory.has_value()};
     scheme_of_dscp_.fill(find_or_add(settings.recovery, settings, sizing));
     for (const TrafficClass& each : classes) {
         scheme_of_dscp_[each.dscp] = find_or_add(each.recovery.value_or(settings.recovery), settings, sizing);
@@ -74,7 +74,7 @@ void Recovery::attach(QueuePair& qp, std::uint8_t traffic_class, bool peer_has_i
         // Accepting packets out of order asks nothing of the peer.
         if (peer_has_it || !traits.extends_wire) {
             scheme->attach(qp);
-            waits_.resize(qp.slot() + 1);
+            waits_.resize(wait_of(qp, Gap::responses) + 1);
         } else {
             attributes.recovery = 0;
         }
@@ -114,10 +114,8 @@ void Recovery::close(QueuePair& qp, Gap gap) {
     assert(open_gaps_ > 0);
     --open_gaps_;
     of(qp).close({qp, gap});
-    if (gap == Gap::requests) {
-        waits_.cancel(qp.slot());
-    }
     if (gap != Gap::reported) {
+        waits_.cancel(wait_of(qp, gap));
         reorder_buffer_.discard(qp.slot(), gap);
     }
 }

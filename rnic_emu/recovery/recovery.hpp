@@ -67,9 +67,19 @@ public:
         }
     }
 
-    /// By QP slot: the end of a responder's wait for late packets.
-    TimerQueue& waits() { return waits_; }
-    const TimerQueue& waits() const { return waits_; }
+    /// Lets the scheme wait for late packets in a `requests` or a `responses` gap.
+    void begin_wait(Time now, QueuePair& qp, Gap gap) {
+        if (const std::optional<Duration> wait = of(qp).begin_wait({qp, gap})) {
+            waits_.set(wait_of(qp, gap), now + *wait);
+        }
+    }
+    /// A QP's slot, and the gap whose wait is over.
+    std::optional<std::pair<std::uint32_t, Gap>> pop_ended_wait(Time now) {
+        const auto id = waits_.pop_expired(now);
+        return id ? std::optional{std::pair{*id / 2, static_cast<Gap>(*id % 2)}} : std::nullopt;
+    }
+    Time next_deadline() const { return waits_.next_deadline(); }
+
     ReorderBuffer& reorder_buffer() { return reorder_buffer_; }
     /// Null if nothing is ever read across PCIe.
     ChipMemory* chip() { return chip_.get(); }
@@ -94,6 +104,10 @@ private:
 
         Footprint footprint() const;
     };
+
+    static TimerQueue::Id wait_of(const QueuePair& qp, Gap gap) {
+        return qp.slot() * 2 + static_cast<std::uint32_t>(gap);
+    }
 
     std::uint8_t find_or_add(std::string_view name, const Settings& settings, const Sizing& sizing);
     const Scheme* scheme_for(std::uint8_t traffic_class) const {

@@ -19,6 +19,8 @@ namespace spindrift::rnic::recovery {
 struct Sizing {
     Duration round_trip;
     std::uint32_t packets_per_round_trip;
+    /// What it takes of the chip's memory is then the user's choice.
+    bool has_chip_budget = false;
 };
 
 /// In bytes.
@@ -75,7 +77,7 @@ struct Traits {
     bool goes_back_when_full = false;
     /// Packets behind a hole do not count against the window.
     bool window_skips_holes = false;
-    /// Its requests carry a `wire::Attempt`, by which a responder tells a late packet from a resent one.
+    /// Its requests and READ responses carry a `wire::Attempt`, which tells a late packet from a resent one.
     bool marks_attempts = false;
 };
 
@@ -113,16 +115,19 @@ public:
     virtual bool keeps_holes_in_host() const { return false; }
     virtual std::optional<Squatter> find_squatter(Time /*now*/) { return std::nullopt; }
 
+    // Late or lost, in a `requests` or a `responses` gap.
+    /// A packet has filled a hole.
+    virtual void on_filled(Time /*now*/, GapOf /*of*/, const wire::Bth& /*bth*/) {}
+    /// If the newest holes may be packets that are only late: how long until `on_waited` is due.
+    virtual std::optional<Duration> begin_wait(GapOf /*of*/) { return std::nullopt; }
+    virtual void on_waited(GapOf /*of*/) {}
+    /// The holes before it count as lost.
+    virtual Psn lost_below(GapOf of) { return end(of); }
+
     // The responder.
     /// `count` PSNs from `psn` have been entered in the `requests` gap, which ended at `old_end`.
     virtual void on_early_request(QueuePair& /*qp*/, Psn /*old_end*/, Psn /*psn*/, std::uint32_t /*count*/) {}
-    /// A request has filled a hole.
-    virtual void on_filled(Time /*now*/, QueuePair& /*qp*/, const wire::Bth& /*bth*/) {}
-    /// If the newest holes may be packets that are only late: how long until `on_waited` is due.
-    virtual std::optional<Duration> begin_wait(QueuePair& /*qp*/) { return std::nullopt; }
-    virtual void on_waited(QueuePair& /*qp*/) {}
-    /// Whether the gap has a hole that counts as lost; and one that no report has shown yet.
-    virtual bool has_losses(QueuePair& /*qp*/) { return true; }
+    /// Whether the gap has a lost hole that no report has shown yet.
     virtual bool has_news(QueuePair& /*qp*/) { return false; }
     /// Empty if a plain ACK is to be sent instead.
     virtual std::optional<wire::SackEth> report(QueuePair& /*qp*/) { return std::nullopt; }
@@ -134,7 +139,7 @@ public:
         return Room::exhausted;
     }
     virtual std::optional<Psn> next_resend(QueuePair& /*qp*/, Psn /*expected*/) { return std::nullopt; }
-    /// A response has filled a hole that was not the first.
+    /// A response that was asked for again has filled a hole that was not the first.
     virtual void on_refetched(QueuePair& /*qp*/, Psn /*psn*/) {}
     /// The first wait for an answer, if it is not the ACK timeout.
     virtual Duration early_timeout() const { return {}; }

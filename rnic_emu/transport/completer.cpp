@@ -39,6 +39,10 @@ public:
         } else if (response.traits.kind == PacketKind::acknowledge) {
             acknowledge_before(sequence + 1);
         } else if (acknowledge_before(sequence)) {
+            if (qp_.recovery.gaps.has(Gap::responses)) [[unlikely]] {
+                transport_.recovery.of(qp_).on_filled(transport_.now, {qp_, Gap::responses},
+                                                      response.frame.bth());
+            }
             on_fetched(response);
         } else {
             on_early_response(sequence, response);

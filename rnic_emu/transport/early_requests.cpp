@@ -75,7 +75,7 @@ bool keep(Scheme& scheme, Transport& transport, QueuePair& qp, const Arrival& re
     }
     scheme.on_early_request(qp, old_end, request.psn, count);
     if (!is_newest) {
-        scheme.on_filled(transport.now, qp, request.frame.bth());
+        scheme.on_filled(transport.now, gap, request.frame.bth());
     }
     if (!transfer) {
         recovery.reorder_buffer().hold(qp.slot(), Gap::requests, request.psn, request.packet);
@@ -83,13 +83,6 @@ bool keep(Scheme& scheme, Transport& transport, QueuePair& qp, const Arrival& re
         transport.delivery.place(*transfer, {&qp, request.psn, Payload::of_write});
     }
     return true;
-}
-
-void wait_or_report(Scheme& scheme, Transport& transport, QueuePair& qp) {
-    if (const std::optional<Duration> wait = scheme.begin_wait(qp)) {
-        transport.recovery.waits().set(qp.slot(), transport.now + *wait);
-    }
-    qp.responder.owes_ack |= scheme.has_losses(qp);
 }
 
 void run_next(Transport& transport, QueuePair& qp) {
@@ -117,23 +110,23 @@ void receive_early_request(Transport& transport, QueuePair& qp, const Arrival& r
     const bool may_keep =
         reports ? qp.responder.nak_state == ResponderState::NakState::none : scheme != nullptr;
     if (may_keep && keep(*scheme, transport, qp, request) && reports) {
-        wait_or_report(*scheme, transport, qp);
+        wait_or_report(transport, qp);
     } else {
         qp.responder.nak_gap();
     }
 }
 
-void end_wait(Transport& transport, QueuePair& qp) {
-    Scheme& scheme = transport.recovery.of(qp);
-    scheme.on_waited(qp);
-    wait_or_report(scheme, transport, qp);
+void wait_or_report(Transport& transport, QueuePair& qp) {
+    transport.recovery.begin_wait(transport.now, qp, Gap::requests);
+    qp.responder.owes_ack |=
+        transport.recovery.of(qp).lost_below({qp, Gap::requests}) - qp.responder.expected_psn > 0;
 }
 
 void catch_up_requests(Transport& transport, QueuePair& qp, const Arrival& filler) {
     ResponderState& state = qp.responder;
     const Psn before = state.expected_psn;
     Scheme& scheme = transport.recovery.of(qp);
-    scheme.on_filled(transport.now, qp, filler.frame.bth());
+    scheme.on_filled(transport.now, {qp, Gap::requests}, filler.frame.bth());
     transport.recovery.note_lookup(scheme, Pipeline::receive);
     state.owes_ack |= scheme.traits.extends_wire;
     while (qp.recovery.gaps.has(Gap::requests)) {

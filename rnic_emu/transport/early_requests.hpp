@@ -12,8 +12,8 @@ void receive_early_request(Transport& transport, QueuePair& qp, const Arrival& r
 /// Runs those that no longer have a hole before them, now that `filler` has come. The `requests` gap is open.
 void catch_up_requests(Transport& transport, QueuePair& qp, const Arrival& filler);
 
-/// The QP's timer in `Recovery::waits` has expired.
-void end_wait(Transport& transport, QueuePair& qp);
+/// Owes a report if a hole of the open `requests` gap counts as lost, and waits for the others.
+void wait_or_report(Transport& transport, QueuePair& qp);
 
 /// False if a plain ACK is to be sent instead. The `requests` gap is open.
 bool send_report(Transport& transport, QueuePair& qp, BurstWriter& writer);

@@ -15,10 +15,12 @@ Room enter_answered(Scheme& scheme, Transport& transport, QueuePair& qp, Sequenc
         const Sequence until = std::min(entry.end, end);
         if (entry.fetches()) {
             room = scheme.extend(gap, base, Psn{until}, 0);
-            qp.recovery.repairs.add(Repair::holes);
         } else {
             room = scheme.extend(gap, base, Psn{from}, static_cast<std::uint32_t>(until - from));
         }
+    }
+    if (room != Room::exhausted) {
+        wait_or_refetch(transport, qp);
     }
     return room;
 }
@@ -52,7 +54,10 @@ Room keep(Scheme& scheme, Transport& transport, QueuePair& qp, Sequence sequence
         return room;
     }
     if (!is_newest) {
-        scheme.on_refetched(qp, response.psn);
+        scheme.on_filled(transport.now, gap, response.frame.bth());
+        if (wire::attempt_of(response.frame.bth()) != wire::Attempt::first) {
+            scheme.on_refetched(qp, response.psn);
+        }
     }
     const SendEntry& entry = qp.send_queue[0];
     if (!places) {
@@ -77,6 +82,15 @@ Sequence answered(Transport& transport, const QueuePair& qp) {
     return qp.recovery.gaps.has(Gap::responses)
                ? qp.sequence_of(transport.recovery.of(qp).end({qp, Gap::responses}))
                : qp.requester.acknowledged;
+}
+
+void wait_or_refetch(Transport& transport, QueuePair& qp) {
+    Scheme& scheme = transport.recovery.of(qp);
+    const GapOf gap{qp, Gap::responses};
+    transport.recovery.begin_wait(transport.now, qp, gap.gap);
+    if (scheme.lost_below(gap) - scheme.next_missing(gap, scheme.cursor(gap)) > 0) {
+        qp.recovery.repairs.add(Repair::holes);
+    }
 }
 
 bool note_answered(Transport& transport, QueuePair& qp, Sequence end) {

@@ -42,7 +42,7 @@ private:
         }
         const GapOf gap{qp_, Gap::responses};
         const Psn psn = scheme_.cursor(gap) = scheme_.next_missing(gap, scheme_.cursor(gap));
-        if (psn == scheme_.end(gap)) {
+        if (psn - scheme_.lost_below(gap) >= 0) {
             return false;
         }
         transport_.recovery.note_lookup(scheme_, Pipeline::transmit);

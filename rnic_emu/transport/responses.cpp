@@ -52,8 +52,11 @@ void send_read_response(Transport& transport, QueuePair& qp, BurstWriter& writer
     }
     const std::uint32_t length = std::min(response.length, qp.mtu());
     const Opcode opcode = wire::read_response_opcode(!response.has_begun, response.packets == 1);
-    std::byte* extension = writer.add(
-        qp, Bth::make(opcode, qp.attributes.remote_qpn, response.psn, wire::padding_for(length)), length);
+    Bth bth = Bth::make(opcode, qp.attributes.remote_qpn, response.psn, wire::padding_for(length));
+    if (qp.attributes.marks_attempts) {
+        bth = wire::with_attempt(bth, response.is_duplicate ? wire::Attempt::repair : wire::Attempt::first);
+    }
+    std::byte* extension = writer.add(qp, bth, length);
     if (extension == nullptr) [[unlikely]] {
         return;
     }

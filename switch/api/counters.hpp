@@ -42,6 +42,7 @@ struct Counters {
     std::uint64_t tag_bytes = 0;
     std::uint64_t multicast_groups = 0;
     std::uint64_t multicast_table_bytes = 0;
+    std::uint64_t multicast_group_bytes = 0;
     std::uint64_t multicast_copies = 0;
     std::uint64_t multicast_shared_copies = 0;
     std::uint64_t multicast_resends_filtered = 0;
@@ -50,6 +51,7 @@ struct Counters {
     std::uint64_t multicast_naks_sent = 0;
     std::uint64_t multicast_cnps_filtered = 0;
     std::uint64_t multicast_source_switches = 0;
+    std::uint64_t multicast_repairs = 0;
     std::uint64_t multicast_refusals = 0;
     std::uint64_t multicast_members_reported = 0;
 
@@ -99,6 +101,8 @@ struct Counters {
             {"tag_bytes", &C::tag_bytes, "The bytes of the path tags that it sent"},
             {"multicast_groups", &C::multicast_groups, "Multicast groups in its table now", Merge::level},
             {"multicast_table_bytes", &C::multicast_table_bytes, "The memory that they take", Merge::level},
+            {"multicast_group_bytes", &C::multicast_group_bytes, "The most that one group has taken",
+             Merge::max},
             {"multicast_copies", &C::multicast_copies, "Copies of requests that it sent down branches"},
             {"multicast_shared_copies", &C::multicast_shared_copies,
              "Those of them that shared their payload"},
@@ -113,6 +117,7 @@ struct Counters {
              "CNPs of other branches than the most congested"},
             {"multicast_source_switches", &C::multicast_source_switches,
              "Times that another branch became the source"},
+            {"multicast_repairs", &C::multicast_repairs, "Trees that it built anew after a link had failed"},
             {"multicast_refusals", &C::multicast_refusals, "Control messages that it refused"},
             {"multicast_members_reported", &C::multicast_members_reported,
              "Reports to a source of a member that is silent or has failed"},

@@ -142,6 +142,8 @@ struct CepheusSettings {
 struct DeclaredGroup : MulticastGroup {
     /// The fabric ports of its tree. By default, the first of each such member's route.
     std::vector<PortId> ports;
+    /// `members` has one below every other switch that has any, so a new tree to those leaves nobody out.
+    bool is_complete = false;
 };
 
 struct Settings {

@@ -93,6 +93,10 @@ void describe(config::Section& section, GroupConfig& group) {
     section.key("ports", group.ports,
                 "The fabric ports of the group's tree at this switch. An RNIC ignores it.",
                 {.unset = "the first port of the route to each member that is not below the switch"});
+    section.key(
+        "complete", group.is_complete,
+        "`members` lists the whole group, so this switch may build a new tree when a link fails. An RNIC "
+        "ignores it.");
 }
 
 void describe(config::Section& section, CepheusSettings& cepheus) {

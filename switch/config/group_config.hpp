@@ -16,6 +16,7 @@ inline constexpr std::string_view members_help = "Its queue pairs, the senders' 
 /// A group as a daemon's file spells it.
 struct GroupConfig : MulticastGroup {
     std::vector<std::string> ports;
+    bool is_complete = false;
 };
 
 void describe(config::Section& section, GroupConfig& group);

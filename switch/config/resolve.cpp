@@ -114,7 +114,8 @@ Settings resolve(const Config& config, config::Document& document) {
     }
     for (const GroupConfig& named : config.groups) {
         const MulticastGroup& without_ports = named;
-        DeclaredGroup& group = settings.groups.emplace_back(DeclaredGroup{without_ports, {}});
+        DeclaredGroup& group =
+            settings.groups.emplace_back(DeclaredGroup{without_ports, {}, named.is_complete});
         for (const std::string& port : named.ports) {
             group.ports.push_back(ports.find(port, document, {"multicast", named.name, "ports"}));
         }

@@ -35,6 +35,8 @@ Cepheus::Cepheus(const Settings& settings, const DriverLimits& limits, Context& 
       table_(settings, context, egress, stations_),
       frames_(context, egress, router, stations_, limits),
       registrar_(settings, context, router, stations_, table_, frames_),
+      turns_(context, frames_),
+      mender_(context, stations_, table_, frames_),
       cnp_window_(settings.cepheus.cnp_window) {}
 
 Cepheus::~Cepheus() {
@@ -57,7 +59,8 @@ inline bool Cepheus::take(Time now, PortId ingress, const Transit& transit) {
     if (const GroupTable::Entry* entry = table_.find(destination); entry != nullptr && is_rc_request(frame)) {
         receive_request(now, ingress, transit, *entry);
     } else if (entry != nullptr ||
-               (!frame.is_roce && is_control(frame) && registrar_.is_group_address(destination))) {
+               (!frame.is_roce && is_control(frame) &&
+                (registrar_.is_group_address(destination) || frame.source() == destination))) {
         receive_other({now, ingress, transit}, ingress);
     } else if (frame.is_roce && is_group(frame.source())) {
         // A member would take it for the group's.
@@ -73,8 +76,8 @@ void Cepheus::receive_request(Time now, PortId ingress, const Transit& transit,
     const Priority priority = transit.priority;
     auto line = std::ranges::find_if(
         lines_, [&](const Line& each) { return each.ingress == ingress && each.priority == priority; });
-    if (line == lines_.end() && entry.group && !egress_.is_backed_up(ingress, priority, {})) [[likely]] {
-        replicate({now, ingress, transit}, *entry.group);
+    if (line == lines_.end() && entry.group && !egress_.is_backed_up(ingress, priority, {}) &&
+        replicate({now, ingress, transit}, *entry.group)) [[likely]] {
         return;
     }
     if (!egress_.charge(ingress, priority, transit.packet.length(),
@@ -107,6 +110,7 @@ void Cepheus::serve_lines(Time now) {
 }
 
 bool Cepheus::serve_front(Time now, Line& line) {
+    line.due = Time::never();
     if (line.has_asked || egress_.is_backed_up(line.ingress, line.priority, line.held)) {
         return false;
     }
@@ -118,53 +122,58 @@ bool Cepheus::serve_front(Time now, Line& line) {
         line.has_asked = true;
         return false;
     }
+    if (entry == nullptr) {
+        context_.drop(transit.packet, &Drops::not_a_member);
+    } else if (!replicate({now, line.ingress, transit}, *entry->group)) {
+        line.due = entry->group->repeat_at;
+        return false;
+    }
     line.packets.drop_front();
     line.held -= {length, 1};
-    if (entry != nullptr) {
-        replicate({now, line.ingress, transit}, *entry->group);
-    } else {
-        context_.drop(transit.packet, &Drops::not_a_member);
-    }
     // Only now, or the port would be resumed and paused again.
     egress_.refund(line.ingress, line.priority, length);
     return true;
 }
 
-void Cepheus::replicate(const Cause& cause, Group& group) {
+bool Cepheus::replicate(const Cause& cause, Group& group) {
     const wire::Frame& frame = cause.transit.frame;
     const Packet packet = cause.transit.packet;
     Branch* from = group.find(stations_.sender(cause.now, cause.ingress, frame.source()));
-    if (from == nullptr || frame.bth().destination_qpn() != wire::group_qpn) [[unlikely]] {
+    if (from == nullptr || frame.bth().destination_qpn() != group.qpn_from(*from)) [[unlikely]] {
         context_.drop(packet, from == nullptr ? &Drops::not_a_member : &Drops::bad_group_packet);
-        return;
+        return true;
     }
     if ((frame.is_ipv4() ? frame.ipv4().ttl : frame.ipv6().hop_limit) <= 1) [[unlikely]] {
         context_.drop(packet, &Drops::ttl_expired);
-        return;
+        return true;
     }
     if (group.branches.size() == 1 && !from->is_member()) [[unlikely]] {
         registrar_.prune(cause.now, group, from->station);
         context_.drop(packet, &Drops::no_route);
-        return;
+        return true;
     }
     if (group.is_declared && cause.now >= group.last_used + restart_gap &&
         group.is_restart(*from, frame.bth().psn())) [[unlikely]] {
         group.start_over();
     }
     group.last_used = cause.now;
-    const wire::Attempt attempt = wire::attempt_of(frame.bth());
-    const Group::Admission admission =
-        group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode), attempt);
+    // The source's switch passes data to a new tree only once that is whole.
+    if (group.is_mending && from == group.link_to_turn()) [[unlikely]] {
+        group.finish_mending();
+    }
+    Group::Admission admission = group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode),
+                                             wire::attempt_of(frame.bth()));
     if (admission.fate == Fate::replicate) [[likely]] {
-        context_.counters.multicast_source_switches += admission.is_new_source ? 1 : 0;
-        choose_branches(cause.now, group, admission, attempt == wire::Attempt::repair);
-        if (const auto report = chosen_.empty() ? group.repeat_report() : std::nullopt) [[unlikely]] {
-            frames_.answer(cause, group, *from, *report);
+        copy(cause, group, *from, admission);
+        return true;
+    }
+    if (admission.fate == Fate::unclaimed) {
+        const Turns::Claim claim = turns_.claim_for(cause.now, group, from->station);
+        if (claim == Turns::Claim::pending) {
+            return false;
         }
-        egress_.set_copying(true);
-        frames_.replicate(cause, group, chosen_, admission.sequence);
-        egress_.set_copying(false);
-        return;
+        // RNR NAKs would keep the sender of a group that is cut in two waiting for ever.
+        admission = {Fate::busy, claim == Turns::Claim::denied ? admission.answer : std::nullopt};
     }
     if (admission.answer) {
         frames_.answer(cause, group, *from, *admission.answer);
@@ -175,10 +184,33 @@ void Cepheus::replicate(const Cause& cause, Group& group) {
     } else {
         context_.drop(packet, admission.fate == Fate::busy ? &Drops::group_busy : &Drops::bad_group_packet);
     }
+    return true;
 }
 
-inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admission& admission,
+inline void Cepheus::copy(const Cause& cause, Group& group, const Branch& from,
+                          const Group::Admission& admission) {
+    context_.counters.multicast_source_switches += admission.is_new_source ? 1 : 0;
+    if (group.is_mending) [[unlikely]] {
+        context_.drop(cause.transit.packet, &Drops::link_down);
+        mender_.on_cut(cause.now, group);
+        return;
+    }
+    const bool is_repair = wire::attempt_of(cause.transit.frame.bth()) == wire::Attempt::repair;
+    const bool is_whole = choose_branches(cause.now, group, admission, is_repair);
+    if (const auto report = chosen_.empty() ? group.repeat_report() : std::nullopt) [[unlikely]] {
+        frames_.answer(cause, group, from, *report);
+    }
+    egress_.set_copying(true);
+    frames_.replicate(cause, group, chosen_, admission.sequence);
+    egress_.set_copying(false);
+    if (!is_whole) [[unlikely]] {
+        mender_.on_cut(cause.now, group);
+    }
+}
+
+inline bool Cepheus::choose_branches(Time now, Group& group, const Group::Admission& admission,
                                      bool is_repair) {
+    bool is_whole = true;
     chosen_.clear();
     // Copies of a resend, and resends for several NAKs, come closer together than any timeouts.
     constexpr Duration least_timeout = microseconds(50);
@@ -194,6 +226,7 @@ inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admiss
             continue;
         }
         chosen_.push_back(&branch);
+        is_whole &= branch.is_member() || context_.ports[stations_[branch.station].port].is_up;
         if (is_timeout && branch.is_member()) [[unlikely]] {
             branch.silences =
                 static_cast<std::uint8_t>(std::min<std::uint32_t>(branch.silences + 1, max_silences));
@@ -202,6 +235,7 @@ inline void Cepheus::choose_branches(Time now, Group& group, const Group::Admiss
             }
         }
     }
+    return is_whole;
 }
 
 void Cepheus::receive_from_shard(Time now, Packet packet, Note note) {
@@ -224,11 +258,29 @@ void Cepheus::receive_other(const Cause& cause, PortId port) {
     }
     const auto payload = is_control(frame) ? udp_payload(packet, frame) : std::nullopt;
     const auto message = payload ? GroupMessage::decode(*payload) : std::nullopt;
-    if (message && message->group == frame.destination() && has_unicast_source(frame)) {
-        registrar_.receive(cause, port, group, *message);
-        context_.pool.release(packet);
-    } else {
+    const bool is_between_switches = message && wire::is_between_switches(message->kind);
+    if (!message || message->group != frame.destination() || !has_unicast_source(frame) ||
+        (is_between_switches ? !message->is_valid || context_.ports[port].is_host
+                             : entry == nullptr && !registrar_.is_group_address(message->group))) {
         context_.drop(packet, &Drops::bad_group_packet);
+        return;
+    }
+    is_between_switches ? receive_from_switch(cause, port, group, *message)
+                        : registrar_.receive(cause, port, group, *message);
+    context_.pool.release(packet);
+}
+
+void Cepheus::receive_from_switch(const Cause& cause, PortId port, Group* group,
+                                  const GroupMessage& message) {
+    const StationId from = stations_.find(Station::link(port));
+    if (message.kind == wire::GroupKind::graft) {
+        mender_.on_graft(cause.now, port, group, message);
+    } else if (group == nullptr || group->token != message.token || group->find(from) == nullptr) {
+        // It is of a tree that is no more.
+    } else if (message.kind <= wire::GroupKind::deny) {
+        turns_.receive(cause.now, *group, from, message);
+    } else {
+        mender_.receive(cause, *group, from, message);
     }
 }
 
@@ -244,13 +296,14 @@ void Cepheus::receive_feedback(const Cause& cause, PortId port, Group& group) {
     const bool is_feedback = is_cnp || (bth.opcode == wire::Opcode::acknowledge &&
                                         is_known(frame.extension<wire::Aeth>().syndrome()));
     // It ends here, so nobody else could notice that it was corrupt.
-    if (!is_feedback || bth.destination_qpn() != wire::group_qpn || !is_intact(packet, frame)) [[unlikely]] {
+    if (!is_feedback || bth.destination_qpn() != group.qpn_from(*from) || !is_intact(packet, frame))
+        [[unlikely]] {
         context_.drop(packet, &Drops::bad_group_packet);
         return;
     }
     const Branch* source = group.find(group.source);
-    if (source == nullptr || source == from) [[unlikely]] {
-        // It is late, and speaks of an earlier turn.
+    if (source == nullptr || source == from || group.is_mending) [[unlikely]] {
+        // It is late, and speaks of an earlier turn or tree.
     } else if (!is_cnp) {
         const wire::Aeth aeth = frame.extension<wire::Aeth>();
         ++context_.counters.multicast_feedback_merged;

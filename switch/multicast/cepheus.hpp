@@ -2,7 +2,9 @@
 // requests and merges the feedback. docs/explanations/cepheus.md has the rules.
 #pragma once
 
+#include "switch/multicast/mender.hpp"
 #include "switch/multicast/registrar.hpp"
+#include "switch/multicast/turns.hpp"
 
 namespace spindrift::switching::multicast {
 
@@ -26,11 +28,17 @@ public:
     /// Takes a `group_` message.
     void obey(Time now, const ShardMessage& message);
 
-    /// Call it when frames have left the buffer.
+    void on_link_down(Time now, PortId port) { mender_.on_link_down(now, port); }
+
+    /// Call it when frames have come or have left the buffer, and at the deadline.
     void resume(Time now) {
         if (!lines_.empty()) [[unlikely]] {
             serve_lines(now);
         }
+    }
+
+    Time next_deadline() const {
+        return lines_.empty() ? Time::never() : std::ranges::min_element(lines_, {}, &Line::due)->due;
     }
 
     std::size_t held_packets() const;
@@ -44,21 +52,28 @@ private:
     static constexpr Duration restart_gap = seconds(1);
 
     /// Requests of one port and priority that wait to be copied: for their group to come from another shard,
-    /// or for earlier copies to leave. Headroom holds what arrives after a pause, but not its copies.
+    /// for their sender's turn, or for earlier copies to leave. Headroom holds what arrives after a pause,
+    /// but not its copies.
     struct Line {
         PortId ingress;
         Priority priority;
         bool has_asked = false;
+        /// When the claim that it waits for is to be repeated.
+        Time due = Time::never();
         Occupancy held;
         RingQueue<Packet> packets;
     };
 
     bool take(Time now, PortId ingress, const Transit& transit);
     void receive_request(Time now, PortId ingress, const Transit& transit, const GroupTable::Entry& entry);
-    void replicate(const Cause& cause, Group& group);
-    void choose_branches(Time now, Group& group, const Group::Admission& admission, bool is_repair);
+    /// False if the request has to wait for its sender's turn, and is still the caller's.
+    bool replicate(const Cause& cause, Group& group);
+    void copy(const Cause& cause, Group& group, const Branch& from, const Group::Admission& admission);
+    /// False if one of them is a link that is down.
+    bool choose_branches(Time now, Group& group, const Group::Admission& admission, bool is_repair);
     /// Feedback or a control message, which came in by `port`.
     void receive_other(const Cause& cause, PortId port);
+    void receive_from_switch(const Cause& cause, PortId port, Group* group, const GroupMessage& message);
     void receive_feedback(const Cause& cause, PortId port, Group& group);
     void serve_lines(Time now);
     /// False if it has to wait.
@@ -70,6 +85,8 @@ private:
     GroupTable table_;
     GroupFrames frames_;
     Registrar registrar_;
+    Turns turns_;
+    Mender mender_;
     Duration cnp_window_;
     /// None is empty.
     std::vector<Line> lines_;

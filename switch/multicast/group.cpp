@@ -44,8 +44,26 @@ void Group::add(Branch branch) {
 std::optional<Answer> Group::remove(StationId station) {
     reports_.reset();
     branches.erase(place_of(branches, station));
-    source = source == station ? no_station : source;
-    return announce();
+    for (StationId* role : {&source, &root, &claimant}) {
+        *role = *role == station ? no_station : *role;
+    }
+    return is_mending ? std::nullopt : announce();
+}
+
+Branch* Group::link_to_turn() {
+    Branch* holder = find(source != no_station || has_begun() ? source : root);
+    return holder != nullptr && !holder->is_member() ? holder : nullptr;
+}
+
+std::optional<Answer> Group::finish_mending() {
+    is_mending = false;
+    attempts = released_nak = 0;
+    const Sequence before = acknowledged;
+    find_laggards();
+    if (acknowledged < end) {
+        return release(static_cast<std::uint8_t>(Syndrome::sequence_error));
+    }
+    return acknowledged > before ? answer(Syndrome::ack, acknowledged - 1) : std::nullopt;
 }
 
 std::uint32_t Group::lead_of(const Branch& branch) const {
@@ -59,7 +77,7 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, 
             return *refusal;
         }
         admission.is_new_source = has_begun();
-        hand_over(from);
+        hand_over(from.station);
     }
     is_source_selective = attempt != wire::Attempt::unmarked;
     const Sequence sequence = admission.sequence = near(psn - lead_of(from));
@@ -91,19 +109,21 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, 
     return admission;
 }
 
-std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) const {
+std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) {
     const Psn next = from.is_member() ? first_psn + from.sent : Psn{end};
     // An earlier source that has missed its last ACK. Its turn could not have ended without one.
     if (from.is_member() ? psn - next < 0 : near(psn) < from.base) {
         return Admission{Fate::duplicate,
                          Answer{Syndrome::ack, (from.is_member() ? next : Psn{from.base}) - 1}};
     }
-    if (psn - next >= 0 && acknowledged == end && !is_mid_message) {
+    const bool is_free = psn - next >= 0 && is_between_messages();
+    if (is_free && !(from.is_member() && link_to_turn() != nullptr)) {
         return std::nullopt;
     }
     // A NAK acknowledges all before it. So a link gets one only if what it has before it came from here.
     const bool can_wait = psn == next && (from.is_member() || expected_by(from) == end);
-    return Admission{Fate::busy, can_wait ? std::optional{Answer{wait_for_turn, psn}} : std::nullopt};
+    return Admission{is_free ? Fate::unclaimed : Fate::busy,
+                     can_wait ? std::optional{Answer{wait_for_turn, psn}} : std::nullopt};
 }
 
 void Group::rewind(Sequence sequence) {
@@ -133,12 +153,12 @@ void Group::start_over() {
         branch.base = branch.is_member() ? branch.base : 0;
         branch.sent = branch.silences = 0;
     }
-    source = no_station;
+    source = root = no_station;
     is_mid_message = false;
     rewind(end = turn = first_sequence());
 }
 
-void Group::hand_over(const Branch& to) {
+void Group::hand_over(StationId to) {
     if (Branch* old = find(source)) {
         old->expected = end & Psn::mask;
         if (old->is_member()) {
@@ -148,11 +168,14 @@ void Group::hand_over(const Branch& to) {
         }
     }
     reports_.reset();
-    source = to.station;
+    source = to;
+    claimant = no_station;
     turn = end;
     refused = UINT64_MAX;
     released_nak = 0;
-    find_laggards();
+    if (!is_mending) {
+        find_laggards();
+    }
 }
 
 std::optional<Answer> Group::acknowledge(Branch& from, Psn psn, Syndrome syndrome,

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/core/time.hpp"
-#include "common/wire/address.hpp"
+#include "common/wire/group_message.hpp"
 #include "switch/multicast/gaps.hpp"
 
 namespace spindrift::switching::multicast {
@@ -47,7 +47,13 @@ struct Answer {
     std::optional<wire::SackEth> report;
 };
 
-/// All of a group but its branches.
+/// A member below another switch, which a new tree would have to reach.
+struct FarMember {
+    wire::IpAddress address;
+    bool is_reached = false;
+};
+
+/// All of a group but its branches and far members.
 struct GroupState {
     wire::IpAddress address{};
     wire::IpAddress leader{};
@@ -64,12 +70,21 @@ struct GroupState {
     /// A READ or an atomic, which is refused when all before it has been acknowledged.
     Sequence refused = UINT64_MAX;
     std::uint64_t cnp_epoch = 0;
+    /// When a claim, a graft or a report of a cut may be sent again, and how often it has been.
+    Time repeat_at;
+    std::uint32_t attempts = 0;
+    /// As in `wire::TreeRecord`. The switch that has the turn has the highest.
+    std::uint32_t version = 0;
+    /// In the packets between switches. Each new tree has its own, so what is left of an old one is ignored.
+    wire::Qpn link_qpn = wire::group_qpn;
     Psn first_psn;
     /// The receivers that expect `acknowledged`.
     std::uint16_t laggards = 0;
     StationId source = no_station;
-    /// Towards the leader.
+    /// Towards the leader, or a declared group's first member. The first turn is theirs.
     StationId root = no_station;
+    /// The branch for which a claim is on its way.
+    StationId claimant = no_station;
     StationId most_congested = no_station;
     /// The NAK for `acknowledged` that the source has had since it last resent that packet, or 0.
     std::uint8_t released_nak = 0;
@@ -77,6 +92,9 @@ struct GroupState {
     /// Its packets are marked, as only those of a QP that takes reports are.
     bool is_source_selective = false;
     bool is_declared = false;
+    bool is_claim_denied = false;
+    /// Not all branches of a new tree may be there yet, so feedback adds up to nothing.
+    bool is_mending = false;
 };
 
 class Group : public GroupState {
@@ -87,6 +105,7 @@ public:
             replicate,
             duplicate,  ///< Every receiver has it.
             busy,       ///< It is another branch's turn.
+            unclaimed,  ///< Nobody seems to be sending, but only the switch that has the turn knows.
             refused,    ///< It is a READ or an atomic, or follows one, or nobody is there to receive it.
         };
 
@@ -102,11 +121,21 @@ public:
     Group(const wire::IpAddress& group_address, Psn psn);
 
     Branch* find(StationId station);
-    /// Only until it `has_begun`.
+    /// Only until it `has_begun`, or while it is mending.
     void add(Branch branch);
     /// What the source may now be told.
     std::optional<Answer> remove(StationId station);
     bool has_begun() const { return end != first_sequence(); }
+
+    bool is_between_messages() const { return acknowledged == end && !is_mid_message; }
+    /// The link towards the switch that has the turn. Null if this one has it.
+    Branch* link_to_turn();
+    /// Without a branch the turn is here, and free.
+    void hand_over(StationId to);
+    /// Gives what the source has to hear, so that it resends what the old tree lost.
+    std::optional<Answer> finish_mending();
+    wire::Qpn qpn_from(const Branch& branch) const { return branch.is_member() ? wire::group_qpn : link_qpn; }
+    wire::Qpn qpn_to(const Branch& branch) const { return branch.is_member() ? branch.qpn : link_qpn; }
 
     /// Whether this can only be a sender that has started again from the first PSN, if it is no resend.
     bool is_restart(const Branch& from, Psn psn) const;
@@ -137,7 +166,8 @@ public:
     std::optional<Answer> repeat_report() { return reports_ ? merge_reports(true) : std::nullopt; }
 
     std::size_t memory() const {
-        return sizeof *this + branches.capacity() * sizeof(Branch) + (reports_ ? reports_->gaps.memory() : 0);
+        return sizeof *this + branches.capacity() * sizeof(Branch) +
+               far_members.capacity() * sizeof(FarMember) + (reports_ ? reports_->gaps.memory() : 0);
     }
 
     /// Counts a receiver's CNP. True if none has sent more of late.
@@ -149,6 +179,8 @@ public:
 
     /// In the order of their stations.
     std::vector<Branch> branches;
+    /// Empty unless it knows them all: at the leader's switch, or where the group is declared complete.
+    std::vector<FarMember> far_members;
 
 private:
     /// Made at the first report. It may be forgotten at any time.
@@ -170,9 +202,8 @@ private:
     std::uint32_t lead_of(const Branch& branch) const;
 
     /// Empty if the branch may take its turn.
-    std::optional<Admission> judge_rival(const Branch& from, Psn psn) const;
+    std::optional<Admission> judge_rival(const Branch& from, Psn psn);
     void rewind(Sequence sequence);
-    void hand_over(const Branch& to);
     /// Finds the slowest receivers, and gives the worst of their NAKs.
     std::uint8_t find_laggards();
     std::optional<Answer> announce();

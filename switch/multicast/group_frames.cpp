@@ -29,7 +29,6 @@ void rewrite_for_member(const Frame& frame, const IpAddress& group, const IpAddr
     Bth& bth = frame.bth();
     // The member may be a stock RNIC, which is owed zeros there.
     bth = with_attempt(bth, Attempt::unmarked);
-    bth.congestion_and_qpn.set((bth.congestion_and_qpn.get() & 0xff000000) | member.qpn);
     if (const OpcodeTraits kind = traits(bth.opcode); kind.kind == PacketKind::write && kind.first) {
         Reth& reth = frame.extension<Reth>();
         reth.address.set(reth.address.get() + member.base);
@@ -76,7 +75,9 @@ void GroupFrames::replicate(const Cause& cause, const Group& group, std::span<co
             continue;
         }
         frame.data = copy.data();
-        frame.bth().set_psn(Group::psn_at(*branch, sequence));
+        Bth& bth = frame.bth();
+        bth.set_psn(Group::psn_at(*branch, sequence));
+        bth.congestion_and_qpn.set((bth.congestion_and_qpn.get() & 0xff000000) | group.qpn_to(*branch));
         frame.udp().checksum.set(0);
         if (branch->is_member()) {
             rewrite_for_member(frame, group.address, station.address, *branch);
@@ -104,14 +105,13 @@ void GroupFrames::answer(const Cause& cause, const Group& group, const Branch& t
     }
     ++(is_ack(answer.syndrome) ? context_.counters.multicast_acks_sent
                                : context_.counters.multicast_naks_sent);
-    send_feedback(cause, group, to,
-                  Bth::make(Opcode::acknowledge, to.is_member() ? to.qpn : group_qpn, answer.psn),
+    send_feedback(cause, group, to, Bth::make(Opcode::acknowledge, group.qpn_to(to), answer.psn),
                   std::span{body}.first(answer.report ? body.size() : sizeof(Aeth)));
 }
 
 void GroupFrames::notify_congestion(const Cause& cause, const Group& group, const Branch& to) {
     constexpr std::array<std::byte, traits(Opcode::cnp).extension_length> reserved{};
-    send_feedback(cause, group, to, Bth::make_cnp(to.is_member() ? to.qpn : group_qpn), reserved);
+    send_feedback(cause, group, to, Bth::make_cnp(group.qpn_to(to)), reserved);
 }
 
 void GroupFrames::send_feedback(const Cause& cause, const Group& group, const Branch& to, const Bth& bth,
@@ -132,8 +132,25 @@ void GroupFrames::send_feedback(const Cause& cause, const Group& group, const Br
     send(cause.now, cause.ingress, station, packet, frame, cause.transit.priority);
 }
 
-void GroupFrames::tell(Time now, StationId to, const IpAddress& origin, const GroupMessage& message) {
-    const Station& station = stations_[to];
+void GroupFrames::tell_switch(Time now, StationId to, const Group& group, GroupKind kind,
+                              std::vector<GroupMember> members) {
+    tell(now, to, group.address,
+         {.kind = kind,
+          .group = group.address,
+          .token = group.token,
+          .first_psn = group.first_psn,
+          .members = std::move(members),
+          .tree = {.version = Be32{group.version},
+                   .is_declared = static_cast<std::uint8_t>(group.is_declared),
+                   .is_mid_message = static_cast<std::uint8_t>(group.is_mid_message),
+                   .acknowledged = Be64{group.acknowledged},
+                   .end = Be64{group.end},
+                   .turn = Be64{group.turn},
+                   .leader = group.leader}});
+}
+
+void GroupFrames::tell(Time now, const Station& station, const IpAddress& origin,
+                       const GroupMessage& message) {
     const UdpAddressing addressing{.source = station.is_link() ? origin : message.group,
                                    .destination = station.is_link() ? message.group : station.address,
                                    .port = group_port};

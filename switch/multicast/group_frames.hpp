@@ -33,7 +33,15 @@ public:
     void notify_congestion(const Cause& cause, const Group& group, const Branch& to);
 
     /// Along the tree, in the name of `origin`.
-    void tell(Time now, StationId to, const wire::IpAddress& origin, const GroupMessage& message);
+    void tell(Time now, StationId to, const wire::IpAddress& origin, const GroupMessage& message) {
+        tell(now, stations_[to], origin, message);
+    }
+    /// To the next switch, with where the group stands.
+    void tell_switch(Time now, StationId to, const Group& group, wire::GroupKind kind,
+                     std::vector<GroupMember> members = {});
+    void tell_switch(Time now, PortId port, const GroupMessage& message) {
+        tell(now, Station::link(port), message.group, message);
+    }
     /// By the routes.
     void reply(Time now, const wire::IpAddress& to, const GroupMessage& message);
 
@@ -41,6 +49,7 @@ private:
     /// Its headers, a handle on the payload, its ICRC, and at worst the original.
     static constexpr std::uint32_t mbufs_per_copy = 4;
 
+    void tell(Time now, const Station& station, const wire::IpAddress& origin, const GroupMessage& message);
     bool can_share(Time now, Station& station);
     void send_feedback(const Cause& cause, const Group& group, const Branch& to, const wire::Bth& bth,
                        std::span<const std::byte> body);

@@ -11,6 +11,11 @@ void append(std::vector<std::byte>& bytes, const T& value) {
     bytes.insert(bytes.end(), more.begin(), more.end());
 }
 
+template <typename T>
+T take_from(std::span<const std::byte>& bytes) {
+    return wire::load<T>(std::exchange(bytes, bytes.subspan(sizeof(T))).data());
+}
+
 }  // namespace
 
 GroupTable::GroupTable(const Settings& settings, Context& context, Egress& egress, Stations& stations)
@@ -45,6 +50,13 @@ void GroupTable::declare(const DeclaredGroup& declared) {
         if (station && (!station->is_link() || declared.ports.empty())) {
             add_branch(group, *station, member);
         }
+        if (station && &member == &declared.members.front() &&
+            group.find(stations_.find(*station)) != nullptr) {
+            group.root = stations_.find(*station);
+        }
+        if (declared.is_complete && (!station || station->is_link())) {
+            group.far_members.push_back({member.address});
+        }
     }
 }
 
@@ -62,15 +74,23 @@ Group* GroupTable::create(Time now, const wire::IpAddress& address, Psn first_ps
     return entry.group.get();
 }
 
-void GroupTable::erase_idle(Time now) {
-    std::vector<const Group*> idle;
+std::vector<Group*> GroupTable::owned() const {
+    std::vector<Group*> groups;
     for (const auto& [address, entry] : entries_) {
-        if (entry.group && is_idle(now, *entry.group)) {
-            idle.push_back(entry.group.get());
+        if (entry.group) {
+            groups.push_back(entry.group.get());
         }
     }
-    std::ranges::sort(idle, {}, &Group::address);
-    std::ranges::for_each(idle, [&](const Group* group) { erase(*group); });
+    std::ranges::sort(groups, {}, &Group::address);
+    return groups;
+}
+
+void GroupTable::erase_idle(Time now) {
+    for (const Group* group : owned()) {
+        if (is_idle(now, *group)) {
+            erase(*group);
+        }
+    }
 }
 
 void GroupTable::erase(const Group& group) {
@@ -101,12 +121,13 @@ StationId GroupTable::add_branch(Group& group, const Station& station, const Gro
     }
     branch.station = stations_.take(station);
     group.add(branch);
+    std::uint64_t& most = context_.counters.multicast_group_bytes;
+    most = std::max<std::uint64_t>(most, group.memory() + sizeof(decltype(entries_)::value_type));
     return branch.station;
 }
 
 std::optional<Answer> GroupTable::remove_branch(Group& group, StationId station) {
     stations_.release(station);
-    group.root = group.root == station ? no_station : group.root;
     return group.remove(station);
 }
 
@@ -167,6 +188,10 @@ void GroupTable::hand_over(Entry& entry, ShardId to) {
     for (const Branch& branch : group->branches) {
         append(bytes, Parcel{branch, stations_[branch.station]});
     }
+    append(bytes, group->far_members.size());
+    for (const FarMember& member : group->far_members) {
+        append(bytes, member);
+    }
     release_stations(*group);
     ShardMessage message{Kind::group_part, context_.shard, {}, group->address, ++entry.version};
     for (std::span rest{bytes}; !rest.empty();) {
@@ -180,8 +205,8 @@ void GroupTable::hand_over(Entry& entry, ShardId to) {
 }
 
 void GroupTable::take_over(std::span<const std::byte> bytes, std::uint64_t version) {
-    const auto state = wire::load<GroupState>(bytes.data());
-    const auto count = wire::load<std::size_t>(&bytes[sizeof state]);
+    const auto state = take_from<GroupState>(bytes);
+    const auto count = take_from<std::size_t>(bytes);
     Group& group =
         *(entries_[state.address] = {std::make_unique<Group>(state), version, context_.shard}).group;
     if (!stations_.has_room(count)) {
@@ -189,29 +214,28 @@ void GroupTable::take_over(std::span<const std::byte> bytes, std::uint64_t versi
         return;
     }
     group.branches.reserve(count);
-    group.source = group.root = group.most_congested = no_station;
+    group.source = group.root = group.claimant = group.most_congested = no_station;
     for (std::size_t index = 0; index < count; ++index) {
-        auto [branch, station] =
-            wire::load<Parcel>(&bytes[sizeof state + sizeof count + index * sizeof(Parcel)]);
+        auto [branch, station] = take_from<Parcel>(bytes);
         const StationId id = stations_.take(station);
-        group.source = branch.station == state.source ? id : group.source;
-        group.root = branch.station == state.root ? id : group.root;
+        for (const auto role : {&GroupState::source, &GroupState::root, &GroupState::claimant}) {
+            group.*role = branch.station == state.*role ? id : group.*role;
+        }
         branch.station = id;
         group.branches.push_back(branch);
     }
+    group.far_members.resize(take_from<std::size_t>(bytes));
+    std::ranges::generate(group.far_members, [&] { return take_from<FarMember>(bytes); });
     std::ranges::sort(group.branches, {}, [](const Branch& branch) { return branch.station; });
     publish(Kind::group_moved, state.address, version);
 }
 
 std::vector<Tables::Group> GroupTable::list() const {
     std::vector<Tables::Group> all;
-    for (const auto& [address, entry] : entries_) {
-        if (!entry.group) {
-            continue;
-        }
-        const Group& group = *entry.group;
+    for (const Group* each : owned()) {
+        const Group& group = *each;
         Tables::Group& shown = all.emplace_back(
-            Tables::Group{address, group.is_declared, {}, {}, group.end - group.acknowledged});
+            Tables::Group{group.address, group.is_declared, {}, {}, group.end - group.acknowledged});
         for (const Branch& branch : group.branches) {
             if (branch.is_member()) {
                 shown.members.emplace_back(stations_[branch.station].address, std::uint32_t{branch.qpn});
@@ -220,7 +244,6 @@ std::vector<Tables::Group> GroupTable::list() const {
             }
         }
     }
-    std::ranges::sort(all, {}, &Tables::Group::address);
     return all;
 }
 

@@ -37,6 +37,11 @@ public:
         return !group.is_declared && now >= group.last_used + idle_timeout_;
     }
 
+    /// A leader that has started again replaces its own group.
+    bool gives_way(Time now, const Group& group, const wire::IpAddress& leader) const {
+        return !group.is_declared && (group.leader == leader || is_idle(now, group));
+    }
+
     /// A link has no `member`. The stations have room.
     StationId add_branch(Group& group, const Station& station, const GroupMember& member = {});
     std::optional<Answer> remove_branch(Group& group, StationId station);
@@ -47,6 +52,7 @@ public:
     bool obey(Time now, const ShardMessage& message);
 
     /// Those that this shard owns, by address.
+    std::vector<Group*> owned() const;
     std::vector<Tables::Group> list() const;
     void report(Counters& counters) const;
 

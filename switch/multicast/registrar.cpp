@@ -106,10 +106,9 @@ GroupReason Registrar::enrol(const Request& request, Group* group) {
                             (root.is_link() || is_same(*group->find(group->root), leader));
         return agrees ? extend(request, *group) : GroupReason::conflict;
     }
-    // A leader that has started again replaces its own group. No group may hide a host.
-    const bool is_taken = group != nullptr ? group->is_declared || (group->leader != leader.address &&
-                                                                    !table_.is_idle(now, *group))
-                                           : router_.knows_host(message.group);
+    // No group may hide a host.
+    const bool is_taken =
+        group != nullptr ? !table_.gives_way(now, *group, leader.address) : router_.knows_host(message.group);
     if (is_taken) {
         return GroupReason::address_in_use;
     }
@@ -150,8 +149,13 @@ GroupReason Registrar::extend(const Request& request, Group& group) {
         if (known == nullptr && group.has_begun()) {
             return GroupReason::has_begun;
         }
-        if (known == nullptr && (group.branches.size() >= max_group_members || !stations_.has_room(1))) {
+        if (group.far_members.size() >= max_group_members ||
+            (known == nullptr && (group.branches.size() >= max_group_members || !stations_.has_room(1)))) {
             return GroupReason::table_full;
+        }
+        if (station->is_link() && context_.ports[request.port].is_host &&
+            std::ranges::count(group.far_members, member.address, &FarMember::address) == 0) {
+            group.far_members.push_back({member.address});
         }
         shares.try_emplace(table_.add_branch(group, *station, member), 1, message.members.front())
             .first->second.push_back(member);
@@ -168,7 +172,15 @@ GroupReason Registrar::remove(const Request& request, Group& group, StationId fr
     const Time now = request.cause.now;
     const std::optional<Station> station = stations_.towards(message.members.front().address, group);
     const StationId id = station ? stations_.find(*station) : no_station;
-    if (const Branch* branch = group.find(id); branch != nullptr && branch->is_member()) {
+    const Branch* branch = group.find(id);
+    std::erase_if(group.far_members,
+                  [&](const FarMember& member) { return member.address == message.members.front().address; });
+    // The leader's switch has to hear of it too, or a new tree would wait for that member.
+    if (const Branch* root = group.find(group.root);
+        root != nullptr && !root->is_member() && group.root != from && group.root != id) {
+        frames_.tell(now, group.root, request.sender, message);
+    }
+    if (branch != nullptr && branch->is_member()) {
         frames_.tell(now, id, request.sender, message.with(GroupKind::ended));
         drop_branch(request.cause, group, id);
         if (group.branches.empty()) {

@@ -2,7 +2,8 @@
 
 namespace spindrift::switching::multicast {
 
-std::optional<Station> Stations::towards(const wire::IpAddress& host, Group& group) {
+std::optional<Station> Stations::towards(const wire::IpAddress& host, Group& group,
+                                         std::optional<std::uint64_t> draw) {
     const RouteTable::Entry& route = router_.routes().match(host);
     if (!route.has_paths()) {
         return std::nullopt;
@@ -19,6 +20,9 @@ std::optional<Station> Stations::towards(const wire::IpAddress& host, Group& gro
     }
     if (is_last_hop || route.paths->live.empty()) {
         return std::nullopt;
+    }
+    if (draw) {
+        return Station::link(route.paths->live[*draw % route.paths->live.size()]);
     }
     // A declared group's switches choose apart from each other, and agree only if all take the first.
     return Station::link(std::ranges::min(route.paths->live, {}, [&](PortId port) {

@@ -33,8 +33,9 @@ public:
         : context_(context), router_(router), links_(context.ports.size(), no_station) {}
 
     /// The host itself if it is below this switch. Else a link among its route's: one that `group` has, or
-    /// the one with the fewest groups. Empty if there is none.
-    std::optional<Station> towards(const wire::IpAddress& host, Group& group);
+    /// the one with the fewest groups, or any by `draw`. Empty if there is none.
+    std::optional<Station> towards(const wire::IpAddress& host, Group& group,
+                                   std::optional<std::uint64_t> draw = std::nullopt);
 
     /// `no_station` if no group has it.
     StationId find(const Station& station) const;

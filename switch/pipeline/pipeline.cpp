@@ -334,6 +334,8 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
             router_.routes().update_paths(message.port);
             if (context_.ports[message.port].is_up) {
                 interfaces_.link_came_up(now, message.port);
+            } else {
+                cepheus_.on_link_down(now, message.port);
             }
             if (withdrawals_) {
                 withdrawals_->on_link(now, message.port);
@@ -397,7 +399,7 @@ void Pipeline::advance(Time now) {
 
 Time Pipeline::next_deadline() const {
     return std::min({interfaces_.next_deadline(), router_.next_deadline(), balancer_.next_deadline(),
-                     withdrawals_ ? withdrawals_->next_deadline() : Time::never()});
+                     cepheus_.next_deadline(), withdrawals_ ? withdrawals_->next_deadline() : Time::never()});
 }
 
 void Pipeline::set_link(Time now, PortId port, bool up) {

@@ -7,6 +7,7 @@
 
 #include "apps/cli/options.hpp"
 #include "apps/daemon/rnic_config.hpp"
+#include "apps/reproduce/paper.hpp"
 #include "apps/results/summary.hpp"
 #include "apps/scenario/scenario.hpp"
 #include "switch/config/config.hpp"
@@ -66,6 +67,7 @@ TEST(Docs, TheConfigReferenceIsCurrent) {
                          Scenario blank;
                          describe_own_keys(root, blank);
                      }));
+    expect_generated("papers.md", "paper keys", reproduce::paper_reference());
 }
 
 TEST(Docs, TheCounterTablesAreCurrent) {

@@ -53,9 +53,9 @@ def workload(kind: str, name: str = "w", **keys: Any) -> Settings:
     return table(f"workload.{name}", kind=kind, **keys)
 
 
-# The settings under which conweave-ns3 ran. It puts ACKs in its highest priority.
+# The settings under which conweave-ns3 ran.
 AS_IN_NS3: Settings = {"payload": "elided", "rnic.dcqcn.preset": "conweave", "switch.buffer": "9MiB",
-                       "switch.pfc.alpha": 0.0625, "rnic.ack_dscp": 48,
+                       "switch.pfc.alpha": 0.0625, "like": "conweave-ns3",
                        **table("switch.ecn", kmin="100KB", kmax="400KB", pmax=0.2)}
 
 

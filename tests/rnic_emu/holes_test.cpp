@@ -67,7 +67,7 @@ TEST(Holes, BitmapsAgreeWithASet) {
 }
 
 TEST(Holes, SharedPoolsAgreeWithASetAndAreWholeAfterwards) {
-    SharedPools pools{1, 64, seconds(1)};
+    SharedPools pools{{1, 64}, seconds(1)};
     QueuePair qp;
     pools.attach(qp);
     for (std::uint64_t seed = 1; seed <= 100 && !HasFailure(); ++seed) {
@@ -77,7 +77,7 @@ TEST(Holes, SharedPoolsAgreeWithASetAndAreWholeAfterwards) {
 }
 
 TEST(Holes, OneGapGetsHalfOfTheFreeBlocks) {
-    SharedPools pools{3, 8, seconds(1)};
+    SharedPools pools{{3, 8}, seconds(1)};
     std::array<QueuePair, 4> qps{{{.qpn = 16}, {.qpn = 17}, {.qpn = 18}, {.qpn = 19}}};
     EXPECT_EQ(fill_up(pools, qps[0]), 4 * 64);
     EXPECT_EQ(fill_up(pools, qps[1]), 2 * 64);
@@ -86,7 +86,7 @@ TEST(Holes, OneGapGetsHalfOfTheFreeBlocks) {
 }
 
 TEST(Holes, OneRunOfAnyLengthNeedsNoBlock) {
-    SharedPools pools{1, 0, seconds(1)};
+    SharedPools pools{{1, 0}, seconds(1)};
     QueuePair qp;
     pools.attach(qp);
     ASSERT_TRUE(pools.open({}, qp, Gap::requests, Psn{}));

@@ -66,6 +66,37 @@ def test_a_declared_group_needs_no_registration(lab, fabric):
     assert summary["switch"]["multicast_copies"] >= 3 * summary["rnic"]["data_packets"] > 0
 
 
+@pytest.mark.parametrize("recovery", ["gbn", "fasr"])
+@pytest.mark.parametrize("is_declared", [False, True])
+@pytest.mark.parametrize("fabric, leaf, above", [
+    ("leaf-spine", "leaf0", "spine"), ("leaf-spine", "leaf2", "spine"), ("fat-tree", "leaf0", "agg"),
+    ("fat-tree", "leaf2", "agg")])
+def test_a_tree_is_repaired_in_mid_transfer(lab, fabric, leaf, above, is_declared, recovery):
+    """Either uplink fails in turn, so one of the two runs loses a link of its tree."""
+    members = ", ".join(f"{{host = {n}, qpn = {100 + n}, va = {n + 1 << 32}, rkey = {700 + n}}}" for n in (0, 1, 3, 5))
+    keys = {"multicast": "g"} if is_declared else {"to": [1, 3, 5]}
+    scenario = FABRICS[fabric] | {"rnic.recovery": recovery} | workload(
+        "broadcast", from_=0, size=SIZE, count=100, fallback=False, **keys)
+    group = ["--set", f'multicast.g={{address = "198.19.0.9", members = [{members}]}}'] if is_declared else []
+    first = 2 if (fabric, leaf) == ("fat-tree", "leaf2") else 0
+    summaries = [run(lab, scenario | table("fault.cut", kind="down", from_=leaf, to=f"{above}{first + n}", at="400us"),
+                     *group, name=str(n)).summary for n in (0, 1)]
+
+    assert sorted(summary["switch"]["multicast_repairs"] for summary in summaries) == [0, 1]
+    for summary in summaries:
+        assert_verified(summary, count=100)
+        assert summary["rnic"]["timeouts"] == 0
+    whole, repaired = sorted(summary["workloads"]["w"]["completion_us"] for summary in summaries)
+    assert repaired - whole < 100
+
+
+@pytest.mark.parametrize("algorithm, relays", [("multicast", 0), ("unicast", 0), ("tree", 1), ("chain", 2)])
+def test_host_latency_is_paid_at_each_relay(lab, algorithm, relays):
+    at_once, slow = (shipped(lab, algorithm=algorithm, size=64, host_latency=latency)["fct_us"]["max"]
+                     for latency in ("0us", "5us"))
+    assert slow - at_once == pytest.approx(5 * relays, abs=0.02)
+
+
 @pytest.mark.parametrize("fabric, leaf, address", LAST_HOSTS)
 @pytest.mark.parametrize("fallback", [False, True])
 def test_a_dead_member_is_named_and_the_others_finish(lab, fabric, leaf, address, fallback):

@@ -40,11 +40,11 @@ function heading(name, verdict, isGood, text) {
 }
 
 /** The first `textColumns` are set left, and the others as numbers. */
-function table(headings, rows, textColumns = 1) {
+function table(headings, rows, textColumns = 1, mostInView = 16) {
   const row = tag => cells =>
     html("tr", {}, cells.map((cell, column) => html(tag, column < textColumns ? {class: "text"} : {}, cell)));
   const whole = html("table", {}, html("thead", {}, row("th")(headings)), html("tbody", {}, rows.map(row("td"))));
-  if (rows.length <= 16) return html("div", {class: "scroll"}, whole);
+  if (rows.length <= mostInView) return html("div", {class: "scroll"}, whole);
   return html("div", {}, html("div", {class: "scroll long"}, whole),
               note(`Scroll for all ${number(rows.length)} rows.`));
 }

@@ -33,7 +33,10 @@ double power(double base, std::uint64_t exponent) {
 
 }  // namespace
 
-void Dcqcn::fit(Settings& /*settings*/, scheme::Scenario& scenario) {
+void Dcqcn::fit(Settings& settings, scheme::Scenario& scenario) {
+    if (scenario.facts().reports_every_mark && !settings.cnp_interval) {
+        settings.cnp_interval = Duration{};
+    }
     if (!scenario.facts().has_ecn) {
         scenario.no_effect("while switch.ecn.enabled = false");
     }
@@ -139,7 +142,7 @@ void describe(config::Section& section, Dcqcn::Settings& settings) {
     section.key("increase_timer", settings.increase_timer,
                 "The time without a cut after which the rate rises.", period);
     section.key("cnp_interval", settings.cnp_interval, "The least time between two CNPs of one QP.",
-                {.min = Duration{}, .max = seconds(1)});
+                {.min = Duration{}, .max = seconds(1), .unset = "4us; none in a scenario that has `like`"});
     section.key(
         "fast_recovery_rounds", settings.fast_recovery_rounds,
         "The increases that only approach the rate from before the cut. One additive increase follows them, "

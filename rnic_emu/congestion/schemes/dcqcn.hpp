@@ -18,7 +18,7 @@ public:
         Duration alpha_period = microseconds(1);
         Duration decrease_interval = microseconds(4);
         Duration increase_timer = microseconds(300);
-        Duration cnp_interval = microseconds(4);
+        std::optional<Duration> cnp_interval;
         std::uint32_t fast_recovery_rounds = 1;
         // What the presets differ in.
         std::optional<double> g;
@@ -43,7 +43,7 @@ public:
 
     Dcqcn(const Settings& settings, const Setup& setup);
 
-    Duration cnp_interval() const { return settings_.cnp_interval; }
+    Duration cnp_interval() const { return settings_.cnp_interval.value_or(microseconds(4)); }
     void on_cnp(State& state, Time now) const;
     void on_lost(State& state, const Lost& lost) const;
     std::optional<Pace> rate(State& state, Time now) const;

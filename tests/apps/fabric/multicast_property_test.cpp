@@ -14,6 +14,9 @@ using namespace rnic;
 constexpr Rate rate = gbps(10);
 constexpr std::uint32_t slot_size = 4096;
 constexpr std::uint32_t message_count = 40;
+constexpr NodeId spines = 2;
+/// Every registration is over by then.
+constexpr Duration first_post = milliseconds(100);
 
 /// Its shards hear from each other after a moment, as lcores do.
 class ShardedSwitch final : public Engine {
@@ -48,7 +51,10 @@ public:
         settle(now);
     }
     Time next_deadline() const override { return exchange_at_; }
-    void set_link(Time /*now*/, PortId /*port*/, bool /*up*/) override {}
+    void set_link(Time now, PortId port, bool up) override {
+        owner(port).set_link(now, port, up);
+        settle(now);
+    }
     void set_rate(PortId /*port*/, std::optional<Rate> /*rate*/) override {}
 
     switching::Snapshot snapshot() const {
@@ -136,9 +142,14 @@ struct Message {
     bool is_announced() const { return operation == Operation::send || has_immediate; }
 };
 
+/// In a `race`, members post without regard to each other. A `cut` takes a spine's links away in
+/// mid-transfer.
+enum class Trouble : std::uint8_t { none, race, cut };
+
 class Trial {
 public:
-    explicit Trial(std::uint64_t seed) : seed_(seed), random_(seed), driver_(make_virtual_driver(2048)) {
+    Trial(std::uint64_t seed, Trouble trouble)
+        : seed_(seed), trouble_(trouble), random_(seed), driver_(make_virtual_driver(2048)) {
         build();
         draw_messages();
     }
@@ -153,11 +164,18 @@ public:
     switching::Counters run() {
         driver_->start();
         enrol();
+        driver_->run_until(Time{} + first_post);
         post_turn();
         EXPECT_TRUE(run_until([&] { return completed_ == message_count || testing::Test::HasFailure(); }))
             << "stuck after " << completed_ << " messages";
         for (std::size_t index = 0; index < members_.size(); ++index) {
-            EXPECT_EQ(members_[index]->received, announced_to(index)) << "member " << index;
+            std::vector<std::uint32_t> expected = announced_to(index);
+            if (trouble_ == Trouble::race) {
+                expected = first_heard_;
+                std::erase_if(expected,
+                              [&](std::uint32_t number) { return messages_[number].source == index; });
+            }
+            EXPECT_EQ(members_[index]->received, expected) << "member " << index;
         }
         switching::Snapshot total;
         std::ranges::for_each(switches_, [&](const auto& each) { total.merge(each->snapshot()); });
@@ -200,19 +218,27 @@ private:
                            draw_faults(), draw_faults()});
     }
 
-    /// One switch, or a few leaves below a spine. Switches are the first nodes, and the spine the last of
+    /// One switch, or a few leaves below two spines. Switches are the first nodes, and the spines the last of
     /// those.
     void build() {
         const auto leaves = static_cast<NodeId>(1 + random_.below(3));
-        std::vector<switching::Settings> settings(leaves > 1 ? leaves + 1 : 1);
+        std::vector<switching::Settings> settings(leaves > 1 ? leaves + spines : 1);
         Settings rnic{.ack_every = 1U << random_.below(5),
                       .window = random_.chance(0.5) ? 0U : 16U,
                       .ack_timeout = microseconds(300)};
         for (NodeId leaf = 0; leaf < leaves; ++leaf) {
             const std::uint64_t hosts = (leaves > 1 ? 1 : 2) + random_.below(3);
-            const PortId down = leaves > 1 ? add_port(settings.back(), switching::PortRole::fabric,
-                                                      mac(static_cast<std::uint16_t>(leaf)))
-                                           : 0;
+            std::vector<PortId> ups;
+            for (NodeId spine = leaves; spine < settings.size(); ++spine) {
+                ups.push_back(add_port(settings[leaf], switching::PortRole::fabric,
+                                       mac(static_cast<std::uint16_t>(spine))));
+                link({leaf, ups.back()}, {spine, add_port(settings[spine], switching::PortRole::fabric,
+                                                          mac(static_cast<std::uint16_t>(leaf)))});
+            }
+            if (!ups.empty()) {
+                settings[leaf].routes.push_back({prefix(is_ipv6_ ? "::/0" : "0.0.0.0/0"), ups});
+            }
+            hosts_of_first_leaf_ = leaf == 0 ? hosts : hosts_of_first_leaf_;
             for (std::size_t host = 0; host < hosts; ++host) {
                 const auto node = static_cast<NodeId>(settings.size() + members_.size());
                 const wire::IpPrefix own{address_of(leaf, host), length_of(32)};
@@ -220,8 +246,9 @@ private:
                 const PortId port = add_port(settings[leaf], switching::PortRole::host,
                                              mac(static_cast<std::uint16_t>(node)));
                 settings[leaf].routes.push_back({own, {port}});
-                leaves > 1 ? void(settings.back().routes.emplace_back(switching::Route{own, {down}}))
-                           : void();
+                for (NodeId spine = leaves; spine < settings.size(); ++spine) {
+                    settings[spine].routes.push_back({own, {static_cast<PortId>(leaf)}});
+                }
                 const PortSettings host_port{
                     .mac = mac(static_cast<std::uint16_t>(node)),
                     .addresses = {own},
@@ -234,12 +261,9 @@ private:
                 driver_->add(node, *members_.back());
                 link({node, 0}, {leaf, port});
             }
-            if (leaves > 1) {
-                const PortId up = add_port(settings[leaf], switching::PortRole::fabric,
-                                           mac(static_cast<std::uint16_t>(leaves)));
-                settings[leaf].routes.push_back({prefix(is_ipv6_ ? "::/0" : "0.0.0.0/0"), {up}});
-                link({leaf, up}, {leaves, down});
-            }
+        }
+        if (trouble_ == Trouble::cut && leaves > 1) {
+            plan_cuts(leaves);
         }
         for (NodeId node = 0; node < settings.size(); ++node) {
             settings[node].mac = mac(static_cast<std::uint16_t>(node));
@@ -251,14 +275,31 @@ private:
         driver_->connect({seed_, cables_});
     }
 
+    /// Some links of one spine, so that a tree is always left.
+    void plan_cuts(NodeId leaves) {
+        const std::uint64_t spine = leaves + random_.below(spines);
+        for (Cable& cable : cables_) {
+            if (cable.b.node == spine && random_.chance(0.7)) {
+                const Duration at = first_post + microseconds(static_cast<std::int64_t>(random_.below(100)));
+                cable.a_to_b.push_back(
+                    {"cut", Down{}, at,
+                     random_.chance(0.3) ? std::optional{at + microseconds(30)} : std::nullopt});
+            }
+        }
+    }
+
     void draw_messages() {
+        // Only the leader's switch knows all members, and so can build a tree.
+        const std::size_t senders = trouble_ == Trouble::cut ? hosts_of_first_leaf_ : members_.size();
         std::size_t source = 0;
         while (messages_.size() < message_count) {
-            source = random_.chance(0.3) ? random_.below(members_.size()) : source;
+            source = random_.chance(0.3) ? random_.below(senders) : source;
             FrameBytes bytes(random_.chance(0.3) ? random_.below(3) : random_.below(slot_size));
             std::ranges::generate(bytes, [&] { return static_cast<std::byte>(1 + random_.below(255)); });
-            messages_.push_back({source, random_.chance(0.5) ? Operation::send : Operation::write,
-                                 random_.chance(0.6), bytes});
+            // In a race nobody knows which receive a SEND would take.
+            const bool is_race = trouble_ == Trouble::race;
+            messages_.push_back({source, !is_race && random_.chance(0.5) ? Operation::send : Operation::write,
+                                 is_race || random_.chance(0.6), bytes});
         }
     }
 
@@ -328,7 +369,8 @@ private:
         }
         const std::size_t source = messages_[posted_].source;
         const std::vector<std::uint32_t>& heard = members_[source]->received;
-        if (completed_ < posted_ && (heard.empty() || heard.back() + 1 != posted_)) {
+        if (trouble_ != Trouble::race && completed_ < posted_ &&
+            (heard.empty() || heard.back() + 1 != posted_)) {
             return;
         }
         with(source, [&](Member& member) {
@@ -358,12 +400,18 @@ private:
 
     void check(std::size_t index, const Completion& completion) {
         ASSERT_EQ(completion.status, Status::success) << name(completion.status) << " at member " << index;
-        const Message& message = messages_[completion.id];
-        if (completion.operation >= Operation::receive) {
-            EXPECT_TRUE(has(*members_[index], completion.id));
+        const bool is_receive = completion.operation >= Operation::receive;
+        const auto number = static_cast<std::uint32_t>(
+            is_receive && trouble_ == Trouble::race ? completion.immediate : completion.id);
+        const Message& message = messages_[number];
+        if (is_receive) {
+            EXPECT_TRUE(has(*members_[index], number));
             EXPECT_EQ(completion.length, message.bytes.size());
-            EXPECT_EQ(completion.immediate, message.has_immediate ? completion.id : 0);
-            members_[index]->received.push_back(static_cast<std::uint32_t>(completion.id));
+            EXPECT_EQ(completion.immediate, message.has_immediate ? number : 0);
+            members_[index]->received.push_back(number);
+            if (std::ranges::count(first_heard_, number) == 0) {
+                first_heard_.push_back(number);
+            }
             return;
         }
         ++completed_;
@@ -380,12 +428,15 @@ private:
             driver_->run_until(driver_->now() +
                                microseconds(static_cast<std::int64_t>(1 + random_.below(20))));
             post_receives();
-            posted_ > 0 ? post_turn() : void();
+            for (int turn = 0; posted_ > 0 && turn < 3; ++turn) {
+                post_turn();
+            }
         }
         return is_done();
     }
 
     std::uint64_t seed_;
+    Trouble trouble_;
     Random random_;
     bool is_ipv6_ = random_.chance(0.3);
     std::size_t shards_ = 1 + random_.below(3);
@@ -397,21 +448,36 @@ private:
     std::vector<std::unique_ptr<ShardedSwitch>> switches_;
     std::vector<std::unique_ptr<Member>> members_;
     std::vector<Message> messages_;
+    std::vector<std::uint32_t> first_heard_;
+    std::size_t hosts_of_first_leaf_ = 0;
     std::uint32_t posted_ = 0;
     std::uint32_t completed_ = 0;
 };
 
-TEST(MulticastProperty, EveryMemberGetsEveryMessageOnceIntactAndInOrderBeforeItCompletes) {
+switching::Counters run_trials(Trouble trouble) {
     const char* wanted = std::getenv("SPINDRIFT_SEEDS");
     switching::Counters total;
-    for (std::uint64_t seed = 1; seed <= (wanted != nullptr ? std::stoull(wanted) : 300) && !HasFailure();
-         ++seed) {
+    for (std::uint64_t seed = 1;
+         seed <= (wanted != nullptr ? std::stoull(wanted) : 300) && !testing::Test::HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
-        merge_counters(total, Trial{seed}.run());
+        merge_counters(total, Trial{seed, trouble}.run());
     }
+    return total;
+}
+
+TEST(MulticastProperty, EveryMemberGetsEveryMessageOnceIntactAndInOrderBeforeItCompletes) {
+    const switching::Counters total = run_trials(Trouble::none);
     EXPECT_GT(total.multicast_source_switches, 0);
     EXPECT_GT(total.multicast_resends_filtered, 0);
     EXPECT_GT(total.multicast_naks_sent, 0);
+}
+
+TEST(MulticastProperty, MembersThatSendAtOnceAllSucceedAndAreHeardInOneOrder) {
+    EXPECT_GT(run_trials(Trouble::race).multicast_source_switches, 0);
+}
+
+TEST(MulticastProperty, ATransferOutlivesTheLinksOfItsTree) {
+    EXPECT_GT(run_trials(Trouble::cut).multicast_repairs, 0);
 }
 
 }  // namespace

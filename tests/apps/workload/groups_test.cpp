@@ -44,7 +44,7 @@ TEST(DeclaredGroups, GetOneTreeThatReachesEachMemberOnce) {
         for (const switching::DeclaredGroup& group : plan.switch_settings(node).groups) {
             ++switches;
             ports += group.ports.size();
-            members += group.members.size();
+            members += group.is_complete ? group.members.size() : 0;
             for (const PortId port : group.ports) {
                 const LinkEnd peer = topology.link_at(node, port).peer_of(node);
                 EXPECT_THAT(plan.switch_settings(peer.node).groups.at(0).ports, testing::Contains(peer.port));
@@ -54,7 +54,7 @@ TEST(DeclaredGroups, GetOneTreeThatReachesEachMemberOnce) {
     // Four leaves, an aggregation switch in each of three pods, and one core.
     EXPECT_EQ(switches, 8);
     EXPECT_EQ(ports, 2 * 7);
-    EXPECT_EQ(members, 4);
+    EXPECT_EQ(members, 4 * 4);
     EXPECT_EQ(plan.host_settings(2).memberships.at(0).qpn, 18);
 }
 

@@ -123,6 +123,11 @@ void BroadcastKeys::describe(config::Section& section) {
                 {.unset = "it registers a group"});
     section.key("slices", settings.slices, "How many pieces a chain cuts a message into.",
                 {.min = 1, .max = 1U << 20, .unset = "as many as make it fastest on an idle fabric"});
+    section.key(
+        "host_latency", settings.host_latency,
+        "The time that a relay of a chain or a tree takes to pass on what it has received: that of its "
+        "NIC, its PCIe and its software.",
+        {.min = Duration{}, .max = seconds(1)});
     section.key("group_address", settings.group_address,
                 "The address of the group that it registers, in the switches' `cepheus.prefix`. IPv6 members "
                 "need it.",

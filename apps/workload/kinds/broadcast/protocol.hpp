@@ -44,6 +44,7 @@ struct Invitation {
     wire::Be32 rkey;
     wire::Be64 va;
     ShareOffer share;
+    wire::Be32 host_latency_ns;
 };
 static_assert(sizeof(Invitation) <= 92, "the private data of a request");
 

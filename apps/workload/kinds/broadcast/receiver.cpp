@@ -165,13 +165,29 @@ void Receiver::on_piece(std::uint32_t immediate) {
     if (pieces != pieces_ + 1) {
         return;
     }
-    fanout_.offer(pieces_ = pieces);
+    pieces_ = pieces;
+    if (!subscribers_.empty()) {
+        unready_.push_back(device_.now() + nanoseconds(invitation_.host_latency_ns.get()));
+    }
+    pass_on();
     if (arrivals_ != nullptr && pieces % shape_.slices() == 0) {
         arrivals_->last = device_.now();
         if (arrivals_->times.size() < invitation_.recorded_messages.get()) {
             arrivals_->times.push_back(device_.now());
         }
     }
+}
+
+void Receiver::pass_on() {
+    while (!unready_.empty() && unready_.front() <= device_.now()) {
+        unready_.drop_front();
+    }
+    fanout_.offer(pieces_ - unready_.size());
+}
+
+void Receiver::set_timer() {
+    hub_.set_timer(id_, std::min({probe_at_, fanout_.next_deadline(),
+                                  unready_.empty() ? Time::never() : unready_.front()}));
 }
 
 void Receiver::report() {
@@ -190,7 +206,7 @@ void Receiver::on_timer() {
             quit();
         }
     }
-    fanout_.advance();
+    pass_on();
     set_timer();
 }
 

@@ -54,7 +54,8 @@ private:
     void report();
     void judge(const CmEvent& closing);
     void end();
-    void set_timer() { hub_.set_timer(id_, std::min(probe_at_, fanout_.next_deadline())); }
+    void pass_on();
+    void set_timer();
 
     Hub& hub_;
     Device& device_;
@@ -74,6 +75,8 @@ private:
     std::vector<Subscriber> subscribers_;
     std::optional<GroupId> group_;
     std::uint64_t pieces_ = 0;
+    /// When each of the newest pieces may be passed on.
+    RingQueue<Time> unready_;
     std::uint64_t reported_ = 0;
     Time probe_at_ = Time::never();
     std::uint32_t silent_seconds_ = 0;

@@ -55,6 +55,7 @@ void Root::invite(std::uint32_t rank) {
             invitation.va.set(entry->va);
         }
     }
+    invitation.host_latency_ns.set(static_cast<std::uint32_t>(settings_.host_latency.nanoseconds()));
     invitation.share = ShareOffer::of(share(), device_.tenants());
     const std::uint64_t context = Hub::context_of(id_, rank);
     peer.qpn = hub_.create_qp(

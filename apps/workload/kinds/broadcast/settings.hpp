@@ -23,6 +23,8 @@ struct BroadcastSettings {
     std::uint32_t depth = 128;
     /// How many pieces a chain cuts a message into. By default, as many as make it fastest.
     std::optional<std::uint32_t> slices;
+    /// From when a relay has a piece until it passes that on.
+    Duration host_latency;
     /// A group that the switches know already. Its members are the root and `to`.
     std::optional<MulticastGroup> declared;
     /// Of the group that it registers otherwise. By default a random one in `default_group_prefix`.

@@ -52,6 +52,10 @@ void CollectiveKeys::describe(config::Section& section) {
                 "Group g is the hosts whose number mod `groups` is g. All groups run at once, and `size` is "
                 "each member's whole buffer.",
                 {.min = 1});
+    section.key(
+        "qp_per_step", qp_per_step,
+        "Each step of a ring has a new QP, with its own ECMP path and congestion state, as in a simulator "
+        "whose steps are flows. An Alltoall has only one step.");
 }
 
 /// A step of a ring is one message, where a flow can be several.
@@ -67,6 +71,7 @@ void CollectiveKeys::plan_rings(ScenarioSite& site, std::uint32_t laps) const {
                                    .rank = rank,
                                    .steps = laps * (members - 1),
                                    .size = size,
+                                   .qp_per_step = qp_per_step,
                                    .verify = site.workload().verify});
         }
     }

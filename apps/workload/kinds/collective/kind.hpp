@@ -8,6 +8,7 @@ namespace spindrift::apps::workload {
 struct CollectiveKeys {
     Bytes size = kibibytes(64);
     std::uint32_t groups = 1;
+    bool qp_per_step = false;
 
     void describe(config::Section& section);
     void plan_rings(ScenarioSite& site, std::uint32_t laps) const;

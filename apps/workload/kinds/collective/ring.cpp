@@ -21,15 +21,19 @@ Ring::Ring(const Context& context, const RingSettings& settings)
     set_deadline(lead(earliest_post()));
 }
 
+void Ring::connect() {
+    outbound_end_ = settings_.qp_per_step ? posted_ + 1 : settings_.steps;
+    flow_ =
+        &open({.to = settings_.successor,
+               .message_size = static_cast<std::uint32_t>(chunk_length(settings_.size, settings_.members, 0)),
+               .depth = std::min(outbound_end_ - posted_, max_depth),
+               .channel = settings_.channel},
+              *this, 0);
+}
+
 void Ring::advance() {
-    if (!is_opened_) {
-        is_opened_ = true;
-        flow_ = &open(
-            {.to = settings_.successor,
-             .message_size = static_cast<std::uint32_t>(chunk_length(settings_.size, settings_.members, 0)),
-             .depth = std::min(settings_.steps, max_depth),
-             .channel = settings_.channel},
-            *this, 0);
+    if (!std::exchange(is_opened_, true)) {
+        connect();
     }
     const Duration patience = client_.device().settings().connect_timeout;
     if (now() < earliest_post()) {
@@ -73,13 +77,13 @@ void Ring::complete(Result& result, Detail /*detail*/) const {
 
 void Ring::proceed() {
     if (flow_ != nullptr && flow_->state == Flow::State::open && now() >= earliest_post()) {
-        const std::uint32_t ready = std::min(received_ + 1, settings_.steps);
+        const std::uint32_t ready = std::min(received_ + 1, outbound_end_);
         for (; posted_ < ready && flow_->outstanding < flow_->settings.depth; ++posted_) {
             client_.post(*flow_, posted_, static_cast<std::uint32_t>(records_[posted_].bytes), posted_);
             records_[posted_].posted = now();
             totals_.first_post = totals_.first_post.value_or(now());
         }
-        if (totals_.completed == (inbound_ == Inbound::ended ? ready : settings_.steps)) {
+        if (totals_.completed == (inbound_ == Inbound::ended ? ready : outbound_end_)) {
             client_.close(*flow_);
         }
     }
@@ -112,11 +116,14 @@ void Ring::on_closed(Flow& flow) {
         for (MessageRecord& record : std::span{records_}.subspan(totals_.completed)) {
             record.outcome = flow.error.empty() ? Outcome::stuck : Outcome::failed;
         }
+    } else if (!is_stopped_ && totals_.completed == outbound_end_ && outbound_end_ < settings_.steps) {
+        connect();
     }
     proceed();
 }
 
 void Ring::on_peer_connected() {
+    inbound_end_ = settings_.qp_per_step ? received_ + 1 : settings_.steps;
     if (inbound_ == Inbound::expected) {
         inbound_ = Inbound::open;
     }
@@ -132,6 +139,8 @@ void Ring::on_immediate(std::uint32_t immediate) {
 void Ring::on_peer_gone(bool was_interrupted) {
     if (was_interrupted && received_ < settings_.steps) {
         stop();
+    } else if (received_ == inbound_end_ && received_ < settings_.steps) {
+        // Its next QP follows.
     } else {
         expect_no_more("it failed, or is stuck itself");
         proceed();

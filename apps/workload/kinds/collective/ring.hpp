@@ -17,6 +17,7 @@ struct RingSettings {
     std::uint32_t rank = 0;
     std::uint32_t steps = 0;
     Bytes size;
+    bool qp_per_step = false;
     bool verify = true;
 
     std::unique_ptr<Workload> start(const Workload::Context& context) const;
@@ -53,6 +54,7 @@ private:
     void on_peer_gone(bool was_interrupted) override;
     void complete(Result& result, Detail detail) const override;
 
+    void connect();
     void expect_no_more(const std::string& reason);
     /// Does whatever has become possible.
     void proceed();
@@ -65,6 +67,9 @@ private:
     Inbound inbound_ = Inbound::expected;
     std::uint32_t received_ = 0;
     std::uint32_t posted_ = 0;
+    /// Where the steps of the present QP end, in each direction.
+    std::uint32_t outbound_end_ = 0;
+    std::uint32_t inbound_end_ = 0;
 };
 
 }  // namespace spindrift::apps::workload

@@ -63,29 +63,38 @@ void find_lost_resends(const View& holes, const QueuePair& qp, Psn expected, con
     notes.again_end = notes.mask == 0 ? later_of(notes.again_end, expected) : notes.again_end;
 }
 
+/// A gap lasts about a round trip, so as many are open as a round trip has losses: this allows for one in
+/// eight. Under spraying a gap stays open for as long as packets are late, and nearly every busy QP has one.
+SharedPools::Size pool_size(const Fasr::Settings& settings, const Sizing& sizing, bool is_sprayed) {
+    constexpr std::uint32_t most = SharedPools::max_entries;
+    const std::uint32_t packets = std::min(sizing.packets_per_round_trip, most * 8);
+    const std::uint32_t gaps = is_sprayed ? std::max(packets * 2, 1024U) : std::max(packets / 8, 64U);
+    const std::uint32_t blocks = is_sprayed ? std::max(packets * 4, 4096U) : std::max(packets / 4, 256U);
+    return {settings.records.value_or(std::min(gaps, most)),
+            settings.blocks.value_or(std::min(blocks, most))};
+}
+
 }  // namespace
 
-// A gap lasts about a round trip, so as many are open as a round trip has losses: this allows for one in
-// eight.
-/// Under spraying a gap stays open for as long as packets are late, and nearly every busy QP has one. With a
-/// budget, what the pools take of it is the user's choice.
 void Fasr::fit(Settings& settings, scheme::Scenario& scenario) {
-    if (const scheme::Scenario::Facts facts = scenario.facts(); facts.is_sprayed && !facts.has_chip_budget) {
-        constexpr std::uint32_t most = SharedPools::max_entries;
-        const std::uint32_t packets = std::min(facts.round_trip_packets, most);
-        settings.records = settings.records.value_or(std::clamp(packets * 2, 1024U, most));
-        settings.blocks = settings.blocks.value_or(std::clamp(packets * 4, 4096U, most));
+    if (const scheme::Scenario::Facts facts = scenario.facts();
+        facts.is_sprayed && !settings.first_reorder_wait) {
+        settings.first_reorder_wait = nanoseconds(std::min(facts.round_trip * 4, seconds(60)).nanoseconds());
     }
 }
 
 Fasr::Fasr(const Settings& settings, const Sizing& sizing)
-    : pools_(settings.records.value_or(
-                 std::clamp(sizing.packets_per_round_trip / 8, 64U, SharedPools::max_entries)),
-             settings.blocks.value_or(
-                 std::clamp(sizing.packets_per_round_trip / 4, 256U, SharedPools::max_entries)),
-             settings.lease),
+    : pools_(pool_size(settings, sizing, false), settings.lease),
+      sprayed_size_(pool_size(settings, sizing, !sizing.has_chip_budget)),
       probe_timeout_(settings.probe_timeout.value_or(sizing.round_trip * 8)),
-      wait_limits_{sizing.round_trip, settings.max_reorder_wait.value_or(sizing.round_trip * 64)} {}
+      wait_limits_{sizing.round_trip, settings.max_reorder_wait.value_or(sizing.round_trip * 64)} {
+    const Duration first_wait =
+        std::min(settings.first_reorder_wait.value_or(Duration{}), wait_limits_.longest);
+    waits_.fill(ReorderWait{first_wait});
+    if (first_wait > Duration{}) {
+        pools_.grow(sprayed_size_);
+    }
+}
 
 Footprint Fasr::footprint() const {
     Footprint footprint = pools_.footprint();
@@ -134,7 +143,7 @@ std::optional<Psn> Fasr::next_resend(QueuePair& qp, Psn expected) {
 /// Responses are asked for again in order, and served in order. So the first hole's was lost.
 void Fasr::on_refetched(QueuePair& qp, Psn psn) {
     const View holes = pools_.holes(qp, Gap::responses);
-    Psn& fence = holes.notes().fence;
+    Psn& fence = holes.notes().again_fence;
     if (psn - later_of(fence, Psn{qp.requester.acknowledged}) >= 0 && holes.cursor() - psn > 0) {
         fence = holes.cursor();
         qp.recovery.repairs.add(Repair::oldest);
@@ -169,21 +178,30 @@ Reaction Fasr::on_silence(QueuePair& qp, const Silence& silence) {
 }
 
 void describe(config::Section& section, Fasr::Settings& settings) {
-    section.key(
-        "records", settings.records,
-        "The recovery records. A QP takes one at each end while it has a hole, and uses go-back-N if "
-        "there is none.",
-        {.min = 0, .max = SharedPools::max_entries, .unset = "an eighth of the BDP's packets, at least 64"});
-    section.key(
-        "blocks", settings.blocks, "The bitmap blocks of 64 packets, for all but a QP's first run of holes.",
-        {.min = 0, .max = SharedPools::max_entries, .unset = "a quarter of the BDP's packets, at least 256"});
+    section.key("records", settings.records,
+                "The recovery records. A QP takes one at each end while it has a hole, and uses go-back-N if "
+                "there is none.",
+                {.min = 0,
+                 .max = SharedPools::max_entries,
+                 .unset = "an eighth of the BDP's packets, at least 64; [more under "
+                          "spraying](../explanations/fasr.md#late-or-lost)"});
+    section.key("blocks", settings.blocks,
+                "The bitmap blocks of 64 packets, for all but a QP's first run of holes.",
+                {.min = 0,
+                 .max = SharedPools::max_entries,
+                 .unset = "a quarter of the BDP's packets, at least 256; more under spraying"});
     section.key(
         "probe_timeout", settings.probe_timeout,
         "How long a QP with nothing more to send waits before it repeats one packet, in a lossy class "
         "or once the RNIC has seen a loss. \"0s\" turns it off.",
         {.min = Duration{}, .max = seconds(60), .unset = "eight times `rnic.round_trip`"});
+    section.key("first_reorder_wait", settings.first_reorder_wait,
+                "How long it waits for a late packet before it has learnt how late they are.",
+                {.min = Duration{},
+                 .max = seconds(60),
+                 .unset = "0s; in a scenario that sprays, four times `rnic.round_trip`"});
     section.key("max_reorder_wait", settings.max_reorder_wait,
-                "The longest that a responder learns to wait for a late packet before it reports a loss. "
+                "The longest that it learns to wait for a late packet before it reports a loss. "
                 "\"0s\" reports every hole at once.",
                 {.min = Duration{}, .max = seconds(60), .unset = "64 times `rnic.round_trip`"});
     section.key("lease", settings.lease,

@@ -17,6 +17,7 @@ public:
         std::optional<std::uint32_t> records;
         std::optional<std::uint32_t> blocks;
         std::optional<Duration> probe_timeout;
+        std::optional<Duration> first_reorder_wait;
         std::optional<Duration> max_reorder_wait;
         Duration lease = milliseconds(10);
     };
@@ -32,11 +33,12 @@ public:
     Footprint footprint() const override;
     std::optional<Squatter> find_squatter(Time now) override { return pools_.find_squatter(now); }
 
+    void on_filled(Time now, GapOf of, const wire::Bth& bth) override;
+    std::optional<Duration> begin_wait(GapOf of) override;
+    void on_waited(GapOf of) override;
+    Psn lost_below(GapOf of) override { return pools_.holes(of.qp, of.gap).notes().overdue_below; }
+
     void on_early_request(QueuePair& qp, Psn old_end, Psn psn, std::uint32_t count) override;
-    void on_filled(Time now, QueuePair& qp, const wire::Bth& bth) override;
-    std::optional<Duration> begin_wait(QueuePair& qp) override;
-    void on_waited(QueuePair& qp) override;
-    bool has_losses(QueuePair& qp) override;
     bool has_news(QueuePair& qp) override;
     std::optional<wire::SackEth> report(QueuePair& qp) override;
 
@@ -50,6 +52,8 @@ private:
     Duration wait_of(const QueuePair& qp) const;
 
     SharedPools pools_;
+    /// What they grow to once packets come late.
+    SharedPools::Size sprayed_size_;
     Duration probe_timeout_;
     ReorderWait::Limits wait_limits_;
     /// By priority, since one class may be sprayed and another not.

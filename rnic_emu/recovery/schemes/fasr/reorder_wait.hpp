@@ -1,4 +1,4 @@
-// How long a responder waits before it takes a hole for a loss. It is learnt from what fills the holes.
+// How long a receiver waits before it takes a hole for a loss. It is learnt from what fills the holes.
 #pragma once
 
 #include <algorithm>
@@ -7,13 +7,15 @@
 
 namespace spindrift::rnic::recovery {
 
-/// It is zero until a packet comes late, so a fabric that keeps order pays nothing.
 class ReorderWait {
 public:
     struct Limits {
         Duration round_trip;
         Duration longest;
     };
+
+    /// From zero, a fabric that keeps order pays nothing.
+    explicit ReorderWait(Duration first = {}) : span_(first) {}
 
     Duration span() const { return span_; }
 

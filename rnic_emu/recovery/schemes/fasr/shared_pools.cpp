@@ -129,14 +129,16 @@ std::uint64_t SharedPools::View::first_holes(Psn base) const {
     return bits;
 }
 
-SharedPools::SharedPools(std::uint32_t records, std::uint32_t blocks, Duration lease)
-    : records_(records), blocks_(blocks), lease_(lease) {
-    for (std::uint32_t index = records; index-- > 0;) {
-        records_[index].next = std::exchange(free_record_, static_cast<Index>(index));
-    }
-    for (std::uint32_t index = blocks; index-- > 0;) {
-        blocks_[index].next = std::exchange(free_block_, static_cast<Index>(index));
-    }
+void SharedPools::grow(Size size) {
+    const auto grow_one = [](auto& pool, Index& first_free, std::size_t count) {
+        const std::size_t had = pool.size();
+        pool.resize(std::max(had, count));
+        for (std::size_t index = count; index-- > had;) {
+            pool[index].next = std::exchange(first_free, static_cast<Index>(index));
+        }
+    };
+    grow_one(records_, free_record_, size.records);
+    grow_one(blocks_, free_block_, size.blocks);
 }
 
 void SharedPools::attach(const QueuePair& qp) {

@@ -1,4 +1,4 @@
-// Holes in two fixed pools that all QPs share: a record for each open gap, and blocks for all but its first
+// Holes in two pools that all QPs share: a record for each open gap, and blocks for all but its first
 // run.
 #pragma once
 
@@ -21,6 +21,11 @@ class SharedPools {
 
 public:
     static constexpr std::uint32_t max_entries = none;
+
+    struct Size {
+        std::uint32_t records;
+        std::uint32_t blocks;
+    };
 
     /// What the scheme keeps beside the holes. It is zero when a gap opens, and its PSNs are the gap's base.
     struct Notes {
@@ -80,7 +85,10 @@ public:
     };
 
     /// A gap that has been open for one to two `lease`s can be asked to leave.
-    SharedPools(std::uint32_t records, std::uint32_t blocks, Duration lease);
+    SharedPools(Size size, Duration lease) : lease_(lease) { grow(size); }
+
+    /// To at least that size. It ends every `View`.
+    void grow(Size size);
 
     void attach(const QueuePair& qp);
     static void detach(const QueuePair& /*qp*/) {}

@@ -14,6 +14,7 @@ struct Counters {
     std::uint64_t naks_generated_by_timer = 0;
     std::uint64_t themis_qps = 0;
     std::uint64_t themis_qps_peak = 0;
+    std::uint64_t themis_qp_bytes = 0;
     std::uint64_t themis_qps_aged = 0;
     std::uint64_t themis_paired_by_cm = 0;
     std::uint64_t themis_paired_by_traffic = 0;
@@ -32,6 +33,7 @@ struct Counters {
              "Those of them that followed a silence, and no proof of a loss"},
             {"themis_qps", &C::themis_qps, "QPs in its table now", Merge::level},
             {"themis_qps_peak", &C::themis_qps_peak, "The most QPs in one lcore's table", Merge::max},
+            {"themis_qp_bytes", &C::themis_qp_bytes, "The most memory that one of them takes", Merge::max},
             {"themis_qps_aged", &C::themis_qps_aged, "QPs that it forgot for their silence"},
             {"themis_paired_by_cm", &C::themis_paired_by_cm, "QPs whose two numbers it learnt from CM"},
             {"themis_paired_by_traffic", &C::themis_paired_by_traffic,

@@ -129,8 +129,10 @@ NakFilter::Id NakFilter::start(Time now, const wire::Frame& frame) {
     const Psn psn = frame.bth().psn();
     const std::uint32_t shift = settings_.mode == Mode::source_port ? psn.value() % lanes : 0;
     timers_.resize(id + 1);
-    table_[id].recovers_alone = attempt_of(frame.bth()) != wire::Attempt::unmarked;
+    table_[id].recovers_alone = !settings_.filter_naks || attempt_of(frame.bth()) != wire::Attempt::unmarked;
     table_[id].view.start(psn, lanes, settings_.window);
+    counters_.themis_qp_bytes =
+        std::max<std::uint64_t>(counters_.themis_qp_bytes, sizeof(Qp) + table_[id].view.heap_bytes());
     table_.offer(id, shifted_port(frame.udp().source_port.get(), -shift), frame.dscp());
     return id;
 }
@@ -234,7 +236,8 @@ bool NakFilter::on_response(Time now, PortId ingress, Transit& transit) {
     const bool is_judged = is_nak && !qp.recovers_alone;
     counters_.naks_passed += is_nak && !is_judged ? 1 : 0;
     const bool goes_on = !is_judged || judge(now, id, transit);
-    if (goes_on && is_plain && !qp.has_fetches && wire::is_ack(frame.extension<Aeth>().syndrome())) {
+    if (goes_on && is_plain && settings_.spread_acks && !qp.has_fetches &&
+        wire::is_ack(frame.extension<Aeth>().syndrome())) {
         transit.egress = qp.ack_turn++ % no_port;
     }
     if (is_judged) {

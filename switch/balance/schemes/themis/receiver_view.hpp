@@ -23,6 +23,10 @@ public:
 
     /// Comes before the first request. `window` is a power of two.
     void start(Psn first, std::uint32_t lanes, std::uint32_t window);
+    std::size_t heap_bytes() const {
+        return seen_.size() * sizeof(std::uint64_t) +
+               (lanes_.size() > inline_lanes ? lanes_.size() * sizeof(Lane) : 0);
+    }
     /// Forgets all, and keeps the ring's memory.
     void reset();
 
@@ -151,7 +155,8 @@ private:
     Duration spacing_;
     /// It stands in for its word of `seen_`.
     std::uint64_t newest_word_ = 0;
-    boost::container::small_vector<Lane, 8> lanes_;
+    static constexpr std::size_t inline_lanes = 8;
+    boost::container::small_vector<Lane, inline_lanes> lanes_;
 
     /// A ring with a bit for each PSN.
     std::vector<std::uint64_t> seen_;

@@ -17,6 +17,10 @@ void describe(config::Section& section, Settings& settings) {
     section.key(
         "mode", settings.mode,
         "\"source-port\" also gives each path its own UDP source port, for spines that only know ECMP.");
+    section.key("filter_naks", settings.filter_naks,
+                "Turn it off to see what spraying by PSN does alone. Every NAK then passes.");
+    section.key("spread_acks", settings.spread_acks,
+                "Whether a QP's ACKs take all paths in turn. That is Spindrift's own addition.");
     section.key("max_qps", settings.max_qps,
                 "The most QPs that one lcore filters for. The NAKs of others pass.",
                 {.min = 0, .max = 1U << 22});

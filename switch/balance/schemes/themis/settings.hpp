@@ -23,6 +23,8 @@ struct Settings {
 
     std::optional<std::uint32_t> paths;
     Mode mode = Mode::uplink;
+    bool filter_naks = true;
+    bool spread_acks = true;
     std::uint32_t max_qps = 65536;
     std::uint32_t window = 8192;
     Duration ageing = seconds(10);

@@ -4,9 +4,11 @@
 #include <array>
 #include <optional>
 
-#include "apps/compare/plan.hpp"
+#include <nlohmann/json_fwd.hpp>
 
-namespace spindrift::apps::compare {
+#include "apps/batch/runs.hpp"
+
+namespace spindrift::apps::batch {
 
 struct Measure {
     /// In compare.csv.
@@ -84,12 +86,14 @@ std::string_view to_string(Result::Status status);
 /// As in "2 stalled, 1 mostly timeouts", or empty. Runs that failed do not count.
 std::string slowness_of(std::span<const Result> results);
 
-Result read_result(const Options& options, const Run& run);
+/// Without its `nodes`. Not an object if the file is absent or damaged.
+nlohmann::ordered_json read_summary(const Run& run);
+
+Result read_result(const Run& run);
 
 /// Every seed of a combination has the same workloads, in the same order, unless it has none.
 const std::vector<WorkloadResult>& workloads_of(std::span<const Result> seeds);
 
-/// One measure of one workload, over the seeds that succeeded.
 struct OverSeeds {
     std::size_t count = 0;
     double mean = 0;
@@ -97,7 +101,10 @@ struct OverSeeds {
     double high = 0;
 };
 
-/// Empty if none of them has it.
+/// Empty if there are no values.
+std::optional<OverSeeds> over_seeds(std::span<const double> values);
+
+/// One measure of one workload, over the seeds that succeeded. Empty if none of them has it.
 std::optional<OverSeeds> over_seeds(std::span<const Result> seeds, std::size_t workload, std::size_t measure);
 
-}  // namespace spindrift::apps::compare
+}  // namespace spindrift::apps::batch

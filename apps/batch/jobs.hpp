@@ -6,7 +6,11 @@
 #include <string>
 #include <vector>
 
-namespace spindrift::apps::compare {
+namespace spindrift::apps::batch {
+
+inline constexpr std::size_t max_jobs = 1024;
+
+std::int64_t usable_cpus();
 
 struct Job {
     /// The first word is the program's path.
@@ -35,4 +39,4 @@ std::string to_string(const Ending& ending);
 bool run_jobs(std::size_t count, std::size_t at_a_time, const std::function<Job(std::size_t)>& make,
               const std::function<bool(std::size_t, const Ending&)>& ended);
 
-}  // namespace spindrift::apps::compare
+}  // namespace spindrift::apps::batch

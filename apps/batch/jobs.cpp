@@ -1,4 +1,4 @@
-#include "apps/compare/jobs.hpp"
+#include "apps/batch/jobs.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,13 +9,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "common/os/descriptor.hpp"
 
-namespace spindrift::apps::compare {
+namespace spindrift::apps::batch {
 namespace {
 
 /// In a line of the log.
@@ -151,6 +152,11 @@ private:
 
 }  // namespace
 
+std::int64_t usable_cpus() {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
 std::string Ending::cause() const {
     const std::size_t mark = errors.find(error_mark);
     const std::size_t start = mark + error_mark.size();
@@ -173,8 +179,8 @@ bool run_jobs(std::size_t count, std::size_t at_a_time, const std::function<Job(
             try {
                 children.emplace_back(job, make(job), signals);
             } catch (const std::runtime_error& error) {
-                const Ending refusal{
-                    .status = 2, .errors = fmt::format("spindrift compare:{}{}\n", error_mark, error.what())};
+                const Ending refusal{.status = 2,
+                                     .errors = fmt::format("spindrift:{}{}\n", error_mark, error.what())};
                 next = ended(job, refusal) ? next : count;
             }
         }
@@ -197,4 +203,4 @@ bool run_jobs(std::size_t count, std::size_t at_a_time, const std::function<Job(
     return is_interrupted;
 }
 
-}  // namespace spindrift::apps::compare
+}  // namespace spindrift::apps::batch

@@ -1,4 +1,4 @@
-#include "apps/compare/result.hpp"
+#include "apps/batch/result.hpp"
 
 #include <algorithm>
 #include <fstream>
@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-namespace spindrift::apps::compare {
+namespace spindrift::apps::batch {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -57,15 +57,19 @@ std::string slowness_of(std::span<const Result> results) {
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-Result read_result(const Options& options, const Run& run) {
-    Json timing = read_json(options.out / run.folder / "timing.json");
+Json read_summary(const Run& run) {
+    return read_json(run.folder / "summary.json");
+}
+
+Result read_result(const Run& run) {
+    Json timing = read_json(run.folder / "timing.json");
     if (!timing.is_object()) {
         return {Result::Status::missing};
     }
     if (timing["fingerprint"] != run.fingerprint) {
         return {Result::Status::stale};
     }
-    Json summary = read_json(options.out / run.folder / "summary.json");
+    Json summary = read_summary(run);
     if (!summary.is_object() || !summary["workloads"].is_object()) {
         return {Result::Status::missing};
     }
@@ -101,6 +105,10 @@ std::optional<OverSeeds> over_seeds(std::span<const Result> seeds, std::size_t w
             values.push_back(*result.workloads[workload].values[measure]);
         }
     }
+    return over_seeds(values);
+}
+
+std::optional<OverSeeds> over_seeds(std::span<const double> values) {
     if (values.empty()) {
         return std::nullopt;
     }
@@ -109,4 +117,4 @@ std::optional<OverSeeds> over_seeds(std::span<const Result> seeds, std::size_t w
     return OverSeeds{values.size(), sum / static_cast<double>(values.size()), low, high};
 }
 
-}  // namespace spindrift::apps::compare
+}  // namespace spindrift::apps::batch
