@@ -9,7 +9,7 @@ from harness import control
 from harness.daemon import Daemon, Settings
 from harness.lab import Lab
 from harness.process import wait_until
-from harness.scenario import table
+from harness.scenario import table, workload
 from harness.topology import host, stream
 from system.rack import KIB, PATIENT
 from system.two_racks import SUBNET, Fabric, ports_of
@@ -24,12 +24,12 @@ CLASSES = {"sprayed": ("write", 32, "themis", "nic-sr"), "moved": ("send", 34, "
 QPS_EACH = 2
 ENDLESS = {"size": 128 * KIB, "duration": "7d"}
 
-NIC = table("rnic", path_mtu=4096, window=16, round_trip="5ms") | PATIENT
+NIC = table("rnic", path_mtu=4096, window=16, round_trip="5ms", scheduler="palos") | PATIENT
 NIC["port.eth0.rate"] = RATE
 SWITCH = (table("switch.themis", paths=2, ageing="1s", tail_timeout="50ms")
           | table("switch.gemma", threshold=8, hold_timeout="50ms"))
 for name, (_, dscp, load_balancer, recovery) in CLASSES.items():
-    NIC |= table(f"class.{name}", dscp=dscp, recovery=recovery)
+    NIC |= table(f"class.{name}", dscp=dscp, recovery=recovery) | table(f"tenant.{name}", weight=dscp)
     SWITCH |= table(f"class.{name}", dscp=dscp, load_balancer=load_balancer)
 
 
@@ -44,8 +44,13 @@ def streams_to(peer: str, **keys: Any) -> Settings:
     settings: Settings = {}
     for name, (op, *_) in CLASSES.items():
         settings |= stream(SUBNET[rack].host(number), f"{name}_to_{peer}", op=op, qps=QPS_EACH, depth=2,
-                           **{"class": name}, **keys)
+                           tenant=name, **{"class": name}, **keys)
     return settings
+
+
+def multicast_to(*peers: str, **keys: Any) -> Settings:
+    addresses = [SUBNET[PLACES[peer][0]].host(PLACES[peer][1]) for peer in peers]
+    return workload("broadcast", "multicast", to=addresses, depth=2, fallback=False, **keys)
 
 
 def poll(condition: Callable[[], bool], what: str) -> None:

@@ -73,7 +73,7 @@ def test_long_dcqcn_flows_share_a_port_fairly(lab, preset):
 def test_storage_50_has_the_mean_slowdown_of_ns3(lab, test_data):
     result = run(lab, ns3_reference(test_data, "storage_50")).summary["workloads"]["w"]
     assert result["completed"] == 19352
-    assert result["slowdown"]["mean"] == pytest.approx(1.657, rel=0.2)
+    assert result["slowdown"]["mean"] == pytest.approx(1.657, rel=0.1)
 
 
 @pytest.mark.parametrize("balancer, theirs", [("ecmp", 1.566), ("letflow", 1.551), ("conga", 1.478),
@@ -84,9 +84,18 @@ def test_own_storage_has_the_mean_slowdown_of_ns3(lab, balancer, theirs):
     assert result["slowdown"]["mean"] == pytest.approx(theirs, rel=0.1)
 
 
+def test_like_only_changes_defaults(lab):
+    def keys(settings):
+        return run(lab, INCAST_16 | settings, "--check").process.stdout
+
+    assert all(line in keys({}) for line in ("ack_dscp = 48", 'cnp_interval = "0s"', 'ack_timeout = "4ms"'))
+    own = keys({"rnic.ack_dscp": 40, "rnic.dcqcn.cnp_interval": "2us", "rnic.ack_timeout": "1ms"})
+    assert all(line in own for line in ("ack_dscp = 40", 'cnp_interval = "2us"', 'ack_timeout = "1ms"'))
+
+
 def test_incast_16_under_dcqcn_ends_when_it_does_in_ns3(lab):
     result = run(lab, INCAST_16).summary["workloads"]["w"]
-    assert result["completion_us"] == pytest.approx(2285, rel=0.25)
+    assert result["completion_us"] == pytest.approx(2285, rel=0.1)
 
 
 @pytest.mark.parametrize("weights, share", [([], 1), ([0, 0, 0, 1, 3, 0, 0, 0], 0.75)], ids=["strict", "weighted"])

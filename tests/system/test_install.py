@@ -95,6 +95,11 @@ def test_scenario(user):
     assert summary["ok"] and summary["rnic"]["received_bytes"] > 0
 
 
+def test_reproduce(lab, user):
+    user.run("spindrift reproduce palos")
+    assert "palos,The large flow's share (%),5.88," in (lab.folder / "out/reproduce/reproduce.csv").read_text()
+
+
 def test_exec(lab, user):
     first = lab.folder / "configs/host0.toml"
     first.write_text(first.read_text().partition("[workload.")[0])

@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT, SPINDRIFT
 from harness.frames import read_capture
-from harness.scenario import run, star, table, workload
+from harness.scenario import leaf_spine, run, star, table, workload
 from system.judges import assert_icrcs_are_valid, assert_tshark_accepts, dissect
 from system.rack import KIB, Rack, loss
 
@@ -181,3 +181,45 @@ def test_a_budget_that_cannot_hold_the_pools_is_refused(lab):
     refused = run(lab, SCENARIO, "--set", "rnic.on_chip_memory=1KiB", status=2)
 
     assert "9472 for the shared pools, and 260 for one QP" in refused.process.transcript()
+
+
+def test_the_shipped_scenario_tells_the_schemes_apart(lab):
+    goodput = {name: run_shipped(lab, name, SCHEMES[name])["workloads"]["bulk"]["goodput_gbps"]
+               for name in ("nic-sr", "irn", "srnic", "fasr")}
+    assert goodput == pytest.approx({"nic-sr": 6.9, "irn": 34.7, "srnic": 82.4, "fasr": 91.4}, rel=0.02)
+
+
+@pytest.mark.parametrize("probability", [0, 0.001])
+def test_new_qps_do_not_take_spraying_for_loss(lab, probability):
+    summary = run(lab, FASR | table("topology", kind="fat-tree", k=8) | workload("permutation", size="2MB") | table(
+        "fault.flaky", kind="loss", from_="leaf*", to="host*", match="data", probability=probability) | {
+        "payload": "elided", "switch.load_balancer": "random", "rnic.path_mtu": 4096}).summary
+    counters, lost = summary["rnic"], summary["switch"]["drops"]["fault"]
+
+    assert (lost > 0) == (probability > 0) and counters["timeouts"] == 0
+    assert counters["retransmitted_packets"] - lost <= 0.001 * counters["data_packets"]
+
+
+def test_late_read_responses_are_waited_for(lab):
+    def resent(longest_wait):
+        scenario = FASR | leaf_spine(2, 1, 1) | workload("stream", from_=0, to=1, op="read", size="1MiB", count=16)
+        scenario |= table("fault.late", kind="delay", from_="spine0", to="leaf0", by="5us", probability=0.05)
+        summary = run(lab, scenario | {"rnic.fasr.max_reorder_wait": longest_wait}, name=longest_wait).summary
+        assert_verified(summary, 16, 1 << 20)
+        return summary["rnic"]["retransmitted_packets"]
+
+    assert resent("0s") > 500 and resent("1ms") < 50
+
+
+def test_a_daemons_pools_grow_once_packets_come_late(lab):
+    def state_bytes(fault):
+        rack = Rack(lab)
+        switch = rack.start_switch(fault)
+        receiver = rack.start_receiver(FASR)
+        rack.transfer(count=8, size=128 * KIB, settings=FASR)
+        counters = receiver.shut_down()["rnic"]
+        switch.shut_down()
+        return counters["recovery_state_bytes"]
+
+    late = table("fault.late", kind="delay", port="host1", by="2ms", probability=0.05)
+    assert state_bytes(late) > 4 * state_bytes({})

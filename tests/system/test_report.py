@@ -301,3 +301,13 @@ def test_link_load_is_that_of_the_arrivals_and_not_of_the_drain(lab, browser):
         lab.write("listed.csv", "src,dst,bytes,start_us\n" + rows)
         result = run(lab, star(4) | workload("flows", file="listed.csv", start="5ms"))
         assert host_loads(browser, result.folder)[0] == pytest.approx(load, abs=1)
+
+
+def test_a_paper_has_its_claims_and_plots(lab, browser):
+    lab.run(SPINDRIFT, "reproduce", "palos")
+    charts = show(browser, lab.folder / "out/reproduce")
+
+    assert list(cells(browser).values())[1:] == ["94.1", "94.1", "reproduced", ""]
+    groups = charts["Sixteen groups with weights of 10 to 25"]
+    assert groups["labels"] == [f"t{weight}" for weight in range(10, 26)]
+    assert groups["series"]["Palos"] == pytest.approx([0.35 * weight for weight in range(10, 26)], rel=0.005)

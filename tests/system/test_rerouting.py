@@ -2,6 +2,7 @@
 import os
 import random
 from collections import Counter
+import statistics
 
 import pytest
 
@@ -153,15 +154,28 @@ def test_flowlets_move_only_after_a_gap(lab, scheme):
     assert paths > 1 and moves >= 10
 
 
-def test_baselines_agree_with_ns3(lab, test_data):
-    theirs = {"ecmp": 1.657, "letflow": 1.631, "conga": 1.498, "conweave": 1.413}
-    runs = {scheme: Run(lab, ns3_reference(test_data, "storage_50") | {"switch.load_balancer": scheme}, name=scheme)
-            for scheme in theirs}
-    ours = {scheme: each.finish().summary["workloads"]["w"]["slowdown"]["mean"] for scheme, each in runs.items()}
+NS3_SLOWDOWNS = {"ecmp": 1.657, "letflow": 1.631, "conga": 1.498, "conweave": 1.413}
 
-    assert ours == pytest.approx(theirs, rel=0.2)
+
+def storage_50_slowdown(lab, test_data, scheme, seeds, settings):
+    scenario = ns3_reference(test_data, "storage_50") | {"switch.load_balancer": scheme} | settings
+    runs = [Run(lab, scenario | {"seed": seed}, name=f"{scheme}{seed}") for seed in seeds]
+    return statistics.mean(each.finish().summary["workloads"]["w"]["slowdown"]["mean"] for each in runs)
+
+
+def test_baselines_agree_with_ns3(lab, test_data):
+    ours = {scheme: storage_50_slowdown(lab, test_data, scheme, [1], {}) for scheme in NS3_SLOWDOWNS}
+    assert ours == pytest.approx(NS3_SLOWDOWNS, rel=0.1)
+    assert ours["conweave"] < ours["conga"] < ours["ecmp"]
+
+
+def test_baselines_gain_as_much_as_in_ns3_with_a_nics_cnps(lab, test_data):
+    """A seed moves a gain by a third, so this takes three. docs/guides/ns-3.md has the gains with ns-3's CNPs."""
+    ours = {scheme: storage_50_slowdown(lab, test_data, scheme, [1, 2, 3], {"rnic.dcqcn.cnp_interval": "4us"})
+            for scheme in ("ecmp", "conga", "conweave")}
     for scheme in ("conga", "conweave"):
-        assert 1 - ours[scheme] / ours["ecmp"] >= (1 - theirs[scheme] / theirs["ecmp"]) / 2
+        theirs = 1 - NS3_SLOWDOWNS[scheme] / NS3_SLOWDOWNS["ecmp"]
+        assert 1 - ours[scheme] / ours["ecmp"] == pytest.approx(theirs, rel=0.1)
 
 
 @pytest.mark.parametrize("rule", ["published", "least-wait"])

@@ -1,8 +1,9 @@
 """Links flap and peers die under verified traffic, round after round. SPINDRIFT_SOAK_SECONDS asks for a long run.
 
 Two ToRs, two spines and up to four RNICs, on memif links shaped to 10 Mb/s. The long streams are WRITEs under Themis
-and nic-sr, SENDs under Gemma and go-back-N, and READs under ECMP and fasr. A flapped link stays down until it has
-cost a frame. The five daemons that ran throughout are compared with their state before the first round.
+and nic-sr, SENDs under Gemma and go-back-N, and READs under ECMP and fasr. Each is a tenant under Palos. Guests
+multicast too. A flapped link stays down until it has cost a frame.
+The five daemons that ran throughout are compared with their state before the first round.
 """
 import os
 import re
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 
 from harness import control
-from system.busy_fabric import CLASSES, ENDLESS, QPS_EACH, BusyFabric, poll, streams_to
+from system.busy_fabric import CLASSES, ENDLESS, QPS_EACH, BusyFabric, multicast_to, poll, streams_to
 from system.rack import KIB
 
 SECONDS = float(os.environ.get("SPINDRIFT_SOAK_SECONDS", "0"))
@@ -50,9 +51,30 @@ def replace_a_spine(fabric):
 
 def complete_a_visit(fabric):
     brief = {"count": QPS_EACH, "size": 16 * KIB}
-    again = fabric.start_rnic("guest0", streams_to("guest1", **brief) | streams_to("host1", **brief))
+    again = fabric.start_rnic("guest0", streams_to("guest1", **brief) | streams_to("host1", **brief)
+                              | multicast_to("guest1", "host1", **brief))
     results = [(result["bytes"], result["corrupt_bytes"]) for result in again.finish()["workloads"].values()]
-    assert results == [(QPS_EACH * 16 * KIB, 0)] * 2 * len(CLASSES)
+    assert results == [(QPS_EACH * 16 * KIB, 0)] * (2 * len(CLASSES) + 1)
+
+
+def cut_a_multicasts_tree(fabric):
+    """The link stays down until the members have had more by another."""
+    lab = fabric.lab
+
+    def wait_for_more(switch, counter, count):
+        enough = control.counters(lab, switch)[counter] + count
+        return lambda: poll(lambda: control.counters(lab, switch)[counter] >= enough, f"{counter} at {switch}")
+
+    has_begun, is_repaired = wait_for_more("tor1", "multicast_copies", 8), wait_for_more("tor0", "multicast_repairs", 1)
+    guest = fabric.start_rnic("guest0", multicast_to("guest1", "host1", count=1_000_000, size=16 * KIB))
+    has_begun()
+    ([link],) = (group["links"] for group in control.view(lab, "tor0", "groups"))
+    control.ctl(lab, "tor0", "link", link, "down")
+    is_repaired()
+    wait_for_more("tor1", "multicast_acks_sent", 8)()
+    control.ctl(lab, "tor0", "link", link, "up")
+    result = guest.shut_down()["workloads"]["multicast"]
+    assert result["completed"] > 0 and (result["failed"], result["corrupt_bytes"]) == (0, 0)
 
 
 def start_doomed_guest(fabric, peer):
@@ -76,7 +98,8 @@ def replace_a_receiver(fabric):
     complete_a_visit(fabric)
 
 
-TROUBLES = (kill_a_sender, replace_a_receiver, flap_a_host_link, flap_a_trunk, replace_a_spine)
+TROUBLES = (kill_a_sender, replace_a_receiver, flap_a_host_link, flap_a_trunk, cut_a_multicasts_tree,
+            replace_a_spine)
 
 
 def wait_until_guests_are_forgotten(fabric):
@@ -86,6 +109,7 @@ def wait_until_guests_are_forgotten(fabric):
     for tor in ("tor0", "tor1"):
         poll(lambda: control.counters(lab, tor)["themis_qps"] <= QPS_EACH, f"{tor} to track only host0's QPs")
         poll(lambda: control.counters(lab, tor)["hold_queues_in_use"] == 0, f"{tor} to hold no packet")
+        poll(lambda: control.counters(lab, tor)["multicast_groups"] == 0, f"{tor} to have no group")
 
 
 def footprint(fabric, name):

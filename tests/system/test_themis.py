@@ -144,3 +144,41 @@ def test_source_ports_above_a_dead_link_cause_no_resend(lab):
     scenario |= workload("stream", from_=0, to=53, size="1MiB", count=4, start="1ms")
 
     assert_undisturbed(run(lab, scenario).summary)
+
+
+def test_without_the_filter_every_nak_passes(lab):
+    scenario = THEMIS | leaf_spine(2, 4, 1) | delay(1, "5us") | workload("stream", from_=0, to=1, size="1MiB", count=2)
+    summary = run(lab, scenario | {"switch.themis.filter_naks": False}).summary
+
+    assert summary["switch"]["naks_blocked"] == summary["switch"]["naks_generated"] == 0
+    assert summary["rnic"]["naks_received"] == summary["rnic"]["naks_sent"] > 0
+
+
+@pytest.mark.parametrize("spread_acks, spines", [(False, 1), (True, 4)])
+def test_acks_are_spread_only_if_asked(lab, spread_acks, spines):
+    scenario = THEMIS | leaf_spine(2, 4, 1) | workload("stream", from_=0, to=1, size="1MiB", count=2)
+    ports = run(lab, scenario | {"switch.themis.spread_acks": spread_acks}).summary["nodes"]["leaf1"]["ports"]
+    assert sum(ports[f"spine{n}"]["tx_packets"] > 0 for n in range(4)) == spines
+
+
+@pytest.mark.parametrize("sight, share", [({}, 0.1), ({"level": "1s"}, 0.5), ({"level": "1us", "refresh": "1s"}, 0.5)])
+def test_adaptive_routing_shuns_a_slow_uplink_only_if_it_can_see_it(lab, sight, share):
+    scenario = leaf_spine(2, 2, 1) | table("switch.adaptive", **sight) | workload(
+        "stream", from_=0, to=1, size="1MiB", count=4) | table(
+        "fault.slow", kind="rate", from_="leaf0", to="spine0", rate="10Gbps") | {
+        "switch.load_balancer": "adaptive", "rnic.recovery": "fasr", "rnic.congestion_control": "none"}
+    ports = run(lab, scenario).summary["nodes"]["leaf0"]["ports"]
+    slow, fast = (ports[f"spine{n}"]["tx_packets"] for n in (0, 1))
+    assert slow / (slow + fast) == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("connect", ["cm", "out-of-band"])
+def test_a_qp_for_each_step_draws_new_paths(lab, connect):
+    def spines_used(qp_per_step):
+        scenario = leaf_spine(8, 8, 1) | workload("allreduce", size="1MB", qp_per_step=qp_per_step)
+        scenario["rnic.ack_every"] = 16
+        summary = run(lab, scenario | {"connect": connect}, name=str(qp_per_step)).summary
+        assert_verified(summary)
+        return sum(summary["nodes"]["leaf0"]["ports"][f"spine{n}"]["tx_bytes"] > 125_000 for n in range(8))
+
+    assert spines_used(False) == 1 and spines_used(True) > 3
