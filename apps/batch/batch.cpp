@@ -58,10 +58,9 @@ bool Batch::has_succeeded() const {
     const auto is_bad = [](const Result& result) { return result.status != Result::Status::ok; };
     const auto first = std::ranges::find_if(results_, is_bad);
     if (first != results_.end()) {
-        log::error(
-            fmt::format("{} of {} runs did not succeed, and are left out of the means; the first is {} ({})",
-                        std::ranges::count_if(results_, is_bad), runs_.size(),
-                        runs_[first - results_.begin()].folder.string(), to_string(first->status)));
+        log::error(fmt::format("{} of {} runs did not succeed, and are left out; the first is {} ({})",
+                               std::ranges::count_if(results_, is_bad), runs_.size(),
+                               runs_[first - results_.begin()].folder.string(), to_string(first->status)));
     }
     return first == results_.end();
 }

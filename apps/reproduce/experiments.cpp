@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <nlohmann/json.hpp>
 
+#include "apps/cli/log.hpp"
 #include "common/config/document.hpp"
 
 namespace spindrift::apps::reproduce {
@@ -121,9 +122,9 @@ std::vector<Matches> Experiments::measure(const Paper& paper, const Texts& parts
             const std::size_t before = matches.size();
             collect(summary, path, path, matches);
             if (matches.size() == before) {
-                throw config::Error{fmt::format("{}: the figure {} matches no number in {}", paper.name,
-                                                config::quote(path),
-                                                (runs[run].folder / "summary.json").string())};
+                log::error(fmt::format("{}: the figure {} matches no number in {}", paper.name,
+                                       config::quote(path), (runs[run].folder / "summary.json").string()));
+                return {};
             }
         }
         for (auto& [name, value] : matches) {

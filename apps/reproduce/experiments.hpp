@@ -24,8 +24,7 @@ public:
 
     batch::Batch& batch() { return batch_; }
 
-    /// An element for each seed, or none unless all have succeeded. Throws `config::Error` if the figure
-    /// matches nothing.
+    /// An element for each seed, or none unless all have succeeded and have the figure.
     std::vector<Matches> measure(const Paper& paper, const Texts& parts) const;
 
 private:

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "apps/cli/log.hpp"
 #include "apps/report/page.hpp"
-#include "common/config/document.hpp"
 
 namespace spindrift::apps::reproduce {
 namespace {
@@ -42,8 +42,9 @@ Figure figure_of(const Claim& claim, const Paper& paper, const Experiments& expe
         values.resize(std::min(values.size(), others.size()));
         for (std::size_t seed = 0; seed < values.size(); ++seed) {
             if (others[seed] == 0) {
-                throw config::Error{
-                    fmt::format("{}: claim.{}: what it is measured against is 0", paper.name, claim.name)};
+                log::error(
+                    fmt::format("{}: claim.{}: what it is measured against is 0", paper.name, claim.name));
+                return std::nullopt;
             }
             values[seed] = in_form(claim.as, values[seed] / others[seed]);
         }
@@ -120,6 +121,15 @@ Chart chart_of(const Plot& plot, const Paper& paper, const Experiments& experime
 }
 
 }  // namespace
+
+bool Findings::is_whole() const {
+    const auto has_figures = [](const Chart::Series& series) {
+        return std::ranges::any_of(series.figures, &Figure::has_value);
+    };
+    return std::ranges::all_of(claims, &Figure::has_value, &Judged::measured) &&
+           std::ranges::all_of(
+               charts, [&](const Chart& chart) { return std::ranges::all_of(chart.series, has_figures); });
+}
 
 Findings findings_of(const Paper& paper, const Experiments& experiments, bool is_full) {
     Findings findings{paper.name, paper.title, paper.text};

@@ -5,7 +5,7 @@
 
 namespace spindrift::apps::reproduce {
 
-/// Empty if a run has not succeeded.
+/// Empty if a run has not succeeded, or lacks it.
 using Figure = std::optional<batch::OverSeeds>;
 
 inline constexpr int shown_digits = 3;
@@ -40,6 +40,9 @@ struct Findings {
     Texts paragraphs;
     std::vector<Judged> claims;
     std::vector<Chart> charts;
+
+    /// Every claim and every series has figures.
+    bool is_whole() const;
 };
 
 Findings findings_of(const Paper& paper, const Experiments& experiments, bool is_full);

@@ -40,8 +40,8 @@ static void describe(Section& section, Part& part) {
 static void describe(Section& section, Claim& claim) {
     section.key("text", claim.text, "The claim in a line, with its unit.", {.required = true});
     section.key("of", claim.of, "The parts of the measurement.", {.required = true});
-    section.key("as", claim.as, "How it is compared with a second one, seed by seed.");
-    section.when(claim.as != Form::value, R"(as other than "value")", [&] {
+    section.key("as", claim.as, "How it is compared with a second one, for each seed that both have.");
+    section.when(claim.as != Form::value, "as", [&] {
         section.key("against", claim.against, "The parts of the second measurement.", {.required = true});
     });
     section.key("published", claim.published, "The paper's figure, or the two ends of its range.",
@@ -94,6 +94,9 @@ void check_parts(const config::Document& document, const Paper& paper, config::K
 }
 
 void check(const config::Document& document, const Paper& paper) {
+    if (paper.name.starts_with('.')) {
+        document.error({"title"}, "the file's name names a folder, so it cannot begin with a dot");
+    }
     if (paper.claims.empty() && paper.plots.empty()) {
         document.error({"claim"}, "expected at least one [claim.NAME] or [plot.NAME]");
     }

@@ -68,7 +68,7 @@ std::string markdown_table(std::vector<Row> rows) {
     return text;
 }
 
-std::string markdown_of(const Chart& chart) {
+std::vector<Row> rows_of(const Chart& chart) {
     std::vector<Row> rows{{chart.plot->x_label}};
     for (const std::string& place : chart.places) {
         rows.push_back({place});
@@ -79,9 +79,13 @@ std::string markdown_of(const Chart& chart) {
             rows[place + 1].push_back(shown(series.figures[place]));
         }
     }
-    return fmt::format("\n### {}\n\n{}.{}\n{}", markdown_text(chart.plot->title),
-                       markdown_text(chart.plot->y_label),
-                       chart.plot->text ? ' ' + markdown_text(*chart.plot->text) : "", markdown_table(rows));
+    return rows;
+}
+
+std::string markdown_of(const Chart& chart) {
+    return fmt::format(
+        "\n### {}\n\n{}.{}\n{}", markdown_text(chart.plot->title), markdown_text(chart.plot->y_label),
+        chart.plot->text ? ' ' + markdown_text(*chart.plot->text) : "", markdown_table(rows_of(chart)));
 }
 
 Json data_of(const Chart& chart) {
@@ -103,6 +107,13 @@ Json data_of(const Chart& chart) {
 std::string to_text(std::span<const Findings> papers, const Setup& setup) {
     std::string text;
     for (const Findings& paper : papers) {
+        if (paper.claims.empty()) {
+            for (const Chart& chart : paper.charts) {
+                text += fmt::format("{}. {}. {}\n{}\n", paper.title, chart.plot->title, chart.plot->y_label,
+                                    format_table(rows_of(chart)));
+            }
+            continue;
+        }
         std::vector<Row> rows{{paper.title, "published", "measured", "verdict"}};
         Texts causes;
         for (const Judged& judged : paper.claims) {

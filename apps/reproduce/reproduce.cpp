@@ -124,7 +124,7 @@ bool perform(const Flags& given) {
                    {"results.md", to_markdown(findings, setup)}}});
     log::info(fmt::format("the plots are in {}, and their tables in results.md",
                           (folder.path() / "report.html").string()));
-    return is_printed && has_succeeded;
+    return is_printed && has_succeeded && std::ranges::all_of(findings, &Findings::is_whole);
 }
 
 }  // namespace

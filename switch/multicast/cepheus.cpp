@@ -36,7 +36,7 @@ Cepheus::Cepheus(const Settings& settings, const DriverLimits& limits, Context& 
       frames_(context, egress, router, stations_, limits),
       registrar_(settings, context, router, stations_, table_, frames_),
       turns_(context, frames_),
-      mender_(context, stations_, table_, frames_),
+      mender_(settings, context, stations_, table_, frames_),
       cnp_window_(settings.cepheus.cnp_window) {}
 
 Cepheus::~Cepheus() {
@@ -125,7 +125,7 @@ bool Cepheus::serve_front(Time now, Line& line) {
     if (entry == nullptr) {
         context_.drop(transit.packet, &Drops::not_a_member);
     } else if (!replicate({now, line.ingress, transit}, *entry->group)) {
-        line.due = entry->group->repeat_at;
+        line.due = entry->group->is_seizing() ? entry->group->mend_at : entry->group->claim_at;
         return false;
     }
     line.packets.drop_front();
@@ -168,8 +168,10 @@ bool Cepheus::replicate(const Cause& cause, Group& group) {
         return true;
     }
     if (admission.fate == Fate::unclaimed) {
-        const Turns::Claim claim = turns_.claim_for(cause.now, group, from->station);
+        const Turns::Claim claim = group.is_seizing() ? mender_.seize_for(cause.now, group, from->station)
+                                                      : turns_.claim_for(cause.now, group, from->station);
         if (claim == Turns::Claim::pending) {
+            check_way_to_turn(cause.now, group);
             return false;
         }
         // RNR NAKs would keep the sender of a group that is cut in two waiting for ever.
@@ -238,6 +240,13 @@ inline bool Cepheus::choose_branches(Time now, Group& group, const Group::Admiss
     return is_whole;
 }
 
+void Cepheus::check_way_to_turn(Time now, Group& group) {
+    const Branch* onward = group.link_to_turn();
+    if (onward != nullptr && !context_.ports[stations_[onward->station].port].is_up) {
+        mender_.on_claim_cut(now, group);
+    }
+}
+
 void Cepheus::receive_from_shard(Time now, Packet packet, Note note) {
     receive_other({now, gateway_port, transit_of(packet, note.priority())}, note.egress());
 }
@@ -279,6 +288,7 @@ void Cepheus::receive_from_switch(const Cause& cause, PortId port, Group* group,
         // It is of a tree that is no more.
     } else if (message.kind <= wire::GroupKind::deny) {
         turns_.receive(cause.now, *group, from, message);
+        check_way_to_turn(cause.now, *group);
     } else {
         mender_.receive(cause, *group, from, message);
     }

@@ -72,6 +72,7 @@ private:
     /// False if one of them is a link that is down.
     bool choose_branches(Time now, Group& group, const Group::Admission& admission, bool is_repair);
     /// Feedback or a control message, which came in by `port`.
+    void check_way_to_turn(Time now, Group& group);
     void receive_other(const Cause& cause, PortId port);
     void receive_from_switch(const Cause& cause, PortId port, Group* group, const GroupMessage& message);
     void receive_feedback(const Cause& cause, PortId port, Group& group);

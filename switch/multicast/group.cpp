@@ -1,6 +1,7 @@
 #include "switch/multicast/group.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace spindrift::switching::multicast {
 namespace {
@@ -117,7 +118,7 @@ std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) 
                          Answer{Syndrome::ack, (from.is_member() ? next : Psn{from.base}) - 1}};
     }
     const bool is_free = psn - next >= 0 && is_between_messages();
-    if (is_free && !(from.is_member() && link_to_turn() != nullptr)) {
+    if (is_free && !is_seizing() && !(from.is_member() && link_to_turn() != nullptr)) {
         return std::nullopt;
     }
     // A NAK acknowledges all before it. So a link gets one only if what it has before it came from here.
@@ -132,7 +133,7 @@ void Group::rewind(Sequence sequence) {
         branch.nak = 0;
     }
     reports_.reset();
-    acknowledged = sequence;
+    settled = std::max(settled, std::exchange(acknowledged, sequence));
     refused = UINT64_MAX;
     released_nak = 0;
     find_laggards();
@@ -156,9 +157,14 @@ void Group::start_over() {
     source = root = no_station;
     is_mid_message = false;
     rewind(end = turn = first_sequence());
+    settled = 0;
 }
 
 void Group::hand_over(StationId to) {
+    // The packet that caused a rewind was only a duplicate, and an answer to it was lost.
+    if (settled == end && acknowledged < end) {
+        rewind(end);
+    }
     if (Branch* old = find(source)) {
         old->expected = end & Psn::mask;
         if (old->is_member()) {
@@ -186,6 +192,7 @@ std::optional<Answer> Group::acknowledge(Branch& from, Psn psn, Syndrome syndrom
     if (until < expected_by(from) || until > end) {
         return std::nullopt;
     }
+    settled = until < settled ? 0 : settled;
     const auto nak = static_cast<std::uint8_t>(is_ack || until == end ? Syndrome{} : syndrome);
     if (!reports_ && report == nullptr) [[likely]] {
         return note_progress(from, until, nak);

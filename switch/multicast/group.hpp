@@ -63,6 +63,8 @@ struct GroupState {
     Time next_timeout;
     /// Every receiver has acknowledged all before it.
     Sequence acknowledged = 0;
+    /// What `acknowledged` was before a rewind, until a receiver shows that it has started again.
+    Sequence settled = 0;
     /// One past the newest packet.
     Sequence end = 0;
     /// Where the source's turn began.
@@ -70,8 +72,10 @@ struct GroupState {
     /// A READ or an atomic, which is refused when all before it has been acknowledged.
     Sequence refused = UINT64_MAX;
     std::uint64_t cnp_epoch = 0;
-    /// When a claim, a graft or a report of a cut may be sent again, and how often it has been.
-    Time repeat_at;
+    /// When a claim may be sent again; and a graft, or a report of a cut.
+    Time claim_at;
+    Time mend_at;
+    /// Of the claim, or of the new tree.
     std::uint32_t attempts = 0;
     /// As in `wire::TreeRecord`. The switch that has the turn has the highest.
     std::uint32_t version = 0;
@@ -127,7 +131,9 @@ public:
     std::optional<Answer> remove(StationId station);
     bool has_begun() const { return end != first_sequence(); }
 
-    bool is_between_messages() const { return acknowledged == end && !is_mid_message; }
+    bool is_between_messages() const { return (acknowledged == end || settled == end) && !is_mid_message; }
+    /// It is building a tree in order to get the turn.
+    bool is_seizing() const { return is_mending && source == no_station; }
     /// The link towards the switch that has the turn. Null if this one has it.
     Branch* link_to_turn();
     /// Without a branch the turn is here, and free.

@@ -11,15 +11,17 @@ using wire::GroupKind;
 constexpr Duration patience = microseconds(200);
 /// Routes may not know of a far failure yet. So a graft that is refused is tried at once along other paths.
 constexpr std::uint32_t max_quick_attempts = 16;
+/// After those, a member's requests no longer hold up its port.
+constexpr std::uint32_t max_seizures = 8;
 
 }  // namespace
 
 void Mender::on_cut(Time now, Group& group) {
-    if (now < group.repeat_at && (group.is_mending || group.link_to_turn() != nullptr)) {
+    if (now < group.mend_at && (group.is_mending || group.link_to_turn() != nullptr)) {
         return;
     }
     if (const Branch* towards_source = group.link_to_turn()) {
-        group.repeat_at = now + patience;
+        group.mend_at = now + patience;
         frames_.tell_switch(now, towards_source->station, group, GroupKind::cut);
     } else {
         mend(now, group);
@@ -35,13 +37,41 @@ void Mender::on_link_down(Time now, PortId port) {
     }
 }
 
+/// Only one member waits. Two on different shards would pass the group to and fro, out of the answers' reach.
+Turns::Claim Mender::seize_for(Time now, Group& group, StationId member) {
+    if (now >= group.mend_at) {
+        group.claimant = member;
+        mend(now, group);
+    }
+    if (group.attempts > max_seizures) {
+        return Turns::Claim::unanswered;
+    }
+    return group.claimant == member ? Turns::Claim::pending : Turns::Claim::denied;
+}
+
+void Mender::on_claim_cut(Time now, Group& group) {
+    const Branch* claimant = group.find(group.claimant);
+    if (claimant != nullptr && !claimant->is_member()) {
+        frames_.tell_switch(now, std::exchange(group.claimant, no_station), group, GroupKind::cut);
+    } else if (claimant != nullptr && !group.far_members.empty() && group.is_between_messages()) {
+        group.is_mending = true;
+        group.attempts = 0;
+        const StationId member = group.claimant;
+        group.hand_over(no_station);
+        group.claimant = member;
+        mend(now, group);
+    }
+}
+
 void Mender::mend(Time now, Group& group) {
     if (group.far_members.empty() && !group.is_mending) {
         return;
     }
     group.attempts = group.is_mending ? group.attempts + 1 : 1;
-    group.repeat_at = now + patience * group.attempts;
-    leave_old_tree(now, group, group.version + 1);
+    group.mend_at = now + patience * group.attempts;
+    // Of two switches that seize the turn at once, the one with the higher version wins.
+    const auto step = static_cast<std::uint32_t>(group.is_seizing() ? mix(salt_ + group.version) % 8 : 0);
+    leave_old_tree(now, group, group.version + 1 + step);
     std::vector<GroupMember> members;
     for (FarMember& member : group.far_members) {
         member.is_reached = false;
@@ -104,6 +134,16 @@ void Mender::on_graft(Time now, PortId port, Group* group, const GroupMessage& g
     if (group != nullptr && group->token == graft.token) {
         refusal.tree.version.set(std::max(group->version, graft.tree.version.get()));
     }
+    const Branch* sender =
+        group != nullptr && group->token == graft.token ? group->find(group->source) : nullptr;
+    if (sender != nullptr && sender->is_member() && !group->is_between_messages()) {
+        frames_.tell_switch(now, port, refusal);
+        if (graft.tree.version.get() > group->version) {
+            group->version = graft.tree.version.get();
+            mend(now, *group);
+        }
+        return;
+    }
     group = join(now, port, group, graft);
     if (group == nullptr || !reach(now, *group, graft.members, graft.tree.acknowledged.get())) {
         frames_.tell_switch(now, port, refusal);
@@ -160,6 +200,8 @@ void Mender::receive(const Cause& cause, Group& group, StationId from, const Gro
     } else if (towards_source != nullptr) {
         if (towards_source->station != from) {
             frames_.tell(cause.now, towards_source->station, group.address, message);
+        } else if (message.kind == GroupKind::cut) {
+            on_claim_cut(cause.now, group);
         }
     } else if (message.kind == GroupKind::grafted) {
         if (group.is_mending && version == group.version) {
@@ -167,7 +209,8 @@ void Mender::receive(const Cause& cause, Group& group, StationId from, const Gro
         }
     } else if (!group.is_mending || version >= group.version) {
         group.version = std::max(group.version, version);
-        if (!group.is_mending || group.attempts < max_quick_attempts) {
+        // A seizure may have been refused for a sender's sake, and must not get in the way of its tree.
+        if (!group.is_mending || (group.attempts < max_quick_attempts && !group.is_seizing())) {
             mend(cause.now, group);
         }
     }

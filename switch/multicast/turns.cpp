@@ -11,7 +11,7 @@ constexpr std::uint32_t max_claims = 16;
 constexpr Duration refusal_span = microseconds(20);
 
 bool has_other_claimant(Time now, const Group& group, StationId station) {
-    return group.claimant != no_station && group.claimant != station && now < group.repeat_at;
+    return group.claimant != no_station && group.claimant != station && now < group.claim_at;
 }
 
 }  // namespace
@@ -21,15 +21,15 @@ Turns::Claim Turns::claim_for(Time now, Group& group, StationId member) {
         return Claim::denied;
     }
     const bool is_over = group.is_claim_denied || group.attempts > max_claims;
-    if (group.claimant != member || (is_over && now >= group.repeat_at)) {
+    if (group.claimant != member || (is_over && now >= group.claim_at)) {
         group.claimant = member;
         group.is_claim_denied = false;
         group.attempts = 0;
-        group.repeat_at = now;
+        group.claim_at = now;
     }
-    if (now >= group.repeat_at) {
+    if (now >= group.claim_at) {
         const bool gives_up = ++group.attempts > max_claims;
-        group.repeat_at = now + (gives_up ? refusal_span : claim_interval);
+        group.claim_at = now + (gives_up ? refusal_span : claim_interval);
         if (!gives_up) {
             frames_.tell_switch(now, group.link_to_turn()->station, group, GroupKind::claim);
         }
@@ -58,7 +58,7 @@ void Turns::receive(Time now, Group& group, StationId from, const GroupMessage& 
         }
     } else if (claimant != nullptr && claimant->is_member()) {
         group.is_claim_denied = true;
-        group.repeat_at = now + refusal_span;
+        group.claim_at = now + refusal_span;
     } else if (claimant != nullptr) {
         frames_.tell_switch(now, std::exchange(group.claimant, no_station), group, GroupKind::deny);
     }
@@ -73,7 +73,7 @@ void Turns::on_claim(Time now, Group& group, StationId from, std::uint32_t versi
         frames_.tell_switch(now, from, group, GroupKind::grant);
     } else if (onward != nullptr && !has_other_claimant(now, group, from)) {
         group.claimant = from;
-        group.repeat_at = now + claim_interval;
+        group.claim_at = now + claim_interval;
         frames_.tell_switch(now, onward->station, group, GroupKind::claim);
     } else if (onward == nullptr && group.is_between_messages() && !group.is_mending) {
         group.version = std::max(group.version, version) + 1;

@@ -12,7 +12,7 @@ public:
 
     Turns(Context& context, GroupFrames& frames) : context_(context), frames_(frames) {}
 
-    /// For a member whose request waits. While the claim is pending, ask again by the group's `repeat_at`.
+    /// For a member whose request waits. While the claim is pending, ask again by the group's `claim_at`.
     Claim claim_for(Time now, Group& group, StationId member);
 
     /// Takes a claim, a grant or a denial from a link of the tree.

@@ -90,6 +90,17 @@ def test_a_tree_is_repaired_in_mid_transfer(lab, fabric, leaf, above, is_declare
     assert repaired - whole < 100
 
 
+@pytest.mark.parametrize("place", [{"from_": "spine0"}, {"from_": "spine0", "to": "leaf0"}], ids=["near", "far"])
+def test_a_sender_gets_the_turn_across_a_failed_link(lab, place):
+    members = ", ".join(f"{{host = {n}, qpn = 100, rkey = 700}}" for n in (0, 3, 5))
+    scenario = FABRICS["leaf-spine"] | table("fault.cut", kind="down", at="1us", **place) | workload(
+        "broadcast", from_=3, multicast="g", size=SIZE, count=8, fallback=False, start="1ms")
+    summary = run(lab, scenario, "--set", f'multicast.g={{address = "198.19.0.9", members = [{members}]}}').summary
+
+    assert_verified(summary)
+    assert (summary["switch"]["multicast_repairs"], summary["rnic"]["retransmitted_packets"]) == (1, 0)
+
+
 @pytest.mark.parametrize("algorithm, relays", [("multicast", 0), ("unicast", 0), ("tree", 1), ("chain", 2)])
 def test_host_latency_is_paid_at_each_relay(lab, algorithm, relays):
     at_once, slow = (shipped(lab, algorithm=algorithm, size=64, host_latency=latency)["fct_us"]["max"]

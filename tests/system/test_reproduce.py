@@ -102,13 +102,18 @@ def test_a_failed_run_gives_no_verdict(lab):
     assert rows(lab)[1] == ["p", "c", "1", "", ""]
 
 
+def test_a_mistyped_figure_costs_only_its_claim(lab):
+    errors = reproduce(lab, '[part.f]\nfigure = "rnic/nak"\n' + claim(of="f") + claim("d"), status=1).stderr
+    assert '"rnic/nak" matches no number' in errors
+    assert [row[3] for row in rows(lab)[1:]] == ["", "8000"]
+
+
 @pytest.mark.parametrize("text, flags, cause", [
     (claim(of="huge"), [], 'claim.c.of: there is no part named "huge"'),
     (claim(published=[2, 1]), [], "the low and then the high end"),
     (claim(as_="ratio"), [], "against"),
     ("", [], "at least one [claim.NAME]"),
     ('[part."../up"]\n' + claim(), [], "it names folders"),
-    ('[part.f]\nfigure = "workloads/burst/byte"\n' + claim(of="f"), [], "matches no number"),
     (claim(), ["--set", "topology.host=2"], "did not pass its check"),
     (claim(), ["temis"], "there is no paper named"),
 ])

@@ -1,8 +1,8 @@
 """Gemma, ConWeave, CONGA and LetFlow in whole fabrics. The virtual clock makes every figure exact and repeatable."""
 import os
 import random
-from collections import Counter
 import statistics
+from collections import Counter
 
 import pytest
 

@@ -144,7 +144,12 @@ struct Message {
 
 /// In a `race`, members post without regard to each other. A `cut` takes a spine's links away in
 /// mid-transfer.
-enum class Trouble : std::uint8_t { none, race, cut };
+struct Trouble {
+    bool race = false;
+    bool cut = false;
+    /// Every leaf then knows all members, where otherwise only the leader's does.
+    bool is_declared = false;
+};
 
 class Trial {
 public:
@@ -170,7 +175,7 @@ public:
             << "stuck after " << completed_ << " messages";
         for (std::size_t index = 0; index < members_.size(); ++index) {
             std::vector<std::uint32_t> expected = announced_to(index);
-            if (trouble_ == Trouble::race) {
+            if (trouble_.race) {
                 expected = first_heard_;
                 std::erase_if(expected,
                               [&](std::uint32_t number) { return messages_[number].source == index; });
@@ -262,10 +267,18 @@ private:
                 link({node, 0}, {leaf, port});
             }
         }
-        if (trouble_ == Trouble::cut && leaves > 1) {
+        if (trouble_.cut && leaves > 1) {
             plan_cuts(leaves);
         }
+        for (const auto& member : members_) {
+            group_.members.push_back({member->device.port().settings().addresses[0].address, member->qpn,
+                                      member->base, member->key});
+        }
         for (NodeId node = 0; node < settings.size(); ++node) {
+            // The first tree goes through the first spine.
+            if (trouble_.is_declared && node <= leaves) {
+                settings[node].groups.push_back({group_, {}, node < leaves});
+            }
             settings[node].mac = mac(static_cast<std::uint16_t>(node));
             settings[node].cepheus.prefixes = {{group_address_, length_of(32)}};
             switches_.push_back(std::make_unique<ShardedSwitch>(settings[node], driver_->resources(node).pool,
@@ -289,15 +302,15 @@ private:
     }
 
     void draw_messages() {
-        // Only the leader's switch knows all members, and so can build a tree.
-        const std::size_t senders = trouble_ == Trouble::cut ? hosts_of_first_leaf_ : members_.size();
+        const std::size_t senders =
+            trouble_.cut && !trouble_.is_declared ? hosts_of_first_leaf_ : members_.size();
         std::size_t source = 0;
         while (messages_.size() < message_count) {
             source = random_.chance(0.3) ? random_.below(senders) : source;
             FrameBytes bytes(random_.chance(0.3) ? random_.below(3) : random_.below(slot_size));
             std::ranges::generate(bytes, [&] { return static_cast<std::byte>(1 + random_.below(255)); });
             // In a race nobody knows which receive a SEND would take.
-            const bool is_race = trouble_ == Trouble::race;
+            const bool is_race = trouble_.race;
             messages_.push_back({source, !is_race && random_.chance(0.5) ? Operation::send : Operation::write,
                                  is_race || random_.chance(0.6), bytes});
         }
@@ -310,15 +323,17 @@ private:
         });
     }
 
-    void enrol() {
-        // Within reach of the wrap.
-        MulticastGroup group{.address = group_address_,
-                             .psn = Psn::mask - static_cast<std::uint32_t>(random_.below(300))};
-        for (const auto& member : members_) {
-            member->device.modify_qp(member->qpn, {.state = QpState::init, .access = Access::all});
-            group.members.push_back({member->device.port().settings().addresses[0].address, member->qpn,
-                                     member->base, member->key});
+    std::errc join(Member& member, const GroupEndpoint& endpoint, bool is_leader) const {
+        if (trouble_.is_declared) {
+            return member.groups.attach(member.events, endpoint, group_.address, Psn{group_.psn},
+                                        member.group);
         }
+        return is_leader
+                   ? member.groups.create(member.events, endpoint, group_, member.group)
+                   : member.groups.expect(member.events, endpoint, group_.members[0].address, member.group);
+    }
+
+    void enrol() {
         for (std::size_t index = 0; index < members_.size(); ++index) {
             with(index, [&](Member& member) {
                 member.on_completion = [this, index](const Completion& completion) {
@@ -328,11 +343,12 @@ private:
                                              .path_mtu = 256,
                                              .ack_timeout = microseconds(300),
                                              .rnr_timer_code = 3};
-                EXPECT_EQ(index == 0 ? member.groups.create(member.events, endpoint, group, member.group)
-                                     : member.groups.expect(member.events, endpoint, group.members[0].address,
-                                                            member.group),
-                          std::errc{});
+                member.device.modify_qp(member.qpn, {.state = QpState::init, .access = Access::all});
+                EXPECT_EQ(join(member, endpoint, index == 0), std::errc{});
             });
+        }
+        if (trouble_.is_declared) {
+            return;
         }
         ASSERT_TRUE(run_until([&] { return !members_[0]->events.empty(); }));
         ASSERT_EQ(members_[0]->events.front().kind, GroupEvent::Kind::ready)
@@ -369,8 +385,7 @@ private:
         }
         const std::size_t source = messages_[posted_].source;
         const std::vector<std::uint32_t>& heard = members_[source]->received;
-        if (trouble_ != Trouble::race && completed_ < posted_ &&
-            (heard.empty() || heard.back() + 1 != posted_)) {
+        if (!trouble_.race && completed_ < posted_ && (heard.empty() || heard.back() + 1 != posted_)) {
             return;
         }
         with(source, [&](Member& member) {
@@ -401,8 +416,8 @@ private:
     void check(std::size_t index, const Completion& completion) {
         ASSERT_EQ(completion.status, Status::success) << name(completion.status) << " at member " << index;
         const bool is_receive = completion.operation >= Operation::receive;
-        const auto number = static_cast<std::uint32_t>(
-            is_receive && trouble_ == Trouble::race ? completion.immediate : completion.id);
+        const auto number =
+            static_cast<std::uint32_t>(is_receive && trouble_.race ? completion.immediate : completion.id);
         const Message& message = messages_[number];
         if (is_receive) {
             EXPECT_TRUE(has(*members_[index], number));
@@ -443,6 +458,9 @@ private:
     /// Of the members: none, some or all.
     double selective_share_ = static_cast<double>(random_.below(3)) / 2;
     wire::IpAddress group_address_ = ip(is_ipv6_ ? "2001:db8:ffff::1" : "198.19.0.1");
+    /// Within reach of the wrap.
+    MulticastGroup group_{.address = group_address_,
+                          .psn = Psn::mask - static_cast<std::uint32_t>(random_.below(300))};
     std::unique_ptr<Driver> driver_;
     std::vector<Cable> cables_;
     std::vector<std::unique_ptr<ShardedSwitch>> switches_;
@@ -466,18 +484,23 @@ switching::Counters run_trials(Trouble trouble) {
 }
 
 TEST(MulticastProperty, EveryMemberGetsEveryMessageOnceIntactAndInOrderBeforeItCompletes) {
-    const switching::Counters total = run_trials(Trouble::none);
+    const switching::Counters total = run_trials({});
     EXPECT_GT(total.multicast_source_switches, 0);
     EXPECT_GT(total.multicast_resends_filtered, 0);
     EXPECT_GT(total.multicast_naks_sent, 0);
 }
 
 TEST(MulticastProperty, MembersThatSendAtOnceAllSucceedAndAreHeardInOneOrder) {
-    EXPECT_GT(run_trials(Trouble::race).multicast_source_switches, 0);
+    EXPECT_GT(run_trials({.race = true}).multicast_source_switches, 0);
 }
 
 TEST(MulticastProperty, ATransferOutlivesTheLinksOfItsTree) {
-    EXPECT_GT(run_trials(Trouble::cut).multicast_repairs, 0);
+    EXPECT_GT(run_trials({.cut = true}).multicast_repairs, 0);
+}
+
+TEST(MulticastProperty, AnyMemberOfADeclaredGroupGetsItsTurnAcrossAFailedLink) {
+    EXPECT_GT(run_trials({.cut = true, .is_declared = true}).multicast_repairs, 0);
+    EXPECT_GT(run_trials({.race = true, .cut = true, .is_declared = true}).multicast_repairs, 0);
 }
 
 }  // namespace

@@ -51,6 +51,14 @@ BroadcastSettings load(const BroadcastKeys& keys, std::span<const wire::IpAddres
         settings.group_address.reset();
         if (settings.algorithm == Algorithm::multicast) {
             settings.declared = group;
+            const auto lacks_key = [&](const GroupMember& member) {
+                return member.rkey == 0 && std::ranges::count(to, member.address) > 0;
+            };
+            if (settings.op == Op::write && std::ranges::any_of(group.members, lacks_key)) {
+                site.warn(
+                    "multicast",
+                    R"(a WRITE needs each receiver's `rkey` in the group; add them, or set op = "send")");
+            }
         }
     }
     if (const auto& address = settings.group_address; address && !to.empty()) {
