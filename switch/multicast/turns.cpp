@@ -51,6 +51,8 @@ void Turns::receive(Time now, Group& group, StationId from, const GroupMessage& 
     }
     const Branch* claimant = group.find(group.claimant);
     if (message.kind == GroupKind::grant) {
+        // A switch that is new to the tree may never have heard the last ACKs.
+        group.settled = version > group.version ? message.tree.end.get() : group.settled;
         if (version > group.version && group.is_between_messages()) {
             group.version = version;
             group.is_mending = false;
