@@ -14,6 +14,11 @@ bool has_other_claimant(Time now, const Group& group, StationId station) {
     return group.claimant != no_station && group.claimant != station && now < group.claim_at;
 }
 
+/// Or two members could take the turn from each other for ever, and neither use it.
+bool is_about_to_send(Time now, const Group& group) {
+    return group.source != no_station && group.turn == group.end && now < group.claim_at;
+}
+
 }  // namespace
 
 Turns::Claim Turns::claim_for(Time now, Group& group, StationId member) {
@@ -77,7 +82,8 @@ void Turns::on_claim(Time now, Group& group, StationId from, std::uint32_t versi
         group.claimant = from;
         group.claim_at = now + claim_interval;
         frames_.tell_switch(now, onward->station, group, GroupKind::claim);
-    } else if (onward == nullptr && group.is_between_messages() && !group.is_mending) {
+    } else if (onward == nullptr && group.is_between_messages() && !group.is_mending &&
+               !is_about_to_send(now, group)) {
         group.version = std::max(group.version, version) + 1;
         give(now, group, from);
     } else {
