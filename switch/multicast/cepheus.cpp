@@ -25,6 +25,9 @@ Transit transit_of(Packet packet, Priority priority) {
     return transit;
 }
 
+/// Copies of a resend, and resends for several NAKs, come closer together than any timeouts.
+constexpr Duration least_timeout = microseconds(50);
+
 }  // namespace
 
 Cepheus::Cepheus(const Settings& settings, const DriverLimits& limits, Context& context, Egress& egress,
@@ -156,13 +159,13 @@ bool Cepheus::replicate(const Cause& cause, Group& group) {
         group.is_restart(*from, frame.bth().psn())) [[unlikely]] {
         group.start_over();
     }
-    group.last_used = cause.now;
+    const bool ends_silence = cause.now >= std::exchange(group.last_used, cause.now) + least_timeout;
     // The source's switch passes data to a new tree only once that is whole.
     if (group.is_mending && from == group.link_to_turn()) [[unlikely]] {
         group.finish_mending();
     }
     Group::Admission admission = group.admit(*from, frame.bth().psn(), wire::traits(frame.bth().opcode),
-                                             wire::attempt_of(frame.bth()));
+                                             wire::attempt_of(frame.bth()), ends_silence);
     if (admission.fate == Fate::replicate) [[likely]] {
         copy(cause, group, *from, admission);
         return true;
@@ -214,8 +217,6 @@ inline bool Cepheus::choose_branches(Time now, Group& group, const Group::Admiss
                                      bool is_repair) {
     bool is_whole = true;
     chosen_.clear();
-    // Copies of a resend, and resends for several NAKs, come closer together than any timeouts.
-    constexpr Duration least_timeout = microseconds(50);
     const bool is_timeout = admission.is_timeout && now >= group.next_timeout;
     group.next_timeout = is_timeout ? now + least_timeout : group.next_timeout;
     for (Branch& branch : group.branches) {

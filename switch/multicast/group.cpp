@@ -71,7 +71,8 @@ std::uint32_t Group::lead_of(const Branch& branch) const {
     return branch.is_member() ? static_cast<std::uint32_t>(first_psn.value() + branch.sent - turn) : 0;
 }
 
-Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt) {
+Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt,
+                              bool ends_silence) {
     Admission admission{Fate::replicate};
     if (from.station != source) [[unlikely]] {
         if (const std::optional<Admission> refusal = judge_rival(from, psn)) {
@@ -82,10 +83,10 @@ Group::Admission Group::admit(Branch& from, Psn psn, wire::OpcodeTraits traits, 
     }
     is_source_selective = attempt != wire::Attempt::unmarked;
     const Sequence sequence = admission.sequence = near(psn - lead_of(from));
-    if (is_declared && turn == first_sequence() && (sequence < acknowledged || sequence == turn))
-        [[unlikely]] {
+    if (is_declared && turn == first_sequence() &&
+        ((sequence < acknowledged && ends_silence) || sequence == turn)) [[unlikely]] {
         // Its members may have started again, unseen, also when only some had acknowledged the first packet.
-        // Only they know whether they have this.
+        // Only they know whether they have this. A rewind at every resend would pass on each NAK again.
         rewind(sequence);
     } else if (sequence < acknowledged) [[unlikely]] {
         // The ACK that said so was lost, and no receiver will see this packet and answer it.

@@ -148,7 +148,8 @@ public:
     /// Keeps the branches, and forgets all that they have sent and acknowledged.
     void start_over();
 
-    Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt);
+    Admission admit(Branch& from, Psn psn, wire::OpcodeTraits traits, wire::Attempt attempt,
+                    bool ends_silence);
 
     /// Whether this receiver still lacks an admitted packet. If so, it counts as sent there.
     bool takes(Branch& branch, Sequence sequence) const {

@@ -501,6 +501,10 @@ TEST(MulticastProperty, ATransferOutlivesTheLinksOfItsTree) {
 TEST(MulticastProperty, AnyMemberOfADeclaredGroupGetsItsTurnAcrossAFailedLink) {
     EXPECT_GT(run_trials({.cut = true, .is_declared = true}).multicast_repairs, 0);
     EXPECT_GT(run_trials({.race = true, .cut = true, .is_declared = true}).multicast_repairs, 0);
+    // These have found a turn that nobody used, a storm of NAKs, and a grant that was never taken.
+    for (const std::uint64_t seed : {3687, 3875, 5261}) {
+        Trial{seed, {.race = true, .cut = true, .is_declared = true}}.run();
+    }
 }
 
 }  // namespace
