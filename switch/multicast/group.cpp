@@ -119,7 +119,7 @@ std::optional<Group::Admission> Group::judge_rival(const Branch& from, Psn psn) 
                          Answer{Syndrome::ack, (from.is_member() ? next : Psn{from.base}) - 1}};
     }
     const bool is_free = psn - next >= 0 && is_between_messages();
-    if (is_free && !is_seizing() && !(from.is_member() && link_to_turn() != nullptr)) {
+    if (is_free && !is_seizing() && (!from.is_member() || link_to_turn() == nullptr)) {
         return std::nullopt;
     }
     // A NAK acknowledges all before it. So a link gets one only if what it has before it came from here.

@@ -11,6 +11,16 @@ namespace spindrift::apps::workload {
 
 namespace {
 
+void check_rkeys(const MulticastGroup& group, Op op, std::span<const wire::IpAddress> to, const Site& site) {
+    const auto lacks_key = [&](const GroupMember& member) {
+        return member.rkey == 0 && std::ranges::count(to, member.address) > 0;
+    };
+    if (op == Op::write && std::ranges::any_of(group.members, lacks_key)) {
+        site.warn("multicast",
+                  R"(a WRITE needs each receiver's `rkey` in the group; add them, or set op = "send")");
+    }
+}
+
 /// The settings of a broadcast from `root`. If it names a group, `to` may be empty.
 BroadcastSettings load(const BroadcastKeys& keys, std::span<const wire::IpAddress> root,
                        std::vector<wire::IpAddress> to, const Site& site) {
@@ -51,14 +61,7 @@ BroadcastSettings load(const BroadcastKeys& keys, std::span<const wire::IpAddres
         settings.group_address.reset();
         if (settings.algorithm == Algorithm::multicast) {
             settings.declared = group;
-            const auto lacks_key = [&](const GroupMember& member) {
-                return member.rkey == 0 && std::ranges::count(to, member.address) > 0;
-            };
-            if (settings.op == Op::write && std::ranges::any_of(group.members, lacks_key)) {
-                site.warn(
-                    "multicast",
-                    R"(a WRITE needs each receiver's `rkey` in the group; add them, or set op = "send")");
-            }
+            check_rkeys(group, settings.op, to, site);
         }
     }
     if (const auto& address = settings.group_address; address && !to.empty()) {
