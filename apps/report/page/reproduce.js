@@ -4,14 +4,15 @@
 function paperChart(parent, {title, caption, x_label, y_label, labels, series}) {
   const spreads = series.flatMap(each => each.spreads).filter(Boolean);
   const type = labels.length * series.length <= 2 * MOST_BARS ? "bar" : "line";
-  const highest = Math.max(0, ...spreads.map(spread => spread[2]));
+  const [lowest, highest] = [Math.min(...spreads.flat()), Math.max(0, ...spreads.flat())];
+  const linear = {beginAtZero: true, suggestedMax: highest};
   chart(parent, {
     title, caption, type, labels,
     series: series.map(({name, spreads: own}) => ({
       name, points: own.map(spread => spread?.[0] ?? null), ranges: own.map(spread => spread?.slice(1)),
       pointRadius: 2, maxBarThickness: 60})),
     x: axis(x_label, {type: "category", grid: {display: false}}),
-    y: wideAxis(y_label, spreads.flat(), {beginAtZero: true, suggestedMax: highest}),
+    y: highest > lowest * 200 ? wideAxis(y_label, spreads.flat(), linear) : axis(y_label, linear),
   });
 }
 
