@@ -137,6 +137,7 @@ apps = declare_dependency(
       'reproduce/paper.cpp',
       'reproduce/report.cpp',
       'reproduce/reproduce.cpp',
+      'results/node_tables.cpp',
       'results/share_series.cpp',
       'results/summary.cpp',
       'results/tenant_report.cpp',

@@ -13,6 +13,7 @@
 #include "apps/fabric/run_report.hpp"
 #include "apps/output/output_upkeep.hpp"
 #include "apps/report/run_page.hpp"
+#include "apps/results/node_tables.hpp"
 #include "common/driver/dpdk/host_survey.hpp"
 #include "common/os/huge_heap.hpp"
 
@@ -64,6 +65,10 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     OutputFolder::Claims claims = claims_of(plan);
     claims.results = {"config.toml", "flows.csv",    "report.html", "series.csv",
                       "shares.csv",  "summary.json", "timing.json"};
+    const bool has_tables = has_node_tables(plan.clock(), plan.topology().node_count());
+    if (has_tables) {
+        claims.results.insert(claims.results.end(), {"nodes.csv", "ports.csv", "queues.csv"});
+    }
     claim_config(options.config, effective_config, claims);
     ignore_write_signals();
     const std::filesystem::path out = output_path(options, *plan.scenario().name);
@@ -104,6 +109,11 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     std::vector<OutputFolder::File> files;
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
+    if (has_tables) {
+        files.push_back({"nodes.csv", nodes_csv(summary)});
+        files.push_back({"ports.csv", ports_csv(summary)});
+        files.push_back({"queues.csv", queues_csv(summary)});
+    }
     files.push_back({"report.html", report::run_page(plan, overview(plan), summary, series)});
     files.push_back({"series.csv", series.csv()});
     files.push_back({"shares.csv", series.shares().csv()});

@@ -73,6 +73,15 @@ std::string Series::csv() const {
             fmt::format("{},{}:{}", kind, topology.nodes[node].name, plan_.port_name(node, port)));
     }
 
+    std::vector<std::size_t> last_active(plan_.scenario().workloads.size());
+    for (std::size_t index = 1; index < samples_.size(); ++index) {
+        for (std::size_t i = 0; i < last_active.size(); ++i) {
+            const bool has_moved =
+                samples_[index].acknowledged_bytes[i] != samples_[index - 1].acknowledged_bytes[i];
+            last_active[i] = has_moved ? index : last_active[i];
+        }
+    }
+
     std::string text = "time_us,kind,name,goodput_gbps,load_gbps,queue_bytes,paused_us\n";
     const auto out = std::back_inserter(text);
     for (std::size_t index = 1; index < samples_.size(); ++index) {
@@ -81,6 +90,10 @@ std::string Series::csv() const {
         const Duration span = std::max(after.time - before.time, Duration{1});
         const std::string time = fmt::format("{:.3f}", (after.time - Time{}).microseconds());
         for (std::size_t i = 0; i < after.acknowledged_bytes.size(); ++i) {
+            // Before its first bytes and after its last, a workload has no row.
+            if (after.acknowledged_bytes[i] == 0 || index > last_active[i]) {
+                continue;
+            }
             fmt::format_to(out, "{},workload,{},{:.4f},,,\n", time,
                            csv_text(plan_.scenario().workloads[i].name),
                            gbps(before.acknowledged_bytes[i], after.acknowledged_bytes[i], span));

@@ -24,10 +24,13 @@ struct Signature {
 };
 
 constexpr auto signatures = std::to_array<Signature>({
-    {"summary.json", "{\n  \"format\": 1,\n  \"version\": "},
+    {"summary.json", "{\n  \"format\": ", ",\n  \"version\": "},
     {"compare.csv", "", "seed,workload,status,messages,completed,"},
     {"config.toml", "name = \"", "\nshaper_slack = "},
     {"flows.csv", "workload,src,dst,bytes,start_us,fct_us,ideal_us,status\n"},
+    {"nodes.csv", "node,kind,rx_packets,"},
+    {"ports.csv", "node,port,rx_packets,"},
+    {"queues.csv", "node,port,priority,"},
     {"report.html", "<!DOCTYPE html>", "<title>Spindrift</title>"},
     {"run.log", "", "", " info: results are in "},
     {"series.csv", "time_us,kind,name,goodput_gbps,"},

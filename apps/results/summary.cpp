@@ -15,8 +15,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int format_number = 1;
-
 Json counts_json(const Counts& counts) {
     Json json = Json::object();
     for (const Count& count : counts) {
@@ -211,9 +209,12 @@ std::string to_json(const Summary& summary) {
     Totals rnics{{.rnic_snapshot = workload::HostSnapshot{}}};
     Json workloads = Json::object();
     Json nodes = Json::object();
+    const bool has_nodes = !has_node_tables(summary.clock, summary.nodes.size());
     for (const NodeResult& node : summary.nodes) {
         const Totals own{node};
-        nodes[node.name] = node_json(node, own);
+        if (has_nodes) {
+            nodes[node.name] = node_json(node, own);
+        }
         (node.switch_snapshot ? switches : rnics).add(own);
     }
     for (const WorkloadReport& workload : summary.workloads) {
@@ -223,22 +224,24 @@ std::string to_json(const Summary& summary) {
     for (const TenantReport& tenant : summary.tenants) {
         tenants[tenant.settings.name] = tenant_json(tenant);
     }
-    const Json json{{"format", format_number},
-                    {"version", version},
-                    {"clock", summary.clock == Clock::live ? "live" : "virtual"},
-                    {"seed", summary.seed},
-                    {"ok", summary.ok()},
-                    {"partial", summary.is_partial()},
-                    {"elapsed_us", summary.elapsed.microseconds()},
-                    {"warnings", summary.warnings()},
-                    {"mostly_timeouts", summary.is_mostly_timeouts()},
-                    {"stalls", summary.stalls.count},
-                    {"stalled_us", summary.stalls.total.microseconds()},
-                    {"workloads", workloads},
-                    {"tenants", tenants},
-                    {"rnic", rnics.json()},
-                    {"switch", switches.json()},
-                    {"nodes", std::move(nodes)}};
+    Json json{{"format", has_nodes ? 1 : 2},
+              {"version", version},
+              {"clock", summary.clock == Clock::live ? "live" : "virtual"},
+              {"seed", summary.seed},
+              {"ok", summary.ok()},
+              {"partial", summary.is_partial()},
+              {"elapsed_us", summary.elapsed.microseconds()},
+              {"warnings", summary.warnings()},
+              {"mostly_timeouts", summary.is_mostly_timeouts()},
+              {"stalls", summary.stalls.count},
+              {"stalled_us", summary.stalls.total.microseconds()},
+              {"workloads", workloads},
+              {"tenants", tenants},
+              {"rnic", rnics.json()},
+              {"switch", switches.json()}};
+    if (has_nodes) {
+        json["nodes"] = std::move(nodes);
+    }
     return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

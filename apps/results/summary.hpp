@@ -50,6 +50,11 @@ struct Stalls {
     Time longest_at;
 };
 
+/// Whether the nodes' counters go into tables, since they would make summary.json tens of megabytes long.
+constexpr bool has_node_tables(Clock clock, std::size_t nodes) {
+    return clock != Clock::live && nodes > 512;
+}
+
 struct Summary {
     Clock clock = Clock::live;
     std::uint64_t seed = 0;

@@ -29,7 +29,7 @@ public:
     }
 
     /// From the post until the last bit of the last ACK or READ response is at the requester. The two are
-    /// different hosts. Any thread may call it.
+    /// different hosts.
     Duration fct(NodeId requester, NodeId responder, const IdealMessage& message) const;
 
     /// From when the first host begins to send the message's data until its last bit is at the second.

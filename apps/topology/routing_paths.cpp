@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
 #include <span>
 
 namespace spindrift::apps {
 namespace {
+
+using Hop = FastestPaths::Hop;
+using Hops = FastestPaths::Hops;
 
 /// What makes a path slow: the time of a bit on its narrowest link and on all of them, and its delay.
 struct Cost {
@@ -26,13 +28,6 @@ struct Step {
     const Step* before = nullptr;
 };
 
-struct Hop {
-    std::uint32_t to;
-    Rate rate;
-    double bit_time;
-    Duration delay;
-};
-
 /// What is known of the shortest paths to one switch.
 struct Reach {
     std::vector<Step> best;
@@ -40,8 +35,6 @@ struct Reach {
     std::uint64_t width = 0;
     bool has_several = false;
 };
-
-using Hops = std::vector<std::vector<Hop>>;
 
 Hops hops_between_switches(const Topology& topology) {
     Hops hops(topology.switch_count());
@@ -72,15 +65,11 @@ void offer(std::vector<Step>& best, const Step& before, const Hop& hop) {
 }
 
 /// Breadth first, so a switch's paths are final before any other points at them.
-void search(const Hops& hops, std::uint32_t source, std::vector<Reach>& reach) {
+std::vector<Reach> search(const Hops& hops, std::uint32_t source) {
     constexpr std::uint32_t unreached = std::numeric_limits<std::uint32_t>::max();
     std::vector<std::uint32_t> distance(hops.size(), unreached);
     std::vector<std::uint32_t> queue{source};
-    for (Reach& each : reach) {
-        each.best.clear();
-        each.width = 0;
-        each.has_several = false;
-    }
+    std::vector<Reach> reach(hops.size());
     distance[source] = 0;
     reach[source].best.emplace_back();
     reach[source].width = UINT64_MAX;
@@ -101,6 +90,7 @@ void search(const Hops& hops, std::uint32_t source, std::vector<Reach>& reach) {
             }
         }
     }
+    return reach;
 }
 
 void trace(const Step& last, PathTiming& path) {
@@ -114,27 +104,24 @@ void trace(const Step& last, PathTiming& path) {
 
 }  // namespace
 
-FastestPaths::FastestPaths(const Topology& topology) : leaf_count_(topology.leaf_count) {
-    const Hops hops = hops_between_switches(topology);
-    std::vector<Reach> reach(hops.size());
-    std::map<Ways, std::uint32_t> known;
-    Ways ways;
-    choice_of_pair_.reserve(leaf_count_ * leaf_count_);
-    for (std::uint32_t source = 0; source < leaf_count_; ++source) {
-        search(hops, source, reach);
-        for (const Reach& leaf : std::span{reach}.first(leaf_count_)) {
+FastestPaths::FastestPaths(const Topology& topology)
+    : hops_(hops_between_switches(topology)), ways_from_(topology.leaf_count) {}
+
+const Ways& FastestPaths::between(std::uint32_t leaf_index, std::uint32_t other_index) const {
+    std::vector<const Ways*>& row = ways_from_[leaf_index];
+    if (row.empty()) {
+        const std::vector<Reach> reach = search(hops_, leaf_index);
+        Ways ways;
+        for (const Reach& leaf : std::span{reach}.first(ways_from_.size())) {
             ways.width = leaf.has_several ? std::optional{Rate{leaf.width}} : std::nullopt;
             ways.fastest.resize(leaf.best.size());
             for (std::size_t i = 0; i < leaf.best.size(); ++i) {
                 trace(leaf.best[i], ways.fastest[i]);
             }
-            const auto [entry, is_new] = known.try_emplace(ways, static_cast<std::uint32_t>(choices_.size()));
-            if (is_new) {
-                choices_.push_back(ways);
-            }
-            choice_of_pair_.push_back(entry->second);
+            row.push_back(&*choices_.insert(ways).first);
         }
     }
+    return *row[other_index];
 }
 
 }  // namespace spindrift::apps

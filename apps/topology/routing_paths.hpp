@@ -1,6 +1,8 @@
 // The rates and delays of the fastest among the shortest paths between every two leaves.
 #pragma once
 
+#include <set>
+
 #include "apps/topology/topology.hpp"
 
 namespace spindrift::apps {
@@ -30,16 +32,25 @@ public:
 
     /// A link without a rate is down.
     explicit FastestPaths(const Topology& topology);
+    FastestPaths(FastestPaths&&) = default;
 
-    const Ways& between(std::uint32_t leaf_index, std::uint32_t other_index) const {
-        return choices_[choice_of_pair_[leaf_index * leaf_count_ + other_index]];
-    }
+    /// The first call for a leaf searches from it, so a run pays only for the leaves that it uses.
+    const Ways& between(std::uint32_t leaf_index, std::uint32_t other_index) const;
+
+    struct Hop {
+        std::uint32_t to;
+        Rate rate;
+        double bit_time;
+        Duration delay;
+    };
+    /// By switch.
+    using Hops = std::vector<std::vector<Hop>>;
 
 private:
-    std::size_t leaf_count_;
+    Hops hops_;
     /// Few, since a regular fabric's pairs are alike.
-    std::vector<Ways> choices_;
-    std::vector<std::uint32_t> choice_of_pair_;
+    mutable std::set<Ways> choices_;
+    mutable std::vector<std::vector<const Ways*>> ways_from_;
 };
 
 }  // namespace spindrift::apps

@@ -217,3 +217,37 @@ def test_every_scenario_is_valid_and_runs(lab, scenario):
     assert lab.run(SPINDRIFT, "run", scenario, "--check", *flags).stderr == ""
     summary = run(lab, scenario, *flags).summary
     assert all(result["completed"] == result["messages"] > 0 for result in summary["workloads"].values())
+
+
+def test_a_large_fabric_has_its_counters_in_tables(lab):
+    def incast(hosts):
+        scenario = leaf_spine(hosts // 16, 2, 16) | workload("incast", from_=[1, 2, 3], to=0, size="1MB")
+        return run(lab, scenario | {"payload": "elided", "switch.ecn.enabled": False}, name="fabric")
+
+    large = incast(512)
+    summary, nodes, ports, queues = large.summary, *(large.rows(f"{name}.csv") for name in ("nodes", "ports", "queues"))
+    assert summary["format"] == 2 and "nodes" not in summary and len(nodes) == 512 + 32 + 2
+    for kind in ("rnic", "switch"):
+        assert sum(int(row["tx_bytes"]) for row in nodes if row["kind"] == kind) == summary[kind]["tx_bytes"]
+    assert [(row["node"], row["port"]) for row in ports] == [
+        *((f"host{n}", "leaf0") for n in range(4)), *(("leaf0", f"host{n}") for n in range(4))]
+
+    small = incast(32)
+    assert small.summary["format"] == 1 and not list(small.folder.glob("[npq]*.csv"))
+    leaf, host = small.summary["nodes"]["leaf0"], small.summary["nodes"]["host0"]
+    assert (int(nodes[0]["served.bytes"]), nodes[0]["flooded"]) == (host["served"]["bytes"], "")
+    assert int(ports[4]["tx_bytes"]) == leaf["ports"]["host0"]["tx_bytes"] > 3_000_000
+    sent = {(row["port"], int(row["priority"])): int(row["tx_packets"]) for row in queues}
+    assert {queue: count for queue, count in sent.items() if count} == {
+        (name, priority): queue["tx_packets"] for name, port in leaf["ports"].items()
+        for priority, queue in enumerate(port["priorities"]) if queue["tx_packets"]}
+
+
+def test_a_workload_has_rows_in_the_series_only_while_it_runs(lab):
+    scenario = star(2) | {"series.interval": "10us"}
+    for n in range(3):
+        scenario |= workload("stream", f"w{n}", from_=0, to=1, size="100KB", count=2, start=f"{n}ms")
+    rows = [row for row in run(lab, scenario).rows("series.csv") if row["kind"] == "workload"]
+
+    assert [row["name"] for row in rows] == ["w0"] * 3 + ["w1"] * 3 + ["w2"] * 3
+    assert sum(float(row["goodput_gbps"]) for row in rows) * 10e3 / 8 == pytest.approx(600_000, rel=1e-4)
