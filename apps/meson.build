@@ -43,6 +43,7 @@ apps = declare_dependency(
       'topology/ideal_time.cpp',
       'topology/routing.cpp',
       'topology/routing_paths.cpp',
+      'topology/threads.cpp',
       'topology/topology.cpp',
       'traffic/admission.cpp',
       'traffic/buffers.cpp',

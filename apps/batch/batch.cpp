@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "apps/cli/log.hpp"
+#include "apps/cli/options.hpp"
 #include "apps/output/output_upkeep.hpp"
 
 namespace spindrift::apps::batch {
@@ -33,7 +34,7 @@ std::vector<std::filesystem::path> Batch::inputs() const {
 std::string Batch::shell_commands() const {
     std::string lines;
     for (const std::size_t i : unfinished_) {
-        lines += shell_command_of(runs_[i]) + '\n';
+        lines += shell_command_of(runs_[i]) + " --most-threads 1\n";
     }
     return lines;
 }
@@ -70,7 +71,11 @@ Job Batch::prepare(std::size_t run) const {
     make_way(own.folder, {.results = {log_name}, .inputs = own.inputs});
     // This refuses a log that is an input, and gives the folder its list.
     const OutputFolder claimed{own.folder, {.streams = {own.folder / log_name}, .inputs = own.inputs}};
-    return {own.command, own.folder / log_name};
+    Job job{own.command, own.folder / log_name};
+    // With fewer runs than CPUs, each may use its share of the rest.
+    const std::size_t cpus = std::min(jobs_, usable_cpus()) / std::min(jobs_, unfinished_.size());
+    job.command.insert(job.command.end(), {"--most-threads", std::to_string(std::clamp<std::size_t>(cpus, 1, max_threads))});
+    return job;
 }
 
 void Batch::record(std::size_t run, const Ending& ending, std::size_t ended) {

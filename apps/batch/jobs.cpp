@@ -9,7 +9,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -151,11 +150,6 @@ private:
 };
 
 }  // namespace
-
-std::int64_t usable_cpus() {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
 
 std::string Ending::cause() const {
     const std::size_t mark = errors.find(error_mark);

@@ -10,8 +10,6 @@ namespace spindrift::apps::batch {
 
 inline constexpr std::size_t max_jobs = 1024;
 
-std::int64_t usable_cpus();
-
 struct Job {
     /// The first word is the program's path.
     std::vector<std::string> command;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include "apps/cli/flags.hpp"
 #include "common/config/document.hpp"
@@ -25,6 +26,8 @@ std::vector<Flag> flags_of(Command command) {
         all.insert(all.begin(), {"config", "FILE", "the node's TOML file"});
         all.push_back({"version", nullptr, "print the version"});
     } else {
+        all.push_back({"threads", "N", "for the virtual clock, with the same results for any N (default: by the fabric's size, up to one for each CPU)"});
+        all.push_back({"most-threads", "N", "the default's limit, in place of the number of CPUs"});
         all.push_back({"make-way", nullptr, "rename a file that is in a result's way to NAME.changed"});
         all.push_back(
             {"fingerprint", nullptr,
@@ -45,6 +48,11 @@ std::string file_of(const Flags& given, Command command) {
 }
 
 }  // namespace
+
+std::size_t usable_cpus() {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
 
 Options parse_options(std::span<const std::string> arguments, Command command) {
     Options options;
@@ -69,6 +77,11 @@ Options parse_options(std::span<const std::string> arguments, Command command) {
     options.clock = clock == "live" ? Clock::live : Clock::virtual_time;
     if (options.clock != Clock::live && !options.eal_arguments.empty()) {
         given.refuse("the virtual clock does not start DPDK, and so takes no EAL arguments");
+    }
+    options.threads = given.number("threads", 1, max_threads);
+    options.most_threads = given.number("most-threads", 1, max_threads).value_or(std::min(usable_cpus(), max_threads));
+    if (options.threads && options.clock == Clock::live) {
+        given.refuse("--threads is for the virtual clock; the live one runs on dpdk.lcores");
     }
     if (given.text("out") == "") {
         given.refuse("--out: expected a folder, got \"\"");

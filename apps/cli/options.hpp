@@ -13,6 +13,11 @@ namespace spindrift::apps {
 
 inline constexpr std::string_view version = SPINDRIFT_VERSION;
 
+inline constexpr std::size_t max_threads = 256;
+
+/// Those that this process may run on.
+std::size_t usable_cpus();
+
 enum class Clock : std::uint8_t { live, virtual_time };
 
 /// A daemon takes its file after `--config`, and is live by default. `spindrift run` is neither.
@@ -27,6 +32,10 @@ struct Options {
     std::vector<std::string> overrides;
     std::optional<Duration> duration;
     std::optional<std::filesystem::path> out;
+    /// Of the virtual clock.
+    std::optional<std::size_t> threads;
+    /// For the default.
+    std::size_t most_threads = 1;
     /// A file that is in a result's way is renamed, and does not stop the run.
     bool makes_way = false;
     std::vector<std::string> eal_arguments;

@@ -14,6 +14,7 @@
 #include "apps/output/output_upkeep.hpp"
 #include "apps/report/run_page.hpp"
 #include "apps/results/node_tables.hpp"
+#include "apps/topology/threads.hpp"
 #include "common/driver/dpdk/host_survey.hpp"
 #include "common/os/huge_heap.hpp"
 
@@ -80,7 +81,8 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     log::info(overview(plan));
 
     Timing timing{.fingerprint = fingerprint(plan, effective_config, options.duration)};
-    Fabric fabric{plan, folder.drafts(), options.eal_arguments};
+    Fabric fabric{plan, folder.drafts(), options.eal_arguments,
+ options.threads.value_or(threads_worth_using(plan.topology(), options.most_threads))};
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
     StallWatch watch{plan};
@@ -119,6 +121,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     files.push_back({"shares.csv", series.shares().csv()});
     files.push_back({"summary.json", to_json(summary)});
     timing.wall_seconds = seconds_since(started);
+    timing.work = fabric.driver().window_work();
     timing.behind_share = lag.share;
     files.push_back({"timing.json", timing_json(timing, summary)});
     folder.write(files);

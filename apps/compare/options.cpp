@@ -7,6 +7,7 @@
 
 #include "apps/batch/jobs.hpp"
 #include "apps/cli/flags.hpp"
+#include "apps/cli/options.hpp"
 #include "common/config/document.hpp"
 
 namespace spindrift::apps::compare {
@@ -136,7 +137,7 @@ Options parse_options(std::span<const std::string> arguments) {
     }
     options.seeds = static_cast<std::size_t>(given.number("seeds", 1, max_runs).value_or(1));
     options.jobs =
-        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(batch::usable_cpus()));
+        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(usable_cpus()));
     options.out = given.text("out").value_or(("out" / options.scenario.stem()).string());
     if (options.out.empty()) {
         given.refuse("--out: expected a folder, got \"\"");

@@ -143,7 +143,9 @@ void fill_routes(const Subject& subject) {
     };
     if (subject.node.hosts.empty()) {
         for (const switching::Route& route : subject.plant.routes(subject.index)) {
-            add(route.prefix, {}, route.ports);
+            for (std::uint32_t index = 0; index < route.count; ++index) {
+                add(route.prefix_at(index), {}, route.ports);
+            }
         }
         return;
     }

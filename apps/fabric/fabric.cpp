@@ -8,6 +8,7 @@
 #include "apps/host/rnic_packets.hpp"
 #include "apps/host/verbs_access.hpp"
 #include "apps/topology/ideal_time.hpp"
+#include "apps/topology/threads.hpp"
 #include "common/driver/dpdk/device.hpp"
 #include "common/driver/dpdk/live_driver.hpp"
 #include "common/driver/virtual/virtual_driver.hpp"
@@ -78,13 +79,13 @@ std::vector<IdealTime> ideal_times(const FabricPlan& plan, std::span<const Cable
 }  // namespace
 
 Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
-               std::vector<std::string> eal_arguments)
+               std::vector<std::string> eal_arguments, std::size_t threads)
     : plan_(plan),
       topology_(plan.topology()),
       cables_(plan.cables(output_folder)),
       hosts_(topology_.host_count()),
       route_changes_(route_changes(plan, cables_)) {
-    driver_ = make_driver(std::move(eal_arguments));
+    driver_ = make_driver(std::move(eal_arguments), threads);
     for (NodeId host = 0; host < topology_.host_count(); ++host) {
         if (!plan.attachment_of(host)) {
             add_host(emulated_.emplace_back(host));
@@ -118,13 +119,13 @@ Layout Fabric::layout_of(std::span<const Cable> cables) const {
     return layout;
 }
 
-std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_arguments) const {
+std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_arguments, std::size_t threads) const {
     const Scenario& scenario = plan_.scenario();
     // Of elided packets only CM messages are stored whole, and the least MTU holds those.
     const std::uint32_t capacity =
         dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
     if (plan_.clock() != Clock::live) {
-        return make_virtual_driver(capacity);
+        return make_virtual_driver(capacity, deal_nodes(topology_, threads));
     }
     dpdk::LivePlan live{.dpdk = scenario.dpdk,
                         .devices = plan_.attached_devices(),
@@ -179,7 +180,7 @@ void Fabric::add_host(NodeId host) {
 void Fabric::add_switch(NodeId node, const Routing& routing) {
     const NodeResources resources = driver_->resources(node);
     switching::Settings settings = plan_.switch_settings(node);
-    settings.routes = plan_.routes(node, routing);
+    settings.routes = routes_.emplace_back(plan_.routes(node, routing));
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         switching::PortSettings& port = settings.ports[id];
         port.link.frames_in_flight = resources.frames_in_flight;
@@ -221,8 +222,10 @@ void Fabric::change_routes(const std::vector<LinkId>& down) {
     avoided_links_ = down;
     const Routing routing{topology_, down};
     for (NodeId node = topology_.host_count(); node < topology_.node_count(); ++node) {
-        const std::vector<switching::Route> routes = plan_.routes(node, routing);
-        driver_->call(node, [&](Time now) { shard(node).set_routes(now, routes); });
+        if (std::vector<switching::Route> wanted = plan_.routes(node, routing); wanted != routes(node)) {
+            driver_->call(node, [&](Time now) { shard(node).set_routes(now, wanted); });
+            routes_[node - topology_.host_count()] = std::move(wanted);
+        }
     }
 }
 

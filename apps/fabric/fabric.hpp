@@ -16,7 +16,7 @@ class Fabric final : private rnic::CmCarrier {
 public:
     /// Keeps a reference to the plan. Captures go to `output_folder`.
     Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
-           std::vector<std::string> eal_arguments);
+           std::vector<std::string> eal_arguments, std::size_t threads = 1);
     Fabric(const Fabric&) = delete;
     Fabric& operator=(const Fabric&) = delete;
     ~Fabric() override;
@@ -30,8 +30,8 @@ public:
     /// For a job on that node's lcore.
     workload::Host& host(NodeId node) { return *hosts_[node]; }
     switching::Shard& shard(NodeId node) { return *switches_[node - topology_.host_count()]; }
-    /// As the switches have it now.
-    Routing routing() const { return Routing{topology_, avoided_links_}; }
+    /// As that switch has them now.
+    const std::vector<switching::Route>& routes(NodeId node) const { return routes_[node - topology_.host_count()]; }
 
     /// Under the live clock: the same cables, with other faults and captures. The routes follow.
     void rewire(std::vector<Cable> cables);
@@ -68,7 +68,7 @@ private:
                const wire::CmMessage& message) override;
 
     Layout layout_of(std::span<const Cable> cables) const;
-    std::unique_ptr<Driver> make_driver(std::vector<std::string> eal_arguments) const;
+    std::unique_ptr<Driver> make_driver(std::vector<std::string> eal_arguments, std::size_t threads) const;
     void add_host(NodeId host);
     void add_switch(NodeId node, const Routing& routing);
     void change_routes(const std::vector<LinkId>& down);
@@ -86,6 +86,7 @@ private:
     /// Under the live clock.
     std::vector<std::unique_ptr<VerbsAccess>> verbs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;
+    std::vector<std::vector<switching::Route>> routes_;
     std::map<wire::IpAddress, NodeId> host_at_;
     /// All but the attached hosts.
     std::vector<NodeId> emulated_;

@@ -71,7 +71,7 @@ std::vector<LiveNode> FabricPlant::nodes() {
 }
 
 std::vector<switching::Route> FabricPlant::routes(std::size_t node) {
-    return fabric_.plan().routes(ids_[node], fabric_.routing());
+    return fabric_.routes(ids_[node]);
 }
 
 Plant::Draft FabricPlant::draft(config::Document& document) {

@@ -1,6 +1,7 @@
 #include "apps/fabric/run_loop.hpp"
 
 #include <chrono>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -14,6 +15,16 @@ namespace {
 using WallClock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
+std::string in_words(double seconds) {
+    using Unit = std::pair<double, std::string_view>;
+    for (const auto& [length, name] : {Unit{86400, "days"}, Unit{3600, "h"}, Unit{60, "min"}}) {
+        if (seconds >= 2 * length) {
+            return fmt::format("{:.0f} {}", seconds / length, name);
+        }
+    }
+    return fmt::format("{:.0f} s", std::ceil(seconds));
+}
+
 class RunLoop {
 public:
     RunLoop(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors, ControlPlane* control)
@@ -25,6 +36,7 @@ public:
           is_live_(fabric.plan().clock() == Clock::live) {}
 
     void run(Time end) {
+        end_ = end;
         series_.sample(fabric_);
         const bool only_serves = fabric_.plan().scenario().workloads.empty();
         while (fabric_.now() < end && stop_signal() == 0) {
@@ -75,21 +87,41 @@ private:
         }
     }
 
+    /// By the bytes of all workloads together, or by the duration that has the longest to go.
+    double share_done(std::span<const workload::Progress> workloads) const {
+        const auto share_of = [&](Time end) { return fabric_.now().seconds() / end.seconds(); };
+        double share = 1;
+        workload::Progress counted;
+        for (const workload::Progress& workload : workloads) {
+            if (workload.planned_end > Time{}) {
+                share = std::min(share, share_of(workload.planned_end));
+            } else {
+                counted.add(workload);
+            }
+        }
+        if (counted.planned_bytes > 0) {
+            share = std::min(share, static_cast<double>(counted.acknowledged_bytes) / counted.planned_bytes);
+        }
+        return std::max(share, share_of(end_));
+    }
+
     void report_progress() const {
+        const std::vector<workload::Progress> workloads = fabric_.progress();
+        if (workloads.empty()) {
+            return;
+        }
         workload::Progress total;
-        for (const workload::Progress& workload : fabric_.progress()) {
-            total.done += workload.done;
-            total.planned += workload.planned;
-            total.acknowledged_bytes += workload.acknowledged_bytes;
+        for (const workload::Progress& workload : workloads) {
+            total.add(workload);
         }
-        if (!series_.progress().empty()) {
-            log::info(fmt::format("at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged",
-                                  fabric_.now().seconds() * 1e3, total.done,
-                                  total.planned >= std::max<std::uint64_t>(total.done, 1)
-                                      ? fmt::format(" of {}", total.planned)
-                                      : "",
-                                  static_cast<double>(total.acknowledged_bytes) / 1e6));
-        }
+        const double share = share_done(workloads);
+        const std::chrono::duration<double> spent = WallClock::now() - started_;
+        log::info(fmt::format(
+            "at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged; {:.0f}%{}", fabric_.now().seconds() * 1e3,
+            total.done,
+            total.planned >= std::max<std::uint64_t>(total.done, 1) ? fmt::format(" of {}", total.planned) : "",
+            static_cast<double>(total.acknowledged_bytes) / 1e6, std::floor(share * 100),
+            share > 0 ? fmt::format(", about {} left", in_words(spent.count() * (1 - share) / share)) : ""));
     }
 
     /// Gives the flows time to close, which brings their verdicts.
@@ -110,7 +142,9 @@ private:
     ControlPlane* control_;
     bool is_live_;
     Duration slice_ = microseconds(10);
-    WallClock::time_point next_report_ = WallClock::now() + 1s;
+    Time end_;
+    WallClock::time_point started_ = WallClock::now();
+    WallClock::time_point next_report_ = started_ + 1s;
 };
 
 }  // namespace

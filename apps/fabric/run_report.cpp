@@ -140,6 +140,10 @@ std::string timing_json(const Timing& timing, const Summary& summary) {
         {"peak_memory_bytes", usage.ru_maxrss * 1024},
         {"behind_share", summary.clock == Clock::live ? nlohmann::ordered_json(timing.behind_share)
                                                       : nlohmann::ordered_json()},
+        {"threads", timing.work.threads},
+        {"windows", timing.work.windows},
+        {"events", timing.work.events},
+        {"busiest_thread_events", timing.work.busiest_events},
         {"fingerprint", timing.fingerprint}};
     return json.dump(2) + '\n';
 }

@@ -83,6 +83,14 @@ public:
     void set_speed(PortId port, Rate speed) override { device_.set_speed(port, speed); }
     PortSharer* sharer() override { return device_.sharer(); }
 
+    void list_hot(HotLines& hot) const override {
+        Host::list_hot(hot);
+        hot.add_between(server_, is_finished_);
+        hot.add_elements(services_);
+        agenda_.deadlines.list_hot(hot);
+        device_.list_hot(hot);
+    }
+
     void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
                     const wire::CmMessage& message) override {
         device_.receive_cm(now, source, destination, message);
@@ -244,11 +252,7 @@ void HostSnapshot::merge(const HostSnapshot& shard) {
 
 void add_progress(const WorkloadPlan::Host& planned, const Host& host, std::span<Progress> totals) {
     for (std::size_t part = 0; part < planned.workloads.size(); ++part) {
-        const Progress progress = host.progress(part);
-        Progress& total = totals[planned.workloads[part]];
-        total.done += progress.done;
-        total.planned += progress.planned;
-        total.acknowledged_bytes += progress.acknowledged_bytes;
+        totals[planned.workloads[part]].add(host.progress(part));
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/flags.hpp"
+#include "apps/cli/options.hpp"
 #include "apps/output/output_folder.hpp"
 #include "apps/reproduce/report.hpp"
 #include "common/config/document.hpp"
@@ -97,7 +98,7 @@ bool perform(const Flags& given) {
     }
     const Setup setup{
         given.has("full"), given.list("set"), given.text("out").value_or("out/reproduce"),
-        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(batch::usable_cpus()))};
+        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(usable_cpus()))};
     if (setup.out.empty()) {
         given.refuse("--out: expected a folder, got \"\"");
     }

@@ -59,6 +59,8 @@ private:
         NodeId leaf;
         /// The leaf's address in it.
         wire::IpPrefix gateway;
+        /// From it on, this many are of one size and lie in a row.
+        std::uint32_t run = 1;
     };
 
     void check_clock(config::Document& document) const;

@@ -91,8 +91,8 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
             settings.neighbours.push_back({host_addresses_[peer].address, AddressPlan::mac(peer), id});
         }
     }
-    for (const Subnet& subnet : subnets_) {
-        if (bridges && subnet.leaf == node) {
+    for (const Subnet& subnet : std::span{subnets_}.first(bridges ? subnets_.size() : 0)) {
+        if (subnet.leaf == node) {
             settings.gateways.push_back(subnet.gateway);
         }
     }
@@ -104,14 +104,22 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
 
 std::vector<switching::Route> FabricPlan::routes(NodeId node, const Routing& routing) const {
     std::vector<switching::Route> routes;
-    for (std::size_t index = 0; index < subnets_.size(); ++index) {
-        const auto& [leaf, gateway] = subnets_[index];
-        const wire::IpPrefix prefix{gateway.network(), gateway.length};
+    // An attachment's subnet could straddle the end of a run.
+    const bool makes_runs = subnets_.size() == topology_.leaf_count;
+    for (std::uint32_t index = 0, count = 0; index < subnets_.size(); index += count) {
+        const auto& [leaf, gateway, run] = subnets_[index];
+        count = makes_runs ? std::min(run, routing.end_of_alike(node, leaf) - leaf) : 1;
+        switching::Route route{{gateway.network(), gateway.length}, routing.ports(node, leaf), count};
         // An attachment can give its leaf a second gateway address in one subnet.
-        const bool is_new = index < topology_.leaf_count ||
-                            std::ranges::count(routes, prefix, &switching::Route::prefix) == 0;
-        if (leaf != node && is_new) {
-            routes.push_back({prefix, routing.ports(node, leaf)});
+        if (leaf == node || (index >= topology_.leaf_count &&
+                             std::ranges::count(routes, route.prefix, &switching::Route::prefix) > 0)) {
+            continue;
+        }
+        if (makes_runs && !routes.empty() && routes.back().ports == route.ports &&
+            routes.back().prefix_at(routes.back().count) == route.prefix) {
+            routes.back().count += count;
+        } else {
+            routes.push_back(std::move(route));
         }
     }
     for (const LinkId id : topology_.nodes[node].links) {
@@ -133,7 +141,7 @@ std::string FabricPlan::port_name(NodeId node, PortId port) const {
 std::vector<std::string> FabricPlan::address_lines() const {
     std::vector<std::string> lines;
     lines.reserve(subnets_.size() + topology_.host_count());
-    for (const auto& [leaf, gateway] : subnets_) {
+    for (const auto& [leaf, gateway, run] : subnets_) {
         lines.push_back(fmt::format("{}: gateway {} at {}", topology_.nodes[leaf].name, to_string(gateway),
                                     to_string(AddressPlan::mac(leaf))));
     }

@@ -53,6 +53,17 @@ struct Progress {
     std::uint64_t planned = 0;
     /// Parts of messages and the warm-up included. It falls when a half-sent message fails.
     std::uint64_t acknowledged_bytes = 0;
+    /// What that will come to, as far as bytes decide when it ends. Otherwise a duration does, at this time.
+    double planned_bytes = 0;
+    Time planned_end;
+
+    void add(const Progress& other) {
+        done += other.done;
+        planned += other.planned;
+        acknowledged_bytes += other.acknowledged_bytes;
+        planned_bytes += other.planned_bytes;
+        planned_end = std::max(planned_end, other.planned_end);
+    }
 };
 
 struct Result {

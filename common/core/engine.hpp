@@ -12,6 +12,7 @@ namespace spindrift {
 
 using PortId = std::uint16_t;
 
+class HotLines;
 class PortSharer;
 
 /// An engine does no I/O, reads no clock, starts no thread and has no global state. `now` never goes back.
@@ -50,6 +51,9 @@ public:
 
     /// Not null if other engines may serve its ports too.
     virtual PortSharer* sharer() { return nullptr; }
+
+    /// Adds the memory that its next packets will most likely touch.
+    virtual void list_hot(HotLines& hot) const;
 
     /// Calls `visit(port)` for each port whose `next_departure` may have moved earlier since the last call.
     template <typename Visit>

@@ -13,9 +13,22 @@ HeapPool::~HeapPool() {
     flush();
 }
 
-std::size_t HeapPool::in_use() {
+std::int64_t HeapPool::in_use() {
     flush();
     return out_;
+}
+
+void HeapPool::even_out_with(HeapPool& other) {
+    constexpr std::ptrdiff_t least = 256;
+    for (std::size_t size = 0; size < free_.size(); ++size) {
+        std::vector<Packet>& own = free_[size];
+        std::vector<Packet>& theirs = other.free_[size];
+        if (const std::ptrdiff_t gift = (std::ssize(own) - std::ssize(theirs)) / 2;
+            gift >= least && std::ssize(theirs) < gift) {
+            theirs.insert(theirs.begin(), own.begin(), own.begin() + gift);
+            own.erase(own.begin(), own.begin() + gift);
+        }
+    }
 }
 
 std::size_t HeapPool::take(Size size, std::span<Packet> room) {
@@ -23,7 +36,7 @@ std::size_t HeapPool::take(Size size, std::span<Packet> room) {
     if (free.size() < room.size()) {
         grow(size);
     }
-    const std::size_t count = std::min(room.size(), limit_ - std::min(limit_, out_));
+    const std::size_t count = std::clamp<std::int64_t>(limit_ - out_, 0, std::ssize(room));
     std::copy_n(free.end() - static_cast<std::ptrdiff_t>(count), count, room.begin());
     free.resize(free.size() - count);
     for (const Packet packet : room.first(count)) {
@@ -32,7 +45,7 @@ std::size_t HeapPool::take(Size size, std::span<Packet> room) {
         packet.mbuf()->ol_flags = 0;
         ASAN_UNPOISON_MEMORY_REGION(packet.mbuf()->buf_addr, packet.mbuf()->buf_len);
     }
-    out_ += count;
+    out_ += static_cast<std::int64_t>(count);
     return count;
 }
 

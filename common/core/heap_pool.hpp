@@ -1,6 +1,7 @@
 // A packet pool that needs no EAL and grows with the packets in flight, for the virtual clock and tests.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -17,10 +18,14 @@ public:
     ~HeapPool() override;
 
     /// Allocation fails while this many packets are out.
-    void set_limit(std::size_t packets) { limit_ = packets; }
+    void set_limit(std::size_t packets) { limit_ = static_cast<std::int64_t>(std::min<std::size_t>(packets, INT32_MAX)); }
 
-    /// The packets that were allocated and not released.
-    std::size_t in_use();
+    /// The packets that were allocated here, less those that were released here.
+    std::int64_t in_use();
+
+    /// Where traffic goes one way, one pool gets the packets that another has to grow for. This gives some
+    /// back. Both must then be flushed before either is destroyed.
+    void even_out_with(HeapPool& other);
 
     /// Fetches a packet's mbuf and its headers together, since the one lies at a known distance from the
     /// other.
@@ -43,8 +48,8 @@ private:
 
     std::vector<std::unique_ptr<Line[]>> slabs_;
     std::array<std::vector<Packet>, 2> free_;
-    std::size_t out_ = 0;
-    std::size_t limit_ = SIZE_MAX;
+    std::int64_t out_ = 0;
+    std::int64_t limit_ = INT32_MAX;
 };
 
 }  // namespace spindrift

@@ -21,6 +21,8 @@ public:
     const T& operator[](std::uint32_t index) const { return slots_[(head_ + index) & (capacity_ - 1)]; }
     T& front() { return (*this)[0]; }
     const T& front() const { return (*this)[0]; }
+    /// Where the front is or will be. Null before the first element.
+    const T* front_place() const { return capacity_ != 0 ? &front() : nullptr; }
     T& back() { return (*this)[size() - 1]; }
 
     T& push_back(const T& value) { return grow_back() = value; }

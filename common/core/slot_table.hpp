@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "common/core/ring_queue.hpp"
+#include "common/core/hot_lines.hpp"
 
 namespace spindrift::rnic {
 
@@ -54,6 +54,17 @@ public:
 
     /// How often the slot has been freed. As part of a name, it keeps a stale name from finding a new object.
     std::uint32_t generation(std::uint32_t slot) const { return slots_[slot].generation; }
+
+    /// False if they are too many.
+    bool list_hot(HotLines& hot) const {
+        if (!hot.add_elements(std::span{slots_}.subspan(std::min<std::size_t>(first_, slots_.size())))) {
+            return false;
+        }
+        for (const Slot& slot : slots_) {
+            hot.add_bytes(slot.object.get(), slot.object ? sizeof(T) : 0);
+        }
+        return true;
+    }
 
 private:
     struct Slot {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/core/hot_lines.hpp"
 #include "common/core/time.hpp"
 
 namespace spindrift {
@@ -38,6 +39,11 @@ public:
 
     /// Cancels and returns one timer that is due. Equal times come in the order of their ids.
     std::optional<Id> pop_expired(Time now);
+
+    void list_hot(HotLines& hot) const {
+        hot.add_elements(timers_);
+        hot.add_elements(std::span{heap_}.first(std::min<std::size_t>(heap_.size(), 1)));
+    }
 
 private:
     struct Timer {

@@ -59,6 +59,15 @@ struct Lag {
     bool is_behind() const { return share > 0.05; }
 };
 
+/// What the virtual clock's threads had to share. An event is an arrival, a timer, or a departure that waited.
+struct WindowWork {
+    std::size_t threads = 1;
+    std::uint64_t windows = 0;
+    std::uint64_t events = 0;
+    /// The sum over the windows of their busiest thread's.
+    std::uint64_t busiest_events = 0;
+};
+
 /// Used by one thread, in this order: build engines on `resources`, `add` them, `connect`, `start`, `step`
 /// and `call` at will, `stop`, read the results, destroy the engines, and `close`.
 class Driver {
@@ -104,7 +113,7 @@ public:
     }
 
     /// From inside an engine's call: runs `job` for another node within `max_deferral`, and what that defers
-    /// in turn at the same instant. Only the virtual driver can.
+    /// in turn at the same instant. Only the virtual driver can, and on that node's thread.
     virtual void defer(NodeId node, const Job& job);
 
     /// No engine is driven after it. It may be called again.
@@ -115,6 +124,7 @@ public:
     // The virtual clock has no lcores, and never lags.
     virtual std::vector<LcoreReading> read_lcores() { return {}; }
     virtual Lag lag() { return {}; }
+    virtual WindowWork window_work() const { return {}; }
 
     /// Once stopped: a sentence for each capture that lacks frames, as on a full disk.
     std::vector<std::string> capture_problems();

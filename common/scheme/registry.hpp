@@ -10,6 +10,10 @@
 #include "common/core/counters.hpp"
 #include "common/scheme/settings.hpp"
 
+namespace spindrift {
+class HotLines;
+}
+
 namespace spindrift::config {
 class Section;
 }
@@ -102,6 +106,8 @@ public:
     virtual ~Instance() = default;
 
     virtual Counts counts() const { return {}; }
+    /// See `Engine::list_hot`.
+    virtual void list_hot(HotLines& /*hot*/) const {}
 };
 
 }  // namespace spindrift::scheme

@@ -201,6 +201,8 @@ struct QpStatus {
     std::uint32_t outstanding_sends = 0;
     /// The sum of the timeouts that have run out.
     Duration timed_out;
+    /// Some of what is posted has never been sent.
+    bool has_unsent = false;
 };
 
 /// UDP, which a host's own stack would take beside a real RNIC.

@@ -1,6 +1,7 @@
 // All that a congestion control includes. It finds a scheme's optional members by their names.
 #pragma once
 
+#include "common/core/hot_lines.hpp"
 #include "common/scheme/plugin.hpp"
 #include "rnic_emu/config/registries.hpp"
 #include "rnic_emu/congestion/scheme.hpp"
@@ -99,6 +100,11 @@ public:
     }
 
     Counts counts() const override { return scheme::counts_in(scheme_); }
+
+    void list_hot(HotLines& hot) const override {
+        hot.add(*this);
+        hot.add_elements(states_);
+    }
 
 private:
     T scheme_;

@@ -156,6 +156,18 @@ void Regulator::on_sent(Time now, QueuePair& qp, std::uint32_t frame_length, boo
     }
 }
 
+void Regulator::list_hot(HotLines& hot) const {
+    // Until a QP is paced, none of this is read.
+    if (next_due() != Time::never()) {
+        hot.add_elements(in_use_);
+        hot.add_elements(flows_);
+        timers_.list_hot(hot);
+        for (const Use& use : in_use_) {
+            use.control->list_hot(hot);
+        }
+    }
+}
+
 Counts Regulator::scheme_counts() const {
     Counts counts = earlier_counts_;
     for (const Use& use : in_use_) {

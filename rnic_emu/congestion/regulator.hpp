@@ -39,6 +39,7 @@ public:
     std::optional<std::uint32_t> pop_due(Time now) { return timers_.pop_expired(now); }
 
     Counts scheme_counts() const;
+    void list_hot(HotLines& hot) const;
 
 private:
     struct Use {

@@ -102,6 +102,15 @@ void Device::set_speed(PortId /*port*/, Rate speed) {
     nic_.egress.follow_speed(nic_.settings);
 }
 
+void Device::list_hot(HotLines& hot) const {
+    Engine::list_hot(hot);
+    hot.add(*this);
+    nic_.transport.timers.list_hot(hot);
+    nic_.egress.list_hot(hot);
+    ingress_.list_hot(hot);
+    Objects::list_hot(hot);
+}
+
 Duration Device::time_paused(Time now) const {
     Duration total;
     for (Priority priority = 0; priority < priority_count; ++priority) {

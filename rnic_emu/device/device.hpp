@@ -22,6 +22,7 @@ public:
     void set_rate(PortId port, std::optional<Rate> rate) override;
     void set_speed(PortId port, Rate speed) override;
     PortSharer* sharer() override { return &steering_; }
+    void list_hot(HotLines& hot) const override;
 
     /// Takes a CM message from the environment's `CmCarrier`.
     void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,

@@ -58,6 +58,8 @@ public:
         }
     }
 
+    void list_hot(HotLines& hot) const { regions_.list_hot(hot); }
+
 private:
     SlotTable<Region> regions_{1, limits::memory_regions + 1};
 };

@@ -199,7 +199,14 @@ std::optional<QpStatus> Objects::query_qp(Qpn qpn) const {
                     qp->attributes.peer,
                     Psn{qp->requester.posted},
                     qp->send_queue.size(),
-                    qp->requester.timed_out};
+                    qp->requester.timed_out,
+ qp->requester.sent < qp->requester.posted};
+}
+
+void Objects::list_hot(HotLines& hot) const {
+    cqs_.list_hot(hot);
+    nic_.transport.regions.list_hot(hot);
+    nic_.qps.list_hot(hot);
 }
 
 std::vector<Qpn> Objects::qpns() const {

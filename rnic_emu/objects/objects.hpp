@@ -108,6 +108,8 @@ protected:
             std::span<const TrafficClass> classes, PacketPool& pool, const Environment& environment)
         : nic_(engine, settings, port, classes, pool, environment) {}
 
+    void list_hot(HotLines& hot) const;
+
     Datapath nic_;
 
 private:

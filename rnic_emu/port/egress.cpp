@@ -125,6 +125,14 @@ Counts Egress::scheme_counts() const {
     return counts;
 }
 
+void Egress::list_hot(HotLines& hot) const {
+    for (const Lane& lane : lanes_) {
+        hot.add_front(lane.acks);
+    }
+    scheduler_->list_hot(hot);
+    regulator_.list_hot(hot);
+}
+
 void Egress::set_share(QueuePair& qp, const Share& share) {
     if (scheduler_->forget(qp)) {
         qp.is_scheduled = false;

@@ -65,6 +65,7 @@ public:
     /// Of its congestion controls and its scheduler.
     Counts scheme_counts() const;
     const Prefetcher& prefetcher() const { return prefetcher_; }
+    void list_hot(HotLines& hot) const;
 
 private:
     struct Lane {

@@ -57,6 +57,12 @@ public:
 
     void erase(const QueuePair& qp) { slots_.erase(qp.slot()); }
 
+    void list_hot(HotLines& hot) const {
+        if (slots_.list_hot(hot)) {
+            for_each([&](const QueuePair& qp) { qp.send_queue.list_hot(hot); });
+        }
+    }
+
 private:
     /// The last is left out: it would reach 0xffffff, the multicast QPN.
     static constexpr std::uint32_t generations = (1U << (24 - QueuePair::slot_bits)) - 1;

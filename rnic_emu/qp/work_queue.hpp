@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "common/core/ring_queue.hpp"
+#include "common/core/hot_lines.hpp"
 #include "rnic_emu/memory/region_table.hpp"
 
 namespace spindrift::rnic {
@@ -23,10 +23,11 @@ inline std::uint64_t total_length(std::span<const Sge> sges) {
 template <typename Entry>
 class WorkQueue {
 public:
+    /// The memory follows what is posted, so an idle QP costs little however deep it may get.
     void set_capacity(std::uint32_t requests) {
         capacity_ = requests;
-        entries_.reserve(requests);
-        sges_.reserve(requests);
+        entries_.reserve(std::min(requests, 1U));
+        sges_.reserve(std::min(requests, 1U));
     }
 
     std::uint32_t capacity() const { return capacity_; }
@@ -46,6 +47,13 @@ public:
         if (capacity_ > 0) {
             spindrift::prefetch(entries_[index]);
             __builtin_prefetch(&sges_[index], 1);
+        }
+    }
+
+    void list_hot(HotLines& hot) const {
+        if (!empty()) {
+            hot.add_front(entries_);
+            hot.add_front(sges_);
         }
     }
 

@@ -50,6 +50,15 @@ Counts Balancer::counts() const {
     return counts;
 }
 
+void Balancer::list_hot(HotLines& hot) const {
+    hot.add_elements(in_use_);
+    hot.add_elements(screening_);
+    hot.add_elements(timed_);
+    for (const Use& use : in_use_) {
+        use.scheme->list_hot(hot);
+    }
+}
+
 /// Moves one scheme's packets to the front. `std::stable_partition` would allocate.
 std::span<Transit> Balancer::gather(std::size_t index, std::span<Transit> transits) const {
     std::array<Transit, max_burst> others;

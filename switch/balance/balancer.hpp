@@ -37,6 +37,7 @@ public:
     }
 
     Counts counts() const;
+    void list_hot(HotLines& hot) const;
 
 private:
     struct Use {

@@ -58,6 +58,13 @@ public:
 
     Counts counts() const override { return scheme::counts_in(scheme_); }
 
+    void list_hot(HotLines& hot) const override {
+        hot.add(*this);
+        if constexpr (requires { &T::list_hot; }) {
+            scheme_.list_hot(hot);
+        }
+    }
+
 private:
     T scheme_;
     Egress& egress_;

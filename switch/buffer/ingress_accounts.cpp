@@ -1,5 +1,7 @@
 #include "switch/buffer/ingress_accounts.hpp"
 
+#include <ranges>
+
 namespace spindrift::switching {
 namespace {
 
@@ -83,6 +85,12 @@ bool IngressAccounts::release_paused(Account& account, const Limits& limits, Occ
 std::uint64_t IngressAccounts::highest_threshold() const {
     const auto alpha = static_cast<std::uint64_t>(alpha_);
     return buffer_.capacity().bytes * alpha / (alpha + (1U << fraction_bits));
+}
+
+void IngressAccounts::list_hot(HotLines& hot) const {
+    for (const Account& account : accounts_ | std::views::join) {
+        hot.add_bytes(&account, account.peak_bytes > 0 ? sizeof account : 0);
+    }
 }
 
 void IngressAccounts::report(PortId port, Priority priority, QueueCounters& counters) const {

@@ -1,6 +1,7 @@
 // What each ingress port and lossless priority holds in the switch, and when it is paused and resumed.
 #pragma once
 
+#include "common/core/hot_lines.hpp"
 #include "switch/api/counters.hpp"
 #include "switch/buffer/plan.hpp"
 
@@ -68,6 +69,7 @@ public:
     std::uint64_t highest_threshold() const;
 
     void report(PortId port, Priority priority, QueueCounters& counters) const;
+    void list_hot(HotLines& hot) const;
 
 private:
     static constexpr unsigned fraction_bits = 16;

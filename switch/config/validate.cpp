@@ -319,7 +319,7 @@ std::optional<Problem> check_routes(std::span<const Route> routes, const std::ve
     }
     std::set<Subnet> seen;
     for (std::size_t index = 0; index < routes.size(); ++index) {
-        const auto& [prefix, ports] = routes[index];
+        const auto& [prefix, ports, count] = routes[index];
         if (prefix.length > (prefix.address.is_v4() ? 32 : 128)) {
             return Problem{"route", index, "prefix", "it is longer than its address"};
         }

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/core/hot_lines.hpp"
+
 namespace spindrift::switching {
 
 /// n prefixes make at most 2n + 1 ranges, so a table is as small as its routes: hundreds of switches fit in
@@ -18,8 +20,13 @@ public:
         Key first;  ///< Its host bits are zero.
         std::uint8_t length;
         Value value;
+        /// Of such prefixes in a row.
+        std::uint32_t count = 1;
 
-        Key last() const { return length == sizeof(Key) * 8 ? first : first | ~Key{0} >> length; }
+        Key last() const {
+            const Key host_bits = length == sizeof(Key) * 8 ? 0 : ~Key{0} >> length;
+            return first + (host_bits + 1) * count - 1;
+        }
     };
 
     struct Range {
@@ -66,6 +73,11 @@ public:
     }
 
     const Range& last_match() const { return last_match_; }
+
+    void list_hot(HotLines& hot) const {
+        hot.add_elements(firsts_);
+        hot.add_elements(values_);
+    }
 
 private:
     Range search(Key address) const {

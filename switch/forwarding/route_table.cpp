@@ -42,7 +42,7 @@ void RouteTable::set_routes(std::span<const Route> routes, std::span<const Detou
     paths_.clear();
     std::vector<PrefixTable<std::uint32_t>::Prefix> ipv4;
     std::vector<PrefixTable<__uint128_t>::Prefix> ipv6;
-    const auto add = [&](const IpPrefix& prefix, const Route& route, Action action,
+    const auto add = [&](const IpPrefix& prefix, std::uint32_t count, const Route& route, Action action,
                          const std::vector<PortId>& avoided) {
         const auto index = static_cast<std::uint32_t>(entries_.size());
         Entry& entry = entries_.emplace_back(Entry{action, route.prefix.length});
@@ -50,19 +50,19 @@ void RouteTable::set_routes(std::span<const Route> routes, std::span<const Detou
             entry.paths = &paths_.try_emplace({route.ports, avoided}, Paths{route.ports, {}}).first->second;
         }
         if (prefix.address.is_v4()) {
-            ipv4.push_back({prefix.address.v4().get(), prefix.length, index});
+            ipv4.push_back({prefix.address.v4().get(), prefix.length, index, count});
         } else {
             ipv6.push_back({key_of(prefix.address), prefix.length, index});
         }
     };
     for (const Route& route : routes) {
-        add(route.prefix, route, route.ports.empty() ? Action::discard : Action::forward, {});
+        add(route.prefix, route.count, route, route.ports.empty() ? Action::discard : Action::forward, {});
     }
     for (const Detour& detour : detours) {
-        add(detour.prefix, *detour.route, Action::forward, detour.avoided);
+        add(detour.prefix, 1, *detour.route, Action::forward, detour.avoided);
     }
     for (const Implied& implied : implied_) {
-        add(implied.route.prefix, implied.route, implied.action, {});
+        add(implied.route.prefix, 1, implied.route, implied.action, {});
     }
     for (auto& [ports, paths] : paths_) {
         find_live(paths, ports.second);
@@ -83,6 +83,17 @@ void RouteTable::update_paths(PortId port) {
 const RouteTable::Entry& RouteTable::match(const wire::IpAddress& destination) {
     return entries_[destination.is_v4() ? ipv4_.find(destination.v4().get())
                                         : ipv6_.find(key_of(destination))];
+}
+
+void RouteTable::list_hot(HotLines& hot) const {
+    ipv4_.list_hot(hot);
+    if (hot.add_elements(entries_)) {
+        for (const auto& [ports, paths] : paths_) {
+            hot.add(paths);
+            hot.add_elements(paths.live);
+            hot.add_elements(std::span{paths.all}.first(paths.all.size() > 1 ? paths.all.size() : 0));
+        }
+    }
 }
 
 void RouteTable::find_live(Paths& paths, std::span<const PortId> avoided) const {

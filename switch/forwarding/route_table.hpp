@@ -63,6 +63,8 @@ public:
     const Paths* paths_to(const wire::IpAddress& destination) { return match(destination).paths; }
     std::uint8_t length_to(const wire::IpAddress& destination) { return match(destination).length; }
 
+    void list_hot(HotLines& hot) const;
+
 private:
     struct Implied {
         Route route;

@@ -29,6 +29,7 @@ public:
     bool knows_host(const wire::IpAddress& address);
 
     RouteTable& routes() { return routes_; }
+    const RouteTable& routes() const { return routes_; }
     std::size_t waiting_packets() const { return waiting_.held_packets(); }
 
     void advance(Time now) { waiting_.advance(now); }

@@ -78,7 +78,7 @@ std::optional<std::size_t> Withdrawals::find_route(const wire::IpPrefix& prefix)
     std::optional<std::size_t> longest;
     for (std::size_t index = 0; index < routes_.size(); ++index) {
         const wire::IpPrefix& own = routes_[index].prefix;
-        if (own.length <= prefix.length && own.contains(prefix.address) &&
+        if (own.length <= prefix.length && routes_[index].covers(prefix.address) &&
             (!longest || own.length > routes_[*longest].prefix.length)) {
             longest = index;
         }
@@ -101,20 +101,22 @@ void Withdrawals::reroute() {
 
 void Withdrawals::announce(Time now, bool repeats) {
     std::map<Key, std::vector<PortId>> lost;
-    const auto check = [&](const Key& key, const Route& route, const std::map<PortId, Time>& avoided) {
+    const auto is_lost = [&](const Route& route, const std::map<PortId, Time>& avoided) {
         const auto leads_on = [&](PortId port) {
             // There is no other way to a host, so its link is nobody else's business.
             return context_.ports[port].is_host || (context_.ports[port].is_up && !avoided.contains(port));
         };
-        if (!route.ports.empty() && std::ranges::none_of(route.ports, leads_on)) {
-            lost.emplace(key, route.ports);
-        }
+        return !route.ports.empty() && std::ranges::none_of(route.ports, leads_on);
     };
     for (const Route& route : routes_) {
-        check({route.prefix.address, route.prefix.length}, route, {});
+        for (std::uint32_t left = is_lost(route, {}) ? route.count : 0; left > 0; --left) {
+            lost.emplace(Key{route.prefix_at(left - 1).address, route.prefix.length}, route.ports);
+        }
     }
     for (const auto& [key, heard] : heard_) {
-        check(key, routes_[heard.route], heard.expiries);
+        if (is_lost(routes_[heard.route], heard.expiries)) {
+            lost.emplace(key, routes_[heard.route].ports);
+        }
     }
     for (const auto& [key, next_hops] : lost_) {
         if (!lost.contains(key)) {

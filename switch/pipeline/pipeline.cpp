@@ -428,6 +428,16 @@ void Pipeline::set_speed(PortId port, Rate speed) {
     }
 }
 
+void Pipeline::list_hot(HotLines& hot) const {
+    Shard::list_hot(hot);
+    hot.add(*this);
+    router_.routes().list_hot(hot);
+    hot.add_elements(context_.ports);
+    hot.add_elements(received_);
+    egress_.list_hot(hot);
+    balancer_.list_hot(hot);
+}
+
 Tables Pipeline::tables(Time now) {
     return {interfaces_.neighbours(now), cepheus_.groups()};
 }

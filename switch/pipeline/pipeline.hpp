@@ -24,6 +24,7 @@ public:
     void set_rate(PortId port, std::optional<Rate> rate) override;
     void set_speed(PortId port, Rate speed) override;
     PortSharer* sharer() override { return &steering_; }
+    void list_hot(HotLines& hot) const override;
     void set_thresholds(const Settings& settings) override { egress_.set_thresholds(settings); }
     Tables tables(Time now) override;
     std::size_t held_packets() const override;

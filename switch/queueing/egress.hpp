@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/core/port_sharer.hpp"
-#include "common/core/ring_queue.hpp"
+#include "common/core/hot_lines.hpp"
 #include "common/net/priority_arbiter.hpp"
 #include "common/net/shaper.hpp"
 #include "switch/api/shard.hpp"
@@ -161,6 +161,8 @@ public:
     std::size_t held_packets() const { return held_; }
     PortProbe probe(Time now, PortId port) const;
     PriorityProbe probe_priorities(Time now, PortId port) const;
+
+    void list_hot(HotLines& hot) const;
 
     /// Fills in all that this stage counts.
     void report(Time now, Snapshot& snapshot) const;

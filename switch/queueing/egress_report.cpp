@@ -3,6 +3,22 @@
 
 namespace spindrift::switching {
 
+void Egress::list_hot(HotLines& hot) const {
+    hot.add_bytes(landing_.data(), sizeof(Packet));
+    if (!hot.add_elements(std::span{outlets_}.first(lines_.size()))) {
+        return;
+    }
+    for (std::size_t port = 0; port < lines_.size(); ++port) {
+        for (const Queue& queue : queues_[port]) {
+            if (queue.tx_packets > 0) {
+                hot.add(queue);
+                hot.add_front(queue.packets);
+            }
+        }
+    }
+    accounts_.list_hot(hot);
+}
+
 std::size_t Egress::queued_packets() const {
     std::size_t count = 0;
     for (std::size_t outlet = 0; outlet < outlets_.size(); ++outlet) {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <vector>
 
+#include "common/core/hot_lines.hpp"
 #include "common/core/time.hpp"
 
 namespace spindrift {
@@ -48,11 +49,34 @@ public:
         if (!is_near()) [[unlikely]] {
             move_origin();
         }
-        return first();
+        return static_cast<Slot>(keys_[1] & (times_.size() - 1));
     }
 
-    /// What `next` will most likely give.
-    Slot first() const { return static_cast<Slot>(keys_[1] & (times_.size() - 1)); }
+    /// Calls `visit(slot)` for each slot that is due by `last`, in their order.
+    void for_each_due(Time last, auto visit) {
+        if (earliest() > last) {
+            return;
+        }
+        next();
+        const std::uint64_t limit = std::min(last.ticks - origin_.ticks, horizon_);
+        for (std::size_t node = 1; node != 0;) {
+            const bool is_due = keys_[node] >> slot_bits_ <= limit;
+            if (is_due && node < times_.size()) {
+                node *= 2;
+                continue;
+            }
+            if (is_due && times_[node - times_.size()] <= last) {
+                visit(static_cast<Slot>(node - times_.size()));
+            }
+            node >>= std::countr_one(node);
+            node += node != 0 ? 1 : 0;
+        }
+    }
+
+    void list_hot(HotLines& hot) const {
+        hot.add_elements(times_);
+        hot.add_elements(keys_);
+    }
 
 private:
     static constexpr std::uint64_t unset = UINT64_MAX;

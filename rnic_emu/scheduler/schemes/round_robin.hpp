@@ -1,7 +1,7 @@
 // Serves the QPs that have something to send one packet each in turn, as a commodity RNIC does.
 #pragma once
 
-#include "common/core/ring_queue.hpp"
+#include "common/core/hot_lines.hpp"
 #include "rnic_emu/qp/queue_pair.hpp"
 #include "rnic_emu/scheduler/scheme.hpp"
 
@@ -32,6 +32,13 @@ public:
     }
 
     void skip(Priority priority) override { ready_[priority].drop_front(); }
+
+    void list_hot(HotLines& hot) const override {
+        hot.add(*this);
+        for (const RingQueue<wire::Qpn>& ready : ready_) {
+            hot.add_front(ready);
+        }
+    }
 
 private:
     std::array<RingQueue<wire::Qpn>, priority_count> ready_;

@@ -14,6 +14,11 @@ Flows::Flows(const Context& context, const FlowListSettings& settings)
     for (const PlannedFlow& flow : settings.flows) {
         listed_.push_back({flow.due, flow.lifetime});
         records_.push_back({.to = flow.to, .bytes = flow.bytes});
+        if (flow.lifetime > Duration{}) {
+            last_stop_ = std::max(last_stop_, flow.due + flow.lifetime);
+        } else {
+            planned_bytes_ += static_cast<double>(flow.bytes);
+        }
     }
     take_next_arrival();
     plan_ahead();
@@ -29,6 +34,7 @@ Flows::Flows(const Context& context, const DrawnFlows& settings)
     while (const auto flow = rehearsal()) {
         warmup_flows_ += flow->due < settings.warmup ? 1 : 0;
         planned_ += flow->due < settings.warmup ? 0 : 1;
+        planned_bytes_ += static_cast<double>(flow->bytes);
     }
     take_next_arrival();
     plan_ahead();
@@ -40,7 +46,7 @@ void Flows::advance() {
         phase_ = Phase::running;
     }
     const Duration elapsed = now() - origin_;
-    while (next_ && next_->due <= elapsed + lead_time()) {
+    while (next_ && next_->due <= elapsed + lead_time() && !can_wait()) {
         open_next();
     }
     if (phase_ == Phase::before_first && opened_count() > 0 && first_due_ <= elapsed) {
@@ -79,7 +85,8 @@ void Flows::stop() {
 }
 
 Progress Flows::progress() const {
-    Progress progress{totals_.completed + totals_.failed, planned_, closed_bytes()};
+    Progress progress{totals_.completed + totals_.failed, planned_, closed_bytes(), planned_bytes_,
+ last_stop_ > Duration{} ? origin_ + last_stop_ : Time{}};
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
         const Flow* flow = opened_[i].flow;
         progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
@@ -102,6 +109,36 @@ void Flows::take_next_arrival() {
     }
 }
 
+/// Flows of one packet leave in the order of their posts, so behind a long line they need not exist yet. An
+/// Alltoall of millions then has the QPs of the few that are near the wire.
+bool Flows::can_wait() {
+    constexpr std::size_t long_line = 256;
+    const Device& device = client_.device();
+    if (opened_.size() < long_line || next_->bytes > device.settings().path_mtu ||
+        device.environment().cm_carrier == nullptr || stop_of(opened_count())) {
+        return false;
+    }
+    if (now() < queued_until_ || unchecked_ > 0) {
+        return now() < queued_until_;
+    }
+    std::size_t unsent = 0;
+    std::uint64_t bytes = 0;
+    for (std::uint32_t i = 0; i < opened_.size(); ++i) {
+        if (const Opened& entry = opened_[i]; entry.flow != nullptr && entry.due <= next_->due &&
+            (!entry.is_connected || device.query_qp(entry.flow->qpn).value_or(QpStatus{}).has_unsent)) {
+            ++unsent;
+            bytes += std::min<std::uint64_t>(entry.bytes, device.settings().path_mtu);
+        }
+    }
+    const Duration half_the_line = device.port().settings().nominal_rate().time_for(bytes / 2);
+    if (unsent >= long_line && half_the_line >= lead_time() * 2) {
+        queued_until_ = now() + half_the_line;
+        return true;
+    }
+    unchecked_ = std::max(long_line, std::size_t{opened_.size()}) / 4;
+    return false;
+}
+
 void Flows::open_next() {
     const std::size_t number = opened_count();
     if (number == 0) {
@@ -115,7 +152,9 @@ void Flows::open_next() {
         .to = next_->to,
         .message_size = static_cast<std::uint32_t>(std::min(next_->bytes, max_message_length)),
         .depth = next_->bytes > max_message_length ? 2U : 1U};
-    opened_.push_back({&open(settings, *this, number), next_->due, next_->bytes});
+    opened_.push_back({&open(settings, *this, number), next_->due, next_->bytes, false,
+ queued_until_ > lead(origin_ + next_->due)});
+    unchecked_ -= unchecked_ > 0 ? 1 : 0;
     if (const auto stop = stop_of(number)) {
         stops_.emplace(*stop, number);
     }
@@ -133,7 +172,7 @@ void Flows::on_open(Flow& flow) {
     Opened& entry = opened(flow.index);
     end_connecting(entry);
     if (flow.index < next_due_) {
-        totals_.late += now() > origin_ + entry.due && record_of(flow) != nullptr ? 1 : 0;
+        totals_.late += now() > origin_ + entry.due && !entry.has_queued && record_of(flow) != nullptr ? 1 : 0;
         post(flow);
     }
 }
@@ -141,7 +180,8 @@ void Flows::on_open(Flow& flow) {
 void Flows::post(Flow& flow) {
     post_writes(flow);
     if (MessageRecord* record = record_of(flow)) {
-        record->posted = now();
+        const Opened& entry = opened(flow.index);
+        record->posted = entry.has_queued ? origin_ + entry.due : now();
         totals_.first_post = totals_.first_post.value_or(now());
     }
 }
@@ -225,7 +265,7 @@ void Flows::plan_ahead() {
     Time deadline = Time::never();
     const auto wake_at = [&](Duration elapsed) { deadline = std::min(deadline, origin_ + elapsed); };
     if (next_) {
-        deadline = lead(origin_ + next_->due);
+        deadline = std::max(lead(origin_ + next_->due), queued_until_);
     }
     if (next_due_ < opened_count()) {
         wake_at(opened(next_due_).due);

@@ -42,6 +42,8 @@ private:
         Duration due;
         std::uint64_t bytes = 0;
         bool is_connected = false;
+        /// It got its QP after its time, since the port could not have sent it before.
+        bool has_queued = false;
     };
 
     struct Times {
@@ -63,6 +65,7 @@ private:
     void complete(Result& result, Detail detail) const override;
 
     void take_next_arrival();
+    bool can_wait();
     void open_next();
     void end_connecting(Opened& entry);
     void post(Flow& flow);
@@ -90,6 +93,10 @@ private:
     Time origin_;
     Duration first_due_;
     Phase phase_;
+    /// The port has other flows to send until then, at least, so the next one needs no QP yet.
+    Time queued_until_;
+    /// How many more flows get a QP before `can_wait` looks again.
+    std::size_t unchecked_ = 0;
     /// The stop times of the flows that are not closed, with their numbers.
     std::set<std::pair<Duration, std::size_t>> stops_;
     /// From the oldest flow that is not closed.
@@ -100,6 +107,8 @@ private:
     std::size_t connecting_ = 0;
     std::size_t warmup_flows_ = 0;
     std::uint64_t planned_ = 0;
+    double planned_bytes_ = 0;
+    Duration last_stop_;
     /// With those of the warm-up.
     std::uint64_t all_completed_ = 0;
 };

@@ -23,6 +23,8 @@ public:
         __builtin_prefetch(&buckets_[index_of(key)]);
     }
 
+    const Id& place_of(std::uint64_t key) const { return buckets_[index_of(key)].front(); }
+
     /// Always an id that was noted, or 0.
     [[gnu::always_inline]] Id of(std::uint64_t key) const {
         const Bucket& bucket = buckets_[index_of(key)];

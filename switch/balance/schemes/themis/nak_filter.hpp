@@ -20,6 +20,10 @@ public:
 
     void advance(Time now);
     Time next_deadline() const { return std::min(timers_.next_deadline(), table_.next_ageing()); }
+    void list_hot(HotLines& hot) const {
+        timers_.list_hot(hot);
+        table_.list_hot(hot);
+    }
 
 private:
     using Id = QpTable::Id;

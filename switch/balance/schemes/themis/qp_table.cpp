@@ -152,6 +152,20 @@ void QpTable::remove(Id id) {
     --counters_.themis_qps;
 }
 
+void QpTable::list_hot(HotLines& hot) const {
+    constexpr std::size_t most = 512;
+    ageing_timers_.list_hot(hot);
+    if (qps_.size() > most) {
+        return;
+    }
+    for (const Qp& qp : qps_) {
+        if (qp.is_timer_set) {
+            hot.add(qp, guesses_.place_of(qp.request_key), guesses_.place_of(qp.feedback_key.value_or(0)));
+            qp.view.list_hot(hot);
+        }
+    }
+}
+
 void QpTable::age(Time now) {
     while (const auto id = ageing_timers_.pop_expired(now)) {
         if (const Time end = qps_[*id].view.last_heard() + ageing_; end > now) {

@@ -118,6 +118,7 @@ public:
 
     void age(Time now);
     Time next_ageing() const { return ageing_timers_.next_deadline(); }
+    void list_hot(HotLines& hot) const;
 
 private:
     /// A CM request whose reply has not passed yet.

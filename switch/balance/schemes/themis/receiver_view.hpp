@@ -7,6 +7,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "common/core/hot_lines.hpp"
 #include "common/core/engine.hpp"
 #include "common/wire/transport.hpp"
 #include "switch/balance/schemes/themis/lane.hpp"
@@ -29,6 +30,9 @@ public:
     }
     /// Forgets all, and keeps the ring's memory.
     void reset();
+    void list_hot(HotLines& hot) const {
+        hot.add_elements(std::span{lanes_.data(), lanes_.size() > inline_lanes ? lanes_.size() : 0});
+    }
 
     /// What `on_request` will touch for this PSN, beyond the front of the view itself.
     [[gnu::always_inline]] void prefetch(Psn psn) {

@@ -49,6 +49,7 @@ public:
     }
     void advance(Time now) { filter_.advance(now); }
     Time next_deadline() const { return filter_.next_deadline(); }
+    void list_hot(HotLines& hot) const { filter_.list_hot(hot); }
     const Counters& counters() const { return counters_; }
 
 private:
