@@ -33,6 +33,7 @@ apps = declare_dependency(
       'host/policy.cpp',
       'probe/prober.cpp',
       'scenario/backlog.cpp',
+      'scenario/memory_need.cpp',
       'scenario/plan.cpp',
       'scenario/plan_groups.cpp',
       'scenario/plan_nodes.cpp',

@@ -5,6 +5,7 @@ os = declare_dependency(
     files(
       'os/huge_heap.cpp',
       'os/local_socket.cpp',
+      'os/memory_limit.cpp',
       'os/shared_memory.cpp',
     ),
     include_directories: project_root,

@@ -74,7 +74,8 @@ Job Batch::prepare(std::size_t run) const {
     Job job{own.command, own.folder / log_name};
     // With fewer runs than CPUs, each may use its share of the rest.
     const std::size_t cpus = std::min(jobs_, usable_cpus()) / std::min(jobs_, unfinished_.size());
-    job.command.insert(job.command.end(), {"--most-threads", std::to_string(std::clamp<std::size_t>(cpus, 1, max_threads))});
+    job.command.insert(job.command.end(),
+                       {"--most-threads", std::to_string(std::clamp<std::size_t>(cpus, 1, max_threads))});
     return job;
 }
 

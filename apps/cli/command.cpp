@@ -51,6 +51,10 @@ int run_command(std::string_view program, const std::function<ExitStatus()>& bod
         return fail(error, ExitStatus::bad_input);
     } catch (const dpdk::Error& error) {
         return fail(error, ExitStatus::bad_input);
+    } catch (const std::bad_alloc&) {
+        return fail(
+            std::runtime_error{"out of memory; a smaller fabric, or fewer flows at once, would need less"},
+            ExitStatus::run_failed);
     } catch (const std::exception& error) {
         return fail(error, ExitStatus::run_failed);
     }

@@ -26,7 +26,9 @@ std::vector<Flag> flags_of(Command command) {
         all.insert(all.begin(), {"config", "FILE", "the node's TOML file"});
         all.push_back({"version", nullptr, "print the version"});
     } else {
-        all.push_back({"threads", "N", "for the virtual clock, with the same results for any N (default: by the fabric's size, up to one for each CPU)"});
+        all.push_back({"threads", "N",
+                       "for the virtual clock, with the same results for any N (default: by the fabric's "
+                       "size, up to one for each CPU)"});
         all.push_back({"most-threads", "N", "the default's limit, in place of the number of CPUs"});
         all.push_back({"make-way", nullptr, "rename a file that is in a result's way to NAME.changed"});
         all.push_back(
@@ -79,7 +81,8 @@ Options parse_options(std::span<const std::string> arguments, Command command) {
         given.refuse("the virtual clock does not start DPDK, and so takes no EAL arguments");
     }
     options.threads = given.number("threads", 1, max_threads);
-    options.most_threads = given.number("most-threads", 1, max_threads).value_or(std::min(usable_cpus(), max_threads));
+    options.most_threads =
+        given.number("most-threads", 1, max_threads).value_or(std::min(usable_cpus(), max_threads));
     if (options.threads && options.clock == Clock::live) {
         given.refuse("--threads is for the virtual clock; the live one runs on dpdk.lcores");
     }

@@ -14,6 +14,7 @@
 #include "apps/output/output_upkeep.hpp"
 #include "apps/report/run_page.hpp"
 #include "apps/results/node_tables.hpp"
+#include "apps/scenario/memory_need.hpp"
 #include "apps/topology/threads.hpp"
 #include "common/driver/dpdk/host_survey.hpp"
 #include "common/os/huge_heap.hpp"
@@ -82,7 +83,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
 
     Timing timing{.fingerprint = fingerprint(plan, effective_config, options.duration)};
     Fabric fabric{plan, folder.drafts(), options.eal_arguments,
- options.threads.value_or(threads_worth_using(plan.topology(), options.most_threads))};
+                  options.threads.value_or(threads_worth_using(plan.topology(), options.most_threads))};
     Series series{plan};
     timing.startup_seconds = seconds_since(started);
     StallWatch watch{plan};
@@ -163,6 +164,7 @@ ExitStatus run(const Options& options) {
         return status_of(print(
             with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
+    check_memory(plan);
     log_notes(document.remarks().notes, plan.scenario().operating.log_level);
     return run_scenario(plan, options, effective_config, started);
 }

@@ -136,8 +136,7 @@ Options parse_options(std::span<const std::string> arguments) {
         options.action = given.has("collect") ? Options::Action::collect : Options::Action::print_commands;
     }
     options.seeds = static_cast<std::size_t>(given.number("seeds", 1, max_runs).value_or(1));
-    options.jobs =
-        static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(usable_cpus()));
+    options.jobs = static_cast<std::size_t>(given.number("jobs", 1, batch::max_jobs).value_or(usable_cpus()));
     options.out = given.text("out").value_or(("out" / options.scenario.stem()).string());
     if (options.out.empty()) {
         given.refuse("--out: expected a folder, got \"\"");

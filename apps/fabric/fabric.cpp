@@ -119,7 +119,8 @@ Layout Fabric::layout_of(std::span<const Cable> cables) const {
     return layout;
 }
 
-std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_arguments, std::size_t threads) const {
+std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_arguments,
+                                            std::size_t threads) const {
     const Scenario& scenario = plan_.scenario();
     // Of elided packets only CM messages are stored whole, and the least MTU holds those.
     const std::uint32_t capacity =

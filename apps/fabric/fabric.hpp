@@ -31,7 +31,9 @@ public:
     workload::Host& host(NodeId node) { return *hosts_[node]; }
     switching::Shard& shard(NodeId node) { return *switches_[node - topology_.host_count()]; }
     /// As that switch has them now.
-    const std::vector<switching::Route>& routes(NodeId node) const { return routes_[node - topology_.host_count()]; }
+    const std::vector<switching::Route>& routes(NodeId node) const {
+        return routes_[node - topology_.host_count()];
+    }
 
     /// Under the live clock: the same cables, with other faults and captures. The routes follow.
     void rewire(std::vector<Cable> cables);

@@ -117,9 +117,10 @@ private:
         const double share = share_done(workloads);
         const std::chrono::duration<double> spent = WallClock::now() - started_;
         log::info(fmt::format(
-            "at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged; {:.0f}%{}", fabric_.now().seconds() * 1e3,
-            total.done,
-            total.planned >= std::max<std::uint64_t>(total.done, 1) ? fmt::format(" of {}", total.planned) : "",
+            "at {:.3f} ms: {}{} messages done, {:.1f} MB acknowledged; {:.0f}%{}",
+            fabric_.now().seconds() * 1e3, total.done,
+            total.planned >= std::max<std::uint64_t>(total.done, 1) ? fmt::format(" of {}", total.planned)
+                                                                    : "",
             static_cast<double>(total.acknowledged_bytes) / 1e6, std::floor(share * 100),
             share > 0 ? fmt::format(", about {} left", in_words(spent.count() * (1 - share) / share)) : ""));
     }

@@ -59,7 +59,8 @@ public:
 
     void receive(Time now, PortId port, std::span<Packet> burst) override {
         device_.receive(now, port, burst);
-        poll();
+        // Most packets are of the middle of a message, and concern nobody above the RNIC.
+        device_.has_news() || deadline_ <= now ? poll() : wake(0);
     }
 
     std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
@@ -85,9 +86,7 @@ public:
 
     void list_hot(HotLines& hot) const override {
         Host::list_hot(hot);
-        hot.add_between(server_, is_finished_);
-        hot.add_elements(services_);
-        agenda_.deadlines.list_hot(hot);
+        hot.add(deadline_);
         device_.list_hot(hot);
     }
 
@@ -162,8 +161,8 @@ private:
         return apply_policy(device_, unborn, change);
     }
 
-    /// It runs after every burst, which under the virtual clock is one packet.
     void poll() {
+        device_.forget_news();
         while (changes_.next_due() <= device_.now()) [[unlikely]] {
             // A host that has no part in a workload has nothing to change.
             apply(changes_.take());

@@ -40,7 +40,8 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
         subnets_.push_back({topology_.leaf(index), addresses_.address(topology_.leaf(index))});
     }
     for (std::size_t next = subnets_.size() - 1; next > 0; --next) {
-        const bool goes_on = subnets_[next].gateway == switching::Route{subnets_[next - 1].gateway}.prefix_at(1);
+        const bool goes_on =
+            subnets_[next].gateway == switching::Route{subnets_[next - 1].gateway}.prefix_at(1);
         subnets_[next - 1].run += goes_on ? subnets_[next].run : 0;
     }
     for (const Scenario::Attachment& attachment : scenario_.attachments) {

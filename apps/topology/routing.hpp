@@ -32,8 +32,8 @@ private:
     NodeId first_switch_;
     /// For each switch, over its working links to other switches.
     std::vector<std::vector<Neighbour>> neighbours_;
-    /// By leaf. Leaves with the same neighbours, such as those of a pod, are equally far from every other switch.
-    /// So they are one family, and share a search.
+    /// By leaf. Leaves with the same neighbours, such as those of a pod, are equally far from every other
+    /// switch. So they are one family, and share a search.
     std::vector<std::uint16_t> families_;
     /// By leaf: the next one of another family.
     std::vector<std::uint16_t> family_ends_;

@@ -18,7 +18,9 @@ std::vector<std::uint16_t> deal_nodes(const Topology& topology, std::size_t thre
     const bool keeps_racks = topology.leaf_count >= 2 * threads;
     std::vector<std::uint16_t> dealt(topology.node_count());
     std::vector<std::size_t> loads(threads);
-    const auto lightest = [&] { return static_cast<std::uint16_t>(std::ranges::min_element(loads) - loads.begin()); };
+    const auto lightest = [&] {
+        return static_cast<std::uint16_t>(std::ranges::min_element(loads) - loads.begin());
+    };
     for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
         loads[dealt[node] = lightest()] += topology.nodes[node].links.size();
         for (const LinkId link : topology.nodes[node].links) {

@@ -54,6 +54,8 @@ public:
 
     /// Adds the memory that its next packets will most likely touch.
     virtual void list_hot(HotLines& hot) const;
+    /// The same for the frames that are next to leave by this port, which change all the time.
+    virtual void list_waiting(PortId /*port*/, HotLines& /*hot*/) const {}
 
     /// Calls `visit(port)` for each port whose `next_departure` may have moved earlier since the last call.
     template <typename Visit>

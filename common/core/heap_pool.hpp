@@ -18,7 +18,9 @@ public:
     ~HeapPool() override;
 
     /// Allocation fails while this many packets are out.
-    void set_limit(std::size_t packets) { limit_ = static_cast<std::int64_t>(std::min<std::size_t>(packets, INT32_MAX)); }
+    void set_limit(std::size_t packets) {
+        limit_ = static_cast<std::int64_t>(std::min<std::size_t>(packets, INT32_MAX));
+    }
 
     /// The packets that were allocated here, less those that were released here.
     std::int64_t in_use();
@@ -27,11 +29,15 @@ public:
     /// back. Both must then be flushed before either is destroyed.
     void even_out_with(HeapPool& other);
 
-    /// Fetches a packet's mbuf and its headers together, since the one lies at a known distance from the
-    /// other.
+    /// A packet's mbuf and its headers, which lie at a known distance from it. Neither is read.
+    static std::array<const std::byte*, 2> lines_of(Packet packet) {
+        return {reinterpret_cast<const std::byte*>(packet.mbuf()),
+                reinterpret_cast<const std::byte*>(packet.mbuf() + 1) + headroom};
+    }
     static void prefetch(Packet packet) {
-        __builtin_prefetch(packet.mbuf(), 1);
-        __builtin_prefetch(reinterpret_cast<const std::byte*>(packet.mbuf() + 1) + headroom, 1);
+        for (const std::byte* line : lines_of(packet)) {
+            __builtin_prefetch(line, 1);
+        }
     }
 
 private:

@@ -21,6 +21,7 @@ public:
     void add(const T&... objects) {
         (add_bytes(&objects, sizeof objects), ...);
     }
+    void add_line(const void* address) { lines_.push_back(static_cast<const std::byte*>(address)); }
     template <typename Range>
     bool add_elements(const Range& range) {
         return add_bytes(std::data(range), std::span{range}.size_bytes());
@@ -32,7 +33,8 @@ public:
     /// The members of one object from `first` to `last`.
     template <typename First, typename Last>
     void add_between(const First& first, const Last& last) {
-        add_bytes(&first, reinterpret_cast<std::uintptr_t>(&last + 1) - reinterpret_cast<std::uintptr_t>(&first));
+        add_bytes(&first,
+                  reinterpret_cast<std::uintptr_t>(&last + 1) - reinterpret_cast<std::uintptr_t>(&first));
     }
 
     /// False for a table so large that a window's packets touch little of it.

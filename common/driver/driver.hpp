@@ -59,7 +59,8 @@ struct Lag {
     bool is_behind() const { return share > 0.05; }
 };
 
-/// What the virtual clock's threads had to share. An event is an arrival, a timer, or a departure that waited.
+/// What the virtual clock's threads had to share. An event is an arrival, a timer, or a departure that
+/// waited.
 struct WindowWork {
     std::size_t threads = 1;
     std::uint64_t windows = 0;

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "common/core/hot_lines.hpp"
 #include "common/core/time.hpp"
 #include "common/net/control_frames.hpp"
 
@@ -71,6 +72,7 @@ public:
 
     void advance(Time now);
     Time next_deadline() const { return retries_.empty() ? Time::never() : retries_.begin()->first; }
+    void list_hot(HotLines& hot) const { hot.add(retries_); }
 
     std::vector<KnownNeighbour> list() const;
     std::size_t size() const { return learnt_.size() + static_.size(); }

@@ -123,6 +123,7 @@ public:
                  const wire::CmMessage& message);
     void advance(Time now);
     Time next_deadline() const { return timers_.next_deadline(); }
+    void list_hot(HotLines& hot) const { hot.add(timers_); }
 
 private:
     static constexpr unsigned slot_bits = 19;

@@ -157,6 +157,7 @@ void Regulator::on_sent(Time now, QueuePair& qp, std::uint32_t frame_length, boo
 }
 
 void Regulator::list_hot(HotLines& hot) const {
+    hot.add(timers_);
     // Until a QP is paced, none of this is read.
     if (next_due() != Time::never()) {
         hot.add_elements(in_use_);

@@ -104,8 +104,11 @@ void Device::set_speed(PortId /*port*/, Rate speed) {
 
 void Device::list_hot(HotLines& hot) const {
     Engine::list_hot(hot);
-    hot.add(*this);
-    nic_.transport.timers.list_hot(hot);
+    hot.add_line(&loopback_);
+    cm_.list_hot(hot);
+    hot.add(ingress_, last_transmit_, nic_.qps);
+    nic_.port.list_hot(hot);
+    nic_.transport.list_hot(hot);
     nic_.egress.list_hot(hot);
     ingress_.list_hot(hot);
     Objects::list_hot(hot);

@@ -28,6 +28,10 @@ public:
     void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
                     const wire::CmMessage& message);
 
+    /// Whether a client may find a completion, an event or a datagram that was not there at `forget_news`.
+    bool has_news() const { return nic_.transport.delivery.has_news; }
+    void forget_news() { nic_.transport.delivery.has_news = false; }
+
     ConnectionManager& cm() { return cm_; }
     HostFrames& host_frames() { return host_frames_; }
 

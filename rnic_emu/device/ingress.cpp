@@ -91,6 +91,7 @@ void Ingress::process(std::span<Packet> burst) {
     for (std::span<const Packet> rest = burst; !rest.empty();) {
         wire::Frame frame;
         QueuePair* qp = receive_frame(rest.front(), frame);
+        nic_.transport.delivery.has_news |= qp == nullptr || qp->state != QpState::ready_to_send;
         rest = rest.subspan(qp != nullptr && rest.size() > 1 ? receive_run(*qp, frame, rest) : 1);
     }
     nic_.transport.finish_placements();

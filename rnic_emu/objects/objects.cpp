@@ -200,11 +200,10 @@ std::optional<QpStatus> Objects::query_qp(Qpn qpn) const {
                     Psn{qp->requester.posted},
                     qp->send_queue.size(),
                     qp->requester.timed_out,
- qp->requester.sent < qp->requester.posted};
+                    qp->requester.sent < qp->requester.posted};
 }
 
 void Objects::list_hot(HotLines& hot) const {
-    cqs_.list_hot(hot);
     nic_.transport.regions.list_hot(hot);
     nic_.qps.list_hot(hot);
 }

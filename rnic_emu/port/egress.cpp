@@ -126,9 +126,18 @@ Counts Egress::scheme_counts() const {
 }
 
 void Egress::list_hot(HotLines& hot) const {
-    for (const Lane& lane : lanes_) {
-        hot.add_front(lane.acks);
+    hot.add_between(busy_lanes_, pause_sender_);
+    writer_.list_hot(hot);
+    hot.add_line(&pauses_);
+    hot.add_line(&arbiter_);
+    hot.add_between(turns_, ack_dscp_);
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        if (turns_[priority] > 0) {
+            hot.add(lanes_[priority]);
+            hot.add_front(lanes_[priority].acks);
+        }
     }
+    hot.add_between(scheduler_, datagram_senders_);
     scheduler_->list_hot(hot);
     regulator_.list_hot(hot);
 }

@@ -58,6 +58,13 @@ public:
 
     const PriorityMap& priorities() const { return priorities_; }
 
+    void list_hot(HotLines& hot) const {
+        hot.add(settings_.mac);
+        hot.add_between(first_v4_, priorities_with_frames_);
+        hot.add(interface_.settings().vlan);
+        interface_.neighbours().list_hot(hot);
+    }
+
 private:
     /// In each priority. Their senders all retry, and a flood of pings must not empty the pool.
     static constexpr std::size_t max_control_frames = 256;

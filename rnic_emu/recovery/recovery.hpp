@@ -94,6 +94,7 @@ public:
     /// Fills in the counters that measure memory.
     void report(Counters& counters) const;
     Counts scheme_counts() const;
+    void list_hot(HotLines& hot) const { hot.add_between(waits_, chip_); }
 
 private:
     struct Use {

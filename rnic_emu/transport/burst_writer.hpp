@@ -132,6 +132,8 @@ public:
     /// After `finish`: the first such packet of each QP.
     std::span<const Failure> failures() const { return failures_; }
 
+    void list_hot(HotLines& hot) const { hot.add_between(shaper_, failures_); }
+
 private:
     static constexpr std::size_t longest_headers = 96;
     static_assert(longest_headers >=

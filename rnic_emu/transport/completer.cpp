@@ -138,6 +138,7 @@ private:
         state_.completed_bytes += bytes;
         state_.cursor -= count;
         queue.drop_front(count);
+        transport_.delivery.has_news |= count > 0;
     }
 
     /// `end` lies within the oldest request, or at its end.

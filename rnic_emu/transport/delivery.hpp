@@ -54,6 +54,9 @@ public:
     /// The completions that found their queue full. The caller must fail their QPs, and empty it.
     RingQueue<Completion>& lost() { return lost_; }
 
+    /// See `Device::has_news`.
+    bool has_news = false;
+
 private:
     struct Held {
         Completion completion;
@@ -63,6 +66,7 @@ private:
     };
 
     Completion* add_to_queue(const QueuePair& qp, Operation operation) {
+        has_news = true;
         Completion* place = (operation >= Operation::receive ? qp.receive_cq : qp.send_cq)->add();
         return place != nullptr ? place : &lost_.grow_back();
     }

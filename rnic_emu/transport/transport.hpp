@@ -102,6 +102,12 @@ struct Transport {
     /// Places what is queued, and fails the QPs whose memory refused it.
     void finish_placements();
 
+    void list_hot(HotLines& hot) const {
+        hot.add_between(now, delivery);
+        recovery.list_hot(hot);
+        timers.list_hot(hot);
+    }
+
 private:
     void fail(QueuePair& qp, QpFailure failure);
 };

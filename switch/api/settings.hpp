@@ -95,8 +95,8 @@ struct Route {
     wire::IpPrefix prefix;
     /// Equal-cost paths, in the order of their path index. Each has a peer. With none the route discards.
     std::vector<PortId> ports;
-    /// It stands for this many IPv4 prefixes of its length in a row. Unlike one shorter prefix, that keeps the
-    /// racks apart for load balancers and withdrawals. No other route may straddle either end.
+    /// It stands for this many IPv4 prefixes of its length in a row. Unlike one shorter prefix, that keeps
+    /// the racks apart for load balancers and withdrawals. No other route may straddle either end.
     std::uint32_t count = 1;
 
     wire::IpPrefix prefix_at(std::uint32_t index) const {
@@ -107,7 +107,8 @@ struct Route {
         return {wire::IpAddress::from_v4(address), prefix.length};
     }
     bool covers(const wire::IpAddress& address) const {
-        return prefix_at(count - 1).contains(address) || (prefix.address <= address && address < prefix_at(count - 1).address);
+        return prefix_at(count - 1).contains(address) ||
+               (prefix.address <= address && address < prefix_at(count - 1).address);
     }
     bool operator==(const Route&) const = default;
 };

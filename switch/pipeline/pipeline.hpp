@@ -25,6 +25,7 @@ public:
     void set_speed(PortId port, Rate speed) override;
     PortSharer* sharer() override { return &steering_; }
     void list_hot(HotLines& hot) const override;
+    void list_waiting(PortId port, HotLines& hot) const override { egress_.list_waiting(port, hot); }
     void set_thresholds(const Settings& settings) override { egress_.set_thresholds(settings); }
     Tables tables(Time now) override;
     std::size_t held_packets() const override;

@@ -252,6 +252,7 @@ inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std
     } else {
         // A packet that has waited has left the cache.
         __builtin_prefetch(queue.packets.front().mbuf());
+        __builtin_prefetch(queue.packets[std::min(queue.packets.size() - 1, 3U)].mbuf());
     }
     if (is_protected(priority)) {
         discharge(packets, !out.is_link);
@@ -379,6 +380,18 @@ Time Egress::next_departure(PortId outlet) const {
                    : std::max(out.shaper.free_at(), flow_control_[outlet].next_departure(out.occupied));
     }
     return out.occupied != 0 ? out.shaper.free_at() : Time::never();
+}
+
+void Egress::list_waiting(PortId port, HotLines& hot) const {
+    constexpr std::uint32_t most = 4;
+    for (PrioritySet rest = outlets_[port].occupied; rest != 0; rest &= rest - 1) {
+        const RingQueue<Packet>& packets = queues_[port][std::countr_zero(rest)].packets;
+        hot.add_line(&packets.front());
+        hot.add_line(&packets[packets.size()]);
+        for (std::uint32_t index = 0; index < std::min(packets.size(), most); ++index) {
+            hot.add_line(packets[index].mbuf());
+        }
+    }
 }
 
 void Egress::set_link(Time now, PortId port, bool up) {

@@ -1,8 +1,8 @@
 // The egress stage: eight queues for each port and for each link to another shard, and what guards them.
 #pragma once
 
-#include "common/core/port_sharer.hpp"
 #include "common/core/hot_lines.hpp"
+#include "common/core/port_sharer.hpp"
 #include "common/net/priority_arbiter.hpp"
 #include "common/net/shaper.hpp"
 #include "switch/api/shard.hpp"
@@ -163,6 +163,7 @@ public:
     PriorityProbe probe_priorities(Time now, PortId port) const;
 
     void list_hot(HotLines& hot) const;
+    void list_waiting(PortId port, HotLines& hot) const;
 
     /// Fills in all that this stage counts.
     void report(Time now, Snapshot& snapshot) const;

@@ -14,6 +14,7 @@ suites += {'fabric': {
     'fabric/drawn_scenario.cpp',
     'fabric/loaded_fabric_test.cpp',
     'fabric/multicast_property_test.cpp',
+    'fabric/threads_test.cpp',
     'fabric/whole_fabric_test.cpp',
     'host/palos_test.cpp',
     'scenario/plan_test.cpp',

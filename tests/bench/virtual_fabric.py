@@ -1,67 +1,71 @@
-"""The virtual clock's cost. It has no peer here, so these are absolute figures of this machine."""
+"""The virtual clock against release 0.1.0, which is built beside the tree and run in turn with it."""
 import os
+import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from bench.benchmark import require
 from bench.figure import Figure
-from harness import ROOT
+from harness import BUILD, ROOT
+from harness.daemon import Settings, as_toml
 from harness.lab import Lab
-from harness.scenario import Run, ns3_reference, run
+from harness.scenario import Run, leaf_spine, ns3_reference, table, workload
 
 NAME = "virtual-fabric"
-TITLE = "the virtual clock on storage_50 (from SPINDRIFT_TEST_DATA) and on a fat-tree of 1,024 hosts"
+TITLE = "the virtual clock against release 0.1.0, and two threads against one"
 MOST_ROUNDS = 6  # each takes half a minute, and six give an interval
-HOSTS_PER_LEAF = 16
-ARRIVALS_SECONDS = 0.002
+RELEASE = "772e82a"
+SPRAYED: Settings = {"payload": "elided", "switch.load_balancer": "themis", "rnic.recovery": "nic-sr",
+                     "rnic.path_mtu": 4096}
+CASES = {"permutation": SPRAYED | table("topology", kind="fat-tree", k=16) | workload("permutation", size="2MB"),
+         "Alltoall": SPRAYED | leaf_spine(16, 16, 16, rate="400Gbps") | {"switch.buffer": "64MB"}
+         | workload("alltoall", size="16MB", groups=16)}
 
 
-def data_packet_hops(result: Run) -> int:
-    """Each data packet once for every link that it crossed. ACKs are simulated too, but not counted."""
-    flows = result.rows("flows.csv")
-    packets = [max(1, -(-int(flow["bytes"]) // 1024)) for flow in flows]
-    require(sum(packets) == result.summary["rnic"]["data_packets"], "the flows do not add up to the packets sent")
-    return sum(count * (2 if int(flow["src"]) // HOSTS_PER_LEAF == int(flow["dst"]) // HOSTS_PER_LEAF else 4)
-               for count, flow in zip(packets, flows))
+def build_release() -> Path:
+    folder = ROOT / "build-release"
+    if not (folder / "dev").exists():
+        folder.mkdir(exist_ok=True)
+        source = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=False)
+        require(source.returncode == 0, f"this clone lacks the release's commit, {RELEASE}")
+        subprocess.run(["tar", "-x"], cwd=folder, input=source.stdout, check=True)
+    subprocess.run([folder / "dev", "build", "apps/spindrift"], check=True)
+    return folder / "build"
 
 
-def repeat_flows(source: Path, times: int) -> str:
-    rows = [line.split() for line in source.read_text().splitlines()[1:] if line.strip()]
-    lines = [f"{' '.join(row[:-1])} {float(row[-1]) + turn * ARRIVALS_SECONDS:.9f}"
-             for turn in range(times) for row in rows]
-    return "\n".join([str(len(lines)), *lines])
+def time_run(build: Path, scenario: Settings, *flags: str) -> tuple[Any, int]:
+    """Gives its timing.json, and the data packets that it carried."""
+    with Lab(build) as lab:
+        result = Run(lab, lab.write("case.toml", as_toml(scenario)), *flags).finish()
+        return result.timing, result.summary["rnic"]["data_packets"]
 
 
-def storage_50(test_data: Path, rounds: int) -> list[Figure]:
-    speed = Figure("storage_50", "million data packet-hops a CPU second", 3, True)
-    memory = Figure("storage_50, peak memory", "MiB", 311, False)
-    growth = Figure("ten times its flows", "times the CPU", 12, False)
-    scenario = ns3_reference(test_data, "storage_50")
+def compare(name: str, scenario: Settings, release: Path, rounds: int) -> list[Figure]:
+    speed = Figure(f"{name}, one thread", "times the release", 2.5)
+    threads = Figure(f"{name}, two threads", "times one", 1.6)
+    rate = Figure(f"{name}, one thread", "million events a second")
+    memory = Figure(f"{name}, peak memory", "MB", 140 if name == "permutation" else None, False)
+    old_memory = Figure(f"{name}, the release's", "MB")
     for _ in range(rounds):
-        with Lab() as lab:
-            once = run(lab, scenario, name="once")
-            longer = lab.write("longer.txt", repeat_flows(test_data / "ns3-reference/storage_50.flows.txt", 10))
-            tenfold = run(lab, scenario | {"workload.w.file": str(longer)}, name="tenfold")
-            speed.values.append(data_packet_hops(once) / once.timing["cpu_s"] / 1e6)
-            memory.values.append(once.timing["peak_memory_bytes"] / 2**20)
-            growth.values.append(tenfold.timing["cpu_s"] / once.timing["cpu_s"])
-    return [speed, memory, growth]
-
-
-def fat_tree(rounds: int) -> list[Figure]:
-    start = Figure("fat-tree, start", "s", 3, False)
-    memory = Figure("fat-tree, peak memory", "MiB", 2048, False)
-    for _ in range(rounds):
-        with Lab() as lab:
-            timing = run(lab, ROOT / "configs/scenarios/fat-tree.toml").timing
-            start.values.append(timing["startup_s"])
-            memory.values.append(timing["peak_memory_bytes"] / 2**20)
-    return [start, memory]
+        (old, old_packets), (one, packets), (two, _) = (
+            time_run(release, scenario), *(time_run(BUILD, scenario, "--threads", count) for count in "12"))
+        require(abs(packets / old_packets - 1) < 0.01, "the two builds did not carry the same traffic")
+        speed.values.append(old["wall_s"] / one["wall_s"])
+        threads.values.append(one["wall_s"] / two["wall_s"])
+        rate.values.append(one["events"] / one["wall_s"] / 1e6)
+        memory.values.append(one["peak_memory_bytes"] / 1e6)
+        old_memory.values.append(old["peak_memory_bytes"] / 1e6)
+    return [speed, threads, rate, memory, old_memory]
 
 
 def measure(rounds: int, seconds: float) -> list[Figure]:
-    rounds = min(rounds, MOST_ROUNDS)
-    test_data = os.environ.get("SPINDRIFT_TEST_DATA")
-    if not test_data:
+    cases = dict(CASES)
+    if test_data := os.environ.get("SPINDRIFT_TEST_DATA"):
+        cases["storage_50"] = ns3_reference(Path(test_data).resolve(), "storage_50")
+        del cases["storage_50"]["like"]  # which the release does not know
+    else:
         print(f"{NAME}: SPINDRIFT_TEST_DATA is not set, so storage_50 is skipped", file=sys.stderr)
-    return (storage_50(Path(test_data).resolve(), rounds) if test_data else []) + fat_tree(rounds)
+    release = build_release()
+    return [figure for name, scenario in cases.items()
+            for figure in compare(name, scenario, release, min(rounds, MOST_ROUNDS))]

@@ -53,11 +53,7 @@ public:
     }
 
     /// Calls `visit(slot)` for each slot that is due by `last`, in their order.
-    void for_each_due(Time last, auto visit) {
-        if (earliest() > last) {
-            return;
-        }
-        next();
+    void for_each_due(Time last, auto visit) const {
         const std::uint64_t limit = std::min(last.ticks - origin_.ticks, horizon_);
         for (std::size_t node = 1; node != 0;) {
             const bool is_due = keys_[node] >> slot_bits_ <= limit;

@@ -17,6 +17,8 @@ struct Delivery {
 
     /// Field by field: the copy of a whole one that was just built would wait for its narrow stores.
     void set(Time arrival, Packet frame, CableEnd to) {
+        // They are written in sequence, into memory that has long left the cache.
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(this) + 256, 1);
         time = arrival;
         packet = frame;
         node = to.node;

@@ -9,7 +9,9 @@ namespace {
 /// An engine that had a frame due and gave none is asked again after this, so that time always moves on.
 constexpr Duration retry_interval = nanoseconds(1);
 
-constexpr std::size_t packets_ahead = 12;
+/// A node's first frames are fetched before its turn, and any others a little before theirs.
+constexpr std::size_t packets_at_once = 256;
+constexpr std::size_t packets_ahead = 8;
 
 /// The one whose engine this thread is in.
 thread_local Partition* running = nullptr;
@@ -28,7 +30,7 @@ std::span<T> at_least(std::vector<T>& room, std::size_t count) {
 }  // namespace
 
 NodeId Partition::add(NodeId id, Engine* engine, std::uint32_t ports) {
-    nodes_.push_back({engine, std::vector<Channel>(ports), Agenda{departure_slot(ports)}, {}, id});
+    nodes_.push_back({engine, std::vector<Channel>(ports), Agenda{departure_slot(ports)}, {}, {}, id});
     return static_cast<NodeId>(nodes_.size() - 1);
 }
 
@@ -50,18 +52,21 @@ void Partition::run_window(Time last, std::span<const std::unique_ptr<Partition>
     running = this;
     collect_mail(all);
     plan_visits(last);
+    constexpr std::size_t nodes_in_cache = 32;
+    const bool is_beyond_cache = visits_.size() > nodes_in_cache;
     events = 0;
     latest = {};
     for (std::size_t visit = 0; visit < visits_.size(); ++visit) {
-        look_ahead(visit);
+        if (is_beyond_cache) {
+            look_ahead(visit);
+        }
         Node& node = nodes_[visits_[visit].place];
         cause_ = node.id;
         events += node.last_events = run_node(node, put_in_order(arrivals_of(visit), last), last);
         latest = std::max(latest, now_);
         agenda_.set(visits_[visit].place, node.agenda.earliest());
-        constexpr std::uint32_t visits_per_list = 64;
-        if (++node.visits % visits_per_list == 4) [[unlikely]] {
-            list_hot(node);
+        if (is_beyond_cache) {
+            list_hot(node, last);
         }
     }
 }
@@ -82,6 +87,9 @@ void Partition::collect_mail(std::span<const std::unique_ptr<Partition>> all) {
 void Partition::plan_visits(Time last) {
     calendar_.take(last, due_);
     visits_.clear();
+    if (agenda_.earliest() <= last) {
+        agenda_.next();  // Brings a distant time within its horizon.
+    }
     // A count is one more than the node's frames, so that a node with none is listed once.
     agenda_.for_each_due(last, [&](NodeId place) {
         visits_.push_back({place});
@@ -110,31 +118,33 @@ inline std::span<Delivery> Partition::arrivals_of(std::size_t visit) {
     return {by_node_.data() + (visit > 0 ? visits_[visit - 1].end : 0), by_node_.data() + visits_[visit].end};
 }
 
-/// Each step fetches what the next one reads. A node with little to do gets only the front of its list.
+/// A node with little to do gets only the front of its list.
+inline std::span<const std::byte* const> Partition::wanted_lines(std::size_t visit) {
+    constexpr std::size_t lines_per_event = 16;
+    const Node& node = nodes_[visits_[visit].place];
+    const std::size_t expected = std::max<std::size_t>(node.last_events, arrivals_of(visit).size()) + 2;
+    return node.hot.lines().first(std::min(node.hot.lines().size(), expected * lines_per_event));
+}
+
+/// Each step fetches what the next one reads.
 inline void Partition::look_ahead(std::size_t visit) {
-    const auto wanted_lines = [&](std::size_t ahead) {
-        constexpr std::size_t lines_per_event = 16;
-        const Node& node = nodes_[visits_[ahead].place];
-        const std::size_t expected = std::max<std::size_t>(node.last_events, arrivals_of(ahead).size()) + 2;
-        return node.hot.lines().first(std::min(node.hot.lines().size(), expected * lines_per_event));
-    };
+    fetcher_.finish();
     if (visit + 3 < visits_.size()) {
         prefetch(nodes_[visits_[visit + 3].place]);
     }
     if (visit + 2 < visits_.size()) {
-        const std::span lines = wanted_lines(visit + 2);
-        for (std::size_t index = 0; index < lines.size(); index += cache_line / sizeof(void*)) {
-            __builtin_prefetch(&lines[index]);
-        }
+        fetcher_.add_lines_of(std::as_bytes(wanted_lines(visit + 2)));
+        fetcher_.add_lines_of(std::as_bytes(nodes_[visits_[visit + 2].place].waiting.lines()));
+        fetcher_.add_lines_of(std::as_bytes(arrivals_of(visit + 2)));
     }
     if (visit + 1 < visits_.size()) {
-        for (const std::byte* line : wanted_lines(visit + 1)) {
-            __builtin_prefetch(line, 1);
-        }
-        for (const Delivery& each : arrivals_of(visit + 1) | std::views::take(packets_ahead)) {
-            HeapPool::prefetch(each.packet);
+        fetcher_.add(wanted_lines(visit + 1));
+        fetcher_.add(nodes_[visits_[visit + 1].place].waiting.lines());
+        for (const Delivery& each : arrivals_of(visit + 1) | std::views::take(packets_at_once)) {
+            fetcher_.add(HeapPool::lines_of(each.packet));
         }
     }
+    fetcher_.spread_over(std::max<std::size_t>(nodes_[visits_[visit].place].last_events, 1));
 }
 
 /// A comparison sort would mispredict several branches for each frame. With a bin of time for each, few are
@@ -146,7 +156,9 @@ inline std::span<const Delivery> Partition::put_in_order(std::span<Delivery> arr
     if (arrivals.size() > few) {
         const auto span = static_cast<std::uint64_t>(window_.ticks);
         const auto shift = std::bit_width(span / arrivals.size() / 2);
-        const auto bin_of = [&](const Delivery& each) { return (each.time.ticks + span - last.ticks) >> shift; };
+        const auto bin_of = [&](const Delivery& each) {
+            return (each.time.ticks + span - last.ticks) >> shift;
+        };
         bins_.assign((span >> shift) + 1, 0);
         for (const Delivery& each : arrivals) {
             fullest = std::max(fullest, ++bins_[bin_of(each)]);
@@ -173,6 +185,7 @@ inline std::span<const Delivery> Partition::put_in_order(std::span<Delivery> arr
 inline std::uint32_t Partition::run_node(Node& node, std::span<const Delivery> arrivals, Time last) {
     Engine& engine = *node.engine;
     for (std::uint32_t count = 0;; ++count) {
+        fetcher_.step();
         const Time next = node.agenda.earliest();
         if (!arrivals.empty() && arrivals.front().time <= next) {
             const Delivery& arrival = arrivals.front();
@@ -203,11 +216,23 @@ void Partition::sight(const Node& node, const Delivery& arrival) {
     }
 }
 
-void Partition::list_hot(Node& node) {
-    node.hot.clear();
-    node.agenda.list_hot(node.hot);
-    node.hot.add_elements(node.channels);
-    node.engine->list_hot(node.hot);
+/// At the end of its turn, while it is all in the cache.
+void Partition::list_hot(Node& node, Time last) const {
+    constexpr std::uint32_t visits_per_list = 64;
+    if (++node.visits % visits_per_list == 4) [[unlikely]] {
+        node.hot.clear();
+        node.agenda.list_hot(node.hot);
+        node.hot.add_elements(node.channels);
+        node.engine->list_hot(node.hot);
+    }
+    node.waiting.clear();
+    if (node.channels.size() > 1) {
+        node.agenda.for_each_due(last + window_, [&](Agenda::Slot slot) {
+            if (slot != timer_slot) {
+                node.engine->list_waiting(static_cast<PortId>(slot - departure_slot(0)), node.waiting);
+            }
+        });
+    }
 }
 
 /// Sends a frame if one may leave, so a port that is free needs no event, and nor does one with no more.

@@ -5,12 +5,13 @@
 #include "common/driver/driver.hpp"
 #include "common/driver/virtual/agenda.hpp"
 #include "common/driver/virtual/calendar.hpp"
+#include "common/driver/virtual/fetcher.hpp"
 #include "common/net/shaper.hpp"
 
 namespace spindrift {
 
-/// No frame crosses a link in less than a window, so each node runs a whole window by itself, in any order and
-/// on any thread. The `node` of a `CableEnd` is here its place in its own partition.
+/// No frame crosses a link in less than a window, so each node runs a whole window by itself, in any order
+/// and on any thread. The `node` of a `CableEnd` is here its place in its own partition.
 class alignas(cache_line) Partition {
 public:
     /// The way out of one port.
@@ -79,6 +80,7 @@ private:
         /// Its timer, and then each port's next departure.
         Agenda agenda;
         HotLines hot;
+        HotLines waiting;
         NodeId id = 0;
         std::uint32_t visits = 0;
         std::uint32_t last_events = 0;
@@ -102,11 +104,12 @@ private:
     void collect_mail(std::span<const std::unique_ptr<Partition>> all);
     void plan_visits(Time last);
     std::span<Delivery> arrivals_of(std::size_t visit);
+    std::span<const std::byte* const> wanted_lines(std::size_t visit);
     void look_ahead(std::size_t visit);
     std::span<const Delivery> put_in_order(std::span<Delivery> arrivals, Time last);
     std::uint32_t run_node(Node& node, std::span<const Delivery> arrivals, Time last);
     [[gnu::cold]] void sight(const Node& node, const Delivery& arrival);
-    static void list_hot(Node& node);
+    void list_hot(Node& node, Time last) const;
     void serve(Node& node, PortId port);
     void launch(Channel& channel, Packet packet);
     void post(const Channel& channel, Time arrival, Packet packet);
@@ -124,6 +127,8 @@ private:
     Agenda agenda_;
     /// By partition.
     std::vector<Outbox> outboxes_;
+
+    Fetcher fetcher_;
 
     // For one window.
     std::vector<Delivery> due_;

@@ -164,7 +164,8 @@ bool VirtualDriver::step(Time end) {
         if (next == next_change()) {
             change_links();
         } else if (next == next_in_nodes()) {
-            run_window(std::min({Calendar::end_of_window(next, window_), Time{next_change().ticks - 1}, end}));
+            run_window(
+                std::min({Calendar::end_of_window(next, window_), Time{next_change().ticks - 1}, end}));
         } else {
             run_deferred();
         }
@@ -250,7 +251,8 @@ void VirtualDriver::take_deferred(Partition& partition) {
 void VirtualDriver::run_deferred() {
     constexpr std::size_t jobs_worth_a_round = 4;
     while (!deferred_.empty()) {
-        std::ranges::stable_sort(deferred_, {}, [](const auto& each) { return std::pair{each.time, each.cause}; });
+        std::ranges::stable_sort(deferred_, {},
+                                 [](const auto& each) { return std::pair{each.time, each.cause}; });
         share_out(deferred_.size() >= jobs_worth_a_round, [&](std::size_t number) {
             for (std::size_t index = 0; index < deferred_.size(); ++index) {
                 if (const auto& each = deferred_[index]; thread_of(each.node) == number) {
@@ -304,7 +306,8 @@ std::uint64_t VirtualDriver::close() {
 
 }  // namespace
 
-std::unique_ptr<Driver> make_virtual_driver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads) {
+std::unique_ptr<Driver> make_virtual_driver(std::uint32_t packet_capacity,
+                                            std::vector<std::uint16_t> threads) {
     return std::make_unique<VirtualDriver>(packet_capacity, std::move(threads));
 }
 

@@ -34,9 +34,11 @@ public:
     void skip(Priority priority) override { ready_[priority].drop_front(); }
 
     void list_hot(HotLines& hot) const override {
-        hot.add(*this);
+        hot.add_line(this);
         for (const RingQueue<wire::Qpn>& ready : ready_) {
-            hot.add_front(ready);
+            if (const wire::Qpn* front = ready.front_place()) {
+                hot.add(ready, *front);
+            }
         }
     }
 

@@ -276,6 +276,54 @@ TEST(Routing, AFatTreeReachesAnotherPodThroughEveryCore) {
     EXPECT_EQ(cores.size(), 64);
 }
 
+/// By the definition, with a search for each leaf.
+std::vector<PortId> nearer_ports(const Topology& topology, std::span<const LinkId> down, NodeId from, NodeId leaf) {
+    const auto is_up = [&](LinkId link) { return std::ranges::count(down, link) == 0; };
+    std::vector<std::uint32_t> hops(topology.node_count(), topology.node_count());
+    hops[leaf] = 0;
+    for (std::uint32_t round = 0; round < topology.switch_count(); ++round) {
+        for (LinkId link = 0; link < topology.links.size(); ++link) {
+            std::uint32_t& a = hops[topology.links[link].a.node];
+            std::uint32_t& b = hops[topology.links[link].b.node];
+            a = is_up(link) ? std::min(a, b + 1) : a;
+            b = is_up(link) ? std::min(b, a + 1) : b;
+        }
+    }
+    std::vector<PortId> ports;
+    for (std::size_t port = 0; port < topology.nodes[from].links.size(); ++port) {
+        const LinkId link = topology.nodes[from].links[port];
+        if (is_up(link) && hops[topology.links[link].peer_of(from).node] < hops[from]) {
+            ports.push_back(static_cast<PortId>(port));
+        }
+    }
+    return ports;
+}
+
+TEST(Routing, LeavesThatShareASearchGetTheRoutesOfTheirOwn) {
+    const std::string ring = "8 4 8\n4 5 6 7\n0 4 1Gbps 0\n1 5 1Gbps 0\n2 6 1Gbps 0\n3 7 1Gbps 0\n"
+                             "4 5 1Gbps 0\n5 6 1Gbps 0\n6 7 1Gbps 0\n7 4 1Gbps 0";
+    Random random{1};
+    for (const Topology& topology :
+         {build("kind='fat-tree'\nk=4"), leaf_spine(6, 2, 1, "parallel_links=2"), read(ring)}) {
+        for (int trial = 0; trial < 20; ++trial) {
+            std::vector<LinkId> down;
+            for (LinkId link = 0; link < topology.links.size(); ++link) {
+                if (!topology.is_host(topology.links[link].a.node) && random.chance(trial * 0.03)) {
+                    down.push_back(link);
+                }
+            }
+            const Routing routing{topology, down};
+            for (NodeId from = topology.host_count(); from < topology.node_count(); ++from) {
+                for (NodeId leaf = topology.leaf(0); topology.is_leaf(leaf); ++leaf) {
+                    for (NodeId alike = leaf; alike < routing.end_of_alike(from, leaf); ++alike) {
+                        ASSERT_EQ(routing.ports(from, leaf), nearer_ports(topology, down, from, alike));
+                    }
+                }
+            }
+        }
+    }
+}
+
 TEST(IdealTime, IsTheArithmeticOfRealFraming) {
     constexpr Duration byte{8};
     const IdealTime ideal{build("kind='star'"), {}};

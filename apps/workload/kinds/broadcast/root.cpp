@@ -98,7 +98,7 @@ void Root::stop() {
 
 Progress Root::progress() const {
     Progress progress{totals_.completed, settings_.count, totals_.bytes,
- static_cast<double>(settings_.count) * shape_.message_size};
+                      static_cast<double>(settings_.count) * shape_.message_size};
     if (const auto status = device_.query_qp(peers_[0].qpn)) {
         progress.acknowledged_bytes = std::max(totals_.bytes, status->acknowledged_bytes);
     }

@@ -67,7 +67,7 @@ void Ring::stop() {
 Progress Ring::progress() const {
     return {totals_.completed + totals_.failed, settings_.steps,
             closed_bytes() + (flow_ != nullptr ? client_.acknowledged_bytes(*flow_) : 0),
- static_cast<double>(settings_.size.count) / settings_.members * settings_.steps};
+            static_cast<double>(settings_.size.count) / settings_.members * settings_.steps};
 }
 
 void Ring::complete(Result& result, Detail /*detail*/) const {

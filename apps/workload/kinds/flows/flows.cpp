@@ -86,7 +86,7 @@ void Flows::stop() {
 
 Progress Flows::progress() const {
     Progress progress{totals_.completed + totals_.failed, planned_, closed_bytes(), planned_bytes_,
- last_stop_ > Duration{} ? origin_ + last_stop_ : Time{}};
+                      last_stop_ > Duration{} ? origin_ + last_stop_ : Time{}};
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
         const Flow* flow = opened_[i].flow;
         progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
@@ -109,13 +109,15 @@ void Flows::take_next_arrival() {
     }
 }
 
-/// Flows of one packet leave in the order of their posts, so behind a long line they need not exist yet. An
-/// Alltoall of millions then has the QPs of the few that are near the wire.
+/// Flows of one packet leave in the order of their posts, so where hundreds are due at once, those far back
+/// need not exist yet. An Alltoall of millions then has the QPs of the few that are near the wire.
 bool Flows::can_wait() {
-    constexpr std::size_t long_line = 256;
+    constexpr std::size_t long_line = 64;
+    constexpr std::size_t many = 256;
     const Device& device = client_.device();
-    if (opened_.size() < long_line || next_->bytes > device.settings().path_mtu ||
-        device.environment().cm_carrier == nullptr || stop_of(opened_count())) {
+    if (opened_.size() < long_line || listed_.size() <= many || listed_.front().due != listed_.back().due ||
+        next_->bytes > device.settings().path_mtu || device.environment().cm_carrier == nullptr ||
+        stop_of(opened_count())) {
         return false;
     }
     if (now() < queued_until_ || unchecked_ > 0) {
@@ -124,7 +126,8 @@ bool Flows::can_wait() {
     std::size_t unsent = 0;
     std::uint64_t bytes = 0;
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
-        if (const Opened& entry = opened_[i]; entry.flow != nullptr && entry.due <= next_->due &&
+        if (const Opened& entry = opened_[i];
+            entry.flow != nullptr &&
             (!entry.is_connected || device.query_qp(entry.flow->qpn).value_or(QpStatus{}).has_unsent)) {
             ++unsent;
             bytes += std::min<std::uint64_t>(entry.bytes, device.settings().path_mtu);
@@ -135,7 +138,7 @@ bool Flows::can_wait() {
         queued_until_ = now() + half_the_line;
         return true;
     }
-    unchecked_ = std::max(long_line, std::size_t{opened_.size()}) / 4;
+    unchecked_ = opened_.size() / 8;
     return false;
 }
 
@@ -153,7 +156,7 @@ void Flows::open_next() {
         .message_size = static_cast<std::uint32_t>(std::min(next_->bytes, max_message_length)),
         .depth = next_->bytes > max_message_length ? 2U : 1U};
     opened_.push_back({&open(settings, *this, number), next_->due, next_->bytes, false,
- queued_until_ > lead(origin_ + next_->due)});
+                       queued_until_ > lead(origin_ + next_->due)});
     unchecked_ -= unchecked_ > 0 ? 1 : 0;
     if (const auto stop = stop_of(number)) {
         stops_.emplace(*stop, number);
@@ -172,7 +175,8 @@ void Flows::on_open(Flow& flow) {
     Opened& entry = opened(flow.index);
     end_connecting(entry);
     if (flow.index < next_due_) {
-        totals_.late += now() > origin_ + entry.due && !entry.has_queued && record_of(flow) != nullptr ? 1 : 0;
+        totals_.late +=
+            now() > origin_ + entry.due && !entry.has_queued && record_of(flow) != nullptr ? 1 : 0;
         post(flow);
     }
 }

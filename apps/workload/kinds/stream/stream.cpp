@@ -36,7 +36,8 @@ Progress Stream::progress() const {
     if (settings_.duration) {
         progress.planned_end = totals_.first_post.value_or(start_) + *settings_.duration;
     } else {
-        progress.planned_bytes = static_cast<double>(progress.planned) * static_cast<double>(settings_.size.count);
+        progress.planned_bytes =
+            static_cast<double>(progress.planned) * static_cast<double>(settings_.size.count);
     }
     for (const Flow* flow : flows_) {
         progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;

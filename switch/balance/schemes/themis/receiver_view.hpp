@@ -7,8 +7,8 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "common/core/hot_lines.hpp"
 #include "common/core/engine.hpp"
+#include "common/core/hot_lines.hpp"
 #include "common/wire/transport.hpp"
 #include "switch/balance/schemes/themis/lane.hpp"
 

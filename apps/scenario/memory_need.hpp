@@ -1,0 +1,11 @@
+// Whether a run can fit in this process's memory.
+#pragma once
+
+#include "apps/scenario/plan.hpp"
+
+namespace spindrift::apps {
+
+/// Throws `config::Error` if a low estimate is already too much. docs/reference/performance.md has its parts.
+void check_memory(const FabricPlan& plan);
+
+}  // namespace spindrift::apps
