@@ -22,11 +22,14 @@ public:
     }
 
     void spread_over(std::size_t steps) {
-        constexpr std::size_t most = 12;
+        constexpr std::size_t most = 16;
         pace_ = std::min(end_ / steps + 1, most);
     }
 
     [[gnu::always_inline]] void step() {
+        if (next_ == end_) {
+            return;
+        }
         const Line* const lines = lines_.data();
         const std::size_t stop = std::min(next_ + pace_, end_);
         for (std::size_t index = next_; index < stop; ++index) {

@@ -52,8 +52,9 @@ void Partition::run_window(Time last, std::span<const std::unique_ptr<Partition>
     running = this;
     collect_mail(all);
     plan_visits(last);
-    constexpr std::size_t nodes_in_cache = 32;
-    const bool is_beyond_cache = visits_.size() > nodes_in_cache;
+    // A window with fewer frames finds its state in the last cache, and fetching costs as much as it saves.
+    constexpr std::size_t frames_in_cache = 3000;
+    const bool is_beyond_cache = due_.size() * all.size() > frames_in_cache;
     events = 0;
     latest = {};
     for (std::size_t visit = 0; visit < visits_.size(); ++visit) {
@@ -120,7 +121,7 @@ inline std::span<Delivery> Partition::arrivals_of(std::size_t visit) {
 
 /// A node with little to do gets only the front of its list.
 inline std::span<const std::byte* const> Partition::wanted_lines(std::size_t visit) {
-    constexpr std::size_t lines_per_event = 16;
+    constexpr std::size_t lines_per_event = 12;
     const Node& node = nodes_[visits_[visit].place];
     const std::size_t expected = std::max<std::size_t>(node.last_events, arrivals_of(visit).size()) + 2;
     return node.hot.lines().first(std::min(node.hot.lines().size(), expected * lines_per_event));

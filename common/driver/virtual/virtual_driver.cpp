@@ -253,10 +253,18 @@ void VirtualDriver::run_deferred() {
     while (!deferred_.empty()) {
         std::ranges::stable_sort(deferred_, {},
                                  [](const auto& each) { return std::pair{each.time, each.cause}; });
-        share_out(deferred_.size() >= jobs_worth_a_round, [&](std::size_t number) {
-            for (std::size_t index = 0; index < deferred_.size(); ++index) {
-                if (const auto& each = deferred_[index]; thread_of(each.node) == number) {
-                    partitions_[number]->run_job(nodes_[each.node].place, now_, index, each.job);
+        // A node's jobs keep their order, and run together while it is in the cache.
+        std::vector<std::pair<NodeId, std::size_t>> jobs;
+        jobs.reserve(deferred_.size());
+        for (const Partition::Deferred& each : deferred_) {
+            jobs.emplace_back(each.node, jobs.size());
+        }
+        std::ranges::sort(jobs);
+        share_out(jobs.size() >= jobs_worth_a_round, [&](std::size_t number) {
+            for (const auto& [node, index] : jobs) {
+                if (thread_of(node) == number) {
+                    partitions_[number]->run_job(nodes_[node].place, now_, index,
+                                                 std::exchange(deferred_[index].job, {}));
                 }
             }
         });

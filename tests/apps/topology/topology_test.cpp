@@ -277,7 +277,8 @@ TEST(Routing, AFatTreeReachesAnotherPodThroughEveryCore) {
 }
 
 /// By the definition, with a search for each leaf.
-std::vector<PortId> nearer_ports(const Topology& topology, std::span<const LinkId> down, NodeId from, NodeId leaf) {
+std::vector<PortId> nearer_ports(const Topology& topology, std::span<const LinkId> down, NodeId from,
+                                 NodeId leaf) {
     const auto is_up = [&](LinkId link) { return std::ranges::count(down, link) == 0; };
     std::vector<std::uint32_t> hops(topology.node_count(), topology.node_count());
     hops[leaf] = 0;
@@ -300,8 +301,9 @@ std::vector<PortId> nearer_ports(const Topology& topology, std::span<const LinkI
 }
 
 TEST(Routing, LeavesThatShareASearchGetTheRoutesOfTheirOwn) {
-    const std::string ring = "8 4 8\n4 5 6 7\n0 4 1Gbps 0\n1 5 1Gbps 0\n2 6 1Gbps 0\n3 7 1Gbps 0\n"
-                             "4 5 1Gbps 0\n5 6 1Gbps 0\n6 7 1Gbps 0\n7 4 1Gbps 0";
+    const std::string ring =
+        "8 4 8\n4 5 6 7\n0 4 1Gbps 0\n1 5 1Gbps 0\n2 6 1Gbps 0\n3 7 1Gbps 0\n"
+        "4 5 1Gbps 0\n5 6 1Gbps 0\n6 7 1Gbps 0\n7 4 1Gbps 0";
     Random random{1};
     for (const Topology& topology :
          {build("kind='fat-tree'\nk=4"), leaf_spine(6, 2, 1, "parallel_links=2"), read(ring)}) {

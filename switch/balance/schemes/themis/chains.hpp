@@ -12,9 +12,10 @@ public:
     using Id = std::uint32_t;
     static constexpr Id none = UINT32_MAX;
 
-    explicit Chains(std::uint32_t buckets) : heads_(std::bit_ceil(buckets), none) {}
+    explicit Chains(std::uint32_t buckets) : buckets_(std::bit_ceil(buckets)) {}
 
     void add(Id id, std::uint64_t hash) {
+        heads_.resize(buckets_, none);
         links_.resize(std::max<std::size_t>(links_.size(), id + 1));
         Id& head = heads_[bucket_of(hash)];
         links_[id] = {none, head, bucket_of(hash)};
@@ -38,7 +39,7 @@ public:
         constexpr int most = 64;
         Id found = none;
         int count = 0;
-        for (Id id = heads_[bucket_of(hash)]; id != none; id = links_[id].next) {
+        for (Id id = heads_.empty() ? none : heads_[bucket_of(hash)]; id != none; id = links_[id].next) {
             const bool is_match = matches(id);
             if (++count > most || (is_match && found != none)) {
                 return none;
@@ -56,9 +57,11 @@ private:
     };
 
     std::uint32_t bucket_of(std::uint64_t hash) const {
-        return static_cast<std::uint32_t>(hash & (heads_.size() - 1));
+        return static_cast<std::uint32_t>(hash & (buckets_ - 1));
     }
 
+    std::uint32_t buckets_;
+    /// Empty until the first is added, so a spine has none.
     std::vector<Id> heads_;
     std::vector<Link> links_;
 };
