@@ -1,5 +1,7 @@
 #include "apps/fabric/series.hpp"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
 #include "apps/cli/table.hpp"
@@ -14,6 +16,28 @@ std::size_t max_samples_for(const Topology& topology) {
 
 double gbps(std::uint64_t before, std::uint64_t after, Duration span) {
     return static_cast<double>(after - std::min(before, after)) * 8e-9 / span.seconds();
+}
+
+/// All, unless the fabric is so large that fewer samples no longer help. Then those that were paused longest, had
+/// the longest queues, or sent the most.
+std::vector<std::size_t> ports_to_write(std::span<const Series::Sample> samples) {
+    constexpr std::size_t many = 16'384;
+    constexpr std::size_t kept = 4096;
+    std::vector<std::size_t> ports(samples.back().ports.size());
+    std::iota(ports.begin(), ports.end(), 0);
+    if (ports.size() > many) {
+        std::vector<std::tuple<Duration, std::uint64_t, std::uint64_t>> ranks(ports.size());
+        for (const Series::Sample& sample : samples) {
+            for (const std::size_t i : ports) {
+                const switching::PortProbe& port = sample.ports[i];
+                ranks[i] = {port.paused, std::max(std::get<1>(ranks[i]), port.queued_bytes), port.tx_bytes};
+            }
+        }
+        std::ranges::stable_sort(ports, std::greater{}, [&](std::size_t i) { return ranks[i]; });
+        ports.resize(kept);
+        std::ranges::sort(ports);
+    }
+    return ports;
 }
 
 ShareSeries shares_of(const FabricPlan& plan) {
@@ -82,6 +106,7 @@ std::string Series::csv() const {
         }
     }
 
+    const std::vector<std::size_t> written = ports_to_write(samples_);
     std::string text = "time_us,kind,name,goodput_gbps,load_gbps,queue_bytes,paused_us\n";
     const auto out = std::back_inserter(text);
     for (std::size_t index = 1; index < samples_.size(); ++index) {
@@ -98,7 +123,7 @@ std::string Series::csv() const {
                            csv_text(plan_.scenario().workloads[i].name),
                            gbps(before.acknowledged_bytes[i], after.acknowledged_bytes[i], span));
         }
-        for (std::size_t i = 0; i < ports_.size(); ++i) {
+        for (const std::size_t i : written) {
             const switching::PortProbe& was = before.ports[i];
             const switching::PortProbe& is = after.ports[i];
             const double paused = (is.paused - was.paused).microseconds();

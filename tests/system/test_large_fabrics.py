@@ -83,3 +83,10 @@ def test_progress_gives_the_share_done_and_the_time_left(lab, end, planned):
     result.process.stop(signal.SIGINT)
     line = re.findall(".* left", result.process.stderr)[-1]
     assert int(re.search(r"(\d+)%", line)[1]) == pytest.approx(float(re.search(planned, line)[1]) / 10, abs=1.1)
+
+
+def test_the_series_of_a_huge_fabric_keeps_the_ports_that_queued(lab):
+    scenario = ELIDED | leaf_spine(140, 8, 60) | workload("permutation", size=KIB)
+    result = run(lab, scenario | workload("incast", name="hot", from_=list(range(20)), to=8399, size="50KB"))
+    ports = {row["name"] for row in result.rows("series.csv") if row["kind"] != "workload"}
+    assert len(ports) == 4096 and "leaf139:host8399" in ports
