@@ -1,6 +1,7 @@
 #include "apps/cmd/run.hpp"
 
 #include <chrono>
+#include <future>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -109,6 +110,9 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(run_report(summary));
     report_capture_problems(capture_problems, options.clock);
+    timing.work = fabric.driver().window_work();
+    auto page = std::async(timing.work.threads > 1 ? std::launch::async : std::launch::deferred,
+                           [&] { return report::run_page(plan, overview(plan), summary, series); });
     std::vector<OutputFolder::File> files;
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
@@ -117,12 +121,11 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
         files.push_back({"ports.csv", ports_csv(summary)});
         files.push_back({"queues.csv", queues_csv(summary)});
     }
-    files.push_back({"report.html", report::run_page(plan, overview(plan), summary, series)});
     files.push_back({"series.csv", series.csv()});
     files.push_back({"shares.csv", series.shares().csv()});
+    files.push_back({"report.html", page.get()});
     files.push_back({"summary.json", to_json(summary)});
     timing.wall_seconds = seconds_since(started);
-    timing.work = fabric.driver().window_work();
     timing.behind_share = lag.share;
     files.push_back({"timing.json", timing_json(timing, summary)});
     folder.write(files);

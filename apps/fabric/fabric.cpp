@@ -258,9 +258,18 @@ void Fabric::give_up() {
 
 std::vector<workload::Progress> Fabric::progress() {
     std::vector<workload::Progress> totals(plan_.scenario().workloads.size());
-    driver_->call_each(senders_, [&](NodeId host, Time) {
-        add_progress(plan_.workloads().hosts[host], *hosts_[host], totals);
+    std::vector<std::vector<workload::Progress>> parts(topology_.host_count());
+    driver_->read_each(senders_, [&](NodeId host, Time) {
+        parts[host].resize(plan_.workloads().hosts[host].workloads.size());
+        for (std::size_t part = 0; part < parts[host].size(); ++part) {
+            parts[host][part] = hosts_[host]->progress(part);
+        }
     });
+    for (const NodeId host : senders_) {
+        for (std::size_t part = 0; part < parts[host].size(); ++part) {
+            totals[plan_.workloads().hosts[host].workloads[part]].add(parts[host][part]);
+        }
+    }
     return totals;
 }
 
@@ -285,16 +294,19 @@ void Fabric::visit_results(const std::function<void(const workload::Result&)>& v
 
 template <typename Probe>
 void Fabric::probe_each_port(auto probe, const std::function<void(NodeId, PortId, const Probe&)>& visit) {
-    std::vector<std::vector<Probe>> probes(topology_.node_count());
-    driver_->call_each(emulated_, [&](NodeId node, Time now) {
-        probes[node].resize(topology_.nodes[node].links.size());
-        for (std::size_t port = 0; port < probes[node].size(); ++port) {
-            probes[node][port] = probe(node, static_cast<PortId>(port), now);
+    std::vector<std::size_t> firsts{0};
+    for (const TopologyNode& node : topology_.nodes) {
+        firsts.push_back(firsts.back() + node.links.size());
+    }
+    std::vector<Probe> probes(firsts.back());
+    driver_->read_each(emulated_, [&](NodeId node, Time now) {
+        for (std::size_t index = firsts[node]; index < firsts[node + 1]; ++index) {
+            probes[index] = probe(node, static_cast<PortId>(index - firsts[node]), now);
         }
     });
     for (const NodeId node : emulated_) {
-        for (std::size_t port = 0; port < probes[node].size(); ++port) {
-            visit(node, static_cast<PortId>(port), probes[node][port]);
+        for (std::size_t index = firsts[node]; index < firsts[node + 1]; ++index) {
+            visit(node, static_cast<PortId>(index - firsts[node]), probes[index]);
         }
     }
 }

@@ -10,6 +10,7 @@
 
 #include "apps/cli/table.hpp"
 #include "apps/results/drop_list.hpp"
+#include "common/os/memory_limit.hpp"
 #include "common/wire/crc32.hpp"
 
 namespace spindrift::apps {
@@ -137,7 +138,7 @@ std::string timing_json(const Timing& timing, const Summary& summary) {
         {"startup_s", timing.startup_seconds},
         {"wall_s", timing.wall_seconds},
         {"cpu_s", seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime)},
-        {"peak_memory_bytes", usage.ru_maxrss * 1024},
+        {"peak_memory_bytes", os::peak_memory()},
         {"behind_share", summary.clock == Clock::live ? nlohmann::ordered_json(timing.behind_share)
                                                       : nlohmann::ordered_json()},
         {"threads", timing.work.threads},

@@ -18,8 +18,8 @@ double gbps(std::uint64_t before, std::uint64_t after, Duration span) {
     return static_cast<double>(after - std::min(before, after)) * 8e-9 / span.seconds();
 }
 
-/// All, unless the fabric is so large that fewer samples no longer help. Then those that were paused longest, had
-/// the longest queues, or sent the most.
+/// All, unless the fabric is so large that fewer samples no longer help. Then those that were paused longest,
+/// had the longest queues, or sent the most.
 std::vector<std::size_t> ports_to_write(std::span<const Series::Sample> samples) {
     constexpr std::size_t many = 16'384;
     constexpr std::size_t kept = 4096;

@@ -113,6 +113,9 @@ public:
         call_each({&node, 1}, [&](NodeId /*node*/, Time now) { job(now); });
     }
 
+    /// The same for a job that changes nothing in its engine, and may run for several nodes at once.
+    virtual void read_each(std::span<const NodeId> nodes, const NodeJob& job) { call_each(nodes, job); }
+
     /// From inside an engine's call: runs `job` for another node within `max_deferral`, and what that defers
     /// in turn at the same instant. Only the virtual driver can, and on that node's thread.
     virtual void defer(NodeId node, const Job& job);

@@ -38,4 +38,13 @@ MemoryLimit memory_limit() {
     return least;
 }
 
+std::uint64_t peak_memory() {
+    std::ifstream status{"/proc/self/status"};
+    for (std::string word; status >> word && word != "VmHWM:";) {
+    }
+    std::uint64_t kibibytes = 0;
+    status >> kibibytes;
+    return kibibytes * 1024;
+}
+
 }  // namespace spindrift::os

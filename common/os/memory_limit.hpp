@@ -1,4 +1,4 @@
-// The most memory that this process can get.
+// The most memory that this process can get, and the most that it has had.
 #pragma once
 
 #include <cstdint>
@@ -13,5 +13,8 @@ struct MemoryLimit {
 };
 
 MemoryLimit memory_limit();
+
+/// The most that has been resident. Unlike `getrusage`, it leaves out the process that started this one.
+std::uint64_t peak_memory();
 
 }  // namespace spindrift::os

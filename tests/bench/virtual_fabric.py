@@ -46,7 +46,6 @@ def compare(name: str, scenario: Settings, release: Path, rounds: int) -> list[F
     threads = Figure(f"{name}, two threads", "times one", 1.6)
     rate = Figure(f"{name}, one thread", "million events a second")
     memory = Figure(f"{name}, peak memory", "MB", 140 if name == "permutation" else None, False)
-    old_memory = Figure(f"{name}, the release's", "MB")
     for _ in range(rounds):
         (old, old_packets), (one, packets), (two, _) = (
             time_run(release, scenario), *(time_run(BUILD, scenario, "--threads", count) for count in "12"))
@@ -55,8 +54,7 @@ def compare(name: str, scenario: Settings, release: Path, rounds: int) -> list[F
         threads.values.append(one["wall_s"] / two["wall_s"])
         rate.values.append(one["events"] / one["wall_s"] / 1e6)
         memory.values.append(one["peak_memory_bytes"] / 1e6)
-        old_memory.values.append(old["peak_memory_bytes"] / 1e6)
-    return [speed, threads, rate, memory, old_memory]
+    return [speed, threads, rate, memory]
 
 
 def measure(rounds: int, seconds: float) -> list[Figure]:

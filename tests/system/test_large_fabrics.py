@@ -90,3 +90,8 @@ def test_the_series_of_a_huge_fabric_keeps_the_ports_that_queued(lab):
     result = run(lab, scenario | workload("incast", name="hot", from_=list(range(20)), to=8399, size="50KB"))
     ports = {row["name"] for row in result.rows("series.csv") if row["kind"] != "workload"}
     assert len(ports) == 4096 and "leaf139:host8399" in ports
+
+
+def test_peak_memory_leaves_out_the_parent_process(lab):
+    ballast = b"x" * (200 << 20)
+    assert run(lab, ROOT / "configs/scenarios/incast.toml").timing["peak_memory_bytes"] < len(ballast) / 2

@@ -24,6 +24,7 @@ public:
     Time now() const override { return now_; }
     Time next_event() const override { return std::min({next_in_nodes(), next_change(), next_delivery()}); }
     void call_each(std::span<const NodeId> nodes, const NodeJob& job) override;
+    void read_each(std::span<const NodeId> nodes, const NodeJob& job) override;
     void defer(NodeId node, const Job& job) override { Partition::defer(node, job); }
     void stop() override { is_running_ = false; }
     std::vector<PortReading> read_ports(std::span<const CableEnd> ends) override;
@@ -240,6 +241,17 @@ void VirtualDriver::call_each(std::span<const NodeId> nodes, const NodeJob& job)
             job(node, now_);
         }
     }
+}
+
+void VirtualDriver::read_each(std::span<const NodeId> nodes, const NodeJob& job) {
+    constexpr std::size_t nodes_worth_a_round = 64;
+    share_out(nodes.size() >= nodes_worth_a_round, [&](std::size_t number) {
+        for (const NodeId node : nodes) {
+            if (thread_of(node) == number) {
+                job(node, now_);
+            }
+        }
+    });
 }
 
 void VirtualDriver::take_deferred(Partition& partition) {
