@@ -167,7 +167,7 @@ ExitStatus run(const Options& options) {
         return status_of(print(
             with_address_plan(with_notes(effective_config, document.remarks().notes), plan.address_lines())));
     }
-    check_memory(plan);
+    check_memory(plan, options.duration);
     log_notes(document.remarks().notes, plan.scenario().operating.log_level);
     return run_scenario(plan, options, effective_config, started);
 }

@@ -17,7 +17,7 @@ constexpr std::array<Flag, 8> known_flags{{
     {"vary", "KEY=A,B,C", "try each of these values; several give every combination", true},
     {"set", "KEY=VALUE", "override a key in every run", true},
     {"seeds", "N", "run each combination with N seeds, from the scenario's (default: 1)"},
-    {"jobs", "N", "runs at a time (default: one for each CPU)"},
+    {"jobs", "N", "CPUs to use, one or more for each run (default: all)"},
     {"out", "DIR", "where the results and the runs' folders go (default: out/NAME)"},
     {"print-commands", nullptr, "run nothing; print a shell command for each unfinished run"},
     {"collect", nullptr, "run nothing; make the table and the results from the runs' folders"},

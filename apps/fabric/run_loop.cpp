@@ -87,22 +87,32 @@ private:
         }
     }
 
-    /// By the bytes of all workloads together, or by the duration that has the longest to go.
+    /// By the bytes of all workloads together, or by the one with a duration that has the longest to go.
     double share_done(std::span<const workload::Progress> workloads) const {
-        const auto share_of = [&](Time end) { return fabric_.now().seconds() / end.seconds(); };
+        const auto by_bytes = [](const workload::Progress& progress) {
+            return static_cast<double>(progress.acknowledged_bytes) / std::max(progress.planned_bytes, 1.0);
+        };
+        // Time in which nothing is sent passes at no cost.
+        const auto by_time = [&](Duration start, Time end) {
+            return (fabric_.now() - Time{} - start).seconds() /
+                   std::max(end - Time{} - start, Duration{1}).seconds();
+        };
         double share = 1;
         workload::Progress counted;
-        for (const workload::Progress& workload : workloads) {
-            if (workload.planned_end > Time{}) {
-                share = std::min(share, share_of(workload.planned_end));
+        Duration first_start{INT64_MAX};
+        for (std::size_t index = 0; index < workloads.size(); ++index) {
+            const workload::Progress& each = workloads[index];
+            const Duration start = fabric_.plan().scenario().workloads[index].start;
+            first_start = std::min(first_start, start);
+            if (each.planned_end == Time{}) {
+                counted.add(each);
             } else {
-                counted.add(workload);
+                share = std::min(share, std::max(by_time(start, each.planned_end),
+                                                 each.planned_bytes > 0 ? by_bytes(each) : 0));
             }
         }
-        if (counted.planned_bytes > 0) {
-            share = std::min(share, static_cast<double>(counted.acknowledged_bytes) / counted.planned_bytes);
-        }
-        return std::max(share, share_of(end_));
+        share = std::min(share, counted.planned_bytes > 0 ? by_bytes(counted) : 1);
+        return std::clamp(end_ != Time::never() ? by_time(first_start, end_) : 0, share, 1.0);
     }
 
     void report_progress() const {

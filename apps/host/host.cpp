@@ -249,12 +249,6 @@ void HostSnapshot::merge(const HostSnapshot& shard) {
     }
 }
 
-void add_progress(const WorkloadPlan::Host& planned, const Host& host, std::span<Progress> totals) {
-    for (std::size_t part = 0; part < planned.workloads.size(); ++part) {
-        totals[planned.workloads[part]].add(host.progress(part));
-    }
-}
-
 std::unique_ptr<Host> make_host(const HostSettings& settings, PacketPool& pool,
                                 const Environment& environment) {
     return std::make_unique<RunningHost>(settings, pool, environment);

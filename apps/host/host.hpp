@@ -89,10 +89,6 @@ protected:
     using Engine::Engine;
 };
 
-/// Adds a host's progress to `totals`, which has an element for each of the plan's workloads. It takes time
-/// in proportion to the host's open flows.
-void add_progress(const WorkloadPlan::Host& planned, const Host& host, std::span<Progress> totals);
-
 /// The pool must outlive the host, which releases every packet that it still holds.
 std::unique_ptr<Host> make_host(const HostSettings& settings, PacketPool& pool,
                                 const Environment& environment = {});

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::array<Flag, 5> known_flags{{
     {"full", nullptr, "run at the papers' sizes, which takes hours of CPU time"},
     {"set", "KEY=VALUE", "override a key in every run", true},
-    {"jobs", "N", "runs at a time (default: one for each CPU)"},
+    {"jobs", "N", "CPUs to use, one or more for each run (default: all)"},
     {"out", "DIR", "where the results and the runs' folders go (default: out/reproduce)"},
     {"help,h", nullptr, "print this help"},
 }};

@@ -1,5 +1,7 @@
 #include "apps/scenario/memory_need.hpp"
 
+#include <ranges>
+
 #include <fmt/core.h>
 
 #include "common/os/memory_limit.hpp"
@@ -13,34 +15,28 @@ constexpr double bytes_per_message = 100;
 /// With both of its QPs.
 constexpr double bytes_per_connection = 3'400;
 
-/// Flows of several packets that are due together take turns, so they are all in progress at once.
-double connections_at_once(const workload::Part& part, std::uint32_t path_mtu) {
-    std::uint64_t most = part->profile().lasting_qps;
-    std::uint64_t together = 0;
-    Duration due;
-    part->list_loads([&](const workload::Load& load) {
-        together = (std::exchange(due, load.due) == load.due ? together : 0) + (load.size > path_mtu ? 1 : 0);
-        most = std::max(most, together);
-    });
-    return static_cast<double>(most);
-}
-
 }  // namespace
 
-void check_memory(const FabricPlan& plan) {
-    std::vector<double> connections(plan.scenario().workloads.size() + 1);
+void check_memory(const FabricPlan& plan, std::optional<Duration> duration) {
+    // Flows of several packets that are due together take turns, so they are all in progress at once.
+    std::map<Duration, double> due_together{{Duration{}, 0}};
+    double lasting = 0;
     double messages = 0;
     for (const WorkloadPlan::Host& host : plan.workloads().hosts) {
-        for (std::size_t index = 0; index < host.settings.size(); ++index) {
-            const workload::Part& part = host.settings[index].part;
-            connections[host.workloads[index]] += connections_at_once(part, plan.scenario().rnic.path_mtu);
-            part->list_loads([&](const workload::Load& load) {
-                messages += part->profile().lasting_qps > 0 ? 0 : static_cast<double>(load.count);
+        for (const workload::Settings& settings : host.settings) {
+            lasting += settings.part->profile().lasting_qps;
+            settings.part->list_loads([&](const workload::Load& load) {
+                const Duration due = settings.start + load.due;
+                messages += 1;
+                if (load.count == 1 && load.size > plan.scenario().rnic.path_mtu &&
+                    due <= duration.value_or(due)) {
+                    ++due_together[due];
+                }
             });
         }
     }
     const Topology& topology = plan.topology();
-    const double at_once = std::ranges::max(connections);
+    const double at_once = std::max(lasting, std::ranges::max(due_together | std::views::values));
     const double need =
         topology.host_count() * bytes_per_host +
         static_cast<double>(2 * topology.links.size() - topology.host_count()) * bytes_per_port +

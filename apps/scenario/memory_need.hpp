@@ -5,7 +5,7 @@
 
 namespace spindrift::apps {
 
-/// Throws `config::Error` if a low estimate is already too much. docs/reference/performance.md has its parts.
-void check_memory(const FabricPlan& plan);
+/// Throws `config::Error` if a low estimate is already too much.
+void check_memory(const FabricPlan& plan, std::optional<Duration> duration);
 
 }  // namespace spindrift::apps

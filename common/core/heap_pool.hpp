@@ -19,7 +19,7 @@ public:
 
     /// Allocation fails while this many packets are out.
     void set_limit(std::size_t packets) {
-        limit_ = static_cast<std::int64_t>(std::min<std::size_t>(packets, INT32_MAX));
+        limit_ = static_cast<std::int64_t>(std::min<std::size_t>(packets, no_limit));
     }
 
     /// The packets that were allocated here, less those that were released here.
@@ -41,6 +41,9 @@ public:
     }
 
 private:
+    /// `out_` drifts either way without end where packets pass from one pool to another.
+    static constexpr std::int64_t no_limit = INT64_MAX / 2;
+
     struct alignas(RTE_CACHE_LINE_SIZE) Line {
         std::array<std::byte, RTE_CACHE_LINE_SIZE> bytes;
     };
@@ -55,7 +58,7 @@ private:
     std::vector<std::unique_ptr<Line[]>> slabs_;
     std::array<std::vector<Packet>, 2> free_;
     std::int64_t out_ = 0;
-    std::int64_t limit_ = INT32_MAX;
+    std::int64_t limit_ = no_limit;
 };
 
 }  // namespace spindrift

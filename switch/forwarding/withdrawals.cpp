@@ -19,7 +19,7 @@ void Withdrawals::set_routes(Time now, std::span<const Route> routes) {
     table_.set_routes(routes);
     routes_.assign(routes.begin(), routes.end());
     for (auto& [key, heard] : std::exchange(heard_, {})) {
-        if (const auto route = find_route({key.first, key.second})) {
+        if (const auto route = find_route({key.first, key.second}); route && !routes_[*route].ports.empty()) {
             heard_[key] = {*route, std::move(heard.expiries)};
         }
     }

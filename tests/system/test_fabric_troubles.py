@@ -251,3 +251,10 @@ def test_a_workload_has_rows_in_the_series_only_while_it_runs(lab):
 
     assert [row["name"] for row in rows] == ["w0"] * 3 + ["w1"] * 3 + ["w2"] * 3
     assert sum(float(row["goodput_gbps"]) for row in rows) * 10e3 / 8 == pytest.approx(600_000, rel=1e-4)
+
+
+def test_a_group_whose_leaf_is_cut_off_under_spraying_fails_in_good_order(lab):
+    scenario = leaf_spine(4, 2, 1, reconvergence="40us") | {"switch.load_balancer": "random", "rnic.recovery": "nic-sr"}
+    scenario |= table("fault.cut", kind="down", from_="leaf1", to="spine*", at="11us")
+    result = run(lab, scenario | workload("broadcast", from_=0, size="1MB", count=3), status=1)
+    assert "to 198.18.1.10 failed" in result.process.stderr and not result.summary["ok"]

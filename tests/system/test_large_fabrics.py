@@ -75,8 +75,9 @@ def test_memory_follows_the_links_and_not_the_square_of_the_leaves(lab):
     assert run(lab, scenario | cut).timing["peak_memory_bytes"] < 400 << 20
 
 
-@pytest.mark.parametrize("end, planned", [({"duration": "1s"}, "at ([0-9.]+) ms"),
-                                          ({"count": 10_000, "size": "1MB"}, "([0-9.]+)[0-9]\\.[0-9] MB")])
+@pytest.mark.parametrize("end, planned", [({"duration": "1s", "start": "9s"}, "at 9([0-9.]+) ms"),
+                                          ({"count": 10_000, "size": "1MB", "duration": "100s"},
+                                           "([0-9]+)[0-9][.][0-9] MB")])
 def test_progress_gives_the_share_done_and_the_time_left(lab, end, planned):
     result = Run(lab, star(2) | workload("stream", from_=0, to=1, **end))
     result.process.wait_for_output(r"acknowledged; [1-9]\d?%, about \d+ (s|min) left")
@@ -95,3 +96,16 @@ def test_the_series_of_a_huge_fabric_keeps_the_ports_that_queued(lab):
 def test_peak_memory_leaves_out_the_parent_process(lab):
     ballast = b"x" * (200 << 20)
     assert run(lab, ROOT / "configs/scenarios/incast.toml").timing["peak_memory_bytes"] < len(ballast) / 2
+
+
+def test_small_flows_do_not_wait_behind_large_ones(lab):
+    file = lab.write("flows.csv", "src,dst,bytes,start_us\n" + "0,1,200000,0\n" * 299 + f"0,1,{KIB},0\n")
+    flows = run(lab, ELIDED | star(2) | workload("flows", file=str(file))).rows("flows.csv")
+    assert [float(flow["fct_us"]) < 300 * 0.09 + 4.2 for flow in flows if flow["bytes"] == str(KIB)] == [True]
+
+
+def test_bursts_at_different_times_do_not_add_up_to_a_refusal(lab):
+    rows = "".join(f"{host},{host + 1},2000,{host * 100}\n" * 500 for host in range(200))
+    flows = lab.write("flows.csv", "src,dst,bytes,start_us\n" + rows)
+    file = lab.write("bursts.toml", as_toml(ELIDED | star(201) | workload("flows", file=str(flows))))
+    assert "OK after" in lab.run("prlimit", "--data=300000000", SPINDRIFT, "run", file, "--threads", "1").stdout

@@ -48,13 +48,13 @@ void Partition::start(Duration window) {
     }
 }
 
-void Partition::run_window(Time last, std::span<const std::unique_ptr<Partition>> all) {
+void Partition::run_window(Time last, std::span<Partition* const> senders) {
     running = this;
-    collect_mail(all);
+    collect_mail(senders);
     plan_visits(last);
     // A window with fewer frames finds its state in the last cache, and fetching costs as much as it saves.
     constexpr std::size_t frames_in_cache = 3000;
-    const bool is_beyond_cache = due_.size() * all.size() > frames_in_cache;
+    const bool is_beyond_cache = due_.size() * outboxes_.size() > frames_in_cache;
     events = 0;
     latest = {};
     for (std::size_t visit = 0; visit < visits_.size(); ++visit) {
@@ -72,8 +72,8 @@ void Partition::run_window(Time last, std::span<const std::unique_ptr<Partition>
     }
 }
 
-void Partition::collect_mail(std::span<const std::unique_ptr<Partition>> all) {
-    for (const auto& sender : all) {
+void Partition::collect_mail(std::span<Partition* const> senders) {
+    for (Partition* sender : senders) {
         std::vector<Delivery>& mail = sender->outboxes_[number_].turns[turn_];
         for (const Delivery& each : mail) {
             calendar_.add(each.time, each.packet, {each.node, each.port});

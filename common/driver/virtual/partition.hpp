@@ -53,9 +53,11 @@ public:
     /// With the frames that it has sent to others, and that they have not collected.
     Time next_event() const { return std::min({agenda_.earliest(), calendar_.earliest(), earliest_mail_}); }
 
+    bool has_mail() const { return earliest_mail_ != Time::never(); }
+
     /// Runs all that is due by `last`, which is in the window of the fabric's next event. All partitions do
-    /// this equally often.
-    void run_window(Time last, std::span<const std::unique_ptr<Partition>> all);
+    /// this equally often. `senders` are those that had mail when the window began.
+    void run_window(Time last, std::span<Partition* const> senders);
     /// Between windows, when no node has anything left to do before `now`.
     void run_job(NodeId place, Time now, std::size_t cause, const Driver::Job& job);
 
@@ -101,7 +103,7 @@ private:
     static constexpr Agenda::Slot timer_slot = 0;
     static Agenda::Slot departure_slot(std::size_t port) { return static_cast<Agenda::Slot>(port + 1); }
 
-    void collect_mail(std::span<const std::unique_ptr<Partition>> all);
+    void collect_mail(std::span<Partition* const> senders);
     void plan_visits(Time last);
     std::span<Delivery> arrivals_of(std::size_t visit);
     std::span<const std::byte* const> wanted_lines(std::size_t visit);

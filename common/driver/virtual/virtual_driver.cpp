@@ -75,6 +75,7 @@ private:
 
     std::vector<std::uint16_t> threads_;
     std::vector<std::unique_ptr<Partition>> partitions_;
+    std::vector<Partition*> senders_;
     Crew crew_;
     std::vector<Node> nodes_;
     std::deque<Change> changes_;
@@ -189,8 +190,14 @@ void VirtualDriver::share_out(bool is_worth_it, const Crew::Task& task) {
 
 void VirtualDriver::run_window(Time last) {
     constexpr std::uint64_t events_worth_a_round = 48;
+    senders_.clear();
+    for (const auto& partition : partitions_) {
+        if (partition->has_mail()) {
+            senders_.push_back(partition.get());
+        }
+    }
     share_out(last_events_ >= events_worth_a_round,
-              [&](std::size_t number) { partitions_[number]->run_window(last, partitions_); });
+              [&](std::size_t number) { partitions_[number]->run_window(last, senders_); });
     std::uint64_t most = last_events_ = 0;
     for (const auto& partition : partitions_) {
         now_ = std::max(now_, partition->latest);

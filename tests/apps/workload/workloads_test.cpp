@@ -135,13 +135,14 @@ TEST(Patterns, HaveTheirPairsAndSizes) {
         const WorkloadReport report = rig.run();
         EXPECT_EQ(report.totals.bytes, bytes) << keys;
         EXPECT_EQ(report.totals.corrupt_bytes, 0);
-        std::array<workload::Progress, 1> progress{};
-        for (std::size_t host = 0; host < rig.hosts.size(); ++host) {
-            add_progress(rig.plan.hosts[host], *rig.hosts[host], progress);
+        workload::Progress progress;
+        for (const auto& host : rig.hosts) {
+            progress.add(host->progress(0));
         }
-        EXPECT_EQ(progress[0].acknowledged_bytes, bytes);
-        EXPECT_EQ(progress[0].done, report.rows.size());
-        EXPECT_EQ(progress[0].planned, report.rows.size());
+        EXPECT_EQ(progress.acknowledged_bytes, bytes);
+        EXPECT_NEAR(progress.planned_bytes, static_cast<double>(bytes), 1);
+        EXPECT_EQ(progress.done, report.rows.size());
+        EXPECT_EQ(progress.planned, report.rows.size());
         std::set<std::uint32_t> digits;
         for (const MessageRow& row : report.rows) {
             digits.insert(row.source_host * 10 + row.destination_host);

@@ -14,12 +14,16 @@ Flows::Flows(const Context& context, const FlowListSettings& settings)
     for (const PlannedFlow& flow : settings.flows) {
         listed_.push_back({flow.due, flow.lifetime});
         records_.push_back({.to = flow.to, .bytes = flow.bytes});
-        if (flow.lifetime > Duration{}) {
-            last_stop_ = std::max(last_stop_, flow.due + flow.lifetime);
-        } else {
-            planned_bytes_ += static_cast<double>(flow.bytes);
-        }
+        planned_bytes_ += static_cast<double>(flow.bytes);
+        last_stop_ = std::max(last_stop_, flow.lifetime > Duration{} ? flow.due + flow.lifetime : Duration{});
     }
+    constexpr std::size_t many = 256;
+    const Device& device = client_.device();
+    is_line_ = planned_ > many && device.environment().cm_carrier != nullptr &&
+               std::ranges::all_of(settings.flows, [&](const PlannedFlow& flow) {
+                   return flow.bytes <= device.settings().path_mtu && flow.due == listed_.front().due &&
+                          flow.lifetime == Duration{};
+               });
     take_next_arrival();
     plan_ahead();
 }
@@ -96,6 +100,11 @@ Progress Flows::progress() const {
 
 void Flows::complete(Result& result, Detail /*detail*/) const {
     result.messages = records_.size();
+    for (MessageRecord& record : result.records) {
+        if (is_line_ && totals_.first_post && record.outcome == Outcome::unfinished) {
+            record.posted = origin_ + listed_.front().due;
+        }
+    }
 }
 
 void Flows::take_next_arrival() {
@@ -113,11 +122,8 @@ void Flows::take_next_arrival() {
 /// need not exist yet. An Alltoall of millions then has the QPs of the few that are near the wire.
 bool Flows::can_wait() {
     constexpr std::size_t long_line = 64;
-    constexpr std::size_t many = 256;
     const Device& device = client_.device();
-    if (opened_.size() < long_line || listed_.size() <= many || listed_.front().due != listed_.back().due ||
-        next_->bytes > device.settings().path_mtu || device.environment().cm_carrier == nullptr ||
-        stop_of(opened_count())) {
+    if (!is_line_ || opened_.size() < long_line) {
         return false;
     }
     if (now() < queued_until_ || unchecked_ > 0) {
@@ -130,7 +136,7 @@ bool Flows::can_wait() {
             entry.flow != nullptr &&
             (!entry.is_connected || device.query_qp(entry.flow->qpn).value_or(QpStatus{}).has_unsent)) {
             ++unsent;
-            bytes += std::min<std::uint64_t>(entry.bytes, device.settings().path_mtu);
+            bytes += entry.bytes;
         }
     }
     const Duration half_the_line = device.port().settings().nominal_rate().time_for(bytes / 2);

@@ -93,6 +93,8 @@ private:
     Time origin_;
     Duration first_due_;
     Phase phase_;
+    /// See `can_wait`.
+    bool is_line_ = false;
     /// The port has other flows to send until then, at least, so the next one needs no QP yet.
     Time queued_until_;
     /// How many more flows get a QP before `can_wait` looks again.

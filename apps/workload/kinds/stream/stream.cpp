@@ -35,10 +35,9 @@ Progress Stream::progress() const {
     Progress progress{totals_.completed, settings_.count.value_or(0), closed_bytes()};
     if (settings_.duration) {
         progress.planned_end = totals_.first_post.value_or(start_) + *settings_.duration;
-    } else {
-        progress.planned_bytes =
-            static_cast<double>(progress.planned) * static_cast<double>(settings_.size.count);
     }
+    progress.planned_bytes =
+        static_cast<double>(progress.planned) * static_cast<double>(settings_.size.count);
     for (const Flow* flow : flows_) {
         progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
     }
