@@ -30,13 +30,13 @@ Routing::Routing(const Topology& topology, std::span<const LinkId> down)
     }
 
     std::map<std::vector<std::uint16_t>, std::uint16_t> known;
-    for (std::uint16_t leaf = 0; leaf < topology.leaf_count; ++leaf) {
+    for (std::uint32_t leaf = 0; leaf < topology.leaf_count; ++leaf) {
         std::vector<std::uint16_t> peers(neighbours_[leaf].size());
         std::ranges::transform(neighbours_[leaf], peers.begin(), &Neighbour::switch_index);
         const auto [family, is_new] = known.emplace(std::move(peers), known.size());
         families_.push_back(family->second);
         if (is_new) {
-            search_from(leaf);
+            search_from(static_cast<std::uint16_t>(leaf));
         }
     }
     for (std::size_t end = families_.size(); end > 0; --end) {

@@ -29,7 +29,8 @@ MemoryLimit memory_limit() {
         }
         std::filesystem::path folder = "/sys/fs";
         for (const auto& name : "cgroup" / std::filesystem::path{line.substr(4)}) {
-            if (std::uint64_t bytes = 0; std::ifstream{(folder /= name) / "memory.max"} >> bytes) {
+            folder /= name;
+            if (std::uint64_t bytes = 0; std::ifstream{folder / "memory.max"} >> bytes) {
                 lower_to(bytes + std::uint64_t{machine.totalswap} * machine.mem_unit,
                          "the control group's limit");
             }

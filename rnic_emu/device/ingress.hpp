@@ -17,7 +17,7 @@ public:
     /// Goes on with the packets that wait for the host or for PCIe.
     void advance();
     Time next_deadline() const { return receive_buffer_ ? receive_buffer_->next_departure() : Time::never(); }
-    void list_hot(HotLines& hot) const { hot.add_bytes(touched_.data(), touched_.capacity() > 0 ? 1 : 0); }
+    void list_hot(HotLines& hot) const { hot.add_line(std::as_bytes(std::span{touched_}).data()); }
 
 private:
     void process(std::span<Packet> burst);

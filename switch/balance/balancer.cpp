@@ -52,8 +52,8 @@ Counts Balancer::counts() const {
 
 void Balancer::list_hot(HotLines& hot) const {
     hot.add_elements(in_use_);
-    hot.add_elements(screening_);
-    hot.add_elements(timed_);
+    hot.add_elements(std::as_bytes(std::span{screening_}));
+    hot.add_elements(std::as_bytes(std::span{timed_}));
     for (const Use& use : in_use_) {
         use.scheme->list_hot(hot);
     }

@@ -46,7 +46,8 @@ public:
 
 private:
     Line* extend(std::size_t count) {
-        if ((end_ += count) > lines_.size()) [[unlikely]] {
+        end_ += count;
+        if (end_ > lines_.size()) [[unlikely]] {
             lines_.resize(end_ * 2);
         }
         return lines_.data() + end_ - count;
