@@ -136,8 +136,10 @@ TEST(Patterns, HaveTheirPairsAndSizes) {
         EXPECT_EQ(report.totals.bytes, bytes) << keys;
         EXPECT_EQ(report.totals.corrupt_bytes, 0);
         workload::Progress progress;
-        for (const auto& host : rig.hosts) {
-            progress.add(host->progress(0));
+        for (std::size_t host = 0; host < rig.hosts.size(); ++host) {
+            if (!rig.plan.hosts[host].workloads.empty()) {
+                progress.add(rig.hosts[host]->progress(0));
+            }
         }
         EXPECT_EQ(progress.acknowledged_bytes, bytes);
         EXPECT_NEAR(progress.planned_bytes, static_cast<double>(bytes), 1);
