@@ -13,7 +13,8 @@ COMMON = under("common", """os wire core net config capture scheme
 SWITCH = under("switch", """api buffer config queueing forwarding
                             balance balance/schemes/gemma balance/schemes/themis balance/schemes multicast pipeline""")
 RNIC = under("rnic_emu", """api config memory qp recovery recovery/schemes/fasr recovery/schemes
-                            congestion congestion/schemes scheduler scheduler/schemes/palos scheduler/schemes
+                            congestion congestion/schemes entropy entropy/schemes
+                            scheduler scheduler/schemes/palos scheduler/schemes
                             transport port objects cm device group verbs verbs/library verbs/service""")
 APPS = under("apps", """cli output input keys topology traffic workload workload/kinds/stream workload/kinds/flows
                         workload/kinds/poisson workload/kinds/collective workload/kinds/broadcast workload/kinds

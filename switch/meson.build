@@ -45,6 +45,8 @@ switching = declare_dependency(
       'queueing/context.cpp',
       'queueing/egress.cpp',
       'queueing/egress_report.cpp',
+      'queueing/telemetry.cpp',
+      'queueing/trimming.cpp',
     ),
     dependencies: switching_uses),
   library('switch_keys',

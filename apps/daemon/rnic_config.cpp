@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "apps/host/policy_keys.hpp"
+#include "apps/host/transport_keys.hpp"
 #include "rnic_emu/recovery/budget.hpp"
 
 namespace spindrift::apps {
@@ -187,19 +188,23 @@ void describe(config::Section& root, RnicConfig& config) {
 }
 
 std::optional<std::string> path_mtu_problem(const workload::HostSettings& settings) {
+    rnic::PortSettings port = settings.port;
+    port.extension_length = settings.rnic.extension_length(settings.classes);
     for (const workload::Settings& workload : settings.workloads) {
         for (const wire::IpAddress& destination : workload.part->peers()) {
-            const std::uint32_t most = settings.port.max_path_mtu(destination);
+            const std::uint32_t most = port.max_path_mtu(destination);
             if (settings.rnic.path_mtu > most) {
-                return fmt::format("{} does not fit in the port's MTU of {}; the most is {}",
-                                   settings.rnic.path_mtu, settings.port.mtu, most);
+                return fmt::format("{} does not fit in the port's MTU of {}{}; the most is {}",
+                                   settings.rnic.path_mtu, port.mtu,
+                                   port.extension_length > 0 ? " with telemetry" : "", most);
             }
         }
     }
     return std::nullopt;
 }
 
-RnicSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document) {
+RnicSettings resolve(RnicConfig& config, NodeConfig& node, config::Document& document) {
+    fit_transport(config.rnic, node.classes, document);
     const std::vector<rnic::PortSettings> ports = port_settings(config, document);
     workload::HostSettings settings{config.rnic, all_in_one(ports), node.classes};
     const std::vector<MulticastGroup> groups(config.groups.begin(), config.groups.end());

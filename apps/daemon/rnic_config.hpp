@@ -44,7 +44,7 @@ struct RnicSettings {
 
 /// It fills in the defaults that follow from other keys, and throws
 /// `config::Error` at the key that is at fault.
-RnicSettings resolve(RnicConfig& config, const NodeConfig& node, config::Document& document);
+RnicSettings resolve(RnicConfig& config, NodeConfig& node, config::Document& document);
 
 /// What is wrong, if the port's MTU is too small for a workload's packets.
 std::optional<std::string> path_mtu_problem(const workload::HostSettings& settings);

@@ -59,6 +59,10 @@ std::string mechanisms(const Scenario& scenario) {
     passed_over = {rnic::recovery::kinds().default_name()};
     add(scenario.rnic.recovery);
     std::ranges::for_each(scenario.classes, add, &TrafficClass::recovery);
+    passed_over = {rnic::entropy::kinds().default_name()};
+    add(scenario.rnic.entropy);
+    std::ranges::for_each(scenario.classes, add, &TrafficClass::entropy);
+    add(scenario.switches.trim.enabled ? std::optional<std::string>{"trimming"} : std::nullopt);
     passed_over = {rnic::scheduler::kinds().default_name()};
     add(scenario.rnic.scheduler);
     return text;

@@ -84,6 +84,8 @@ void describe(Section& section, TrafficClass& traffic_class) {
                 {.choices = rnic::recovery::kinds().names(), .unset = "`rnic.recovery`"});
     section.key("congestion_control", traffic_class.congestion_control, "How RNICs slow its QPs down.",
                 {.choices = rnic::congestion::kinds().names(), .unset = "`rnic.congestion_control`"});
+    section.key("entropy", traffic_class.entropy, "How RNICs spread its packets over paths.",
+                {.choices = rnic::entropy::kinds().names(), .unset = "`rnic.entropy`"});
 }
 
 constexpr std::string_view chance_help =

@@ -48,6 +48,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
         place_attachment(attachment, document);
     }
     place_on_links(document);
+    choose_transports(document);
     check_switches(document);
     derive_round_trip();
     plan_groups(document);
@@ -63,6 +64,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
                                 group_space());
     derive_timeouts(document);
     fit_schemes(document);
+    check_pairings(document);
     if (const auto problem =
             rnic::recovery::budget_problem(scenario_.rnic, fastest_host(), scenario_.classes)) {
         document.error({"rnic", "on_chip_memory"}, *problem);

@@ -9,6 +9,7 @@
 #include "apps/topology/addresses.hpp"
 #include "apps/topology/routing.hpp"
 #include "common/driver/driver.hpp"
+#include "common/scheme/scenario.hpp"
 
 namespace spindrift::apps {
 
@@ -70,10 +71,11 @@ private:
     void derive_timeouts(config::Document& document);
     class SchemeView;
     void fit_schemes(config::Document& document);
-    void warn_of_sprayed_go_back_n(config::Document& document) const;
-    /// An index past the classes stands for all other traffic.
-    const std::string& balancer_of(std::size_t traffic_class) const;
-    const std::string& recovery_of(std::size_t traffic_class) const;
+    /// In plan_transports.cpp. The first comes before the round trip is known.
+    void choose_transports(config::Document& document);
+    void size_trimming(const scheme::Scenario::Facts& facts);
+    void check_pairings(config::Document& document) const;
+    const switching::BalancerKind& balancer_of(const rnic::Profile& profile) const;
     void describe_fabric_to_switches(config::Document& document);
     bool is_uplink(NodeId node, NodeId peer) const;
     void derive_round_trip();
@@ -92,6 +94,7 @@ private:
     Clock clock_;
     Topology topology_;
     AddressPlan addresses_;
+    std::uint32_t extension_length_ = 0;
     std::vector<wire::IpPrefix> host_addresses_;
     std::vector<Subnet> subnets_;
     /// By node. Empty unless a load balancer needs to know up from down.

@@ -9,7 +9,8 @@ namespace spindrift::apps {
 std::uint32_t FabricPlan::mtu() const {
     // Headroom grows with the MTU, so it is only as large as the hosts need. A real one may use jumbo frames.
     constexpr std::uint32_t headers = 84;
-    return attached_.empty() ? std::max(scenario_.rnic.path_mtu + headers, 576U) : dpdk::default_mtu;
+    return attached_.empty() ? std::max(scenario_.rnic.path_mtu + headers + extension_length_, 576U)
+                             : dpdk::default_mtu;
 }
 
 /// An engine sizes headroom from its rate and this delay. A link that a fault speeds up holds as much more
@@ -67,9 +68,7 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
     settings.mac = AddressPlan::mac(node);
     settings.classes = scenario_.classes;
     for (std::size_t index = 0; index < scenario_.classes.size(); ++index) {
-        if (const auto& balancer = scenario_.class_options[index].load_balancer) {
-            settings.class_balancers.push_back({scenario_.classes[index].dscp, *balancer});
-        }
+        scenario_.class_options[index].apply(scenario_.classes[index].dscp, settings);
     }
     const bool bridges = is_bridged(node);
     const std::uint32_t tag_length =

@@ -1,9 +1,9 @@
 // Tells the schemes in use about the fabric, so that they can choose their defaults.
 #include <fmt/core.h>
 
+#include "apps/host/transport_keys.hpp"
 #include "apps/scenario/plan.hpp"
 #include "apps/topology/ideal_time.hpp"
-#include "common/scheme/scenario.hpp"
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
@@ -106,33 +106,64 @@ void FabricPlan::describe_fabric_to_switches(config::Document& document) {
     }
 }
 
-const std::string& FabricPlan::balancer_of(std::size_t traffic_class) const {
-    const bool has_own =
-        traffic_class < scenario_.classes.size() && scenario_.class_options[traffic_class].load_balancer;
-    return has_own ? *scenario_.class_options[traffic_class].load_balancer : scenario_.switches.load_balancer;
-}
-
-const std::string& FabricPlan::recovery_of(std::size_t traffic_class) const {
-    const bool has_own =
-        traffic_class < scenario_.classes.size() && scenario_.classes[traffic_class].recovery;
-    return has_own ? *scenario_.classes[traffic_class].recovery : scenario_.rnic.recovery;
-}
-
+/// One scheme in use, with all the traffic that has it.
 class FabricPlan::SchemeView final : public scheme::Scenario {
 public:
-    SchemeView(FabricPlan& plan, config::Document& document, std::string_view engine, std::string_view name,
-               bool is_sprayed)
-        : plan_(plan), document_(document), engine_(engine), name_(name), is_sprayed_(is_sprayed) {}
+    SchemeView(FabricPlan& plan, config::Document& document, const scheme::Entry& entry,
+               std::string_view engine, std::string_view key)
+        : plan_(plan), document_(document), entry_(entry), engine_(engine), key_(key) {}
+
+    bool is_of(const scheme::Entry& entry) const { return &entry == &entry_; }
+    void add(const rnic::Profile& profile) { profiles_.push_back(profile); }
+
+    void fit() {
+        if (entry_.fit != nullptr) {
+            apps::Scenario& keys = plan_.scenario_;
+            entry_.fit(engine_ == "switch" ? keys.switches.schemes : keys.rnic.schemes, *this);
+        }
+    }
+
+    /// What the scheme has asked for, on top of what the scenario gives.
+    const std::optional<switching::EcnSettings>& marking() const { return marking_; }
 
     Facts facts() const override {
         const apps::Scenario& keys = plan_.scenario_;
+        const auto is_marked = [&](const rnic::Profile& profile) {
+            const auto own = profile.traffic_class != nullptr
+                                 ? keys.class_options[profile.traffic_class - keys.classes.data()].ecn
+                                 : std::nullopt;
+            return own.value_or(keys.switches.ecn).enabled;
+        };
+        const auto is_sprayed = [&](const rnic::Profile& profile) {
+            return profile.sprays() || plan_.balancer_of(profile).sprays;
+        };
         return {plan_.fastest_host(),
                 keys.rnic.round_trip.value_or(rnic::Settings::software_round_trip),
                 keys.rnic.ack_timeout,
                 keys.switches.pfc.enabled,
-                keys.switches.ecn.enabled,
+                std::ranges::all_of(profiles_, is_marked),
                 keys.like.has_value(),
-                is_sprayed_};
+                std::ranges::any_of(profiles_, is_sprayed),
+                std::ranges::any_of(profiles_, &rnic::Profile::is_trimmed),
+                keys.rnic.path_mtu};
+    }
+
+    void mark(Bytes kmin, Bytes kmax, double pmax) override {
+        switching::EcnSettings& ecn = marking_.emplace(plan_.scenario_.switches.ecn);
+        if (!ecn.kmin && !ecn.kmax) {
+            ecn.kmin = kmin;
+            ecn.kmax = kmax;
+            ecn.at_rate = plan_.fastest_host();
+        }
+        ecn.pmax = document_.is_set({"switch", "ecn", "pmax"}) ? ecn.pmax : pmax;
+    }
+
+    void refuse(std::string_view reason) override {
+        const std::string message = fmt::format(R"("{}" {})", entry_.name, reason);
+        if (engine_ == "switch") {
+            document_.error({engine_, key_}, message);
+        }
+        refuse_choice(profiles_.front(), key_, message, document_);
     }
 
     std::uint32_t count_paths() const override { return apps::count_paths(plan_.topology_); }
@@ -161,76 +192,59 @@ public:
     }
 
     void no_effect(std::string_view reason) override {
-        if (document_.is_set({engine_, name_})) {
-            document_.warning({engine_, name_}, fmt::format("has no effect {}", reason));
+        if (document_.is_set({engine_, entry_.name})) {
+            document_.warning({engine_, entry_.name}, fmt::format("has no effect {}", reason));
         }
     }
 
 private:
     FabricPlan& plan_;
     config::Document& document_;
+    const scheme::Entry& entry_;
     std::string_view engine_;
-    std::string_view name_;
-    bool is_sprayed_;
+    std::string_view key_;
+    std::vector<rnic::Profile> profiles_;
+    std::optional<switching::EcnSettings> marking_;
 };
 
 void FabricPlan::fit_schemes(config::Document& document) {
-    struct Use {
-        const scheme::Entry* entry;
-        bool is_in_switch;
-        bool is_sprayed;
+    const std::vector<rnic::Profile> profiles = scenario_.rnic.profiles(scenario_.classes);
+    std::deque<SchemeView> views;
+    const auto view_of = [&](const scheme::Entry& entry, std::string_view engine,
+                             std::string_view key) -> auto& {
+        const auto found =
+            std::ranges::find_if(views, [&](const SchemeView& view) { return view.is_of(entry); });
+        return found != views.end() ? *found : views.emplace_back(*this, document, entry, engine, key);
     };
-    std::vector<Use> uses;
     bool moves_flows = false;
-    for (std::size_t index = 0; index <= scenario_.classes.size(); ++index) {
-        const switching::BalancerKind& balancer = switching::balancers()[balancer_of(index)];
-        const auto own_control =
-            index < scenario_.classes.size() ? scenario_.classes[index].congestion_control : std::nullopt;
-        moves_flows |= balancer.moves_flows;
-        for (const scheme::Entry* entry : std::initializer_list<const scheme::Entry*>{
-                 &balancer, &rnic::recovery::kinds()[recovery_of(index)],
-                 &rnic::congestion::kinds()[own_control.value_or(scenario_.rnic.congestion_control)],
-                 &rnic::scheduler::kinds()[scenario_.rnic.scheduler]}) {
-            const auto found = std::ranges::find(uses, entry, &Use::entry);
-            (found != uses.end() ? *found : uses.emplace_back(Use{entry, entry == &balancer})).is_sprayed |=
-                balancer.sprays;
-        }
+    for (const rnic::Profile& profile : profiles) {
+        moves_flows |= balancer_of(profile).moves_flows;
+        view_of(balancer_of(profile), "switch", "load_balancer").add(profile);
+        view_of(*profile.recovery, "rnic", "recovery").add(profile);
+        view_of(*profile.control, "rnic", "congestion_control").add(profile);
+        view_of(*profile.entropy, "rnic", "entropy").add(profile);
+        view_of(rnic::scheduler::kinds()[scenario_.rnic.scheduler], "rnic", "scheduler").add(profile);
     }
     if (moves_flows) {
         tiers_ = find_tiers(topology_);
     }
-    for (const Use& use : uses) {
-        SchemeView view{*this, document, use.is_in_switch ? "switch" : "rnic", use.entry->name,
-                        use.is_sprayed};
-        if (use.entry->fit != nullptr) {
-            use.entry->fit(use.is_in_switch ? scenario_.switches.schemes : scenario_.rnic.schemes, view);
-        }
-    }
+    std::ranges::for_each(views, &SchemeView::fit);
     if (moves_flows) {
         describe_fabric_to_switches(document);
     }
-    warn_of_sprayed_go_back_n(document);
-}
+    if (scenario_.switches.trim.enabled) {
+        size_trimming(views.front().facts());
+    }
 
-void FabricPlan::warn_of_sprayed_go_back_n(config::Document& document) const {
-    const std::vector<TrafficClass>& classes = scenario_.classes;
-    const auto& schemes = rnic::recovery::kinds().all();
-    const auto selective =
-        std::ranges::find_if(schemes, [](const auto& each) { return each.make != nullptr; });
-    for (std::size_t index = 0; index < scenario_.workloads.size() && topology_.leaf_count > 1; ++index) {
-        const WorkloadKeys& keys = scenario_.workloads[index];
-        const auto found = keys.traffic_class
-                               ? std::ranges::find(classes, *keys.traffic_class, &TrafficClass::name)
-                               : std::ranges::find(classes, default_roce_dscp, &TrafficClass::dscp);
-        const std::string& balancer = balancer_of(found - classes.begin());
-        // A multicast keeps to its tree.
-        if (switching::balancers()[balancer].sprays && !workloads_.profiles[index].group &&
-            rnic::recovery::kinds()[recovery_of(found - classes.begin())].make == nullptr) {
-            document.warning(
-                {"workload", keys.name},
-                fmt::format(R"("{}" sprays its packets, and its go-back-N receivers discard all that )"
-                            R"(arrive out of order; set rnic.recovery = "{}")",
-                            balancer, selective->name));
+    const switching::EcnSettings given = scenario_.switches.ecn;
+    const auto marking_of = [&](const rnic::Profile& profile) {
+        return view_of(*profile.control, "rnic", "congestion_control").marking().value_or(given);
+    };
+    scenario_.switches.ecn = marking_of(profiles[0]);
+    for (std::size_t index = 0; index < scenario_.classes.size(); ++index) {
+        std::optional<switching::EcnSettings>& own = scenario_.class_options[index].ecn;
+        if (!own && marking_of(profiles[index + 1]) != scenario_.switches.ecn) {
+            own = marking_of(profiles[index + 1]);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 #include "common/core/corruption.hpp"
 #include "common/wire/path_tag.hpp"
+#include "common/wire/receipt.hpp"
 
 namespace spindrift {
 namespace {
@@ -46,6 +47,9 @@ std::optional<Match> classify(Packet packet) {
             return std::nullopt;
         case wire::PacketKind::cnp:
             return Match::cnp;
+        case wire::PacketKind::receipt:
+            return frame->extension<wire::ReceiptEth>().has(wire::ReceiptEth::trimmed) ? Match::nak
+                                                                                       : Match::ack;
         case wire::PacketKind::acknowledge:
         case wire::PacketKind::atomic_acknowledge:
             // The top three bits of the AETH tell an ACK from every kind of NAK.

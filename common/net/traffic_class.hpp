@@ -30,6 +30,7 @@ struct TrafficClass {
     /// The RNICs' schemes for it, if not those that they use otherwise.
     std::optional<std::string> recovery;
     std::optional<std::string> congestion_control;
+    std::optional<std::string> entropy;
 };
 
 /// A bit for each priority.

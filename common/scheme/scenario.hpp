@@ -1,6 +1,7 @@
 // What a scenario tells a scheme about its fabric, so that the scheme can choose its own defaults.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "common/core/units.hpp"
@@ -17,11 +18,20 @@ public:
         Duration round_trip;
         Duration ack_timeout;
         bool has_pfc = false;
+        /// Switches mark all of the scheme's traffic.
         bool has_ecn = false;
         /// The scenario is `like` a simulator whose receivers report every ECN mark.
         bool reports_every_mark = false;
         /// Some of the scheme's traffic is sprayed.
         bool is_sprayed = false;
+        /// Switches trim some of it.
+        bool is_trimmed = false;
+        std::uint32_t path_mtu = 0;
+
+        /// On a short or slow fabric, it is still eight packets.
+        Bytes queue_of_one_bdp() const {
+            return std::max(host_rate.bytes_in(round_trip), Bytes{(path_mtu + 128ULL) * 8});
+        }
     };
 
     virtual ~Scenario() = default;
@@ -37,6 +47,12 @@ public:
     virtual bool has_planes() const = 0;
     /// Only the leaves' ports will count as uplinks. The user gets `reason` as a warning.
     virtual void keep_to_leaves(std::string_view reason) = 0;
+
+    /// How switches are to mark the scheme's traffic at a port of the hosts' rate, unless the scenario says.
+    virtual void mark(Bytes kmin, Bytes kmax, double pmax) = 0;
+
+    /// The scheme cannot work in this fabric. The message is its name, followed by `reason`.
+    virtual void refuse(std::string_view reason) = 0;
 
     /// Warns that the scheme's table "has no effect" followed by `reason`, if the scenario has that table.
     virtual void no_effect(std::string_view reason) = 0;

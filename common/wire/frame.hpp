@@ -47,6 +47,7 @@ struct Frame {
     void set_traffic_class(std::uint8_t value) const {
         is_ipv4() ? ipv4().set_tos(value) : ipv6().set_traffic_class(value);
     }
+    std::uint8_t hop_limit() const { return is_ipv4() ? ipv4().ttl : ipv6().hop_limit; }
     std::uint8_t dscp() const { return traffic_class() >> 2; }
     Ecn ecn() const { return static_cast<Ecn>(traffic_class() & 3); }
     std::span<std::byte> ip_payload() const { return {data + transport_offset, data + datagram_end}; }

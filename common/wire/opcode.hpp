@@ -31,6 +31,9 @@ enum class Opcode : std::uint8_t {
     ud_send_only = 0x64,
     ud_send_only_immediate = 0x65,
     cnp = 0x81,
+    // Our own, in the range that is left to manufacturers. See receipt.hpp.
+    receipt = 0xc0,
+    trimmed = 0xc1,
 };
 
 /// Whether the opcode belongs to the reliable-connection service, known to us or not.
@@ -49,6 +52,8 @@ enum class PacketKind : std::uint8_t {
     atomic_acknowledge,
     datagram,
     cnp,
+    receipt,
+    trimmed,
 };
 
 struct OpcodeTraits {
@@ -97,6 +102,8 @@ inline constexpr std::array<OpcodeTraits, 256> opcode_table = [] {
     row(ud_send_only)           = {K::datagram,            8,     true,  true};
     row(ud_send_only_immediate) = {K::datagram,           12,     true,  true,  true};
     row(cnp)                    = {K::cnp,                16,     true,  true};
+    row(receipt)                = {K::receipt,             8,     true,  true};
+    row(trimmed)                = {K::trimmed,             8,     true,  true};
     // clang-format on
     return table;
 }();

@@ -39,19 +39,21 @@ public:
         view_as<EthernetHeader>(headers_.data()).destination = mac;
     }
 
+    void set_source_port(Be16 port) { view_as<UdpHeader>(&headers_[transport_offset_]).source_port = port; }
+
     /// The length of a frame with `body_length` bytes between its BTH and its ICRC.
     std::uint32_t frame_length(std::uint32_t body_length) const {
         return transport_offset_ + udp_length(body_length);
     }
 
+    /// Of a frame that has been stamped, or is about to be.
+    Frame view(std::byte* data, std::uint32_t length) const {
+        return {data, network_offset_, transport_offset_, static_cast<std::uint16_t>(length), network_, true};
+    }
+
     /// Writes all headers up to and including the BTH.
     Frame stamp(std::byte* data, const Bth& bth, std::uint32_t body_length) const {
-        const Frame frame{.data = data,
-                          .network_offset = network_offset_,
-                          .transport_offset = transport_offset_,
-                          .datagram_end = static_cast<std::uint16_t>(frame_length(body_length)),
-                          .network = network_,
-                          .is_roce = true};
+        const Frame frame = view(data, frame_length(body_length));
         const std::uint16_t length = udp_length(body_length);
         const std::uint16_t sum = ipv4_sum_;
         std::memcpy(data, headers_.data(), headers_.size());

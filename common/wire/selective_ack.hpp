@@ -1,5 +1,4 @@
-// Spindrift's one extension to RoCEv2, and how two ends agree on it. docs/reference/wire-formats.md has the
-// format.
+// What selective recovery adds to RoCEv2. docs/reference/wire-formats.md has the format.
 #pragma once
 
 #include "common/wire/transport.hpp"

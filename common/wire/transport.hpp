@@ -48,7 +48,6 @@ struct Bth {
     constexpr std::uint32_t padding() const { return flags >> 4 & 3U; }
     constexpr std::uint32_t version() const { return flags & 0xfU; }
     constexpr Qpn destination_qpn() const { return congestion_and_qpn.get() & 0xffffff; }
-    constexpr bool becn() const { return (congestion_and_qpn.get() & becn_flag) != 0; }
     constexpr bool ack_request() const { return (ack_request_and_psn.get() & ack_request_flag) != 0; }
     constexpr Psn psn() const { return Psn{ack_request_and_psn.get()}; }
     void set_psn(Psn psn) { ack_request_and_psn.set((ack_request_and_psn.get() & ~Psn::mask) | psn.value()); }

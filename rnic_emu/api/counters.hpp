@@ -24,6 +24,9 @@ struct Counters {
     std::uint64_t ecn_marked_packets = 0;
     std::uint64_t cnps_sent = 0;
     std::uint64_t cnps_received = 0;
+    std::uint64_t receipts_sent = 0;
+    std::uint64_t receipts_declined = 0;
+    std::uint64_t trimmed_packets = 0;
     std::uint64_t pause_frames = 0;
     std::uint64_t pause_frames_received = 0;
     std::uint64_t paused_ns = 0;
@@ -64,7 +67,8 @@ struct Counters {
             {"naks_received", &C::naks_received, "NAKs received, for a gap or for a fatal error"},
             {"rnr_naks_sent", &C::rnr_naks_sent, "RNR NAKs sent, because no receive was posted"},
             {"rnr_naks_received", &C::rnr_naks_received, "RNR NAKs received"},
-            {"timeouts", &C::timeouts, "Expiries of the ACK timeout, or of a recovery scheme's own timeouts"},
+            {"timeouts", &C::timeouts,
+             "Expiries of the ACK timeout, the receipt timeout or a recovery scheme's own"},
             {"longest_timed_out_ns", &C::longest_timed_out_ns,
              "The most time that one QP has spent waiting out timeouts", Merge::max},
             {"duplicate_packets", &C::duplicate_packets,
@@ -77,6 +81,10 @@ struct Counters {
              "Data packets that arrived with a congestion mark"},
             {"cnps_sent", &C::cnps_sent, "Congestion notifications sent"},
             {"cnps_received", &C::cnps_received, "Congestion notifications received"},
+            {"receipts_sent", &C::receipts_sent, "Receipts sent, each for one packet"},
+            {"receipts_declined", &C::receipts_declined,
+             "QPs that fell back to plain RoCEv2, because their peer sends no receipts"},
+            {"trimmed_packets", &C::trimmed_packets, "Packets that arrived as a header only"},
             {"pause_frames", &C::pause_frames, "PFC frames sent: pauses, refreshes and resumes"},
             {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
             {"paused_ns", &C::paused_ns, "How long it was paused, summed over the priorities"},

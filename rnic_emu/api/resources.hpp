@@ -174,6 +174,8 @@ struct QpChange {
     /// Goes with `path`, whose traffic class decides the QP's loss recovery. CM finds out whether the peer's
     /// is the same; without CM, the two configs must see to that.
     bool peer_has_recovery = true;
+    /// The same for receipts. If it is not known, the QP's first packets find out.
+    std::optional<bool> peer_has_receipts;
 
     /// A datagram QP requires this for `init` and `send_psn` for `ready_to_send`, and takes nothing else.
     std::optional<std::uint32_t> queue_key;

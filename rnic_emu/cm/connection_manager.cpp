@@ -254,16 +254,17 @@ std::errc ConnectionManager::start_qp(const Connection& connection, const CmMess
         return {};
     }
     const ConnectRequest& request = connection.request;
-    const std::errc error = device_.modify_qp(
-        connection.qpn,
-        {.state = QpState::ready_to_receive,
-         .path = request.path,
-         .path_mtu = request.path_mtu,
-         .remote_qpn = theirs.qpn,
-         .receive_psn = ours.starting_psn,
-         .responder_resources = ours.responder_resources,
-         .rnr_timer_code = connection.rnr_timer_code,
-         .peer_has_recovery = theirs.vendor == ours.vendor && theirs.vendor_options == ours.vendor_options});
+    const PeerExtensions extensions = extensions_in(connection, theirs);
+    const std::errc error =
+        device_.modify_qp(connection.qpn, {.state = QpState::ready_to_receive,
+                                           .path = request.path,
+                                           .path_mtu = request.path_mtu,
+                                           .remote_qpn = theirs.qpn,
+                                           .receive_psn = ours.starting_psn,
+                                           .responder_resources = ours.responder_resources,
+                                           .rnr_timer_code = connection.rnr_timer_code,
+                                           .peer_has_recovery = extensions.has_recovery,
+                                           .peer_has_receipts = extensions.has_receipts});
     if (error != std::errc{}) {
         return error;
     }
@@ -295,7 +296,10 @@ CmMessage ConnectionManager::offer(Connection& connection, CmKind kind, const En
     message.responder_resources = endpoint.responder_resources;
     message.initiator_depth = endpoint.initiator_depth;
     message.rnr_retry_count = endpoint.rnr_retry_count;
-    message.vendor_options = nic_.transport.recovery.code_for(connection.request.path.traffic_class);
+    const std::uint8_t traffic_class = connection.request.path.traffic_class;
+    message.vendor_options =
+        nic_.transport.recovery.code_for(traffic_class) |
+        (nic_.egress.feedback().needs_receipts(traffic_class) ? wire::receipts_option : 0);
     message.vendor = message.vendor_options != 0 ? wire::spindrift_vendor : 0;
     return message;
 }
@@ -324,14 +328,18 @@ void ConnectionManager::send_until_answered(Connection& connection, const CmMess
     timers_.set(slot_of(connection.id), device_.now() + std::min(retry_interval(), limit));
 }
 
+PeerExtensions ConnectionManager::extensions_in(const Connection& connection, const CmMessage& theirs) const {
+    const std::uint32_t options = theirs.vendor == wire::spindrift_vendor ? theirs.vendor_options : 0;
+    const std::uint32_t code = nic_.transport.recovery.code_for(connection.request.path.traffic_class);
+    return {(options & ~wire::receipts_option) == code, (options & wire::receipts_option) != 0};
+}
+
 void ConnectionManager::report(const Connection& connection, CmEvent::Kind kind,
                                const CmMessage& message) const {
     const Path& path = connection.request.path;
-    const std::uint32_t code = nic_.transport.recovery.code_for(path.traffic_class);
-    connection.channel->push_back(
-        {kind, connection.id, connection.context, path.destination, message,
-         path.source.value_or(wire::IpAddress{}),
-         message.vendor_options == code && message.vendor == (code != 0 ? wire::spindrift_vendor : 0)});
+    connection.channel->push_back({kind, connection.id, connection.context, path.destination, message,
+                                   path.source.value_or(wire::IpAddress{}),
+                                   extensions_in(connection, message)});
 }
 
 void ConnectionManager::end(const Connection& connection, CmEvent::Kind kind, const CmMessage& message) {

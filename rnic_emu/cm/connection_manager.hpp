@@ -22,6 +22,12 @@ inline Duration ack_timeout_of(std::uint8_t code) {
     return nanoseconds(code == 0 ? 0 : wire::timeout_nanoseconds(code));
 }
 
+/// Which of our extensions to RoCEv2 a peer has announced too.
+struct PeerExtensions {
+    bool has_recovery = false;
+    std::optional<bool> has_receipts;
+};
+
 struct CmEvent {
     enum class Kind : std::uint8_t {
         requested,    ///< Answer with `accept` or `reject`.
@@ -43,7 +49,7 @@ struct CmEvent {
     wire::CmMessage message;
     wire::IpAddress local{};
     /// In `requested` and `replied`; see `QpChange`.
-    bool peer_has_recovery = false;
+    PeerExtensions extensions;
 };
 
 /// Where a client's events wait. It must outlive its connections and its listeners.
@@ -195,6 +201,7 @@ private:
     void send_receipt(const Connection& connection, wire::CmAnswered answered);
     void refuse_lookup(const Path& back, const wire::CmMessage& request, wire::LookupStatus status);
     void refuse(const Path& back, const wire::CmMessage& message, wire::RejectReason reason);
+    PeerExtensions extensions_in(const Connection& connection, const wire::CmMessage& theirs) const;
     void report(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {}) const;
     void end(const Connection& connection, CmEvent::Kind kind, const wire::CmMessage& message = {});
 

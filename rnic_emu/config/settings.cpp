@@ -6,6 +6,7 @@
 #include "common/config/section.hpp"
 #include "common/net/priority_arbiter.hpp"
 #include "common/wire/icmp.hpp"
+#include "common/wire/receipt.hpp"
 #include "rnic_emu/api/resources.hpp"
 
 namespace spindrift::rnic {
@@ -50,19 +51,35 @@ std::uint32_t Settings::reorder_capacity(Rate line_rate) const {
         std::clamp(packets_per_round_trip(line_rate) * 8, 8192U, max_reorder_packets));
 }
 
+std::vector<Profile> Settings::profiles(std::span<const TrafficClass> classes) const {
+    const TrafficClass plain;
+    std::vector<Profile> all;
+    for (std::size_t index = 0; index <= classes.size(); ++index) {
+        const TrafficClass& own = index > 0 ? classes[index - 1] : plain;
+        Profile& profile = all.emplace_back(
+            Profile{index > 0 ? &own : nullptr,
+                    &congestion::kinds()[own.congestion_control.value_or(congestion_control)],
+                    &rnic::entropy::kinds()[own.entropy.value_or(entropy)],
+                    &rnic::recovery::kinds()[own.recovery.value_or(recovery)],
+                    std::ranges::count(trimmed_priorities, own.priority) > 0, ack_dscp});
+        if (!ack_dscp && (profile.control->needs.prompt_feedback || profile.is_trimmed)) {
+            profile.ack_dscp = wire::cnp_dscp;
+        }
+    }
+    return all;
+}
+
+std::uint32_t Settings::extension_length(std::span<const TrafficClass> classes) const {
+    const auto has_telemetry = [](const Profile& profile) { return profile.control->needs.telemetry; };
+    return std::ranges::any_of(profiles(classes), has_telemetry) ? sizeof(wire::Telemetry) : 0;
+}
+
 bool Settings::is_selective(std::span<const TrafficClass> classes) const {
-    const auto keeps = [](const std::string& name) { return rnic::recovery::kinds()[name].make != nullptr; };
-    return keeps(recovery) || std::ranges::any_of(classes, [&](const TrafficClass& each) {
-               return keeps(each.recovery.value_or(recovery));
-           });
+    return std::ranges::any_of(profiles(classes), &Profile::is_selective);
 }
 
 bool Settings::needs_round_trip(std::span<const TrafficClass> classes) const {
-    const auto watches = [](const std::string& name) { return congestion::kinds()[name].watches_acks; };
-    return is_selective(classes) || watches(congestion_control) ||
-           std::ranges::any_of(classes, [&](const TrafficClass& each) {
-               return watches(each.congestion_control.value_or(congestion_control));
-           });
+    return is_selective(classes) || std::ranges::any_of(profiles(classes), &Profile::needs_receipts);
 }
 
 bool Settings::may_stall() const {
@@ -74,6 +91,7 @@ bool Settings::may_stall() const {
 
 Counts all_scheme_counts() {
     Counts counts = congestion::kinds().counts();
+    merge_counts(counts, entropy::kinds().counts());
     merge_counts(counts, recovery::kinds().counts());
     merge_counts(counts, scheduler::kinds().counts());
     return counts;
@@ -95,7 +113,7 @@ std::optional<wire::IpAddress> PortSettings::next_hop(const wire::IpAddress& des
 
 std::uint32_t PortSettings::max_path_mtu(const wire::IpAddress& destination) const {
     // Linux allows 80 bytes for headers. A WRITE with immediate over IPv6 needs four more.
-    const std::uint32_t headers = destination.is_v4() ? 80 : 84;
+    const std::uint32_t headers = (destination.is_v4() ? 80 : 84) + extension_length;
     return mtu < 256 + headers ? 0 : std::min(std::bit_floor(mtu - headers), 4096U);
 }
 
@@ -110,7 +128,9 @@ static void describe(config::Section& section, PfcSettings& pfc) {
 }
 
 static void describe_recovery(config::Section& section, Settings& settings) {
-    section.key("recovery", settings.recovery, "How QPs recover from a loss. Both ends must choose the same.",
+    section.key("recovery", settings.recovery,
+                "How QPs recover from a loss. Both ends must choose the same. Where hosts spray or switches "
+                "trim, the default is the scheme that waits for late packets.",
                 {.choices = recovery::kinds().names()});
     section.key(
         "round_trip", settings.round_trip,
@@ -139,16 +159,22 @@ void describe(config::Section& section, Settings& settings) {
     section.key(
         "path_mtu", settings.path_mtu,
         "The payload of a full packet, for the QPs that this RNIC connects. The port's MTU must be 80 "
-        "bytes more, or 84 for IPv6.",
+        "bytes more, or 84 for IPv6. Telemetry takes another 44.",
         {.choices = {256, 512, 1024, 2048, 4096}});
+    section.key("ack_every", settings.ack_every,
+                "The most packets that one ACK covers; at least 16 for a QP with receipts. An ACK also goes "
+                "out after "
+                "any burst that asks for one.",
+                {.min = 1, .max = 65536});
     section.key(
-        "ack_every", settings.ack_every,
-        "The most packets that one ACK covers. An ACK also goes out after any burst that asks for one.",
-        {.min = 1, .max = 65536});
-    section.key("ack_dscp", settings.ack_dscp,
-                "The DSCP of ACKs and NAKs; 48 lets them pass queued data, as CNPs do. A QP that has served "
-                "a READ or an atomic keeps them in its own class, behind the responses.",
-                {.min = 0, .max = 63, .unset = "that of the QP"});
+        "ack_dscp", settings.ack_dscp,
+        "The DSCP of ACKs, NAKs and receipts; 48 lets them pass queued data, as CNPs do. A QP that has "
+        "served "
+        "a READ or an atomic keeps them in its own class, behind the responses.",
+        {.min = 0,
+         .max = 63,
+         .unset =
+             "that of the QP, or 48 where [its scheme needs that](../explanations/transports.md#defaults)"});
     section.key("window", settings.window,
                 "The most packets that a QP has unacknowledged; 0 for no limit. One READ may be longer.",
                 {.min = 0, .max = Psn::half_space});
@@ -177,6 +203,20 @@ void describe(config::Section& section, Settings& settings) {
     section.key("congestion_control", settings.congestion_control,
                 "How QPs slow down when the fabric is congested. Both ends must choose the same.",
                 {.choices = congestion::kinds().names()});
+    section.key("entropy", settings.entropy,
+                "How QPs choose their packets' UDP source ports, and so their paths through ECMP switches.",
+                {.choices = entropy::kinds().names()});
+    section.key("trimmed_priorities", settings.trimmed_priorities,
+                "The priorities in which the switches trim. Their QPs ask for receipts under any scheme, and "
+                "leave it to those to show a loss.",
+                {.min = 0, .max = priority_count - 1, .unset = "none; a scenario follows `switch.trim`"});
+    section.key(
+        "receipt_timeout", settings.receipt_timeout,
+        "In those priorities, a packet that has had no receipt for this long counts as lost. Elsewhere that "
+        "takes the ACK timeout.",
+        {.min = microseconds(1),
+         .max = seconds(60),
+         .unset = "the ACK timeout; in a virtual scenario that trims, a round trip and six full queues"});
     section.key("scheduler", settings.scheduler, "How the QPs of one priority share the port.",
                 {.choices = scheduler::kinds().names()});
     section.key(
@@ -198,6 +238,7 @@ void describe(config::Section& section, Settings& settings) {
     });
     section.table("pfc", settings.pfc, "Priority flow control for the lossless priorities.");
     congestion::kinds().describe_tables(section, settings.schemes);
+    entropy::kinds().describe_tables(section, settings.schemes);
     recovery::kinds().describe_tables(section, settings.schemes);
     scheduler::kinds().describe_tables(section, settings.schemes);
     if (!settings.priority_weights.empty() && settings.priority_weights.size() != priority_count) {

@@ -23,6 +23,29 @@ struct PfcSettings {
     std::optional<Duration> watchdog;
 };
 
+/// What the QPs of one class use, with the RNIC's choice where the class makes none.
+struct Profile {
+    /// Null for all traffic that is in no class.
+    const TrafficClass* traffic_class;
+    const congestion::Kind* control;
+    const entropy::Kind* entropy;
+    const recovery::Kind* recovery;
+    bool is_trimmed;
+    std::optional<std::uint8_t> ack_dscp;
+
+    bool sprays() const { return entropy->make != nullptr; }
+    bool is_selective() const { return recovery->make != nullptr; }
+    bool needs_receipts() const {
+        return control->follows_packets || sprays() || (is_trimmed && is_selective());
+    }
+
+    /// Enters `value` for the DSCPs that it covers, if the profiles come in their order.
+    template <typename T>
+    void enter(std::array<T, 64>& by_dscp, const T& value) const {
+        traffic_class != nullptr ? void(by_dscp[traffic_class->dscp] = value) : by_dscp.fill(value);
+    }
+};
+
 /// The `[rnic]` table.
 struct Settings {
     /// Between two polling processes, with their queues.
@@ -35,6 +58,9 @@ struct Settings {
     std::uint32_t window = 256;
 
     std::string congestion_control = congestion::kinds().default_name();
+    std::string entropy = rnic::entropy::kinds().default_name();
+    std::vector<Priority> trimmed_priorities;
+    std::optional<Duration> receipt_timeout;
     PfcSettings pfc;
     /// Empty, or one for each priority; see `PriorityArbiter`.
     std::vector<std::uint32_t> priority_weights;
@@ -66,6 +92,10 @@ struct Settings {
     std::vector<TenantSettings> tenants;
     scheme::Settings schemes;
 
+    /// For the traffic in no class, and then for each class.
+    std::vector<Profile> profiles(std::span<const TrafficClass> classes) const;
+    /// The most that a scheme adds to a packet.
+    std::uint32_t extension_length(std::span<const TrafficClass> classes) const;
     /// The BDP.
     std::uint32_t packets_per_round_trip(Rate line_rate) const;
     std::uint32_t reorder_capacity(Rate line_rate) const;
@@ -98,6 +128,8 @@ struct PortSettings {
     std::uint32_t mtu = 9000;
     std::vector<StaticNeighbour> neighbours;
     LinkProperties link;
+    /// `Settings::extension_length`, for which its MTU must have room.
+    std::uint32_t extension_length = 0;
 
     /// Empty on a virtual port that is not shaped.
     std::optional<Rate> line_rate() const { return link.line_rate(rate); }

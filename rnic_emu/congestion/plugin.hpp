@@ -3,7 +3,6 @@
 
 #include "common/core/hot_lines.hpp"
 #include "common/scheme/plugin.hpp"
-#include "rnic_emu/config/registries.hpp"
 #include "rnic_emu/congestion/scheme.hpp"
 
 namespace spindrift::rnic::congestion {
@@ -114,7 +113,10 @@ private:
 template <Scheme T>
 Kind kind_of() {
     Kind kind{scheme::entry_of<T>()};
-    kind.watches_acks = Adapter<T>::hears_sent || Adapter<T>::hears_acked || Adapter<T>::has_window;
+    kind.follows_packets = Adapter<T>::hears_sent || Adapter<T>::hears_acked || Adapter<T>::has_window;
+    if constexpr (requires { T::needs; }) {
+        kind.needs = T::needs;
+    }
     kind.make = [](const scheme::Settings& settings, const Setup& setup) -> std::unique_ptr<AnyControl> {
         return std::make_unique<Adapter<T>>(settings, setup);
     };

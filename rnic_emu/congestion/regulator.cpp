@@ -11,32 +11,36 @@ using Pacing = QueuePair::Pacing;
 constexpr double least_bits_per_second = 1000;
 constexpr Duration least_wait{1};
 
-Setup setup_for(const Settings& settings, Rate line_rate) {
-    return {line_rate, settings.round_trip.value_or(Settings::software_round_trip), settings.path_mtu};
-}
-
 }  // namespace
 
 Regulator::Regulator(const Settings& settings, std::span<const TrafficClass> classes, Rate line_rate,
                      Duration slack)
     : slack_(slack), line_rate_(line_rate) {
-    const Setup setup = setup_for(settings, line_rate);
-    use_of_dscp_.fill(find_or_add(settings.congestion_control, settings, setup));
-    for (const TrafficClass& each : classes) {
-        use_of_dscp_[each.dscp] =
-            find_or_add(each.congestion_control.value_or(settings.congestion_control), settings, setup);
+    for (const Profile& profile : settings.profiles(classes)) {
+        const std::uint8_t own = find_or_add(*profile.control, profile.is_trimmed, settings);
+        profile.enter(choice_of_dscp_, {own, profile.control->follows_packets
+                                                 ? find_or_add(kinds().all().front(), false, settings)
+                                                 : own});
     }
 }
 
-std::uint8_t Regulator::find_or_add(std::string_view name, const Settings& settings, const Setup& setup) {
-    const Kind& kind = kinds()[name];
-    const auto index =
-        static_cast<std::uint8_t>(std::ranges::find(in_use_, &kind, &Use::kind) - in_use_.begin());
+std::uint8_t Regulator::find_or_add(const Kind& kind, bool is_trimmed, const Settings& settings) {
+    const auto is_it = [&](const Use& use) { return use.kind == &kind && use.is_trimmed == is_trimmed; };
+    const auto index = static_cast<std::uint8_t>(std::ranges::find_if(in_use_, is_it) - in_use_.begin());
     if (index == in_use_.size()) {
-        Use& use = in_use_.emplace_back(Use{&kind, kind.make(settings.schemes, setup)});
-        use.cnp_interval = use.control->cnp_interval();
+        build(in_use_.emplace_back(Use{&kind, is_trimmed}), settings);
     }
     return index;
+}
+
+void Regulator::build(Use& use, const Settings& settings) const {
+    use.control = use.kind->make(settings.schemes,
+                                 {line_rate_, settings.round_trip.value_or(Settings::software_round_trip),
+                                  settings.path_mtu, use.is_trimmed});
+    use.cnp_interval = use.control->cnp_interval();
+    for (std::uint32_t slot = 0; slot < flows_.size(); ++slot) {
+        use.control->start(slot);
+    }
 }
 
 void Regulator::set_line_rate(const Settings& settings, Rate line_rate) {
@@ -45,25 +49,20 @@ void Regulator::set_line_rate(const Settings& settings, Rate line_rate) {
     }
     earlier_counts_ = scheme_counts();
     for (Use& use : in_use_) {
-        use.control = use.kind->make(settings.schemes, setup_for(settings, line_rate));
-        use.cnp_interval = use.control->cnp_interval();
-        for (std::uint32_t slot = 0; slot < flows_.size(); ++slot) {
-            use.control->start(slot);
-        }
+        build(use, settings);
     }
 }
 
 void Regulator::attach(Time now, QueuePair& qp, std::uint8_t traffic_class) {
-    qp.attributes.congestion_control = use_of_dscp_[traffic_class >> 2];
-    qp.attributes.watches_acks = use_of(qp).kind->watches_acks;
+    const Choice choice = choice_of_dscp_[traffic_class >> 2];
+    qp.attributes.congestion_control = qp.attributes.has_receipts() ? choice.with_receipts : choice.without;
     flows_.resize(std::max<std::size_t>(flows_.size(), qp.slot() + 1));
     timers_.resize(qp.slot() + 1);
     use_of(qp).control->start(qp.slot());
-    flows_[qp.slot()] = {now, 0, UINT64_MAX,
-                         qp.attributes.watches_acks ? std::make_unique<Flight>() : nullptr};
-    // A scheme without ACKs may start below the line rate too.
-    if (qp.attributes.watches_acks || use_of(qp).control->rate(qp.slot(), now)) {
-        qp.pacing = Pacing::paced;
+    flows_[qp.slot()] = {now};
+    // A scheme without receipts may start below the line rate too.
+    if (qp.attributes.receipts != Receipts::off || use_of(qp).control->rate(qp.slot(), now)) {
+        follow(now, qp);
     }
 }
 
@@ -81,47 +80,45 @@ void Regulator::follow(Time now, QueuePair& qp) {
         flow.last_start = now;
         flow.owed_bytes = 0;
     }
-    if (flow.flight) {
-        // With nothing in flight no ACK would come, so any window lets one packet out.
-        const auto bytes = static_cast<double>(flow.flight->bytes(qp.requester));
-        const std::optional<double> window = use_of(qp).control->window(qp.slot());
-        qp.requester.is_window_full = window && bytes > 0 && bytes >= *window;
-        // The rate may have risen, and the scheme need not say when.
-        if (qp.pacing == Pacing::waiting) {
-            timers_.set(qp.slot(), now);
-        }
+    if (!qp.attributes.has_receipts()) {
+        return;
     }
+    // With nothing in flight no receipt would come, so any window lets one packet out.
+    const auto bytes = static_cast<double>(qp.flight->bytes());
+    const std::optional<double> window = use_of(qp).control->window(qp.slot());
+    qp.is_window_full = window && bytes > 0 && bytes >= *window && qp.state != QpState::error;
+    if (qp.flight->lost.empty() || qp.is_window_full) {
+        qp.recovery.repairs.take(recovery::Repair::lost);
+    } else {
+        qp.recovery.repairs.add(recovery::Repair::lost);
+    }
+    // The rate may have risen, and the scheme need not say when.
+    timers_.set(qp.slot(), qp.pacing == Pacing::waiting ? now : qp.flight->next_expiry());
 }
 
 void Regulator::on_cnp(Time now, QueuePair& qp) {
     if (use_of(qp).control->on_cnp(qp.slot(), now)) {
         follow(now, qp);
-    } else if (Flight* flight = flows_[qp.slot()].flight.get()) {
-        flight->mark();  // A peer that does not echo marks can still be heard.
     }
 }
 
-void Regulator::on_lost(Time now, QueuePair& qp, Lost::Cause cause) {
+void Regulator::on_lost(QueuePair& qp, Lost lost) {
     const Sequence hole = qp.requester.acknowledged;
-    if (cause == Lost::Cause::nak && qp.attributes.resends == Resends::reported &&
+    const bool is_nak = lost.cause == Lost::Cause::nak;
+    if (is_nak && lost.bytes == 0 && qp.attributes.resends == Resends::reported &&
         std::exchange(flows_[qp.slot()].last_hole, hole) == hole) {
         return;
     }
-    use_of(qp).control->on_lost(qp.slot(),
-                                {now, cause, cause == Lost::Cause::nak && qp.attributes.slows_down_on_nak});
-    follow(now, qp);
+    lost.counts_as_cnp = is_nak && qp.attributes.slows_down_on_nak;
+    lost.bytes_in_flight = qp.flight ? qp.flight->bytes() : 0;
+    use_of(qp).control->on_lost(qp.slot(), lost);
+    follow(lost.now, qp);
 }
 
-void Regulator::on_response(Time now, QueuePair& qp, bool is_marked) {
-    assert(qp.attributes.watches_acks);
-    Flight& flight = *flows_[qp.slot()].flight;
-    if (is_marked) {
-        flight.mark();
-    }
-    if (const std::optional<Acked> acked = flight.take_acked(now, qp.requester)) {
-        use_of(qp).control->on_acked(qp.slot(), *acked);
-    }
-    follow(now, qp);
+void Regulator::on_acked(QueuePair& qp, Acked acked) {
+    acked.bytes_in_flight = qp.flight->bytes();
+    use_of(qp).control->on_acked(qp.slot(), acked);
+    follow(acked.now, qp);
 }
 
 bool Regulator::admits(Time now, QueuePair& qp) {
@@ -133,7 +130,7 @@ bool Regulator::admits(Time now, QueuePair& qp) {
         const double rate = std::max(least_bits_per_second, pace->bits_per_second);
         due = flow.last_start +
               Duration{static_cast<std::int64_t>(flow.owed_bytes * 8.0 * Duration::ticks_per_second / rate)};
-    } else if (!flow.flight && qp.pacing == Pacing::paced) {
+    } else if (qp.attributes.receipts == Receipts::off && qp.pacing == Pacing::paced) {
         qp.pacing = Pacing::free;
     }
     if (due > now) {
@@ -146,11 +143,10 @@ bool Regulator::admits(Time now, QueuePair& qp) {
     return true;
 }
 
-void Regulator::on_sent(Time now, QueuePair& qp, std::uint32_t frame_length, bool is_request) {
+void Regulator::on_sent(Time now, QueuePair& qp, std::uint32_t frame_length, bool is_resend) {
     Flow& flow = flows_[qp.slot()];
     flow.owed_bytes = wire::link_bytes(frame_length);
-    if (flow.flight) {
-        const bool is_resend = is_request && !flow.flight->add(now, qp);
+    if (qp.attributes.has_receipts()) {
         use_of(qp).control->on_sent(qp.slot(), {now, flow.owed_bytes, is_resend});
         follow(now, qp);
     }

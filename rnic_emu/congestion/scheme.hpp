@@ -4,10 +4,18 @@
 #include <optional>
 
 #include "common/core/units.hpp"
-#include "common/scheme/registry.hpp"
 #include "common/scheme/scenario.hpp"
+#include "common/wire/receipt.hpp"
+#include "rnic_emu/config/registries.hpp"
 
 namespace spindrift::rnic::congestion {
+
+struct Pace {
+    /// Of all that its frames take on the link.
+    double bits_per_second = 0;
+    /// When that may change if nothing more is heard.
+    Time until = Time::never();
+};
 
 struct Setup {
     Rate line_rate;
@@ -15,9 +23,24 @@ struct Setup {
     Duration round_trip;
     /// The payload of a full packet.
     std::uint32_t path_mtu = 0;
+    /// Switches trim the packets that find a queue full.
+    bool is_trimmed = false;
 
+    double bits_per_second() const { return static_cast<double>(line_rate.bits_per_second); }
     /// The bytes that fill the longest path.
     double bdp() const { return static_cast<double>(line_rate.bytes_in(round_trip).count); }
+
+    /// A rate that was given, or else this share of the line rate. In bits a second, and at most the line
+    /// rate.
+    double given_or_share(std::optional<Rate> given, double share) const {
+        return std::min(given ? static_cast<double>(given->bits_per_second) : share * bits_per_second(),
+                        bits_per_second());
+    }
+    /// What a rate keeps in flight on the longest path.
+    double window_for(double rate) const { return rate / 8 * round_trip.seconds(); }
+    std::optional<Pace> pace_for(double rate) const {
+        return rate < bits_per_second() ? std::optional{Pace{rate}} : std::nullopt;
+    }
 };
 
 /// The QP has sent a request or a READ response.
@@ -28,54 +51,58 @@ struct Sent {
     bool is_resend = false;
 };
 
-/// The peer has acknowledged more requests.
+/// A receipt has come for a request or a READ response. An ACK stands in for receipts that were lost.
 struct Acked {
     Time now;
-    /// Their payload. A READ counts when all of it has come.
+    /// The payload that this shows to have arrived.
     std::uint64_t bytes = 0;
     /// The payload that is still in flight.
     std::uint64_t bytes_in_flight = 0;
-    /// From the newest of them leaving the port until now. Empty after a resend, and for a READ.
+    /// From the packet leaving the port until now. Empty if it is not known which packet that was.
     std::optional<Duration> rtt;
-    /// A switch marked one of them with CE.
+    /// A switch marked it with CE.
     bool is_marked = false;
-    /// A packet that was sent after the last round ended is among them, so about one RTT has passed.
+    /// It was sent after the last round ended, so about one RTT has passed.
     bool ends_round = false;
+    /// The routers that it crossed.
+    std::uint8_t hops = 0;
+    /// Null unless the scheme `needs` it.
+    const wire::Telemetry* telemetry = nullptr;
 };
 
 struct Lost {
-    enum class Cause : std::uint8_t { nak, timeout };
+    enum class Cause : std::uint8_t { nak, timeout, trim };
 
     Time now;
     Cause cause = Cause::nak;
     /// The QP's recovery scheme is that of a NIC which takes a NAK as it takes a CNP.
     bool counts_as_cnp = false;
-};
-
-struct Pace {
-    /// Of all that its frames take on the link.
-    double bits_per_second = 0;
-    /// When that may change if nothing more is heard.
-    Time until = Time::never();
+    /// The packet's payload, where the loss of one packet is known.
+    std::uint32_t bytes = 0;
+    std::uint64_t bytes_in_flight = 0;
+    /// Of a trimmed packet's header.
+    std::optional<Duration> rtt;
 };
 
 /// Each RNIC has one object of each scheme in use, and a `State` for each QP. A scheme has no timers: it
 /// catches a state up with the time when it is asked. It may have what common/scheme/plugin.hpp lists, and
 /// any of:
 ///
+///     static constexpr Needs needs
 ///     State start()                               for a new QP, in place of `State{}`
 ///     void on_sent(State&, const Sent&)
 ///     void on_acked(State&, const Acked&)
 ///     void on_lost(State&, const Lost&)
 ///     void on_cnp(State&, Time now)
 ///     std::optional<Pace> rate(State&, Time now)  empty for the line rate
-///     double window(State&)                       a request leaves while fewer payload bytes are in flight
+///     double window(State&)                       a packet leaves while fewer payload bytes are in flight
 ///     Duration cnp_interval()                     a receiver answers marks with CNPs, at most this often
 ///
-/// One without `on_sent`, `on_acked` and `window` costs a QP nothing from when `rate` is empty until its next
-/// loss or CNP.
+/// One with `on_sent`, `on_acked` or `window` needs a peer that sends receipts. Any other costs a QP nothing
+/// from when `rate` is empty until its next loss or CNP.
 template <typename T>
-concept Scheme = std::semiregular<typename T::State>;
+concept Scheme =
+    std::semiregular<typename T::State> && !requires { &T::next; };  // That is an entropy scheme.
 
 /// A scheme with the states of its QPs, by their slots.
 class AnyControl : public scheme::Instance {

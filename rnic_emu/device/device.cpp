@@ -67,7 +67,7 @@ void Device::expire(QueuePair& qp) {
         next_departure(0) < now() &&
         std::max(next_departure(0), last_transmit_) + qp.attributes.ack_timeout <= now();
     if (expire_timer(nic_.transport, qp, is_port_stalled || qp.waits_for_neighbour) && !qp.is_datagram()) {
-        nic_.egress.regulator().on_lost(now(), qp, congestion::Lost::Cause::timeout);
+        nic_.egress.feedback().on_lost(qp, congestion::Lost::Cause::timeout);
     }
     if (qp.requester.retries == 2) {
         nic_.port.doubt(now(), qp.attributes.peer);
@@ -125,7 +125,7 @@ Duration Device::time_paused(Time now) const {
 bool Device::awaits_answer() const {
     bool awaits = false;
     nic_.qps.for_each([&](const QueuePair& qp) {
-        awaits |= qp.state == QpState::ready_to_send && qp.requester.awaited > qp.requester.acknowledged;
+        awaits |= qp.state == QpState::ready_to_send && qp.requester.awaits_answer();
     });
     return awaits;
 }

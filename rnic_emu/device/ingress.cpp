@@ -91,7 +91,9 @@ void Ingress::process(std::span<Packet> burst) {
     for (std::span<const Packet> rest = burst; !rest.empty();) {
         wire::Frame frame;
         QueuePair* qp = receive_frame(rest.front(), frame);
-        nic_.transport.delivery.has_news |= qp == nullptr || qp->state != QpState::ready_to_send;
+        nic_.transport.delivery.has_news |=
+            qp != nullptr ? qp->state != QpState::ready_to_send
+                          : !frame.is_roce || frame.bth().opcode != wire::Opcode::receipt;
         rest = rest.subspan(qp != nullptr && rest.size() > 1 ? receive_run(*qp, frame, rest) : 1);
     }
     nic_.transport.finish_placements();
@@ -125,7 +127,7 @@ inline std::size_t Ingress::receive_run(QueuePair& qp, const wire::Frame& first,
             wire::load<wire::CrcState>(frame.data + frame.icrc_offset()) != ~crcs[index]) {
             return index;
         }
-        receive_connected(qp, Arrival::of(packets[index], frame));
+        receive_connected(qp, Arrival::of(qp, packets[index], frame));
     }
     return end;
 }
@@ -188,7 +190,7 @@ inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame)
         return nullptr;
     }
     if (qp->is_datagram()) [[unlikely]] {
-        receive_datagram(nic_.transport, *qp, Arrival::of(packet, frame), nic_.drops);
+        receive_datagram(nic_.transport, *qp, Arrival::of(*qp, packet, frame), nic_.drops);
         return nullptr;
     }
     if (!is_from(frame, qp->attributes.peer)) [[unlikely]] {
@@ -196,15 +198,7 @@ inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame)
         return nullptr;
     }
     if (!wire::is_rc(bth.opcode)) [[unlikely]] {
-        if (bth.opcode == wire::Opcode::cnp) {
-            ++nic_.transport.counters.cnps_received;
-            nic_.egress.regulator().on_cnp(nic_.transport.now, *qp);
-            if (qp->attributes.watches_acks) {
-                nic_.egress.schedule(*qp);
-            }
-        } else {
-            ++nic_.drops.bad_opcode;
-        }
+        receive_feedback(*qp, packet, frame);
         return nullptr;
     }
     if (!qp->is_touched) {
@@ -214,8 +208,26 @@ inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame)
         qp->is_touched = true;
         touched_.push_back(qp);
     }
-    receive_connected(*qp, Arrival::of(packet, frame));
+    receive_connected(*qp, Arrival::of(*qp, packet, frame));
     return qp;
+}
+
+void Ingress::receive_feedback(QueuePair& qp, Packet packet, const wire::Frame& frame) {
+    const wire::Opcode opcode = frame.bth().opcode;
+    const bool takes_receipts = qp.attributes.receipts != Receipts::off;
+    if (opcode == wire::Opcode::cnp) {
+        ++nic_.transport.counters.cnps_received;
+        nic_.egress.regulator().on_cnp(nic_.transport.now, qp);
+    } else if (opcode == wire::Opcode::receipt && takes_receipts) {
+        nic_.egress.feedback().on_receipt(qp, packet, frame);
+    } else if (opcode == wire::Opcode::trimmed && takes_receipts) {
+        nic_.egress.feedback().on_trimmed(qp, frame);
+    } else {
+        ++nic_.drops.bad_opcode;
+    }
+    if (takes_receipts) {
+        nic_.egress.schedule(qp);
+    }
 }
 
 [[gnu::always_inline]] inline void Ingress::receive_connected(QueuePair& qp, const Arrival& arrival) {
@@ -227,21 +239,11 @@ inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame)
     }
     if (!arrival.traits.is_response()) {
         receive_request(nic_.transport, qp, arrival);
-    } else {
-        complete(qp, arrival);
+    } else if (receive_response(nic_.transport, qp, arrival)) [[unlikely]] {
+        nic_.egress.feedback().on_lost(qp, congestion::Lost::Cause::nak);
     }
-}
-
-inline void Ingress::complete(QueuePair& qp, const Arrival& response) {
-    const bool tells_of_hole = receive_response(nic_.transport, qp, response);
-    if (qp.attributes.watches_acks) [[unlikely]] {
-        const bool is_data = response.traits.kind == wire::PacketKind::read_response;
-        nic_.egress.regulator().on_response(
-            nic_.transport.now, qp,
-            is_data ? response.frame.ecn() == wire::Ecn::ce : response.frame.bth().becn());
-    }
-    if (tells_of_hole) [[unlikely]] {
-        nic_.egress.regulator().on_lost(nic_.transport.now, qp, congestion::Lost::Cause::nak);
+    if (qp.attributes.receipts != Receipts::off) [[unlikely]] {
+        nic_.egress.feedback().on_arrival(qp, arrival);
     }
 }
 
@@ -251,7 +253,6 @@ void Ingress::notice_congestion(QueuePair& qp, const Arrival& arrival) {
         return;
     }
     ++nic_.transport.counters.ecn_marked_packets;
-    qp.responder.owes_echo |= qp.attributes.watches_acks && !arrival.traits.is_response();
     if (const auto interval = nic_.egress.regulator().cnp_interval(qp);
         interval && nic_.transport.now >= qp.responder.next_cnp_at) {
         qp.responder.next_cnp_at = nic_.transport.now + *interval;

@@ -30,7 +30,8 @@ private:
     QueuePair* receive_roce(Packet packet, const wire::Frame& frame);
     void receive_connected(QueuePair& qp, const Arrival& arrival);
     void notice_congestion(QueuePair& qp, const Arrival& arrival);
-    void complete(QueuePair& qp, const Arrival& response);
+    /// For what is for a connected QP, but no RC packet.
+    void receive_feedback(QueuePair& qp, Packet packet, const wire::Frame& frame);
 
     Datapath& nic_;
     ConnectionManager& cm_;

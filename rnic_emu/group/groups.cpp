@@ -40,7 +40,8 @@ std::errc Groups::connect(Membership& membership, const GroupMessage& about) {
                                                        .receive_psn = about.first_psn,
                                                        .responder_resources = 1,
                                                        .rnr_timer_code = endpoint.rnr_timer_code,
-                                                       .peer_has_recovery = is_selective});
+                                                       .peer_has_recovery = is_selective,
+                                                       .peer_has_receipts = false});
     if (error == std::errc{}) {
         error = device_.modify_qp(endpoint.qpn, {.state = QpState::ready_to_send,
                                                  .send_psn = about.first_psn,

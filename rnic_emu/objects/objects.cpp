@@ -153,11 +153,12 @@ std::errc Objects::modify_qp(Qpn qpn, const QpChange& change) {
         !(qp->is_datagram() ? is_valid_datagram_change : is_valid_change)(qp->state, change)) {
         return std::errc::invalid_argument;
     }
+    std::optional<wire::RoceAddressing> addressing;
     if (change.path) {
         Path path = *change.path;
         path.flow_label =
             path.flow_label != 0 ? path.flow_label : wire::flow_label_for(qpn, *change.remote_qpn);
-        const auto addressing = nic_.port.addressing(path);
+        addressing = nic_.port.addressing(path);
         if (!addressing) {
             return std::errc::network_unreachable;
         }
@@ -171,8 +172,8 @@ std::errc Objects::modify_qp(Qpn qpn, const QpChange& change) {
         nic_.egress.forget(*qp);
     }
     apply_change(nic_.transport, *qp, change);
-    if (change.path) {
-        nic_.egress.regulator().attach(now(), *qp, change.path->traffic_class);
+    if (addressing) {
+        nic_.egress.feedback().attach(*qp, *addressing, change.peer_has_receipts);
     }
     if (qp->is_datagram() && change.send_psn) {
         qp->attributes.mtu_shift = static_cast<std::uint8_t>(std::countr_zero(nic_.settings.path_mtu));

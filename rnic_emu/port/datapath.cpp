@@ -3,6 +3,14 @@
 #include "rnic_emu/api/siblings.hpp"
 
 namespace spindrift::rnic {
+namespace {
+
+PortSettings with_room(PortSettings port, std::uint32_t extension_length) {
+    port.extension_length = extension_length;
+    return port;
+}
+
+}  // namespace
 
 Datapath::Datapath(Engine& own_engine, const Settings& rnic_settings, const PortSettings& port_settings,
                    std::span<const TrafficClass> classes, PacketPool& packet_pool, const Environment& driver)
@@ -10,7 +18,7 @@ Datapath::Datapath(Engine& own_engine, const Settings& rnic_settings, const Port
       settings(rnic_settings),
       environment(driver),
       pool(packet_pool),
-      port(port_settings, PriorityMap{classes}, pool, drops),
+      port(with_room(port_settings, settings.extension_length(classes)), PriorityMap{classes}, pool, drops),
       transport(settings, port_settings.nominal_rate(), classes, environment.seed, pool),
       qps(environment.seed, environment.lane,
           environment.siblings != nullptr ? environment.siblings->count() : 1),

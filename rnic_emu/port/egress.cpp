@@ -9,8 +9,12 @@
 namespace spindrift::rnic {
 namespace {
 
+bool may_respond(const QueuePair& qp) {
+    return can_send_response(qp) && !qp.is_window_full;
+}
+
 bool can_send_data(Transport& transport, const QueuePair& qp) {
-    return can_send_request(transport, qp) || can_send_response(qp);
+    return can_send_request(transport, qp) || may_respond(qp);
 }
 
 Rate pause_rate(const Port& port) {
@@ -34,14 +38,14 @@ Egress::Egress(const Settings& settings, const Environment& environment,
       pauses_(pause_rate(port), settings.pfc.enabled ? lossless_priorities(classes) : 0,
               Watchdog::of(settings.pfc.watchdog, pause_rate(port))),
       arbiter_(settings.priority_weights),
-      ack_dscp_(settings.ack_dscp),
       tenants_(settings.tenants),
       lane_shares_(environment.siblings != nullptr ? std::make_unique<LaneShares>(settings, environment)
                                                    : nullptr),
       scheduler_(scheduler::kinds()[settings.scheduler].make(
           settings.schemes, {lane_shares_ ? lane_shares_->tenants() : tenants_, environment.shaper_slack})),
       rate_(port.settings().rate),
-      slack_(environment.shaper_slack) {}
+      slack_(environment.shaper_slack),
+      feedback_(settings, classes, environment.seed + environment.lane, transport, regulator_) {}
 
 Egress::~Egress() = default;
 
@@ -121,6 +125,7 @@ void Egress::forget(const QueuePair& qp) {
 
 Counts Egress::scheme_counts() const {
     Counts counts = regulator_.scheme_counts();
+    merge_counts(counts, feedback_.scheme_counts());
     merge_counts(counts, scheduler_->counts());
     return counts;
 }
@@ -130,7 +135,7 @@ void Egress::list_hot(HotLines& hot) const {
     writer_.list_hot(hot);
     hot.add_line(&pauses_);
     hot.add_line(&arbiter_);
-    hot.add_between(turns_, ack_dscp_);
+    hot.add(turns_);
     for (std::size_t priority = 0; priority < priority_count; ++priority) {
         if (turns_[priority] > 0) {
             hot.add(lanes_[priority]);
@@ -162,8 +167,12 @@ std::size_t Egress::transmit(std::span<Packet> room) {
     const Time now = transport_.now;
     while (regulator_.next_due() <= now) {
         if (const auto slot = regulator_.pop_due(now)) {
-            qps_.in_slot(*slot).pacing = QueuePair::Pacing::paced;
-            schedule(qps_.in_slot(*slot));
+            QueuePair& qp = qps_.in_slot(*slot);
+            qp.pacing = QueuePair::Pacing::paced;
+            if (qp.attributes.has_receipts()) {
+                feedback_.expire(qp);
+            }
+            schedule(qp);
         }
     }
     writer_.begin(now, room);
@@ -238,7 +247,8 @@ inline void Egress::serve_ack(Lane& lane) {
         const std::size_t before = writer_.count();
         send_ack(transport_, *qp, writer_);
         if (has_ack_class(*qp) && writer_.count() > before) {
-            qp->path.reclassify(writer_.last().data(), wire::traffic_class(*ack_dscp_, wire::Ecn::not_ect),
+            qp->path.reclassify(writer_.last().data(),
+                                wire::traffic_class(qp->attributes.ack_dscp, wire::Ecn::not_ect),
                                 ack_priority(*qp));
         }
         pay_for_misses(*qp);
@@ -261,7 +271,7 @@ void Egress::serve_repair(Lane& lane) {
     recovery::send_repair(transport_, *qp, writer_);
     scheduler_->charge(transport_.now, *qp, writer_.cost() - cost_before);
     if (qp->is_paced() && writer_.count() > before) {
-        regulator_.on_sent(transport_.now, *qp, writer_.last().length(), true);
+        feedback_.on_sent(*qp, writer_.last(), true);
     }
     pay_for_misses(*qp);
     schedule(*qp);
@@ -282,7 +292,7 @@ inline void Egress::serve_data(Priority priority) {
         return;
     }
     const bool has_request = can_send_request(transport_, *qp);
-    const bool has_response = can_send_response(*qp);
+    const bool has_response = may_respond(*qp);
     if (!(has_request || has_response) || !has_next_hop(*qp) ||
         (qp->is_paced() && !regulator_.admits(transport_.now, *qp))) [[unlikely]] {
         qp->is_scheduled = false;
@@ -291,6 +301,7 @@ inline void Egress::serve_data(Priority priority) {
     }
     const std::size_t before = writer_.count();
     const std::uint32_t cost_before = writer_.cost();
+    const std::uint64_t resends_before = transport_.counters.retransmitted_packets;
     const bool responds = has_response && (qp->responds_next || !has_request);
     if (responds) {
         send_response(transport_, *qp, writer_);
@@ -306,7 +317,7 @@ inline void Egress::serve_data(Priority priority) {
         qp->responds_next = true;
     }
     if (qp->is_paced() && writer_.count() > before) {
-        regulator_.on_sent(transport_.now, *qp, writer_.last().length(), !responds);
+        feedback_.on_sent(*qp, writer_.last(), transport_.counters.retransmitted_packets != resends_before);
     }
     pay_for_misses(*qp);
     qp->is_scheduled = can_send_data(transport_, *qp);

@@ -4,7 +4,7 @@
 
 #include "common/core/port_sharer.hpp"
 #include "common/net/priority_arbiter.hpp"
-#include "rnic_emu/congestion/regulator.hpp"
+#include "rnic_emu/port/feedback.hpp"
 #include "rnic_emu/port/port.hpp"
 #include "rnic_emu/scheduler/scheme.hpp"
 #include "rnic_emu/transport/burst_writer.hpp"
@@ -62,7 +62,8 @@ public:
     const PauseState& pauses() const { return pauses_; }
     PauseSender& pause_sender() { return pause_sender_; }
     congestion::Regulator& regulator() { return regulator_; }
-    /// Of its congestion controls and its scheduler.
+    Feedback& feedback() { return feedback_; }
+    /// Of its congestion controls, its entropy schemes and its scheduler.
     Counts scheme_counts() const;
     const Prefetcher& prefetcher() const { return prefetcher_; }
     void list_hot(HotLines& hot) const;
@@ -88,9 +89,11 @@ private:
     void pay_for_misses(const QueuePair& qp);
 
     /// An ACK that overtook a READ response would tell the requester that the response was lost.
-    bool has_ack_class(const QueuePair& qp) const { return ack_dscp_ && !qp.responder.has_served_fetches; }
+    static bool has_ack_class(const QueuePair& qp) {
+        return qp.attributes.ack_dscp != QpAttributes::own_dscp && !qp.responder.has_served_fetches;
+    }
     Priority ack_priority(const QueuePair& qp) const {
-        return has_ack_class(qp) ? port_.priorities().of(*ack_dscp_, true) : qp.priority;
+        return has_ack_class(qp) ? port_.priorities().of(qp.attributes.ack_dscp, true) : qp.priority;
     }
 
     Transport& transport_;
@@ -106,7 +109,6 @@ private:
     PauseState pauses_;
     PriorityArbiter arbiter_;
     std::array<std::uint64_t, priority_count> turns_{};
-    std::optional<std::uint8_t> ack_dscp_;
     std::array<Lane, priority_count> lanes_;
     Tenants tenants_;
     std::unique_ptr<LaneShares> lane_shares_;
@@ -118,6 +120,7 @@ private:
     /// As configured, or as a fault has changed it.
     std::optional<Rate> rate_;
     Duration slack_;
+    Feedback feedback_;
 };
 
 }  // namespace spindrift::rnic

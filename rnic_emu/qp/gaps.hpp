@@ -21,6 +21,7 @@ enum class Repair : std::uint8_t {
     expected,  ///< The one that the responder waits for.
     newest,    ///< The last that was sent.
     holes,     ///< Whatever its gaps hold from their cursors on.
+    lost,      ///< What its flight has found to be lost.
 };
 
 template <typename Member>

@@ -6,6 +6,7 @@
 #include "common/net/traffic_class.hpp"
 #include "common/wire/roce_path.hpp"
 #include "rnic_emu/qp/completion_queue.hpp"
+#include "rnic_emu/qp/flight.hpp"
 #include "rnic_emu/qp/gaps.hpp"
 #include "rnic_emu/qp/work_queue.hpp"
 
@@ -73,9 +74,10 @@ struct RequesterState {
     std::uint8_t silences = 0;
     Phase phase = Phase::advancing;
     Timer timer = Timer::ack_timeout;
-    /// Congestion control allows no more bytes in flight.
-    bool is_window_full = false;
+    /// A request is in flight whose receipt has not come.
+    bool awaits_receipt = false;
 
+    bool awaits_answer() const { return awaited > acknowledged || awaits_receipt; }
     bool is_in_order() const { return acknowledged <= next && next <= sent && sent <= posted; }
 };
 
@@ -110,8 +112,8 @@ struct ResponderState {
     std::uint64_t message_ends = 0;
     std::uint32_t unacknowledged = 0;
     bool owes_ack = false;
-    /// A marked request has come since the last ACK, and the next one says so.
-    bool owes_echo = false;
+    /// Its flight has some that are `owed`.
+    bool owes_receipt = false;
     bool has_served_fetches = false;
     NakState nak_state = NakState::none;
     wire::Syndrome nak = wire::Syndrome::sequence_error;
@@ -138,7 +140,17 @@ enum class Resends : std::uint8_t {
     reported,     ///< The peer also says what it has kept, so those that are missing.
 };
 
+/// Whether the two ends confirm each packet to each other.
+enum class Receipts : std::uint8_t {
+    off,
+    offered,  ///< Nothing is known of the peer. It is plain RoCEv2 until that shows that it has them too.
+    agreed,
+    with_telemetry,
+};
+
 struct QpAttributes {
+    static constexpr std::uint8_t own_dscp = 0xff;
+
     Access access = Access::local_read;
     std::uint8_t mtu_shift = 0;
     std::uint8_t responder_resources = 0;
@@ -150,8 +162,10 @@ struct QpAttributes {
     std::uint8_t recovery = 0;
     std::uint8_t congestion_control = 0;
     Resends resends = Resends::all_from_it;
-    /// Its congestion control follows every ACK. So each packet asks for one, and ACKs echo marks.
-    bool watches_acks = false;
+    Receipts receipts = Receipts::off;
+    std::uint8_t ack_dscp = own_dscp;
+    /// Its packets have different source ports.
+    bool sprays = false;
     bool marks_attempts = false;
     bool slows_down_on_nak = false;
     Qpn remote_qpn = 0;
@@ -163,6 +177,11 @@ struct QpAttributes {
     wire::IpAddress peer{};
 
     bool resends_selectively() const { return resends != Resends::all_from_it; }
+    bool has_receipts() const { return receipts >= Receipts::agreed; }
+    /// What lies before the payload of each of its packets.
+    std::uint32_t telemetry_length() const {
+        return receipts == Receipts::with_telemetry ? sizeof(wire::Telemetry) : 0;
+    }
 };
 
 struct DatagramRoute {
@@ -204,6 +223,8 @@ struct QueuePair {
     bool is_touched = false;
     bool waits_for_neighbour = false;
     Pacing pacing = Pacing::free;
+    /// Congestion control allows no more bytes in flight.
+    bool is_window_full = false;
     Priority priority = 0;
     /// Requests and READ responses take turns.
     bool responds_next = false;
@@ -231,6 +252,8 @@ struct QueuePair {
     SharedReceiveQueue* shared_receives = nullptr;
     /// If `is_datagram`.
     std::unique_ptr<DatagramState> datagrams;
+    /// If it `has_receipts`.
+    std::unique_ptr<Flight> flight;
     AsyncEvents* events = nullptr;
     bool places_last_byte_last = false;
     bool has_heard_peer = false;

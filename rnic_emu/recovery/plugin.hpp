@@ -14,6 +14,7 @@ Kind kind_of() {
     if constexpr (std::derived_from<T, Scheme>) {
         static_assert(T::own_traits.code != 0);
         kind.wire_codes = {"recovery code " + std::to_string(T::own_traits.code)};
+        kind.waits_for_late_packets = T::own_traits.marks_attempts;
         kind.make = [](const scheme::Settings& settings, const Sizing& sizing) -> std::unique_ptr<Scheme> {
             return scheme::make_counted<T>(settings, sizing);
         };

@@ -124,6 +124,10 @@ void Recovery::close_requester(QueuePair& qp) {
     close(qp, Gap::responses);
     close(qp, Gap::reported);
     qp.recovery.repairs = {};
+    if (qp.flight) {
+        qp.flight->forget_requests();
+        qp.requester.awaits_receipt = false;
+    }
 }
 
 void Recovery::close_all(QueuePair& qp) {

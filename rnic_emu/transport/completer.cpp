@@ -58,7 +58,7 @@ public:
     bool on_timer(bool is_cut_off) {
         const bool was_waiting = state_.phase == Phase::rnr_waiting;
         state_.phase = std::min(state_.phase, Phase::rnr_resending);
-        if (was_waiting || qp_.send_queue.empty() || (state_.awaited <= state_.acknowledged && !is_cut_off)) {
+        if (was_waiting || qp_.send_queue.empty() || (!state_.awaits_answer() && !is_cut_off)) {
             transport_.restart_ack_timer(qp_);
             return false;
         }
@@ -239,7 +239,7 @@ private:
                        qp_.slot(), Gap::responses, Psn{state_.acknowledged})) {
             wire::Frame frame;
             packet.parse(frame);
-            on_fetched(Arrival::of(packet, frame));
+            on_fetched(Arrival::of(qp_, packet, frame));
         } else {
             transport_.counters.received_bytes += qp_.mtu();  // It was placed when it came.
             advance_to(state_.acknowledged + 1);

@@ -91,7 +91,7 @@ void run_next(Transport& transport, QueuePair& qp) {
             transport.recovery.reorder_buffer().take(qp.slot(), Gap::requests, state.expected_psn)) {
         wire::Frame frame;
         packet.parse(frame);
-        execute_request(transport, qp, Arrival::of(packet, frame));
+        execute_request(transport, qp, Arrival::of(qp, packet, frame));
     } else if (state.message == PacketKind::write) {
         pass_placed_packet(transport, qp);
     } else {

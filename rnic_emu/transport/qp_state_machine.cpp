@@ -34,6 +34,7 @@ void forget_connection(Transport& transport, QueuePair& qp) {
     qp.attributes = {};
     qp.requester = {};
     qp.responder = {};
+    qp.flight.reset();
     qp.failure.reset();
     qp.neighbour_epoch = 0;
     qp.waits_for_neighbour = false;
@@ -42,7 +43,7 @@ void forget_connection(Transport& transport, QueuePair& qp) {
         *qp.datagrams = {};
     }
     // Its next connection may be in another priority's queues.
-    qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = false;
+    qp.is_scheduled = qp.is_in_ack_queue = qp.is_in_repair_queue = qp.is_window_full = false;
     qp.pacing = QueuePair::Pacing::free;
 }
 

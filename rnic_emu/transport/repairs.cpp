@@ -17,7 +17,9 @@ public:
 
     void send_one() {
         SmallSet<Repair>& repairs = qp_.recovery.repairs;
-        if (repairs.take(Repair::oldest)) {
+        if (repairs.has(Repair::lost)) {
+            resend_lost();
+        } else if (repairs.take(Repair::oldest)) {
             resend(qp_.requester.acknowledged);
         } else if (repairs.take(Repair::expected)) {
             resend(answered_);
@@ -29,6 +31,27 @@ public:
     }
 
 private:
+    /// Only a part that the responder has executed can have been acknowledged, or be listed alone.
+    void resend_lost() {
+        const Flight::Entry lost = qp_.flight->lost.pop_front();
+        if (qp_.flight->lost.empty()) {
+            qp_.recovery.repairs.take(Repair::lost);
+        }
+        const Sequence oldest = qp_.requester.acknowledged;
+        const std::int64_t ahead = lost.psn - Psn{oldest};
+        const Sequence first = oldest + std::max<std::int64_t>(ahead, 0);
+        if (ahead + lost.psn_count <= 0 || first >= qp_.requester.next) {
+            return;
+        }
+        SendEntry& entry = qp_.request_at(first);
+        if (entry.fetches()) {
+            resend_fetch(transport_, qp_, entry, first, std::min(oldest + ahead + lost.psn_count, entry.end),
+                         writer_);
+        } else if (entry.status == Status::success) {
+            resend_data(transport_, qp_, entry, first, writer_);
+        }
+    }
+
     void resend_newest() {
         if (const Sequence end = qp_.requester.next; end > qp_.requester.acknowledged) {
             const SendEntry& entry = qp_.request_at(end - 1);
@@ -82,7 +105,7 @@ private:
 
     /// What lies ahead of `next` is about to be sent anyway.
     void resend(Sequence sequence) {
-        if (sequence >= qp_.requester.next) {
+        if (sequence >= qp_.requester.next || (qp_.flight && qp_.flight->looks_after(Psn{sequence}))) {
             return;
         }
         SendEntry& entry = qp_.request_at(sequence);

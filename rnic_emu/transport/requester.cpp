@@ -23,7 +23,7 @@ bool asks_for_ack(const QueuePair& qp) {
     const std::uint32_t window = qp.attributes.window;
     const Sequence after = requester.next + 1;
     const Sequence unasked = after - std::max(requester.awaited, requester.acknowledged);
-    return qp.attributes.watches_acks || unasked >= std::min<Sequence>(interval, window / 2) ||
+    return unasked >= std::min<Sequence>(interval, window / 2) ||
            (after - requester.acknowledged >= window && requester.awaited <= requester.acknowledged);
 }
 
@@ -114,7 +114,7 @@ bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence
                                                last, entry.has_immediate);
     const auto bth = wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence},
                                      wire::padding_for(length), asks, solicits);
-    std::byte* extension = writer.add(qp, marked(qp, bth, attempt), length);
+    std::byte* extension = writer.add(qp, marked(qp, bth, attempt), length, qp.attributes.telemetry_length());
     if (extension == nullptr) [[unlikely]] {
         return false;
     }

@@ -13,7 +13,7 @@ std::uint32_t withdraw_unsent(QueuePair& qp);
 inline bool can_send_request(Transport& transport, const QueuePair& qp) {
     const RequesterState& requester = qp.requester;
     if (requester.cursor >= qp.send_queue.size() || requester.phase == RequesterState::Phase::rnr_waiting ||
-        requester.is_window_full) {
+        qp.is_window_full) {
         return false;
     }
     if (qp.recovery.gaps.empty() ? requester.next - requester.acknowledged >= qp.attributes.window

@@ -3,8 +3,11 @@
 namespace spindrift::rnic {
 namespace {
 
-/// Beyond the responder resources. A requester whose repeat finds no room asks once more.
-constexpr std::uint32_t max_repeated_parts = 64;
+/// Beyond the responder resources. A requester whose repeat finds no room asks once more. Trimming can take
+/// a whole window, and each packet of that is asked for alone.
+std::uint32_t max_repeated_parts(const QueuePair& qp) {
+    return qp.attributes.has_receipts() ? 1024 : 64;
+}
 
 Psn end_of(const Response& response) {
     return response.psn + response.packets;
@@ -33,8 +36,8 @@ void drop_first_packets(const QueuePair& qp, Response& response, std::uint32_t p
 void respond_with_missing(QueuePair& qp, Response wanted) {
     auto& responses = qp.responder.responses;
     wanted.is_duplicate = true;
-    for (std::uint32_t place = 0; responses.size() < qp.attributes.responder_resources + max_repeated_parts;
-         ++place) {
+    for (std::uint32_t place = 0;
+         responses.size() < qp.attributes.responder_resources + max_repeated_parts(qp); ++place) {
         if (place == responses.size() || responses[place].psn - wanted.psn > 0) {
             Response part = wanted;
             if (place < responses.size() && end_of(wanted) - responses[place].psn > 0) {

@@ -56,7 +56,7 @@ void send_read_response(Transport& transport, QueuePair& qp, BurstWriter& writer
     if (qp.attributes.marks_attempts) {
         bth = wire::with_attempt(bth, response.is_duplicate ? wire::Attempt::repair : wire::Attempt::first);
     }
-    std::byte* extension = writer.add(qp, bth, length);
+    std::byte* extension = writer.add(qp, bth, length, qp.attributes.telemetry_length());
     if (extension == nullptr) [[unlikely]] {
         return;
     }
@@ -78,6 +78,26 @@ void send_read_response(Transport& transport, QueuePair& qp, BurstWriter& writer
     }
 }
 
+/// Where QPs spray, it takes its packet's source port. So does an ACK that follows, and no one path is vital.
+void send_receipt(Transport& transport, QueuePair& qp, BurstWriter& writer) {
+    RingQueue<Flight::Receipt>& owed = qp.flight->owed;
+    const Flight::Receipt& receipt = owed.front();
+    if (qp.attributes.sprays) {
+        qp.path.set_source_port(receipt.source_port);
+    }
+    Bth bth = Bth::make(Opcode::receipt, qp.attributes.remote_qpn, receipt.psn);
+    wire::set_bits(bth, receipt.telemetry ? wire::bth_bit::has_telemetry : 0);
+    if (std::byte* extension = writer.add(qp, bth, 0, receipt.telemetry ? sizeof(wire::Telemetry) : 0)) {
+        wire::store(extension, receipt.header);
+        if (receipt.telemetry) {
+            wire::store(extension + sizeof receipt.header, *receipt.telemetry);
+        }
+        ++transport.counters.receipts_sent;
+        owed.drop_front();
+        qp.responder.owes_receipt = !owed.empty();
+    }
+}
+
 }  // namespace
 
 void send_response(Transport& transport, QueuePair& qp, BurstWriter& writer) {
@@ -91,6 +111,10 @@ void send_response(Transport& transport, QueuePair& qp, BurstWriter& writer) {
 void send_ack(Transport& transport, QueuePair& qp, BurstWriter& writer) {
     assert(can_send_ack(transport, qp));
     ResponderState& responder = qp.responder;
+    if (responder.owes_receipt) {
+        send_receipt(transport, qp, writer);
+        return;
+    }
     if (responder.nak_state == ResponderState::NakState::owed) {
         if (send_aeth(qp, writer, responder.expected_psn, Aeth::make(responder.nak, responder.msn))) {
             ++(wire::is_rnr_nak(responder.nak) ? transport.counters.rnr_naks_sent
@@ -106,7 +130,8 @@ void send_ack(Transport& transport, QueuePair& qp, BurstWriter& writer) {
         return;
     }
     // A backlog beyond one burst means that the port was blocked, and then one ACK serves for all of it.
-    std::uint32_t left = responder.unacknowledged - std::min(responder.unacknowledged, transport.ack_every);
+    std::uint32_t left =
+        responder.unacknowledged - std::min(responder.unacknowledged, transport.ack_interval(qp));
     left = left < max_burst ? left : 0;
     const auto later_messages = std::popcount(responder.message_ends & ((std::uint64_t{1} << left) - 1));
     if (send_aeth(qp, writer, responder.expected_psn - 1 - left,

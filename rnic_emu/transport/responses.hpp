@@ -1,7 +1,6 @@
-// What the responder sends: ACKs, NAKs, READ responses and the results of atomics, all in PSN order.
+// What the responder sends: ACKs, NAKs, READ responses and the results of atomics, all in PSN order. And
+// receipts, which keep no order with those.
 #pragma once
-
-#include <utility>
 
 #include "rnic_emu/transport/burst_writer.hpp"
 #include "rnic_emu/transport/transport.hpp"
@@ -15,15 +14,15 @@ inline bool can_send_response(const QueuePair& qp) {
 /// An ACK that overtook a READ response would tell the requester that the response was lost.
 inline bool can_send_ack(const Transport& transport, const QueuePair& qp) {
     const ResponderState& responder = qp.responder;
-    return (responder.owes_ack || responder.nak_state == ResponderState::NakState::owed ||
-            responder.unacknowledged >= transport.ack_every) &&
-           !can_send_response(qp);
+    return responder.owes_receipt ||
+           ((responder.owes_ack || responder.nak_state == ResponderState::NakState::owed ||
+             responder.unacknowledged >= transport.ack_interval(qp)) &&
+            !can_send_response(qp));
 }
 
-/// The header of an ACK or a NAK. It echoes a mark in BECN, which the ICRC does not cover.
-inline wire::Bth acknowledgement(QueuePair& qp, Psn psn) {
-    const std::uint32_t echo = std::exchange(qp.responder.owes_echo, false) ? wire::Bth::becn_flag : 0;
-    return wire::Bth::make(wire::Opcode::acknowledge, echo | qp.attributes.remote_qpn, psn);
+/// The header of an ACK or a NAK.
+inline wire::Bth acknowledgement(const QueuePair& qp, Psn psn) {
+    return wire::Bth::make(wire::Opcode::acknowledge, qp.attributes.remote_qpn, psn);
 }
 
 /// Each sends one packet, if its condition above holds.

@@ -31,6 +31,7 @@ void Transport::flush_queues(QueuePair& qp) {
         qp.report(AsyncEvent::Kind::last_receive_reached);
     }
     qp.state = QpState::error;
+    qp.is_window_full = false;  // No receipt would open it for what is still to be answered.
     timers.cancel(qp.slot());
     recovery.close_all(qp);
     while (!qp.send_queue.empty()) {

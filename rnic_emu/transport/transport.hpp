@@ -27,11 +27,15 @@ struct Transport {
     rnic::recovery::Recovery recovery;
     Siblings* siblings = nullptr;
 
+    /// Beside receipts, ACKs only complete messages and free the send queue.
+    std::uint32_t ack_interval(const QueuePair& qp) const {
+        return qp.attributes.has_receipts() ? std::max(ack_every, 16U) : ack_every;
+    }
+
     /// The recovery scheme's timer runs first, while the peer owes an answer.
     void restart_ack_timer(QueuePair& qp) {
         const Duration early = qp.attributes.early_timeout;
-        if (early > Duration{} && early < qp.attributes.ack_timeout &&
-            qp.requester.awaited > qp.requester.acknowledged) {
+        if (early > Duration{} && early < qp.attributes.ack_timeout && qp.requester.awaits_answer()) {
             qp.requester.timer = RequesterState::Timer::recovery_scheme;
             qp.requester.silences = 0;
             timers.set(qp.slot(), now + early);
@@ -121,14 +125,23 @@ struct Arrival {
     std::byte* payload;  ///< Null if it is elided.
     Packet packet;
 
-    static Arrival of(Packet packet, const wire::Frame& frame) {
+    static Arrival of(const QueuePair& qp, Packet packet, const wire::Frame& frame) {
         const wire::Bth& bth = frame.bth();
+        const std::uint32_t skipped =
+            telemetry_in(qp, packet, frame) != nullptr ? sizeof(wire::Telemetry) : 0;
         return {frame,
                 wire::traits(bth.opcode),
                 bth.psn(),
-                frame.payload_length(),
-                packet.is_elided() ? nullptr : frame.payload(),
+                frame.payload_length() - skipped,
+                packet.is_elided() ? nullptr : frame.payload() + skipped,
                 packet};
+    }
+
+    static const wire::Telemetry* telemetry_in(const QueuePair& qp, Packet packet, const wire::Frame& frame) {
+        if (qp.attributes.receipts == Receipts::off) [[likely]] {
+            return nullptr;
+        }
+        return wire::Telemetry::in(frame, packet.stored().size());
     }
 };
 

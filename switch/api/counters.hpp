@@ -15,6 +15,7 @@ struct Counters {
     std::uint64_t tx_packets = 0;
     std::uint64_t tx_bytes = 0;
     std::uint64_t ecn_marked = 0;
+    std::uint64_t trimmed = 0;
     std::uint64_t pause_frames = 0;
     std::uint64_t pause_frames_received = 0;
     std::uint64_t paused_ns = 0;
@@ -63,6 +64,7 @@ struct Counters {
             {"tx_packets", &C::tx_packets, "Frames sent on all ports"},
             {"tx_bytes", &C::tx_bytes, "Bytes sent on all ports"},
             {"ecn_marked", &C::ecn_marked, "Packets marked as having met congestion"},
+            {"trimmed", &C::trimmed, "Packets cut to their headers at a full queue"},
             {"pause_frames", &C::pause_frames, "PFC frames sent: pauses, refreshes and resumes"},
             {"pause_frames_received", &C::pause_frames_received, "PFC frames received"},
             {"paused_ns", &C::paused_ns, "How long it was paused, summed over the ports and priorities"},

@@ -46,10 +46,27 @@ struct PfcSettings {
 
 struct EcnSettings {
     bool enabled = true;
-    /// For every port as they are. Without them, they follow each port's rate.
+    /// Without them, they follow each port's rate.
     std::optional<Bytes> kmin;
     std::optional<Bytes> kmax;
     double pmax = 0.2;
+    /// The rate of the port that they are given for. Without it they apply to every port as they are.
+    std::optional<Rate> at_rate;
+
+    bool operator==(const EcnSettings&) const = default;
+};
+
+/// How the traffic with one DSCP is marked.
+struct ClassEcn {
+    std::uint8_t dscp = 0;
+    EcnSettings ecn;
+};
+
+struct TrimSettings {
+    bool enabled = false;
+    /// As the thresholds of `EcnSettings`.
+    std::optional<Bytes> depth;
+    std::optional<Rate> at_rate;
 };
 
 struct PortSettings {
@@ -175,6 +192,7 @@ struct Settings {
     std::optional<Bytes> buffer;
     PfcSettings pfc;
     EcnSettings ecn;
+    TrimSettings trim;
     Trust trust = Trust::dscp;
     /// None, or one for each priority: see `PriorityArbiter`.
     std::vector<std::uint32_t> priority_weights;
@@ -188,6 +206,7 @@ struct Settings {
     std::vector<StaticNeighbour> neighbours;
     std::vector<TrafficClass> classes;
     std::vector<ClassBalancer> class_balancers;
+    std::vector<ClassEcn> class_ecn;
     scheme::Settings schemes;
     FabricSettings fabric;
     CepheusSettings cepheus;

@@ -27,6 +27,16 @@ std::uint64_t scaled(std::uint64_t value, std::uint64_t numerator, std::uint64_t
     return static_cast<std::uint64_t>(__uint128_t{value} * numerator / denominator);
 }
 
+/// A size that was given for a port of `given_rate`, if for any.
+std::optional<Bytes> for_port(std::optional<Bytes> size, std::optional<Rate> given_rate,
+                              std::optional<Rate> rate) {
+    if (!size || !given_rate || !rate) {
+        return size;
+    }
+    const auto bytes = __uint128_t{size->count} * rate->bits_per_second / given_rate->bits_per_second;
+    return Bytes{static_cast<std::uint64_t>(std::min<__uint128_t>(bytes, max_buffer.count))};
+}
+
 std::uint32_t max_frame_length(const PortSettings& port) {
     return wire::link_bytes(port.mtu + sizeof(wire::EthernetHeader) + sizeof(wire::VlanTag));
 }
@@ -59,6 +69,14 @@ Bytes nominal_buffer(const std::vector<PortSettings>& ports) {
 
 PrioritySet protected_priorities(const Settings& settings) {
     return settings.pfc.enabled ? lossless_priorities(settings.classes) : 0;
+}
+
+PrioritySet trimmed_priorities(const Settings& settings) {
+    PrioritySet of_roce = 1U << default_roce_priority;
+    for (const TrafficClass& each : settings.classes) {
+        of_roce |= 1U << each.priority;
+    }
+    return settings.trim.enabled ? of_roce & ~protected_priorities(settings) : 0;
 }
 
 Rate pause_rate(const PortSettings& port) {
@@ -145,8 +163,16 @@ std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, std::optiona
                             reference_rate.bits_per_second)};
     };
     // A default gives way to the threshold that was given.
-    const Bytes kmin = ecn.kmin.value_or(std::min(at_rate(reference_kmin), ecn.kmax.value_or(max_buffer)));
-    return EcnThresholds{kmin, ecn.kmax.value_or(std::max(at_rate(reference_kmax), kmin))};
+    const std::optional<Bytes> kmax = for_port(ecn.kmax, ecn.at_rate, rate);
+    const Bytes kmin = for_port(ecn.kmin, ecn.at_rate, rate)
+                           .value_or(std::min(at_rate(reference_kmin), kmax.value_or(max_buffer)));
+    return EcnThresholds{kmin, kmax.value_or(std::max(at_rate(reference_kmax), kmin))};
+}
+
+Bytes trim_depth(const TrimSettings& trim, std::optional<Rate> rate) {
+    constexpr Bytes least{40'000};
+    return for_port(trim.depth, trim.at_rate, rate)
+        .value_or(std::max(rate.value_or(reference_rate).bytes_in(microseconds(16)), least));
 }
 
 }  // namespace spindrift::switching

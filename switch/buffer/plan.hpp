@@ -11,6 +11,9 @@ inline constexpr Bytes max_buffer = mebibytes(1U << 20);
 /// The priorities that PFC protects: none if it is off.
 PrioritySet protected_priorities(const Settings& settings);
 
+/// Those of RoCEv2 that it does not protect, if trimming is on.
+PrioritySet trimmed_priorities(const Settings& settings);
+
 /// The rate that the port's pause quanta are counted at.
 Rate pause_rate(const PortSettings& port);
 
@@ -65,5 +68,8 @@ struct EcnThresholds {
 
 /// Empty if a port of this line rate does not mark.
 std::optional<EcnThresholds> ecn_thresholds(const EcnSettings& ecn, std::optional<Rate> rate);
+
+/// The most that a queue holds before it trims, at a port of this line rate.
+Bytes trim_depth(const TrimSettings& trim, std::optional<Rate> rate);
 
 }  // namespace spindrift::switching

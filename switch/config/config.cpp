@@ -28,19 +28,35 @@ void describe_ecn(Section section, EcnSettings& ecn) {
         "enabled", ecn.enabled,
         "Whether ECT packets are marked. A port with no rate marks only if `kmin` and `kmax` are given.");
     section.when(ecn.enabled, "enabled = true", [&] {
-        section.key("kmin", ecn.kmin,
-                    "Marking starts above this queue depth. A given value applies as it is to every port, "
-                    "whatever its rate.",
-                    {.max = max_buffer, .unset = "1KB for each Gb/s of the port, and at least 5KB"});
-        section.key("kmax", ecn.kmax,
-                    "Above this queue depth every packet is marked. A given value applies as it is to every "
-                    "port, whatever its rate.",
+        section.key("kmin", ecn.kmin, "Marking starts above this queue depth.",
+                    {.max = max_buffer,
+                     .unset = "1KB for each Gb/s of the port, and at least 5KB; in a scenario, [what the "
+                              "congestion control needs](../explanations/transports.md#defaults)"});
+        section.key("kmax", ecn.kmax, "Above this queue depth every packet is marked.",
                     {.max = max_buffer, .unset = "4KB for each Gb/s of the port, and at least 20KB"});
+        section.key("at_rate", ecn.at_rate,
+                    "The given `kmin` and `kmax` are for a port of this rate, and scale with each port's.",
+                    {.min = min_rate, .unset = "they apply to every port as they are"});
         section.key("pmax", ecn.pmax, "The share of packets that is marked at `kmax`.", {.min = 0, .max = 1});
     });
     if (ecn.kmin && ecn.kmax && *ecn.kmin > *ecn.kmax) {
         section.error("kmin", "expected at most kmax");
     }
+}
+
+void describe_trim(Section section, TrimSettings& trim) {
+    section.key("enabled", trim.enabled,
+                "Whether a packet that finds its lossy queue full goes on as a header, if its sender allows "
+                "that. Other packets queue and drop as before.");
+    section.when(trim.enabled, "enabled = true", [&] {
+        section.key("depth", trim.depth, "The most bytes that such a queue holds.",
+                    {.min = kibibytes(1),
+                     .max = max_buffer,
+                     .unset = "2KB for each Gb/s of the port, and at least 40KB; in a scenario, one BDP"});
+        section.key("at_rate", trim.at_rate,
+                    "The given `depth` is for a port of this rate, and scales with each port's.",
+                    {.min = min_rate, .unset = "it applies to every port as it is"});
+    });
 }
 
 void describe_fabric(Section section, FabricSettings& fabric) {
@@ -108,6 +124,8 @@ void describe_shared(Section& section, Settings& settings) {
                 {.min = 1, .max = 1U << 24});
     describe_pfc(section.table("pfc", "Priority flow control for the lossless priorities."), settings.pfc);
     describe_ecn(section.table("ecn", "Marking by the depth of the egress queue."), settings.ecn);
+    describe_trim(section.table("trim", "[Packet trimming](../explanations/transports.md#trimming)."),
+                  settings.trim);
     describe_fabric(section.table("fabric",
                                   "The fabric around the switch, for the load balancers that move flows. A "
                                   "scenario takes all but `max_flows` from its topology."),
@@ -157,6 +175,14 @@ void describe(Section& section, Config::NamedNeighbour& neighbour) {
 void describe(Section& section, Config::ClassOptions& options) {
     section.key("load_balancer", options.load_balancer, "The load balancer of this class.",
                 {.choices = balancers().names(), .unset = "the switch's"});
+    if (section.is_set("ecn") && !options.ecn) {
+        options.ecn.emplace();
+    }
+    EcnSettings absent;
+    section.when(options.ecn.has_value(), "the table is there", [&] {
+        describe_ecn(section.table("ecn", "Takes the place of all of `[switch.ecn]` for this class."),
+                     options.ecn ? *options.ecn : absent);
+    });
 }
 
 }  // namespace spindrift::switching

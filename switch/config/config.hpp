@@ -25,6 +25,9 @@ struct Config {
     struct ClassOptions {
         std::string name;
         std::optional<std::string> load_balancer;
+        std::optional<EcnSettings> ecn;
+
+        void apply(std::uint8_t dscp, Settings& to) const;
     };
 
     /// What a `[port.NAME]` asks of the driver.
@@ -56,6 +59,8 @@ void describe(config::Section& section, PortSettings& port);
 void describe(config::Section& section, Config::NamedRoute& route);
 void describe(config::Section& section, Config::NamedNeighbour& neighbour);
 void describe(config::Section& section, Config::ClassOptions& options);
+
+void check_trimming(const Settings& settings, const config::Document& document);
 
 /// Settings that `make_shard` accepts. Throws `config::Error` at the key that is at fault.
 Settings resolve(const Config& config, config::Document& document);

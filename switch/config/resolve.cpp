@@ -90,6 +90,23 @@ void check_room_for_tags(const Settings& settings, const config::Document& docum
 
 }  // namespace
 
+void Config::ClassOptions::apply(std::uint8_t dscp, Settings& to) const {
+    if (load_balancer) {
+        to.class_balancers.push_back({dscp, *load_balancer});
+    }
+    if (ecn) {
+        to.class_ecn.push_back({dscp, *ecn});
+    }
+}
+
+void check_trimming(const Settings& settings, const config::Document& document) {
+    if (settings.trim.enabled && trimmed_priorities(settings) == 0) {
+        document.error({"switch", "trim", "enabled"},
+                       "PFC protects every class, so no queue would ever be trimmed; set "
+                       "switch.pfc.enabled = false, or give a class lossless = false");
+    }
+}
+
 Settings resolve(const Config& config, config::Document& document) {
     Settings settings = config.settings;
     const PortNames ports{config.settings.ports};
@@ -108,8 +125,8 @@ Settings resolve(const Config& config, config::Document& document) {
     }
     for (const Config::ClassOptions& options : config.classes) {
         const auto found = std::ranges::find(settings.classes, options.name, &TrafficClass::name);
-        if (options.load_balancer && found != settings.classes.end()) {
-            settings.class_balancers.push_back({found->dscp, *options.load_balancer});
+        if (found != settings.classes.end()) {
+            options.apply(found->dscp, settings);
         }
     }
     for (const GroupConfig& named : config.groups) {
@@ -127,6 +144,7 @@ Settings resolve(const Config& config, config::Document& document) {
     if (settings.any_balancer(&BalancerKind::tags)) {
         check_room_for_tags(settings, document);
     }
+    check_trimming(settings, document);
     warn(settings, document);
     return settings;
 }

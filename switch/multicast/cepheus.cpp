@@ -146,7 +146,7 @@ bool Cepheus::replicate(const Cause& cause, Group& group) {
         context_.drop(packet, from == nullptr ? &Drops::not_a_member : &Drops::bad_group_packet);
         return true;
     }
-    if ((frame.is_ipv4() ? frame.ipv4().ttl : frame.ipv6().hop_limit) <= 1) [[unlikely]] {
+    if (frame.hop_limit() <= 1) [[unlikely]] {
         context_.drop(packet, &Drops::ttl_expired);
         return true;
     }

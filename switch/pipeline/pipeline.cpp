@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/net/malformed.hpp"
+#include "common/wire/receipt.hpp"
 #include "switch/balance/control_frames.hpp"
 #include "switch/config/validate.hpp"
 #include "switch/forwarding/path_tagging.hpp"
@@ -169,6 +170,10 @@ void Pipeline::land_all(Time now) {
     transit.vlan = vlan;
     transit.has_tag = false;
     transit.priority = frame.has_vlan() && trusts_pcp_ ? frame.vlan_tag().pcp() : priorities_.of(frame);
+    if (frame.is_roce && has_bit(frame.bth(), bth_bit::has_telemetry) && !egress_.is_stamping())
+        [[unlikely]] {
+        egress_.start_stamping();
+    }
     const EthernetHeader& ethernet = frame.ethernet();
     if (!port.is_routed) {
         const std::uint64_t source = MacTable::key(ethernet.source, vlan);
@@ -340,6 +345,9 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
             if (withdrawals_) {
                 withdrawals_->on_link(now, message.port);
             }
+            break;
+        case ShardMessage::Kind::telemetry_seen:
+            egress_.start_stamping();
             break;
         case ShardMessage::Kind::link_speed:
             egress_.set_speed(message.port, Rate{message.bytes});

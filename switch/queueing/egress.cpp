@@ -21,7 +21,13 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
       marker_(settings, context.shard),
       credit_(context),
       messages_(context.shard_count),
-      published_(settings.ports.size()) {
+      published_(settings.ports.size()),
+      salt_(mix(settings.seed) ^ settings.mac.word()) {
+    if (settings.trim.enabled) {
+        trimming_ = std::make_unique<Trimming>(
+            Trimming{settings.trim, PriorityMap{settings.classes}.of(wire::cnp_dscp, true),
+                     Random{derive_seed(salt_, "trim") + context.shard}});
+    }
     landing_.reserve(max_burst);
     flow_control_.reserve(settings.ports.size());
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
@@ -38,22 +44,24 @@ Egress::Egress(const Settings& settings, const BufferPlan& plan, const DriverLim
 
 void Egress::set_thresholds(const Settings& settings) {
     accounts_.set_alpha(settings, context_.shard);
-    marker_.set_settings(settings.ecn);
+    marker_.set_settings(settings);
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         follow_thresholds(static_cast<PortId>(id));
     }
 }
 
 void Egress::follow_thresholds(PortId port) {
-    marker_.set_rate(port, lines_[port].link.line_rate(lines_[port].rate));
+    const std::optional<Rate> rate = lines_[port].link.line_rate(lines_[port].rate);
+    marker_.set_rate(port, rate);
+    lines_[port].trim_depth = trimming_ ? trim_depth(trimming_->settings, rate).count : 0;
     update_kmin(port);
 }
 
 /// What waits at the other lanes counts too.
 void Egress::update_kmin(PortId port) {
+    const std::uint64_t kmin = marker_.kmin(port);
     for (Priority priority = 0; priority < priority_count; ++priority) {
-        queues_[port][priority].kmin =
-            marker_.kmin(port) - std::min(marker_.kmin(port), rival_bytes(port, priority));
+        queues_[port][priority].kmin = kmin - std::min(kmin, rival_bytes(port, priority));
     }
 }
 
@@ -240,6 +248,9 @@ inline Occupancy Egress::take_shaped(Time now, Shaper& shaper, Queue& queue, std
     if (queue.bytes > queue.kmin) [[unlikely]] {
         congestion_[outlet][priority].ecn_marked +=
             marker_.mark(outlet, packets, queue.bytes + rival_bytes(outlet, priority));
+    }
+    if (is_stamping_ && !out.is_link) [[unlikely]] {
+        stamp(now, outlet, packets);
     }
     queue.tx_packets += taken.packets;
     queue.tx_bytes += taken.bytes;

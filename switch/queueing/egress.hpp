@@ -39,12 +39,15 @@ public:
     [[gnu::always_inline]] void enqueue(PortId outlet, Packet packet, Note note) {
         Queue& queue = queues_[outlet][note.priority()];
         const std::uint32_t length = packet.length();
-        const bool is_admitted = is_lossless(note)
-                                     ? accounts_.admit(note.ingress(), note.priority(), {length, 1}) ||
-                                           admit_and_pause(note, length)
-                                     : buffer_.admit(length, [&] { return backlog(outlet, queue); });
-        if (!is_admitted) [[unlikely]] {
-            refuse(outlet, packet, note);
+        if (is_lossless(note)) {
+            if (!accounts_.admit(note.ingress(), note.priority(), {length, 1}) &&
+                !admit_and_pause(note, length)) [[unlikely]] {
+                refuse(outlet, packet, note);
+                return;
+            }
+        } else if ((trimming_ && !make_room(outlet, packet, note)) || !admit_lossy(outlet, queue, length))
+            [[unlikely]] {
+            trim_or_refuse(outlet, packet, note);
             return;
         }
         push_or_divert(outlet, queue, packet, length, note.charged_on(context_.shard));
@@ -156,6 +159,10 @@ public:
 
     void set_thresholds(const Settings& settings);
 
+    /// A packet with telemetry has come. From now on every shard keeps count, and writes to such packets.
+    void start_stamping();
+    bool is_stamping() const { return is_stamping_; }
+
     SharedBuffer& buffer() { return buffer_; }
     std::size_t queued_packets() const;
     std::size_t held_packets() const { return held_; }
@@ -213,6 +220,16 @@ private:
         std::optional<Rate> rate;
         std::optional<Rate> rate_now;
         LinkProperties link;
+        std::uint64_t trim_depth = 0;
+        /// Spent sending, since stamping began.
+        Duration busy;
+    };
+
+    struct Trimming {
+        TrimSettings settings;
+        /// That of the headers.
+        Priority priority;
+        Random random;
     };
 
     Egress(const Settings& settings, const BufferPlan& plan, const DriverLimits& limits, Context& context,
@@ -290,6 +307,17 @@ private:
     [[gnu::noinline]] bool admit_and_pause(Note note, std::uint32_t length);
     [[gnu::pure]] Backlog backlog(PortId outlet, const Queue& queue) const;
     [[gnu::cold]] void refuse(PortId outlet, Packet packet, Note note);
+    [[gnu::always_inline]] bool admit_lossy(PortId outlet, const Queue& queue, std::uint32_t length) {
+        return buffer_.admit(length, [&] { return backlog(outlet, queue); });
+    }
+
+    // In trimming.cpp.
+    /// False if the packet is to be trimmed. It may trim the last in the queue instead.
+    bool make_room(PortId outlet, Packet packet, Note note);
+    [[gnu::noinline]] void trim_or_refuse(PortId outlet, Packet packet, Note note);
+
+    /// In telemetry.cpp. The packets are leaving the port, and still count as queued.
+    [[gnu::noinline]] void stamp(Time now, PortId port, std::span<const Packet> packets);
 
     /// Sends from one queue into the front of `room`, and says how many.
     std::size_t serve(Time now, PortId outlet, Priority priority, std::span<Packet> room);
@@ -308,6 +336,9 @@ private:
     bool watches_last_hop_ = false;
     bool watches_untagged_ = false;
     bool shares_depths_ = false;
+    bool is_stamping_ = false;
+    /// Null if it is off.
+    std::unique_ptr<Trimming> trimming_;
     SharedBuffer buffer_;
     IngressAccounts accounts_;
     std::vector<Outlet> outlets_;
@@ -326,6 +357,8 @@ private:
     /// By port: what its shard last published.
     std::vector<Depth> published_;
     std::size_t held_ = 0;
+    /// Tells this switch's ports from others' in a telemetry's path.
+    std::uint64_t salt_;
 };
 
 }  // namespace spindrift::switching

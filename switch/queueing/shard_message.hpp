@@ -11,6 +11,7 @@ struct ShardMessage {
     enum class Kind : std::uint8_t {
         link_up,                ///< From the owner of `port`.
         link_down,              ///< From the owner of `port`.
+        telemetry_seen,         ///< A packet with telemetry has come.
         link_speed,             ///< From the owner of `port`: it has `bytes` bits a second.
         station,                ///< `link` was heard on `port`.
         resolve,                ///< To the owner of the interface `port`: where is `address`?

@@ -2,6 +2,7 @@
 // rnic_alone.py runs it:
 //
 //     rnic_bench engines SECONDS [MESSAGE_BYTES QPS DEPTH]
+//     rnic_bench scheme SECONDS CONGESTION_CONTROL ENTROPY
 //     rnic_bench loop|library-loop SECONDS
 //
 // `engines` are two RNICs that hand each other their bursts. A loop does only what they cannot do without:
@@ -58,12 +59,12 @@ wire::IpAddress address_of(std::size_t end) {
     return wire::IpAddress::from_v4(wire::Be32{static_cast<std::uint32_t>(0xc612'000a + end)});
 }
 
-void time_engines(double seconds, StreamSettings stream) {
+void time_engines(double seconds, StreamSettings stream, const rnic::Settings& rnic) {
     HeapPool pool;
     std::array<std::unique_ptr<Host>, 2> hosts;
     stream.to = address_of(receiver);
     for (const std::size_t end : {sender, receiver}) {
-        HostSettings settings{.rnic = {.path_mtu = mtu},
+        HostSettings settings{.rnic = rnic,
                               .port = {.mac = {{2, 0, 0, 0, 0, static_cast<std::uint8_t>(1 + end)}},
                                        .addresses = {{address_of(end), 24}}}};
         if (end == sender) {
@@ -130,20 +131,25 @@ void time_loop(double seconds, const wire::Crc32& crc) {
 }
 
 void measure(std::span<const std::string> words) {
+    StreamSettings stream{
+        .size = Bytes{large_message}, .duration = spindrift::seconds(3000), .verify = false};
     if (words.size() == 2 && (words[0] == "loop" || words[0] == "library-loop")) {
         time_loop(std::stod(words[1]), words[0] == "loop" ? wire::crc32 : wire::library_crc32);
+    } else if (words.size() == 4 && words[0] == "scheme") {
+        time_engines(
+            std::stod(words[1]), stream,
+            {.congestion_control = words[2], .entropy = words[3], .path_mtu = mtu, .recovery = "fasr"});
     } else if ((words.size() == 2 || words.size() == 5) && words[0] == "engines") {
-        StreamSettings stream{
-            .size = Bytes{large_message}, .duration = spindrift::seconds(3000), .verify = false};
         if (words.size() == 5) {
             stream.size = Bytes{std::stoul(words[2])};
             stream.qps = static_cast<std::uint32_t>(std::stoul(words[3]));
             stream.depth = static_cast<std::uint32_t>(std::stoul(words[4]));
         }
-        time_engines(std::stod(words[1]), stream);
+        time_engines(std::stod(words[1]), stream, {.path_mtu = mtu});
     } else {
         throw std::invalid_argument{
-            "expected engines SECONDS [MESSAGE_BYTES QPS DEPTH], or loop|library-loop SECONDS"};
+            "expected engines SECONDS [MESSAGE_BYTES QPS DEPTH], scheme SECONDS CONGESTION_CONTROL ENTROPY, "
+            "or loop|library-loop SECONDS"};
     }
 }
 

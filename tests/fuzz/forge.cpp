@@ -6,6 +6,7 @@
 #include "common/wire/icmp.hpp"
 #include "common/wire/icrc.hpp"
 #include "common/wire/pfc.hpp"
+#include "common/wire/receipt.hpp"
 #include "common/wire/selective_ack.hpp"
 
 namespace spindrift::fuzz {
@@ -27,8 +28,8 @@ Opcode draw_opcode(Input& input) {
     if (choice < 29) {
         return Opcode::acknowledge;
     }
-    return input.pick(
-        {Opcode::cnp, Opcode::ud_send_only, Opcode::ud_send_only_immediate, input.any<Opcode>()});
+    return input.pick({Opcode::receipt, Opcode::trimmed, Opcode::receipt, Opcode::cnp, Opcode::ud_send_only,
+                       Opcode::ud_send_only_immediate, input.any<Opcode>()});
 }
 
 Syndrome draw_syndrome(Input& input) {
@@ -118,7 +119,8 @@ void add_ip_option(FrameBytes& bytes) {
 FrameBytes forge_roce(Input& input, const Headers& headers, const Aim& aim) {
     const Opcode opcode = draw_opcode(input);
     const OpcodeTraits kind = traits(opcode);
-    const Psn psn{input.near(kind.is_response() ? aim.response_psn : aim.request_psn)};
+    const bool is_answer = kind.kind >= PacketKind::receipt ? input.flag() : kind.is_response();
+    const Psn psn{input.near(is_answer ? aim.response_psn : aim.request_psn)};
     const std::uint32_t length = draw_length(input, kind, aim.path_mtu);
     const auto address = [&] {
         return Be64{input.mostly<std::uint64_t>(input.below(aim.memory_size) & ~7U)};
@@ -129,6 +131,8 @@ FrameBytes forge_roce(Input& input, const Headers& headers, const Aim& aim) {
         append(body, Aeth::make(draw_syndrome(input), 0));
     } else if (kind.kind == PacketKind::atomic) {
         append(body, AtomicEth{address(), Be32{input.mostly(aim.key)}, Be64{input.byte()}, Be64{0}});
+    } else if (kind.kind >= PacketKind::receipt) {
+        append(body, ReceiptEth{input.byte(), input.byte(), Be16{0}, Be32{input.near(psn.value())}});
     } else if (kind.kind == PacketKind::datagram) {
         append(body, Deth{Be32{input.mostly(aim.key)}, Be32{aim.qpn}});
     } else if (kind.first && (kind.kind == PacketKind::write || kind.kind == PacketKind::read_request)) {
@@ -142,10 +146,17 @@ FrameBytes forge_roce(Input& input, const Headers& headers, const Aim& aim) {
                SackEth::make(Psn{input.near(psn.value() + 4)}, input.mostly<std::uint64_t>(input.byte()),
                              input.mostly<std::uint64_t>(input.byte())));
     }
+    const std::uint32_t asks = input.flag() ? input.below(16) * bth_bit::wants_receipt : 0;
+    if ((asks & bth_bit::has_telemetry) != 0 && !input.rarely()) {
+        Telemetry telemetry{.path = Be16{input.byte()}};
+        std::ranges::generate(telemetry.hops, [&] { return std::bit_cast<Hop>(input.any<std::uint64_t>()); });
+        append(body, telemetry);
+    }
     body.resize(body.size() + length + padding_for(length), std::byte{0x5a});
     const Qpn qpn = input.mostly(aim.qpn) & Psn::mask;
     const std::uint8_t marks = input.byte();
-    const Bth bth = Bth::make(opcode, qpn, psn, padding_for(length), (marks & 1) != 0);
+    Bth bth = Bth::make(opcode, qpn, psn, padding_for(length), (marks & 1) != 0);
+    set_bits(bth, asks);
     return test::roce_frame(headers, with_attempt(bth, static_cast<Attempt>(marks >> 1 & 3)), body);
 }
 

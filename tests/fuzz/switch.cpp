@@ -81,6 +81,8 @@ Settings draw_settings(Input& input) {
     }
     settings.buffer = input.pick({kibibytes(1024), kibibytes(160), kibibytes(16)});
     settings.pfc.enabled = !input.rarely();
+    settings.trim = {.enabled = input.flag(), .depth = input.pick({Bytes{1024}, Bytes{9000}})};
+    settings.class_ecn = {{10, {.kmin = Bytes{100}, .kmax = Bytes{100}}}};
     if (input.flag()) {
         settings.priority_weights = {1, 2, 0, 4, 0, 0, 0, 0};
     }

@@ -63,3 +63,8 @@ def ns3_reference(test_data: Path, flows: str) -> Settings:
     folder = test_data / "ns3-reference"
     return {**AS_IN_NS3, **table("topology", kind="file", file=str(folder / "leaf_spine_128_100G_OS2.txt")),
             **workload("flows", file=str(folder / f"{flows}.flows.txt"))}
+
+
+# The settings under which uet-htsim ran.
+ULTRA_ETHERNET: Settings = {**table("rnic", path_mtu=4096, congestion_control="nscc", entropy="reps", recovery="fasr"),
+                            "switch.pfc.enabled": False, "switch.trim.enabled": True}

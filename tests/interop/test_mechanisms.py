@@ -48,9 +48,9 @@ def test_gemma_moves_a_transfer_between_guests(lab, guests):
     pair, fabric = (guests.take(10), guests.take(11)), Fabric(lab, {})
     for settings in fabric.settings.values():
         # A process that loses its CPU must not look like a lost packet.
-        settings |= {"switch.load_balancer": "gemma", **table("switch.gemma", threshold=16, hold_timeout="30s")}
-    # Even an emulated CPU fills these uplinks, so a flow keeps leaving its own queue for the other one.
-    fabric.set_on_tors({"port.up0.rate": "4Mbps", "port.up1.rate": "4Mbps"})
+        settings |= {"switch.load_balancer": "gemma", **table("switch.gemma", threshold=2, hold_timeout="30s")}
+    # Even a starved emulated CPU queues a packet at these uplinks, so a flow keeps leaving for the other one.
+    fabric.set_on_tors({"port.up0.rate": "1Mbps", "port.up1.rate": "1Mbps"})
     for n, guest in enumerate(pair):
         fabric.settings[f"tor{n}"]["port.host0.device"] = guest.device
     fabric.start_switches("spine0", "spine1")
@@ -59,7 +59,7 @@ def test_gemma_moves_a_transfer_between_guests(lab, guests):
     for guest, subnet in zip(pair, SUBNETS[4]):
         guest.join(subnet)
 
-    check_rping(*pair, pings=10, size=60000)
+    check_rping(*pair, pings=10, size=30000)
 
     # The server's WRITEs go from tor1 to tor0.
     destination, source = (fabric.nodes[name].shut_down()["switch"] for name in ("tor0", "tor1"))

@@ -139,17 +139,18 @@ class Events : public testing::Test {
 protected:
     static void SetUpTestSuite() { scheme::enlist<Listener>(); }
 
-    /// A WRITE of packets of 256 bytes, each of which is acknowledged.
-    void write(std::uint32_t packets, Listener::Settings settings = {}) {
+    /// A message of packets of 256 bytes.
+    void write(std::uint32_t packets, Listener::Settings settings = {},
+               Operation operation = Operation::write) {
         test::NodeOptions options;
         options.rnic.ack_every = 1;
         options.rnic.recovery = recovery;
         options.rnic.congestion_control = Listener::name;
         settings.heard = &heard;
         options.rnic.schemes.of<Listener::Settings>() = settings;
-        pair.emplace(options).connect();
+        pair.emplace(options).connect({.peer_has_receipts = true});
         pair->link.filter = filter;
-        pair->a.post({.operation = Operation::write, .rkey = pair->b.key}, {pair->a.sge(0, packets * 256)});
+        pair->a.post({.operation = operation, .rkey = pair->b.key}, {pair->a.sge(0, packets * 256)});
         ASSERT_TRUE(
             pair->link.run_until([&] { return pair->a.poll_statuses() == std::vector{Status::success}; }));
     }
@@ -174,6 +175,13 @@ TEST_F(Events, AWindowLetsSoManyBytesOutInEachRoundTrip) {
     EXPECT_EQ(std::ranges::count_if(heard.acked, &congestion::Acked::ends_round), 10);
 }
 
+TEST_F(Events, AResponderHoldsReadResponsesToItsWindow) {
+    write(40, {.window = 4 * 256}, Operation::read);
+    EXPECT_EQ(pair->link.now(), at(20));
+    pair->settle();
+    EXPECT_EQ(std::ranges::count(heard.acked, 256, &congestion::Acked::bytes), 40);
+}
+
 TEST_F(Events, AWindowOfNothingStillLetsOnePacketOut) {
     write(5, {.window = 0});
     EXPECT_EQ(pair->link.now(), at(10));
@@ -184,7 +192,7 @@ TEST_F(Events, ARateSpacesThePackets) {
     EXPECT_EQ(heard.sent.at(10).now - heard.sent.at(1).now, microseconds(72));
 }
 
-TEST_F(Events, TheReceiverEchoesAMarkInItsAckAndSendsNoCnp) {
+TEST_F(Events, TheReceiverEchoesAMarkInItsReceiptAndSendsNoCnp) {
     filter = [](int side, wire::Frame frame) {
         if (side == 0 && frame.bth().psn() == wire::Psn{102}) {
             frame.set_traffic_class(wire::traffic_class(26, wire::Ecn::ce));
@@ -198,7 +206,7 @@ TEST_F(Events, TheReceiverEchoesAMarkInItsAckAndSendsNoCnp) {
     EXPECT_EQ(pair->b.device.counters().cnps_sent, 0);
 }
 
-TEST_F(Events, ALossIsHeardOfAndItsResendsAreNotTimed) {
+TEST_F(Events, ALossIsHeardOfAndItsResendsAreTimedByThemselves) {
     for (const auto& [psn, cause] :
          {std::pair{101U, congestion::Lost::Cause::nak}, {103U, congestion::Lost::Cause::timeout}}) {
         heard = {};
@@ -209,7 +217,7 @@ TEST_F(Events, ALossIsHeardOfAndItsResendsAreNotTimed) {
         ASSERT_EQ(heard.lost.size(), 1);
         EXPECT_EQ(heard.lost[0].cause, cause);
         EXPECT_EQ(std::ranges::count_if(heard.sent, &congestion::Sent::is_resend), 104 - psn);
-        EXPECT_EQ(heard.acked.back().rtt, std::nullopt);
+        EXPECT_EQ(heard.acked.back().rtt, microseconds(2));
         EXPECT_EQ(heard.acked.back().bytes_in_flight, 0);
     }
 }
@@ -224,6 +232,44 @@ TEST_F(Events, OneLossIsHeardOfOnceUnderEveryRecoveryScheme) {
         write(60, {.pace = congestion::Pace{20e9}});
         EXPECT_EQ(heard.lost.size(), 1) << each;
     }
+}
+
+/// Both ends have HPCC unless `peer_control` says otherwise, and no CM has told them of each other.
+Counters exchange_without_cm(std::string_view peer_control, std::vector<test::FrameBytes>& frames) {
+    test::NodeOptions options;
+    options.rnic.congestion_control = "hpcc";
+    test::NodeOptions peer;
+    peer.rnic.congestion_control = peer_control;
+    test::Pair pair{options, 1, peer};
+    pair.connect();
+    for (int round = 0; round < 20; ++round) {
+        pair.link.capture = round == 19 ? &frames : nullptr;
+        pair.a.post({.operation = Operation::write, .rkey = pair.b.key}, {pair.a.sge(0, 256)});
+        EXPECT_TRUE(
+            pair.link.run_until([&] { return pair.a.poll_statuses() == std::vector{Status::success}; }));
+    }
+    EXPECT_TRUE(std::ranges::equal(std::span{pair.a.memory.bytes}.first(256),
+                                   std::span{pair.b.memory.bytes}.first(256)));
+    return pair.a.device.counters();
+}
+
+TEST(Receipts, TwoEndsAgreeByTheirFirstPackets) {
+    std::vector<test::FrameBytes> frames;
+    EXPECT_EQ(exchange_without_cm("hpcc", frames).receipts_declined, 0);
+    ASSERT_EQ(frames.size(), 3);
+    EXPECT_EQ(test::parsed(frames[0]).payload_length(), 256 + 44);
+    EXPECT_EQ(test::parsed(frames[1]).bth().opcode, wire::Opcode::receipt);
+    EXPECT_EQ(frames[1].size(), 110);
+    EXPECT_EQ(test::parsed(frames[2]).bth().opcode, wire::Opcode::acknowledge);
+}
+
+TEST(Receipts, APeerWithoutThemGetsPlainPackets) {
+    std::vector<test::FrameBytes> frames;
+    EXPECT_EQ(exchange_without_cm("none", frames).receipts_declined, 1);
+    ASSERT_EQ(frames.size(), 2);
+    const wire::Frame request = test::parsed(frames[0]);
+    EXPECT_EQ(request.payload_length(), 256);
+    EXPECT_EQ(request.bth().ack_request_and_psn.get() >> 24, 0x80);
 }
 
 TEST(Acks, TakeTheirOwnClassUntilTheyCouldOvertakeAResponse) {

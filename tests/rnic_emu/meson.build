@@ -18,6 +18,7 @@ suites += {'rnic': {
     'responder_test.cpp',
     'runs_test.cpp',
     'soft_roce_replay_test.cpp',
+    'transports_test.cpp',
   ),
   'dependencies': [rnic_support],
 }}

@@ -216,6 +216,11 @@ void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
     const Sizes sizes{mtu, mtu == 256 && random.chance(0.4) ? 150U : 6U};
     Settings settings = draw_settings(random, recovery);
     settings.scheduler = seed % 3 == 0 ? "palos" : "round-robin";
+    if (seed % 4 == 1) {
+        const std::vector<std::string>& controls = congestion::kinds().names();
+        settings.congestion_control = controls[seed / 4 % controls.size()];
+        settings.entropy = seed % 8 == 1 ? "reps" : "fixed";
+    }
     // A limit that binds, so that the QP is also held back and released.
     settings.tenants = {{"default", 1, seed % 9 == 0 ? std::optional{gbps(10)} : std::nullopt}};
     test::Pair pair{{.rnic = settings,

@@ -14,6 +14,7 @@ suites += {'switch': {
     'rerouting_test.cpp',
     'routing_test.cpp',
     'spraying_test.cpp',
+    'trimming_test.cpp',
     'withdrawal_test.cpp',
   ),
   'dependencies': [switching, fmt],

@@ -237,8 +237,8 @@ void CmIds::drop_connection(Id& id) {
     if (id.accepted_on != 0) {
         ports_.forget_accepted(std::exchange(id.accepted_on, 0), id.peer);
     }
-    if (const auto qpn = std::exchange(id.peer_with_other_recovery, std::nullopt)) {
-        with_other_recovery_.erase(with_other_recovery_.find({id.peer, *qpn}));
+    if (const auto entry = std::exchange(id.extensions, std::nullopt)) {
+        extensions_.erase(*entry);
     }
 }
 
@@ -293,8 +293,8 @@ void CmIds::disconnect_all(const Queues& owner, const std::set<Qpn>& qpns) {
 void CmIds::learn_peer(Id& id, const CmEvent& event) {
     device_.cm().ask_for_time(event.id);
     id.peer = event.peer;
-    if (!event.peer_has_recovery && !id.binding.is_datagram) {
-        with_other_recovery_.emplace(id.peer, *(id.peer_with_other_recovery = event.message.qpn));
+    if (!id.binding.is_datagram && !id.extensions) {
+        id.extensions = extensions_.emplace(std::pair{id.peer, event.message.qpn}, event.extensions);
     }
 }
 

@@ -21,9 +21,10 @@ public:
     /// For the ids that outlive these QPs of theirs, as a parent's do when its child has accepted and ended.
     void disconnect_all(const Queues& owner, const std::set<Qpn>& qpns);
 
-    /// Whether a connection's messages have shown that this peer's QP recovers by another scheme than ours.
-    bool has_other_recovery(const wire::IpAddress& peer, Qpn qpn) const {
-        return with_other_recovery_.contains({peer, qpn});
+    /// What a connection's messages have shown of this peer's QP. Without any, the two configs must match.
+    PeerExtensions extensions_of(const wire::IpAddress& peer, Qpn qpn) const {
+        const auto [first, end] = extensions_.equal_range({peer, qpn});
+        return first != end ? std::prev(end)->second : PeerExtensions{.has_recovery = true};
     }
 
     void deliver() {
@@ -36,6 +37,8 @@ public:
     }
 
 private:
+    using Extensions = std::multimap<std::pair<wire::IpAddress, Qpn>, PeerExtensions>;
+
     struct Id {
         const Queues* owner = nullptr;
         std::shared_ptr<Channel> channel;
@@ -48,7 +51,7 @@ private:
         Qpn own_qpn = 0;
         /// The listener's port, if it came from a request.
         std::uint16_t accepted_on = 0;
-        std::optional<Qpn> peer_with_other_recovery;
+        std::optional<Extensions::iterator> extensions;
     };
 
     /// A request that has found no listener, where one is expected back.
@@ -83,7 +86,7 @@ private:
     /// The disconnected ids, and when each leaves the time-wait state.
     std::deque<std::pair<Time, Handle>> time_waits_;
     Time next_deadline_ = Time::never();
-    std::multiset<std::pair<wire::IpAddress, Qpn>> with_other_recovery_;
+    Extensions extensions_;
     std::map<ConnectionId, Handle> connections_;
     Handle next_handle_ = 0;
 };

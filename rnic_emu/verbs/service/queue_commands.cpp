@@ -14,7 +14,7 @@ CqId create_device_cq(Device& device) {
     throw std::bad_alloc{};
 }
 
-QpChange change_of(const ModifyQp& command, bool peer_has_recovery) {
+QpChange change_of(const ModifyQp& command, const PeerExtensions& peer) {
     QpChange change{.state = command.state};
     if ((command.given & ModifyQp::with_access) != 0) {
         change.access = command.access;
@@ -31,7 +31,8 @@ QpChange change_of(const ModifyQp& command, bool peer_has_recovery) {
         change.remote_qpn = command.remote_qpn;
         change.receive_psn = Psn{command.receive_psn};
         change.responder_resources = command.responder_resources;
-        change.peer_has_recovery = peer_has_recovery;
+        change.peer_has_recovery = peer.has_recovery;
+        change.peer_has_receipts = peer.has_receipts;
     }
     if ((command.given & ModifyQp::with_send_psn) != 0) {
         change.send_psn = Psn{command.send_psn};
@@ -255,14 +256,13 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
     return outcome;
 }
 
-Outcome Queues::run(const ModifyQp& command, bool peer_has_recovery) {
+Outcome Queues::run(const ModifyQp& command, const PeerExtensions& peer) {
     // Such a Q_Key is for management, and would let a program forge the CM's messages.
     if ((command.given & ModifyQp::with_queue_key) != 0 && command.queue_key >> 31 != 0) {
         return {std::errc::operation_not_permitted};
     }
     Qp* qp = qps_.find(command.qp);
-    const std::errc error =
-        qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command, peer_has_recovery)) : invalid;
+    const std::errc error = qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command, peer)) : invalid;
     if (error == std::errc{} && command.state == QpState::reset) {
         qp->is_broken = false;
         for (WorkRing* work : {&qp->sends, &qp->receives}) {

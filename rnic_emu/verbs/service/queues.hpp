@@ -48,7 +48,7 @@ public:
     Outcome run(const Destroy& command, Nothing& reply);
     Outcome run(const ArmSrq& command, Nothing& reply);
     Outcome run(const QuerySrq& command, SrqStatus& reply);
-    Outcome run(const ModifyQp& command, bool peer_has_recovery);
+    Outcome run(const ModifyQp& command, const PeerExtensions& peer);
     Outcome run(const QueryQp& command, QueryQp::Reply& reply);
 
     std::shared_ptr<Channel> channel(Handle handle) const;

@@ -79,8 +79,7 @@ Outcome Session::perform(const FindSource& command, wire::IpAddress& reply, Proc
 }
 
 Outcome Session::perform(const ModifyQp& command, Nothing& /*reply*/, Process /*process*/) {
-    return queues_.run(command,
-                       !rnic_.cm_ids.has_other_recovery(command.path.destination, command.remote_qpn));
+    return queues_.run(command, rnic_.cm_ids.extensions_of(command.path.destination, command.remote_qpn));
 }
 
 Outcome Session::perform(const CmCall& command, Created& reply, Process /*process*/) {

@@ -10,6 +10,10 @@
 namespace spindrift::test {
 namespace {
 
+bool sprays(std::string_view balancer) {
+    return balancer == "random" || balancer == "adaptive" || balancer == "themis";
+}
+
 /// Each line draws at most once, since compilers order a call's arguments differently.
 class Pen {
 public:
@@ -37,6 +41,13 @@ protected:
         }
     }
 
+    /// One that can work under this load balancer.
+    std::string_view draw_control(std::string_view balancer) {
+        const std::string_view control =
+            word({"dcqcn", "hpcc", "hpcc", "timely", "dctcp", "swift", "nscc", "nscc"});
+        return control == "hpcc" && sprays(balancer) ? "nscc" : control;
+    }
+
     Random random_;
 
 private:
@@ -45,7 +56,9 @@ private:
 
 class Author : public Pen {
 public:
-    explicit Author(std::uint64_t seed) : Pen(seed) {
+    explicit Author(std::uint64_t seed) : Pen(seed), has_receipts_(seed >= first_seed_with_receipts) {
+        is_trimmed_ =
+            has_receipts_ && (!has_pfc_ || (classes_ > 1 && !is_all_lossless_)) && random_.chance(0.7);
         if (random_.chance(0.15)) {
             quote("connect", "cm");
             first_us_ = 20'000;
@@ -115,6 +128,10 @@ private:
         } else {
             quote("buffer", word({"200KB", "2MB"}));
         }
+        if (is_trimmed_) {
+            set("trim.enabled", true);
+            now_and_then("trim.depth", {5'000, 20'000});
+        }
         if (random_.chance(0.6)) {
             quote("ecn.kmin", "10KB");
             quote("ecn.kmax", "80KB");
@@ -158,9 +175,19 @@ private:
         set("dscp", 8 + 8 * index);
         set("priority", pick<std::uint64_t>({1, 2}) + 2 * (index % 2));
         set("lossless", index % 2 == 0 || is_all_lossless_);
-        quote("load_balancer", word({"ecmp", "random", "adaptive", "themis", "themis", "letflow", "conga",
-                                     "conweave", "gemma", "gemma"}));
-        quote("recovery", word({"gbn", "nic-sr", "irn", "fasr", "fasr"}));
+        std::string_view balancer = word({"ecmp", "random", "adaptive", "themis", "themis", "letflow",
+                                          "conga", "conweave", "gemma", "gemma"});
+        std::string_view recovery = word({"gbn", "nic-sr", "irn", "fasr", "fasr"});
+        if (has_receipts_) {
+            const std::string_view control = draw_control(balancer);
+            const bool has_entropy = control != "hpcc" && random_.chance(0.4);
+            balancer = has_entropy ? "ecmp" : balancer;
+            recovery = recovery == "gbn" && (has_entropy || is_trimmed_) ? "fasr" : recovery;
+            quote("congestion_control", control);
+            quote("entropy", has_entropy ? word({"oblivious", "reps"}) : "fixed");
+        }
+        quote("load_balancer", balancer);
+        quote("recovery", recovery);
     }
 
     void draw_tenants() {
@@ -238,7 +265,9 @@ private:
         }
     }
 
-    bool has_pfc_ = random_.chance(0.8);
+    bool has_receipts_;
+    bool is_trimmed_ = false;
+    bool has_pfc_ = random_.chance(has_receipts_ ? 0.5 : 0.8);
     bool is_all_lossless_ = random_.chance(0.4);
     std::uint64_t classes_ = between(1, 3);
     std::uint64_t hosts_ = 0;
@@ -255,8 +284,9 @@ public:
         constexpr std::array<std::string_view, 8> balancers{"ecmp",    "random", "adaptive", "themis",
                                                             "letflow", "conga",  "conweave", "gemma"};
         const std::string_view balancer = balancers[seed % balancers.size()];
-        const bool sprays = balancer == "random" || balancer == "adaptive" || balancer == "themis";
-        drawn_.may_resend = balancer != "ecmp" && balancer != "gemma";
+        const bool has_receipts = seed >= first_seed_with_receipts;
+        const bool is_trimmed = has_receipts && random_.chance(0.4);
+        drawn_.may_resend = is_trimmed || (balancer != "ecmp" && balancer != "gemma");
         quote("payload", "elided");
         draw_topology();
 
@@ -264,10 +294,17 @@ public:
         quote("load_balancer", balancer);
         quote("gemma.rule", word({"published", "least-wait"}));
         set("gemma.threshold", pick({16, 100}));
+        set("pfc.enabled", !is_trimmed);
+        set("trim.enabled", is_trimmed);
         table("rnic");
         set("path_mtu", pick({1024, 4096, 4096}));
-        quote("recovery", sprays ? word({"nic-sr", "fasr"}) : word({"gbn", "gbn", "nic-sr", "irn", "fasr"}));
-        quote("congestion_control", random_.chance(0.6) ? "dcqcn" : "none");
+        if (has_receipts) {
+            draw_transport(balancer, is_trimmed);
+        } else {
+            quote("recovery", sprays(balancer) ? word({"nic-sr", "fasr"})
+                                               : word({"gbn", "gbn", "nic-sr", "irn", "fasr"}));
+            quote("congestion_control", random_.chance(0.6) ? "dcqcn" : "none");
+        }
 
         table("workload.background");
         quote("kind", "poisson");
@@ -286,6 +323,15 @@ public:
     const LoadedScenario& drawn() const { return drawn_; }
 
 private:
+    void draw_transport(std::string_view balancer, bool is_trimmed) {
+        const std::string_view control = draw_control(balancer);
+        const bool has_entropy = balancer == "ecmp" && control != "hpcc" && random_.chance(0.7);
+        drawn_.may_resend |= has_entropy;
+        quote("congestion_control", control);
+        quote("entropy", has_entropy ? word({"oblivious", "reps"}) : "fixed");
+        quote("recovery", has_entropy || is_trimmed || sprays(balancer) ? "fasr" : word({"gbn", "fasr"}));
+    }
+
     /// Slow links have small buffers, which little traffic fills.
     void draw_topology() {
         table("topology");

@@ -8,6 +8,9 @@
 
 namespace spindrift::test {
 
+/// From here on, scenarios also draw the schemes that need receipts, host spraying and trimming.
+inline constexpr std::uint64_t first_seed_with_receipts = 1U << 30;
+
 /// As a file that `spindrift run` takes.
 std::string draw_scenario(std::uint64_t seed);
 

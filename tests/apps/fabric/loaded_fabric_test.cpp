@@ -73,8 +73,9 @@ TEST(LoadedFabric, NoScenarioStandsStillOrTakesFarLongerThanItsLinksNeed) {
     const auto [first, count] = seeds_to_run(160);
     switching::Counters all;
     std::uint64_t naks_blocked = 0;
-    for (std::uint64_t seed = first; seed < first + count; ++seed) {
-        const LoadedScenario drawn = draw_loaded_scenario(seed);
+    for (std::uint64_t turn = 0; turn < count * 3 / 2; ++turn) {
+        const LoadedScenario drawn =
+            draw_loaded_scenario(first + (turn < count ? turn : first_seed_with_receipts + turn - count));
         SCOPED_TRACE("the scenario\n" + drawn.text);
         const Outcome outcome = run(drawn.text);
         const Summary& summary = outcome.summary;

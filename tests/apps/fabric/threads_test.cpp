@@ -54,6 +54,9 @@ TEST(Threads, AnyScenarioGivesTheSameBytesOnOneAndOnThree) {
     const auto [first, count] = seeds_to_run(60);
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
         expect_agreement(draw_scenario(seed), seed % 4 == 0);
+        if (seed % 3 == 0) {
+            expect_agreement(draw_scenario(first_seed_with_receipts + seed), false);
+        }
         if (seed % 10 == 0) {
             expect_agreement(draw_loaded_scenario(seed / 10).text, false);
         }

@@ -113,8 +113,7 @@ Totals run_and_check(const std::string& scenario) {
     return totals;
 }
 
-TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
-    const auto [first, count] = seeds_to_run(300);
+Totals run_seeds(std::uint64_t first, std::uint64_t count) {
     Totals all;
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
         const Totals totals = run_and_check(draw_scenario(seed));
@@ -123,6 +122,23 @@ TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
         merge_counters(all.drops, totals.drops);
         merge_counters(all.rnics, totals.rnics);
     }
+    return all;
+}
+
+TEST(WholeFabric, AnyScenarioWithReceiptsDeliversAll) {
+    const auto [first, count] = seeds_to_run(300);
+    const Totals all = run_seeds(first_seed_with_receipts + first, count);
+    const bool has_met_everything =
+        std::min({all.switches.trimmed, all.rnics.trimmed_packets, all.rnics.receipts_sent,
+                  all.rnics.receipts_declined, value_of(all.schemes, "reps_freezes"),
+                  all.switches.held_packets, value_of(all.schemes, "naks_blocked"),
+                  all.switches.multicast_copies}) > 0;
+    EXPECT_TRUE(has_met_everything || count < 300);
+}
+
+TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
+    const auto [first, count] = seeds_to_run(300);
+    const Totals all = run_seeds(first, count);
     const bool has_met_everything =
         std::min({value_of(all.schemes, "naks_blocked"), value_of(all.schemes, "naks_generated"),
                   all.switches.held_packets, all.switches.multicast_resends_filtered,

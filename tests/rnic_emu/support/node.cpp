@@ -89,7 +89,8 @@ void Node::connect(rnic::Qpn local, rnic::Qpn remote, const Connection& connecti
                               .remote_qpn = remote,
                               .receive_psn = connection.receive_psn,
                               .responder_resources = connection.reads,
-                              .rnr_timer_code = 1}));
+                              .rnr_timer_code = 1,
+                              .peer_has_receipts = connection.peer_has_receipts}));
     require(device.modify_qp(local, {.state = rnic::QpState::ready_to_send,
                                      .send_psn = connection.send_psn,
                                      .ack_timeout = options.rnic.ack_timeout,

@@ -21,7 +21,7 @@ struct NodeOptions {
 };
 
 struct Connection {
-    wire::Psn send_psn{100};
+    wire::Psn send_psn { 100 std::optional<bool> peer_has_receipts; };
     wire::Psn receive_psn{100};
     std::uint32_t mtu = 256;
     std::uint8_t retry_count = 7;
