@@ -94,6 +94,17 @@ def test_fasr_gives_way_to_go_back_n(lab, guests, role):
     assert (counters["recovery_declined"], counters["selective_naks_sent"]) == (1, 0)
 
 
+@pytest.mark.parametrize("check", [check_rping, pytest.param(check_pingpong, marks=pytest.mark.root)],
+                         ids=["by-cm", "without-cm"])
+@pytest.mark.parametrize("settings", [table("rnic", congestion_control="hpcc"),
+                                      table("rnic", congestion_control="nscc", entropy="reps")], ids=["hpcc", "reps"])
+def test_a_newer_transport_gives_way_to_plain_roce(lab, guests, settings, check):
+    pair = Pair(lab, guests, "client", has_tap=check is check_pingpong, settings=settings)
+    check(*pair.ends)
+    counters = pair.finish()
+    assert (counters["receipts_declined"], counters["receipts_sent"]) == (1, 0)
+
+
 @pytest.mark.root
 @ROLES
 def test_ud_pingpong(lab, guests, role):
