@@ -109,7 +109,7 @@ void Regulator::on_lost(QueuePair& qp, Lost lost) {
         std::exchange(flows_[qp.slot()].last_hole, hole) == hole) {
         return;
     }
-    lost.counts_as_cnp = is_nak && qp.attributes.slows_down_on_nak;
+    lost.counts_as_cnp = (is_nak && qp.attributes.slows_down_on_nak) || lost.cause == Lost::Cause::trim;
     lost.bytes_in_flight = qp.flight ? qp.flight->bytes() : 0;
     use_of(qp).control->on_lost(qp.slot(), lost);
     follow(lost.now, qp);

@@ -75,13 +75,31 @@ struct Lost {
 
     Time now;
     Cause cause = Cause::nak;
-    /// The QP's recovery scheme is that of a NIC which takes a NAK as it takes a CNP.
+    /// It is a trim, or a NAK to a NIC whose recovery scheme takes that as it takes a CNP.
     bool counts_as_cnp = false;
     /// The packet's payload, where the loss of one packet is known.
     std::uint32_t bytes = 0;
     std::uint64_t bytes_in_flight = 0;
     /// Of a trimmed packet's header.
     std::optional<Duration> rtt;
+    /// Of a timeout: only `rnic.receipt_timeout` has passed, and not yet the QP's own.
+    bool is_early = false;
+};
+
+/// Our own rule for a scheme whose paper knows only lossless fabrics. A queue that trims is too short to show
+/// in its signal, so a trim halves its rate, once in a round trip.
+class TrimBrake {
+public:
+    double factor(const Lost& lost) {
+        if (lost.cause != Lost::Cause::trim || lost.now < last_ + *lost.rtt) {
+            return 1;
+        }
+        last_ = lost.now;
+        return 0.5;
+    }
+
+private:
+    Time last_;
 };
 
 /// Each RNIC has one object of each scheme in use, and a `State` for each QP. A scheme has no timers: it

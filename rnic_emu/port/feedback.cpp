@@ -277,17 +277,21 @@ void Feedback::expire(QueuePair& qp) {
             if (side == Side::requests && entry->psn - Psn{qp.requester.acknowledged} < 0) {
                 continue;  // Only its receipt was lost.
             }
+            if (side == Side::requests && !qp.attributes.resends_selectively()) {
+                qp.requester.awaited = qp.requester.next;  // The ACK timeout will see to it.
+                continue;
+            }
             if (entry->sent_at >= flight.last_timeout) {
-                flight.last_timeout = now;
                 transport_.count_timeout(qp, flight.timeout);
             }
-            if (side == Side::requests && qp.attributes.resends_selectively()) {
+            if (side == Side::requests) {
                 flight.lost.push_back(*entry);
-            } else if (side == Side::requests) {
-                qp.requester.awaited = qp.requester.next;  // The ACK timeout will see to it.
             }
             note_silent_loss(qp);
-            regulator_.on_lost(qp, {.now = now, .cause = Lost::Cause::timeout, .bytes = entry->payload});
+            regulator_.on_lost(qp, {.now = now,
+                                    .cause = Lost::Cause::timeout,
+                                    .bytes = entry->payload,
+                                    .is_early = flight.timeout < qp.attributes.ack_timeout});
         }
     }
     qp.requester.awaits_receipt = flight.has_requests();

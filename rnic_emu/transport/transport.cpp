@@ -15,6 +15,10 @@ AsyncEvent::Kind event_of(wire::Syndrome nak) {
 
 void Transport::count_timeout(QueuePair& qp, Duration waited) {
     ++counters.timeouts;
+    // A QP with receipts has two timers, which can run side by side.
+    if (qp.flight) {
+        waited = std::min(waited, now - std::exchange(qp.flight->last_timeout, now));
+    }
     qp.requester.timed_out += waited;
     counters.longest_timed_out_ns =
         std::max<std::uint64_t>(counters.longest_timed_out_ns, qp.requester.timed_out.nanoseconds());

@@ -221,6 +221,8 @@ private:
         std::optional<Rate> rate_now;
         LinkProperties link;
         std::uint64_t trim_depth = 0;
+        /// By how many bytes its trimmed headers are ahead of its data.
+        std::uint64_t header_lead = 0;
         /// Spent sending, since stamping began.
         Duration busy;
     };

@@ -10,6 +10,10 @@ namespace {
 
 using namespace wire;
 
+/// Headers go first, so senders that do not slow down could fill a link with nothing else. Beyond this, which
+/// is room for the first windows of a large incast, they get half of it. That is our own rule.
+constexpr std::uint64_t most_header_lead = 4 << 20;
+
 bool may_trim(Packet packet, Frame& frame) {
     return parse_past_path_tag(packet.data(), packet.length(), frame) == ParseError::none && frame.is_roce &&
            is_rc(frame.bth().opcode) && has_bit(frame.bth(), bth_bit::may_trim) && !packet.is_chain();
@@ -56,6 +60,7 @@ bool Egress::make_room(PortId outlet, Packet packet, Note note) {
     const std::uint64_t ahead = queue.bytes + rival_bytes(outlet, note.priority());
     Frame frame;
     if (ahead + packet.length() <= lines_[outlet].trim_depth || ahead == 0 || !may_trim(packet, frame)) {
+        lines_[outlet].header_lead -= std::min<std::uint64_t>(lines_[outlet].header_lead, packet.length());
         return true;
     }
     if (queue.packets.size() < 2 || trimming_->random.chance(0.5)) {
@@ -76,12 +81,14 @@ bool Egress::make_room(PortId outlet, Packet packet, Note note) {
 void Egress::trim_or_refuse(PortId outlet, Packet packet, Note note) {
     // A new ICRC must not hide an error.
     Frame frame;
-    if (!trimming_ || !may_trim(packet, frame) || !is_intact(packet, frame)) {
+    if (!trimming_ || lines_[outlet].header_lead > most_header_lead || !may_trim(packet, frame) ||
+        !is_intact(packet, frame)) {
         refuse(outlet, packet, note);
         return;
     }
     cut_to_header(packet, frame, trimming_->priority, context_.ports[note.egress()].is_host);
     ++context_.counters.trimmed;
+    lines_[outlet].header_lead += packet.length();
     const Note own{gateway_port, note.egress(), trimming_->priority};
     Queue& queue = queues_[outlet][own.priority()];
     if (admit_lossy(outlet, queue, packet.length())) {

@@ -112,7 +112,10 @@ struct Listener {
     struct Settings {
         static constexpr std::string_view help = "For tests.";
 
-        Heard* heard = nullptr;
+        /// Tests that try every scheme do not listen.
+        static inline Heard unheard;
+
+        Heard* heard = &unheard;
         double window = 1e9;
         std::optional<congestion::Pace> pace;
 

@@ -150,7 +150,8 @@ TEST(Reps, ReusesUnmarkedValuesInOrderAndKeepsToThemWhileFrozen) {
     for (entropy::Value value = 1000; value < 1010; ++value) {
         Reps::on_receipt(state, at(0), value, value == 1005);
     }
-    for (const entropy::Value value : {1001, 1002, 1003, 1004, 1006, 1007, 1008, 1009}) {
+    for (const entropy::Value value :
+         std::to_array<entropy::Value>({1001, 1002, 1003, 1004, 1006, 1007, 1008, 1009})) {
         EXPECT_EQ(reps.next(state), value);
     }
     EXPECT_LT(reps.next(state), 100);

@@ -31,7 +31,8 @@ public:
                 "their paper 5.",
                 {.min = 0, .max = 1000});
             section.key("additive_increase", settings.additive_increase, "W_AI / T, which brings fairness.",
-                        {.min = Rate{1}, .unset = "0.04% of the line rate"});
+                        {.min = Rate{1},
+                         .unset = "0.04% of the line rate, and as many bytes a round where T is below 13us"});
             section.key("min_rate", settings.min_rate, "No cut goes below it.",
                         {.min = Rate{1000}, .unset = "1% of the line rate"});
         }
@@ -46,12 +47,15 @@ public:
         bool is_round_over = false;
         wire::Telemetry last;  ///< L.
         Time last_at;
+        TrimBrake brake;
     };
 
     Hpcc(const Settings& settings, const Setup& setup)
         : settings_(settings),
           setup_(setup),
-          increase_(setup.given_or_share(settings.additive_increase, 0.0004)),
+          increase_(setup.given_or_share(
+              settings.additive_increase,
+              0.0004 * std::max(papers_round_trip.seconds() / setup.round_trip.seconds(), 1.0))),
           min_rate_(setup.given_or_share(settings.min_rate, 0.01)) {}
 
     State start() const { return {setup_.bits_per_second(), setup_.bits_per_second()}; }
@@ -72,10 +76,19 @@ public:
         }
     }
 
+    void on_lost(State& state, const Lost& lost) const {
+        if (const double factor = state.brake.factor(lost); factor < 1) {
+            state.rate = state.reference_rate = std::max(state.rate * factor, min_rate_);
+        }
+    }
+
     double window(const State& state) const { return setup_.window_for(state.rate); }
     std::optional<Pace> rate(const State& state, Time /*now*/) const { return setup_.pace_for(state.rate); }
 
 private:
+    /// W_AI is a number of bytes, which has to outweigh the noise of whole packets in U.
+    static constexpr Duration papers_round_trip = microseconds(13);
+
     /// False if no hop can be compared with its last record.
     bool measure_inflight(State& state, const Acked& acked) const {
         const double base_rtt = setup_.round_trip.seconds();

@@ -95,7 +95,7 @@ public:
     }
 
     void on_lost(State& state, const Lost& lost) const {
-        const bool is_timeout = lost.cause == Lost::Cause::timeout;
+        const bool is_timeout = lost.cause == Lost::Cause::timeout && !lost.is_early;
         state.timeouts = is_timeout ? state.timeouts : 0;
         if (decrease(state, lost.now, settings_.max_decrease) && is_timeout &&
             ++state.timeouts >= reset_threshold) {

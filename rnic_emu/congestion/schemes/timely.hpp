@@ -59,6 +59,7 @@ public:
         double rtt_difference = 0;  ///< In seconds.
         std::optional<Duration> previous_rtt;
         std::uint32_t increases = 0;  ///< In a row.
+        TrimBrake brake;
     };
 
     static void fit(Settings& settings, scheme::Scenario& scenario) {
@@ -93,6 +94,10 @@ public:
             state.increases = 0;
         }
         state.rate = std::clamp(state.rate, min_rate_, setup_.bits_per_second());
+    }
+
+    void on_lost(State& state, const Lost& lost) const {
+        state.rate = std::max(state.rate * state.brake.factor(lost), min_rate_);
     }
 
     std::optional<Pace> rate(const State& state, Time /*now*/) const { return setup_.pace_for(state.rate); }

@@ -128,12 +128,15 @@ Totals run_seeds(std::uint64_t first, std::uint64_t count) {
 TEST(WholeFabric, AnyScenarioWithReceiptsDeliversAll) {
     const auto [first, count] = seeds_to_run(300);
     const Totals all = run_seeds(first_seed_with_receipts + first, count);
-    const bool has_met_everything =
-        std::min({all.switches.trimmed, all.rnics.trimmed_packets, all.rnics.receipts_sent,
-                  all.rnics.receipts_declined, value_of(all.schemes, "reps_freezes"),
-                  all.switches.held_packets, value_of(all.schemes, "naks_blocked"),
-                  all.switches.multicast_copies}) > 0;
-    EXPECT_TRUE(has_met_everything || count < 300);
+    const std::array met{all.switches.trimmed,
+                         all.rnics.trimmed_packets,
+                         all.rnics.receipts_sent,
+                         all.rnics.receipts_declined,
+                         value_of(all.schemes, "reps_freezes"),
+                         all.switches.held_packets,
+                         value_of(all.schemes, "naks_blocked"),
+                         all.switches.multicast_copies};
+    EXPECT_TRUE(std::ranges::min(met) > 0 || count < 300) << testing::PrintToString(met);
 }
 
 TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {

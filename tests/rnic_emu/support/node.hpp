@@ -21,12 +21,13 @@ struct NodeOptions {
 };
 
 struct Connection {
-    wire::Psn send_psn { 100 std::optional<bool> peer_has_receipts; };
+    wire::Psn send_psn{100};
     wire::Psn receive_psn{100};
     std::uint32_t mtu = 256;
     std::uint8_t retry_count = 7;
     std::uint8_t rnr_retry_count = 7;
     std::uint8_t reads = 4;
+    std::optional<bool> peer_has_receipts;
 };
 
 wire::MacAddress mac_of(int node);
