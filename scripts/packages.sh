@@ -10,7 +10,7 @@ grep -qsx VERSION_CODENAME=bookworm /etc/os-release && boost=1.81
 library_packages=(
     libdpdk-dev "libboost$boost-dev" "libboost-program-options$boost-dev" libspdlog-dev libfmt-dev libtomlplusplus-dev
     nlohmann-json3-dev libisal-dev libpcap-dev libgtest-dev libgmock-dev libbenchmark-dev libibverbs-dev librdmacm-dev
-    prometheus-cpp-dev
+    prometheus-cpp-dev libprotozero-dev zlib1g-dev
 )
 build_packages=(g++ meson ninja-build pkg-config ccache python3 libjs-chart.js help2man "${library_packages[@]}")
 test_packages=(

@@ -15,6 +15,7 @@
 #include "apps/output/output_upkeep.hpp"
 #include "apps/report/run_page.hpp"
 #include "apps/results/node_tables.hpp"
+#include "apps/results/timeline.hpp"
 #include "apps/scenario/memory_need.hpp"
 #include "apps/topology/threads.hpp"
 #include "common/driver/dpdk/host_survey.hpp"
@@ -72,6 +73,11 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     if (has_tables) {
         claims.results.insert(claims.results.end(), {"nodes.csv", "ports.csv", "queues.csv"});
     }
+    const bool has_timeline =
+        std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline);
+    if (has_timeline) {
+        claims.results.emplace_back("timeline.json");
+    }
     claim_config(options.config, effective_config, claims);
     ignore_write_signals();
     const std::filesystem::path out = output_path(options, *plan.scenario().name);
@@ -120,6 +126,9 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
         files.push_back({"nodes.csv", nodes_csv(summary)});
         files.push_back({"ports.csv", ports_csv(summary)});
         files.push_back({"queues.csv", queues_csv(summary)});
+    }
+    if (has_timeline) {
+        files.push_back({"timeline.json", timeline_json(summary.workloads)});
     }
     files.push_back({"series.csv", series.csv()});
     files.push_back({"shares.csv", series.shares().csv()});

@@ -243,10 +243,13 @@ RnicSettings resolve(RnicConfig& config, NodeConfig& node, config::Document& doc
         const std::size_t port = port_of(config, config.workloads[index], workload.part->peers(), document);
         // Drawn flows load their own port's rate.
         if (ports.size() > 1 && workload.part->profile().timing == workload::Profile::Timing::drawn) {
-            workload = plan_workloads({&workloads[index], 1}, ports[port], settings.classes, node.seed,
-                                      document, {groups})
-                           .hosts.front()
-                           .settings.front();
+            WorkloadKeys alone = workloads[index];
+            alone.after.clear();
+            workload.part =
+                plan_workloads({&alone, 1}, ports[port], settings.classes, node.seed, document, {groups})
+                    .hosts.front()
+                    .settings.front()
+                    .part;
         }
         resolved.ports[port].workloads.push_back(std::move(workload));
     }

@@ -65,6 +65,11 @@ Daemon::Plan RnicDaemon::configure(config::Document& document, const std::filesy
     const RnicSettings settings = resolve(config_.engine, config_.node, document);
     settings_ = settings.whole;
     shards_ = plan_shards(settings, plan.placement.devices);
+    for (const WorkloadKeys& keys : config_.engine.workloads) {
+        if (!keys.after.empty() && shards_.size() > 1) {
+            document.error({"workload", keys.name, "after"}, "it needs an RNIC with one port, on one lcore");
+        }
+    }
     policy_ = {config_.engine.rnic.tenants, config_.engine.workload_keys()};
     is_live_ = clock == Clock::live;
     plan.input_files = config_.engine.plan.input_files;

@@ -76,6 +76,18 @@ std::vector<IdealTime> ideal_times(const FabricPlan& plan, std::span<const Cable
     return ideals;
 }
 
+Duration least_time(std::span<const IdealTime> ideals, NodeId from, NodeId to, const IdealMessage& message,
+                    bool is_one_way) {
+    Duration least{INT64_MAX};
+    for (const IdealTime& ideal : ideals) {
+        if (ideal.has_path(from, to)) {
+            least =
+                std::min(least, is_one_way ? ideal.one_way(from, to, message) : ideal.fct(from, to, message));
+        }
+    }
+    return least;
+}
+
 }  // namespace
 
 Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
@@ -86,7 +98,7 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
       hosts_(topology_.host_count()),
       route_changes_(route_changes(plan, cables_)) {
     driver_ = make_driver(std::move(eal_arguments), threads);
-    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+    for (NodeId host = 0; host < topology_.machine_count(); ++host) {
         if (!plan.attachment_of(host)) {
             add_host(emulated_.emplace_back(host));
         }
@@ -113,7 +125,7 @@ Layout Fabric::layout_of(std::span<const Cable> cables) const {
         if (const auto attachment = plan_.attachment_of(cable.a.node)) {
             layout.outlets[*attachment] = Outlet::of(cable, cable.b, layout.seed);
         } else {
-            layout.cables.push_back(cable);
+            layout.cables.emplace_back(cable).a = topology_.plug_of(cable.a);
         }
     }
     return layout;
@@ -137,10 +149,11 @@ std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_argumen
     const std::uint32_t host_packets =
         control_packets + scenario.rnic.packets_kept(scenario.classes, plan_.fastest_host());
     for (NodeId node = 0; node < topology_.node_count(); ++node) {
-        live.nodes.push_back({plan_.lcore_of(node),
-                              topology_.is_host(node)
-                                  ? host_packets
-                                  : switching::BufferPlan{plan_.switch_settings(node)}.packets_wanted()});
+        live.nodes.push_back(
+            {plan_.lcore_of(node),
+             topology_.is_host(node)
+                 ? host_packets * (topology_.is_twin(node) ? 0 : 1 + topology_.twin_of(node).has_value())
+                 : switching::BufferPlan{plan_.switch_settings(node)}.packets_wanted()});
     }
     const Layout layout = layout_of(cables_);
     for (std::size_t index = 0; index < live.devices.size(); ++index) {
@@ -155,7 +168,13 @@ void Fabric::add_host(NodeId host) {
     const NodeResources resources = driver_->resources(host);
     workload::HostSettings settings = plan_.host_settings(host);
     settings.port.link.frames_in_flight = resources.frames_in_flight;
-    fit_reorder_buffer(settings, resources.max_packets, control_packets);
+    settings.courier = this;
+    port_at_.emplace(settings.port.addresses.front().address, CableEnd{host, 0});
+    if (settings.second_port) {
+        settings.second_port->link.frames_in_flight = resources.frames_in_flight;
+        port_at_.emplace(settings.second_port->addresses.front().address, CableEnd{host, 1});
+    }
+    fit_reorder_buffer(settings, resources.max_packets / (settings.second_port ? 2 : 1), control_packets);
     rnic::Environment environment{.seed = derive_seed(scenario.seed, topology_.nodes[host].name),
                                   .shaper_slack = resources.shaper_slack,
                                   .elides_payloads = scenario.payload == Payloads::elided};
@@ -172,7 +191,6 @@ void Fabric::add_host(NodeId host) {
             std::make_unique<VerbsAccess>(*hosts_[host], *scenario.name + '/' + topology_.nodes[host].name));
     }
     driver_->add(host, verbs_.empty() ? *hosts_[host] : verbs_.back()->engine());
-    host_at_.emplace(settings.port.addresses.front().address, host);
     if (!settings.workloads.empty()) {
         senders_.push_back(host);
     }
@@ -201,9 +219,15 @@ void Fabric::add_switch(NodeId node, const Routing& routing) {
 
 void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                    const wire::CmMessage& message) {
-    const NodeId host = host_at_.at(destination);
-    driver_->defer(host,
-                   [=, this](Time now) { hosts_[host]->receive_cm(now, source, destination, message); });
+    const CableEnd end = port_at_.at(destination);
+    driver_->defer(end.node, [=, this](Time now) {
+        hosts_[end.node]->receive_cm(now, end.port, source, destination, message);
+    });
+}
+
+void Fabric::deliver(const wire::IpAddress& host, const workload::Letter& letter) {
+    const NodeId node = port_at_.at(host).node;
+    driver_->defer(node, [=, this](Time now) { hosts_[node]->receive_letter(now, letter); });
 }
 
 void Fabric::rewire(std::vector<Cable> cables) {
@@ -303,9 +327,13 @@ void Fabric::probe_each_port(auto probe, const std::function<void(NodeId, PortId
         for (std::size_t index = firsts[node]; index < firsts[node + 1]; ++index) {
             probes[index] = probe(node, static_cast<PortId>(index - firsts[node]), now);
         }
+        if (const auto twin = topology_.twin_of(node)) {
+            probes[firsts[*twin]] = probe(node, 1, now);
+        }
     });
-    for (const NodeId node : emulated_) {
-        for (std::size_t index = firsts[node]; index < firsts[node + 1]; ++index) {
+    for (NodeId node = 0; node < topology_.node_count(); ++node) {
+        for (std::size_t index = firsts[node]; index < firsts[node + 1] && !plan_.attachment_of(node);
+             ++index) {
             visit(node, static_cast<PortId>(index - firsts[node]), probes[index]);
         }
     }
@@ -313,49 +341,63 @@ void Fabric::probe_each_port(auto probe, const std::function<void(NodeId, PortId
 
 void Fabric::probe_ports(const std::function<void(NodeId, PortId, const switching::PortProbe&)>& visit) {
     const auto probe = [&](NodeId node, PortId port, Time now) {
-        return topology_.is_host(node) ? switching::PortProbe{.paused = host(node).time_paused(now)}
-                                       : shard(node).probe(now, port);
+        return topology_.is_host(node)
+                   ? switching::PortProbe{.paused = host(node).device(port).time_paused(now)}
+                   : shard(node).probe(now, port);
     };
     probe_each_port(probe, visit);
 }
 
 void Fabric::probe_priorities(const std::function<void(NodeId, PortId, const PriorityProbe&)>& visit) {
     const auto probe = [&](NodeId node, PortId port, Time now) {
-        return topology_.is_host(node) ? host(node).device().probe_priorities(now)
+        return topology_.is_host(node) ? host(node).device(port).probe_priorities(now)
                                        : shard(node).probe_priorities(now, port);
     };
     probe_each_port(probe, visit);
 }
 
+void Fabric::visit_devices(const std::function<void(const rnic::Device&)>& visit) {
+    driver_->call_each(std::span{emulated_}.first(emulated_.size() - topology_.switch_count()),
+                       [&](NodeId node, Time) {
+                           visit(host(node).device(0));
+                           if (topology_.twin_of(node)) {
+                               visit(host(node).device(1));
+                           }
+                       });
+}
+
 rnic::Counters Fabric::rnic_counters() {
     rnic::Counters total;
-    driver_->call_each(std::span{emulated_}.first(emulated_.size() - topology_.switch_count()),
-                       [&](NodeId node, Time) { merge_counters(total, host(node).device().counters()); });
+    visit_devices([&](const rnic::Device& device) { merge_counters(total, device.counters()); });
     return total;
 }
 
 bool Fabric::has_work_in_flight() {
     bool has_work = false;
-    driver_->call_each(emulated_, [&](NodeId node, Time) {
-        has_work = has_work || (topology_.is_host(node) ? host(node).device().awaits_answer()
-                                                        : shard(node).held_packets() > 0);
-    });
+    visit_devices([&](const rnic::Device& device) { has_work = has_work || device.awaits_answer(); });
+    driver_->call_each(std::span{emulated_}.last(topology_.switch_count()),
+                       [&](NodeId node, Time) { has_work = has_work || shard(node).held_packets() > 0; });
     return has_work;
 }
 
 NodeResult Fabric::collect(NodeId node) {
     NodeResult result{.name = topology_.nodes[node].name};
-    for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
-        const auto id = static_cast<PortId>(port);
-        DeviceCounters counters = driver_->counters({node, id});
+    const auto add_port = [&](NodeId own, PortId id) {
+        DeviceCounters counters = driver_->counters(topology_.plug_of({own, id}));
         // Every injected loss is to be in `switch.drops.fault`, so a leaf also answers for those at its
         // hosts.
-        if (const NodeId peer = topology_.link_at(node, id).peer_of(node).node; topology_.is_host(node)) {
+        if (const NodeId peer = topology_.link_at(own, id).peer_of(own).node; topology_.is_host(own)) {
             counters.fault_drops = 0;
-        } else if (topology_.is_host(peer) && hosts_[peer]) {
-            counters.fault_drops += driver_->counters({peer, 0}).fault_drops;
+        } else if (topology_.is_host(peer) && !plan_.attachment_of(peer)) {
+            counters.fault_drops += driver_->counters(topology_.plug_of({peer, 0})).fault_drops;
         }
-        result.ports.push_back({plan_.port_name(node, id), plan_.mtu(), counters});
+        result.ports.push_back({plan_.port_name(own, id), plan_.mtu(), counters});
+    };
+    for (std::size_t port = 0; port < topology_.nodes[node].links.size(); ++port) {
+        add_port(node, static_cast<PortId>(port));
+    }
+    if (const auto twin = topology_.twin_of(node)) {
+        add_port(*twin, 0);
     }
     if (topology_.is_host(node)) {
         result.rnic_snapshot = hosts_[node]->snapshot();
@@ -377,28 +419,24 @@ Summary Fabric::finish() {
     Summary summary{.clock = plan_.clock(), .seed = scenario.seed, .elapsed = now() - Time{}};
     summary.nodes.reserve(topology_.node_count());
     std::vector<const workload::HostResults*> snapshots(topology_.host_count());
-    for (NodeId node = 0; node < topology_.node_count(); ++node) {
-        if (!plan_.attachment_of(node)) {
-            if (const NodeResult& result = summary.nodes.emplace_back(collect(node)); result.rnic_snapshot) {
-                snapshots[node] = &*result.rnic_snapshot;
-            }
+    for (const NodeId node : emulated_) {
+        if (const NodeResult& result = summary.nodes.emplace_back(collect(node)); result.rnic_snapshot) {
+            snapshots[node] = &*result.rnic_snapshot;
         }
     }
     const std::vector<IdealTime> ideals = ideal_times(plan_, cables_);
-    summary.workloads =
-        merge_results(scenario.workloads, plan_.workloads(), snapshots,
-                      [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation,
-                          bool has_immediate, bool is_one_way) {
-                          const IdealMessage message{ideal_op(operation), bytes, has_immediate};
-                          Duration least{INT64_MAX};
-                          for (const IdealTime& ideal : ideals) {
-                              if (ideal.has_path(from, to)) {
-                                  least = std::min(least, is_one_way ? ideal.one_way(from, to, message)
-                                                                     : ideal.fct(from, to, message));
-                              }
-                          }
-                          return least;
-                      });
+    summary.workloads = merge_results(
+        scenario.workloads, plan_.workloads(), snapshots,
+        [&](NodeId from, NodeId to, std::uint64_t bytes, rnic::Operation operation, bool has_immediate,
+            bool is_one_way) {
+            const IdealMessage message{ideal_op(operation), bytes, has_immediate};
+            const NodeId second_from = topology_.twin_of(from).value_or(from);
+            const NodeId second_to = topology_.twin_of(to).value_or(to);
+            const Duration first = least_time(ideals, from, to, message, is_one_way);
+            return second_from == from && second_to == to
+                       ? first
+                       : std::min(first, least_time(ideals, second_from, second_to, message, is_one_way));
+        });
     summary.tenants = tenant_reports(Tenancy::of(scenario.rnic, scenario.workloads), summary.workloads);
     // The virtual clock's run is judged at its samples, and so goes on a little past its last message.
     if (plan_.clock() != Clock::live && summary.ok() && !summary.is_partial()) {

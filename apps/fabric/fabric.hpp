@@ -12,7 +12,7 @@ namespace spindrift::apps {
 
 class VerbsAccess;
 
-class Fabric final : private rnic::CmCarrier {
+class Fabric final : private rnic::CmCarrier, private workload::Courier {
 public:
     /// Keeps a reference to the plan. Captures go to `output_folder`.
     Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
@@ -68,6 +68,7 @@ private:
     Duration handshake_time() const override { return Driver::max_deferral; }
     void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                const wire::CmMessage& message) override;
+    void deliver(const wire::IpAddress& host, const workload::Letter& letter) override;
 
     Layout layout_of(std::span<const Cable> cables) const;
     std::unique_ptr<Driver> make_driver(std::vector<std::string> eal_arguments, std::size_t threads) const;
@@ -77,20 +78,22 @@ private:
     /// Calls `probe(node, port, now)` where each engine runs, and then `visit` here.
     template <typename Probe>
     void probe_each_port(auto probe, const std::function<void(NodeId, PortId, const Probe&)>& visit);
+    /// For each port of each emulated host, where its engine runs.
+    void visit_devices(const std::function<void(const rnic::Device&)>& visit);
     NodeResult collect(NodeId node);
 
     const FabricPlan& plan_;
     const Topology& topology_;
     std::vector<Cable> cables_;
     std::unique_ptr<Driver> driver_;
-    /// Null where a device is attached.
+    /// Null where a device is attached, and for a twin.
     std::vector<std::unique_ptr<workload::Host>> hosts_;
     /// Under the live clock.
     std::vector<std::unique_ptr<VerbsAccess>> verbs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;
     std::vector<std::vector<switching::Route>> routes_;
-    std::map<wire::IpAddress, NodeId> host_at_;
-    /// All but the attached hosts.
+    std::map<wire::IpAddress, CableEnd> port_at_;
+    /// All but the attached hosts and the twins.
     std::vector<NodeId> emulated_;
     /// The hosts that have workloads, and how many of the first are known to have ended theirs.
     std::vector<NodeId> senders_;

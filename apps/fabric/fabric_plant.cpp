@@ -37,7 +37,7 @@ OutputFolder::Claims claims_of(const FabricPlan& plan) {
 FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolder& folder)
     : fabric_(fabric), file_(std::move(file)), folder_(folder), policy_(policy_of(fabric.plan().scenario())) {
     for (NodeId node = 0; node < fabric.plan().topology().node_count(); ++node) {
-        if (!fabric.plan().attachment_of(node)) {
+        if (!fabric.plan().attachment_of(node) && !fabric.plan().topology().is_twin(node)) {
             ids_.push_back(node);
         }
     }

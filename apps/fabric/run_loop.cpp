@@ -45,7 +45,7 @@ public:
             if (!only_serves && fabric_.have_workloads_ended()) {
                 return;
             }
-            if (!only_serves && fabric_.has_drained()) {
+            if (!only_serves && (fabric_.has_drained() || is_deadlocked())) {
                 fabric_.give_up();
                 wind_down();
                 return;
@@ -56,6 +56,19 @@ public:
     }
 
 private:
+    /// A live fabric never drains. Hosts are asked one after another, so it takes two looks that agree.
+    bool is_deadlocked() {
+        if (!is_live_) {
+            return false;
+        }
+        workload::Progress total;
+        std::ranges::for_each(series_.progress(), [&](const workload::Progress& each) { total.add(each); });
+        if (total.is_active || std::exchange(done_, total.done) != total.done) {
+            idle_since_ = fabric_.now();
+        }
+        return fabric_.now() - idle_since_ > milliseconds(250);
+    }
+
     /// In slices of about 50 ms of wall time, for signals and progress. They change nothing in the run: under
     /// the virtual clock it is only judged at its samples.
     void advance_to(Time end) {
@@ -154,6 +167,8 @@ private:
     bool is_live_;
     Duration slice_ = microseconds(10);
     Time end_;
+    Time idle_since_;
+    std::uint64_t done_ = 0;
     WallClock::time_point started_ = WallClock::now();
     WallClock::time_point next_report_ = started_ + 1s;
 };

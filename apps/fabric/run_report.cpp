@@ -77,8 +77,8 @@ std::string overview(const FabricPlan& plan) {
     return fmt::format(
         "{} hosts, {}, {} links; {} clock, seed {}, {} payload; {}, PFC {}, ECN {}, congestion control {}, "
         "{}",
-        topology.host_count(), count_of(topology.switch_count(), "switch", "switches"), topology.links.size(),
-        plan.clock() == Clock::live ? "live" : "virtual", scenario.seed,
+        topology.machine_count(), count_of(topology.switch_count(), "switch", "switches"),
+        topology.links.size(), plan.clock() == Clock::live ? "live" : "virtual", scenario.seed,
         enum_names(scenario.payload)[static_cast<std::size_t>(scenario.payload)], mechanisms(scenario),
         on(scenario.switches.pfc.enabled), on(scenario.switches.ecn.enabled),
         scenario.rnic.congestion_control, count_of(scenario.faults.size(), "fault", "faults"));

@@ -1,26 +1,12 @@
 #include "apps/host/host.hpp"
 
-#include <stdexcept>
-
+#include "apps/host/roster.hpp"
+#include "apps/traffic/client.hpp"
 #include "apps/traffic/server.hpp"
 #include "apps/workload/kind.hpp"
 
 namespace spindrift::apps::workload {
 namespace {
-
-std::uint8_t dscp_of(const Settings& workload, std::span<const TrafficClass> classes) {
-    const auto chosen = std::ranges::find(classes, workload.traffic_class, &TrafficClass::name);
-    return chosen != classes.end() ? chosen->dscp : default_roce_dscp;
-}
-
-Share share_of(const Settings& workload, const Tenants& tenants) {
-    const std::string name = workload.tenant.value_or(std::string{default_tenant_name});
-    const auto tenant = tenants.find(name);
-    if (const Refusal refusal = tenant ? check_weight(workload.weight) : tenants.explain_unknown(name)) {
-        throw std::invalid_argument{workload.name + ": " + *refusal};
-    }
-    return {*tenant, workload.is_latency_sensitive, workload.weight, name_code(workload.name)};
-}
 
 std::vector<std::unique_ptr<Service>> make_services(const Service::Setup& setup) {
     std::vector<std::unique_ptr<Service>> services;
@@ -32,116 +18,149 @@ std::vector<std::unique_ptr<Service>> make_services(const Service::Setup& setup)
     return services;
 }
 
+/// What each port has of its own.
+struct Nic {
+    Nic(const HostSettings& settings, const PortSettings& port, PacketPool& pool,
+        const Environment& environment, Mailbox& mailbox, ServedResult& served)
+        : device(settings.rnic, port, settings.classes, pool, environment),
+          admission(device, served),
+          server(device, buffers, admission, mailbox, served) {}
+
+    Device device;
+    Buffers buffers{device};
+    Admission admission;
+    Server server;
+    Client client{device, buffers};
+};
+
 class RunningHost final : public Host {
 public:
     RunningHost(const HostSettings& settings, PacketPool& pool, const Environment& environment)
-        : Host(1),
-          device_(settings.rnic, settings.port, settings.classes, pool, environment),
-          services_(make_services(
-              {device_, buffers_, admission_, served_, settings.memberships, settings.records_arrivals})),
+        : Host(settings.second_port ? 2 : 1),
+          mailbox_(settings.courier),
+          first_(settings, settings.port, pool, environment, mailbox_, served_),
+          second_(make_second(settings, pool, environment)),
+          services_(make_services({first_.device, first_.buffers, first_.admission, served_,
+                                   settings.memberships, settings.records_arrivals})),
           changes_(settings.changes),
+          ways_(make_ways(settings)),
+          roster_({first_.device, ways_, mailbox_, services_}, settings.workloads, settings.classes),
           can_finish_(!settings.workloads.empty() || settings.has_busy_sibling) {
-        for (const Settings& workload : settings.workloads) {
-            const Workload::Context context{client_,
-                                            server_,
-                                            services_,
-                                            agenda_,
-                                            static_cast<TimerQueue::Id>(workloads_.size()),
-                                            workload.name,
-                                            Time{} + workload.start,
-                                            dscp_of(workload, settings.classes),
-                                            share_of(workload, device_.tenants())};
-            workloads_.push_back(workload.part->start(context));
-        }
         // The first call lets the streams connect.
         deadline_ = can_finish_ ? Time{} : changes_.next_due();
     }
 
     void receive(Time now, PortId port, std::span<Packet> burst) override {
-        device_.receive(now, port, burst);
+        Device& own = device(port);
+        own.receive(now, port_of_device, burst);
         // Most packets are of the middle of a message, and concern nobody above the RNIC.
-        device_.has_news() || deadline_ <= now ? poll() : wake(0);
+        own.has_news() || deadline_ <= now ? poll(now) : wake(port);
     }
 
     std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
-        return device_.transmit(now, port, room);
+        return device(port).transmit(now, port_of_device, room);
     }
 
-    Time next_departure(PortId port) const override { return device_.next_departure(port); }
+    Time next_departure(PortId port) const override {
+        return (port == 0 ? first_ : *second_).device.next_departure(port_of_device);
+    }
 
     void advance(Time now) override {
-        device_.advance(now);
-        poll();
+        each_nic([&](Nic& nic) { nic.device.advance(now); });
+        poll(now);
     }
 
-    Time next_deadline() const override { return std::min(deadline_, device_.next_deadline()); }
+    Time next_deadline() const override {
+        const Time first = std::min(deadline_, first_.device.next_deadline());
+        return second_ ? std::min(first, second_->device.next_deadline()) : first;
+    }
+
     void set_link(Time now, PortId port, bool up) override {
-        device_.set_link(now, port, up);
-        wake(0);
+        device(port).set_link(now, port_of_device, up);
+        wake(port);
     }
 
-    void set_rate(PortId port, std::optional<Rate> rate) override { device_.set_rate(port, rate); }
-    void set_speed(PortId port, Rate speed) override { device_.set_speed(port, speed); }
-    PortSharer* sharer() override { return device_.sharer(); }
+    void set_rate(PortId port, std::optional<Rate> rate) override {
+        device(port).set_rate(port_of_device, rate);
+    }
+    void set_speed(PortId port, Rate speed) override { device(port).set_speed(port_of_device, speed); }
+    PortSharer* sharer() override { return first_.device.sharer(); }
 
     void list_hot(HotLines& hot) const override {
         Host::list_hot(hot);
         hot.add(deadline_);
-        device_.list_hot(hot);
+        first_.device.list_hot(hot);
     }
 
-    void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
+    void receive_cm(Time now, PortId port, const wire::IpAddress& source, const wire::IpAddress& destination,
                     const wire::CmMessage& message) override {
-        device_.receive_cm(now, source, destination, message);
-        poll();
+        device(port).receive_cm(now, source, destination, message);
+        poll(now);
+    }
+
+    void receive_letter(Time now, const Letter& letter) override {
+        mailbox_.take(letter);
+        deadline_ = std::min(deadline_, letter.at);
+        if (deadline_ <= now) {
+            advance(now);
+        }
     }
 
     bool is_finished() const override { return is_finished_; }
 
-    bool have_workloads_ended() const override { return agenda_.unfinished == 0; }
+    bool have_workloads_ended() const override { return roster_.have_ended(); }
 
     void stop_workloads(Time now) override {
         advance(now);
-        std::ranges::for_each(workloads_, &Workload::stop);
-        poll();
+        std::ranges::for_each(roster_.workloads(), &Workload::stop);
+        poll(now);
     }
 
     void give_up(Time now) override {
         advance(now);
-        client_.declare_stuck();
-        std::ranges::for_each(workloads_, &Workload::give_up);
-        poll();
+        each_nic([](Nic& nic) { nic.client.declare_stuck(); });
+        std::ranges::for_each(roster_.workloads(), &Workload::give_up);
+        poll(now);
     }
 
     void stop(Time now) override {
         advance(now);
         is_stopping_ = true;
-        server_.stop();
+        each_nic([](Nic& nic) { nic.server.stop(); });
         std::ranges::for_each(services_, &Service::stop);
-        std::ranges::for_each(workloads_, &Workload::stop);
-        poll();
+        std::ranges::for_each(roster_.workloads(), &Workload::stop);
+        poll(now);
     }
 
     HostSnapshot snapshot(Detail detail) const override {
-        HostSnapshot snapshot{
-            {.served = served_}, device_.counters(), device_.drops(), device_.scheme_counts()};
+        const auto counts_of = [](const Device& own) {
+            return HostSnapshot{{}, own.counters(), own.drops(), own.scheme_counts()};
+        };
+        HostSnapshot snapshot = counts_of(first_.device);
+        if (second_) {
+            snapshot.merge(counts_of(second_->device));
+        }
+        snapshot.served = served_;
         if (detail == Detail::messages) {
             for (const auto& service : services_) {
                 service->add_records(snapshot.served);
             }
         }
-        for (const auto& workload : workloads_) {
+        for (const auto& workload : roster_.workloads()) {
             snapshot.workloads.push_back(workload->result(detail));
         }
         return snapshot;
     }
 
-    Duration time_paused(Time now) const override { return device_.time_paused(now); }
-
-    Progress progress(std::size_t workload) const override { return workloads_[workload]->progress(); }
+    Progress progress(std::size_t workload) const override {
+        const Workload& asked = *roster_.workloads()[workload];
+        Progress progress = asked.progress();
+        progress.is_active = !asked.is_finished() && !asked.is_waiting();
+        return progress;
+    }
 
     std::vector<std::uint64_t> progress_by_qp(std::size_t workload) const override {
-        return workloads_[workload]->progress_by_qp();
+        return roster_.workloads()[workload]->progress_by_qp();
     }
 
     Refusal change_policy(Time now, const PolicyChange& change) override {
@@ -149,43 +168,89 @@ public:
         return apply(change);
     }
 
-    Device& device() override { return device_; }
+    Device& device(PortId port) override { return (port == 0 ? first_ : *second_).device; }
 
 private:
-    Refusal apply(const PolicyChange& change) {
-        std::vector<Share*> unborn;
-        unborn.reserve(workloads_.size());
-        for (const auto& workload : workloads_) {
-            unborn.push_back(&workload->share());
-        }
-        return apply_policy(device_, unborn, change);
+    static constexpr PortId port_of_device = 0;
+
+    std::unique_ptr<Nic> make_second(const HostSettings& settings, PacketPool& pool,
+                                     Environment environment) {
+        environment.seed = derive_seed(environment.seed, "second port");
+        return settings.second_port ? std::make_unique<Nic>(settings, *settings.second_port, pool,
+                                                            environment, mailbox_, served_)
+                                    : nullptr;
     }
 
-    void poll() {
-        device_.forget_news();
-        while (changes_.next_due() <= device_.now()) [[unlikely]] {
+    Ways make_ways(const HostSettings& settings) {
+        Ways ways{.second_addresses = settings.second_addresses, .turn = settings.first_turn};
+        each_nic([&](Nic& nic) { ways.ports.push_back(&nic.client); });
+        if (!settings.server.empty()) {
+            const auto own = std::ranges::find(settings.server, settings.port.addresses.front().address);
+            ways.nvlink = std::make_unique<NvLink>(settings.nvlink, settings.server,
+                                                   own - settings.server.begin(), mailbox_, first_.device);
+        }
+        return ways;
+    }
+
+    template <typename Visit>
+    void each_nic(Visit visit) {
+        visit(first_);
+        if (second_) [[unlikely]] {
+            visit(*second_);
+        }
+    }
+
+    Refusal apply(const PolicyChange& change) {
+        std::vector<Share*> unborn;
+        unborn.reserve(roster_.workloads().size());
+        for (const auto& workload : roster_.workloads()) {
+            unborn.push_back(&workload->share());
+        }
+        Refusal refusal;
+        each_nic([&](Nic& nic) { refusal = apply_policy(nic.device, unborn, change); });
+        return refusal;
+    }
+
+    void poll(Time now) {
+        each_nic([&](Nic& nic) {
+            nic.device.set_time(now);
+            nic.device.forget_news();
+        });
+        while (changes_.next_due() <= now) [[unlikely]] {
             // A host that has no part in a workload has nothing to change.
             apply(changes_.take());
         }
-        server_.poll();
-        client_.poll();
+        each_nic([](Nic& nic) { nic.server.poll(); });
+        poll_clients();
         std::ranges::for_each(services_, &Service::poll);
-        while (agenda_.deadlines.next_deadline() <= device_.now()) {
-            if (const auto due = agenda_.deadlines.pop_expired(device_.now())) {
-                workloads_[*due]->advance();
-                client_.poll();
-            }
+        while (std::min(mailbox_.next_due(), roster_.next_deadline()) <= now) {
+            mailbox_.next_due() <= now ? mailbox_.read_next() : roster_.advance();
+            poll_clients();
         }
-        deadline_ =
-            std::min({server_.next_deadline(), agenda_.deadlines.next_deadline(), changes_.next_due()});
-        bool is_idle = agenda_.unfinished == 0 && server_.is_idle() && (is_stopping_ || can_finish_);
+        deadline_ = std::min({mailbox_.next_due(), roster_.next_deadline(), changes_.next_due()});
+        bool is_idle = roster_.have_ended() && (is_stopping_ || can_finish_);
+        each_nic([&](Nic& nic) {
+            deadline_ = std::min(deadline_, nic.server.next_deadline());
+            is_idle &= nic.server.is_idle();
+            wake(&nic == &first_ ? 0 : 1);
+        });
         for (const auto& service : services_) {
             const Service::Outlook outlook = service->outlook();
             deadline_ = std::min(deadline_, outlook.deadline);
             is_idle &= outlook.is_idle;
         }
         linger(is_idle);
-        wake(0);
+    }
+
+    /// What completes at one port can give the other work.
+    void poll_clients() {
+        first_.client.poll();
+        if (second_) [[unlikely]] {
+            do {
+                second_->client.poll();
+                first_.client.poll();
+            } while (second_->client.has_work());
+        }
     }
 
     /// A peer may be about to repeat a request that we missed, or a disconnect whose answer was lost.
@@ -193,23 +258,22 @@ private:
         if (!is_idle) {
             finish_at_ = Time::never();
         } else if (finish_at_ == Time::never()) {
-            const bool is_hasty = is_stopping_ || device_.environment().cm_carrier != nullptr;
-            finish_at_ = device_.now() + (is_hasty ? Duration{} : device_.cm().retry_interval() * 7 / 2);
+            const bool is_hasty = is_stopping_ || first_.device.environment().cm_carrier != nullptr;
+            finish_at_ =
+                first_.device.now() + (is_hasty ? Duration{} : first_.device.cm().retry_interval() * 7 / 2);
         }
-        is_finished_ = is_idle && (is_stopping_ || finish_at_ <= device_.now());
+        is_finished_ = is_idle && (is_stopping_ || finish_at_ <= first_.device.now());
         deadline_ = std::min(deadline_, is_finished_ ? Time::never() : finish_at_);
     }
 
-    Device device_;
-    Buffers buffers_{device_};
     ServedResult served_;
-    Admission admission_{device_, served_};
-    Server server_{device_, buffers_, admission_, served_};
+    Mailbox mailbox_;
+    Nic first_;
+    std::unique_ptr<Nic> second_;
     std::vector<std::unique_ptr<Service>> services_;
     ChangePlan changes_;
-    Client client_{device_, buffers_};
-    Agenda agenda_;
-    std::vector<std::unique_ptr<Workload>> workloads_;
+    Ways ways_;
+    Roster roster_;
     Time deadline_;
     Time finish_at_ = Time::never();
     bool can_finish_;

@@ -26,6 +26,16 @@ struct HostSettings {
     std::vector<PlannedChange> changes;
     /// Another shard of its RNIC has workloads, so it finishes when it is idle even if it has none.
     bool has_busy_sibling = false;
+
+    // The rest only in a scenario.
+    Courier* courier = nullptr;
+    NvLinkSettings nvlink;
+    /// The GPUs of its server, itself included. Empty without NVLink.
+    std::vector<wire::IpAddress> server;
+    std::optional<PortSettings> second_port;
+    /// For its `Ways`.
+    std::shared_ptr<const SecondAddresses> second_addresses;
+    std::size_t first_turn = 0;
 };
 
 struct HostSnapshot : HostResults {
@@ -65,14 +75,14 @@ public:
     virtual void stop(Time now) = 0;
 
     /// Takes a CM message from the environment's `CmCarrier`.
-    virtual void receive_cm(Time now, const wire::IpAddress& source, const wire::IpAddress& destination,
-                            const wire::CmMessage& message) = 0;
+    virtual void receive_cm(Time now, PortId port, const wire::IpAddress& source,
+                            const wire::IpAddress& destination, const wire::CmMessage& message) = 0;
+
+    /// From the `Courier`.
+    virtual void receive_letter(Time now, const Letter& letter) = 0;
 
     /// At any time. An unfinished workload's result is marked as partial.
     virtual HostSnapshot snapshot(Detail detail = Detail::messages) const = 0;
-
-    /// By its switch so far, summed over the priorities.
-    virtual Duration time_paused(Time now) const = 0;
 
     /// Of the workload with this index in the settings.
     virtual Progress progress(std::size_t workload) const = 0;
@@ -83,7 +93,8 @@ public:
     virtual Refusal change_policy(Time now, const PolicyChange& change) = 0;
 
     /// For further clients, on the driver's thread.
-    virtual Device& device() = 0;
+    virtual Device& device(PortId port) = 0;
+    Device& device() { return device(0); }
 
 protected:
     using Engine::Engine;

@@ -35,6 +35,8 @@ inline constexpr auto dialects = std::to_array<Dialect>({
     {Dialect::File::topology, "ns3-datacenter", "nodes switches tors links"},
     // The same, examples/Reverie/reverie-evaluation-sigcomm2023.cc
     {Dialect::File::topology, "reverie", "nodes switches tors links host_rate fabric_rate"},
+    // aliyun/SimAI, astra-sim-alibabacloud/astra-sim/network_frontend/ns3/common.h
+    {Dialect::File::topology, "simai", "nodes gpus_per_server nvswitches switches links gpu_type"},
     // conweave-project/conweave-ns3, scratch/network-load-balance.cc
     {Dialect::File::flows, "conweave", "src dst priority bytes start_s"},
     // bobzhuyb/ns3-rdma, examples/tutorial/third.cc

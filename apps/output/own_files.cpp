@@ -35,6 +35,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {"run.log", "", "", " info: results are in "},
     {"series.csv", "time_us,kind,name,goodput_gbps,"},
     {"shares.csv", "time_us,kind,tenant,workload,qp,"},
+    {"timeline.json", R"({"otherData":{"by":"Spindrift"},)"},
     {"timing.json", "{\n  \"startup_s\": "},
 });
 

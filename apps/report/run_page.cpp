@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/report/fabric_data.hpp"
+#include "apps/report/rank_data.hpp"
 
 namespace spindrift::apps::report {
 namespace {
@@ -124,6 +125,8 @@ Json workload_data(const WorkloadReport& workload) {
             {"kind", workload.kind},
             {"verdict", verdict(totals)},
             {"errors", totals.errors},
+            {"remark", workload.remark},
+            {"ranks", rank_data(workload)},
             {"messages", totals.messages},
             {"completed", totals.completed},
             {"completion_us", completion ? Json(rounded(completion->microseconds())) : Json()},

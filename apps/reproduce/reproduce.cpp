@@ -54,9 +54,9 @@ std::string help() {
     return "Usage: spindrift reproduce [PAPER]... [OPTION]...\n"
            "Runs the papers' experiments, and prints each claim beside our figure. A second call skips what "
            "is finished.\n"
-           "PAPER is themis, gemma, cepheus, fasr, palos, together or a file of your own. The default is all "
-           "that are\n"
-           "shipped, scaled down to five minutes on two cores.\n\n" +
+           "PAPER is themis, gemma, cepheus, fasr, palos, together, hpcc, reps, transports or a file of your "
+           "own.\n"
+           "The default is all that are shipped, scaled down to a few minutes on two cores.\n\n" +
            Flags::describe(known_flags) +
            "\nExamples:\n"
            "  spindrift reproduce\n"

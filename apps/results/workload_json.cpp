@@ -42,23 +42,28 @@ Json workload_json(const WorkloadReport& workload) {
     const workload::Result& totals = workload.totals;
     const auto completion = totals.completion_time();
     const bool has_slowdown = workload.has_ideal_times();
-    return {{"kind", workload.kind},
-            {"messages", totals.messages},
-            {"completed", totals.completed},
-            {"failed", totals.failed},
-            {"late", totals.late},
-            {"bytes", totals.bytes},
-            {"corrupt_bytes", or_null(totals.corrupt_bytes)},
-            {"completion_us", completion ? Json(completion->microseconds()) : Json()},
-            {"timed_out_us", totals.timed_out.microseconds()},
-            {"goodput_gbps", or_null(totals.goodput_gbps())},
-            {"messages_per_s", or_null(totals.messages_per_second())},
-            {"fct_us", spread_json(workload.fct_us)},
-            {"slowdown", has_slowdown ? spread_json(workload.slowdown) : Json()},
-            {"slowdown_by_size", has_slowdown ? bands_json(workload.slowdown_by_size) : Json()},
-            {"partial", totals.is_partial},
-            {"fallback", or_null(totals.fallback)},
-            {"errors", totals.errors}};
+    Json json{{"kind", workload.kind},
+              {"messages", totals.messages},
+              {"completed", totals.completed},
+              {"failed", totals.failed},
+              {"late", totals.late},
+              {"bytes", totals.bytes},
+              {"nvlink_bytes", totals.nvlink_bytes},
+              {"corrupt_bytes", or_null(totals.corrupt_bytes)},
+              {"completion_us", completion ? Json(completion->microseconds()) : Json()},
+              {"timed_out_us", totals.timed_out.microseconds()},
+              {"goodput_gbps", or_null(totals.goodput_gbps())},
+              {"messages_per_s", or_null(totals.messages_per_second())},
+              {"fct_us", spread_json(workload.fct_us)},
+              {"slowdown", has_slowdown ? spread_json(workload.slowdown) : Json()},
+              {"slowdown_by_size", has_slowdown ? bands_json(workload.slowdown_by_size) : Json()},
+              {"partial", totals.is_partial},
+              {"fallback", or_null(totals.fallback)},
+              {"errors", totals.errors}};
+    for (const auto& [name, values, is_list] : workload.figures) {
+        json[std::string{name}] = values.empty() ? Json() : (is_list ? Json(values) : Json(values.front()));
+    }
+    return json;
 }
 
 }  // namespace spindrift::apps

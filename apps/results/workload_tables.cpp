@@ -99,6 +99,9 @@ std::string workload_table(std::span<const WorkloadReport> workloads) {
                         figure(workload.fct_us, &Spread::mean, 1), figure(workload.fct_us, &Spread::p99, 1),
                         figure(workload.slowdown, &Spread::mean, 3),
                         figure(workload.slowdown, &Spread::p99, 2), verdict(totals)});
+        if (!workload.remark.empty()) {
+            notes += fmt::format("{}: {}\n", totals.name, workload.remark);
+        }
         if (totals.late > 0) {
             notes += fmt::format("{}: {} flows started late, because their QPs were still connecting\n",
                                  totals.name, totals.late);

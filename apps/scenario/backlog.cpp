@@ -93,7 +93,7 @@ Duration longest_backlog(const Topology& topology, const WorkloadPlan& workloads
     std::vector<std::array<double, 2>> on_link(topology.links.size());
     std::map<NodeId, BytesAt> for_leaf;
     double between_racks = 0;
-    for (NodeId host = 0; host < topology.host_count(); ++host) {
+    for (NodeId host = 0; host < topology.machine_count(); ++host) {
         BytesAt from;
         for (const Offer& offer : offers.to(host)) {
             from[offer.from] =

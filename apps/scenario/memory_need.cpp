@@ -27,8 +27,8 @@ void check_memory(const FabricPlan& plan, std::optional<Duration> duration) {
             lasting += settings.part->profile().lasting_qps;
             settings.part->list_loads([&](const workload::Load& load) {
                 const Duration due = settings.start + load.due;
-                messages += 1;
-                if (load.count == 1 && load.size > plan.scenario().rnic.path_mtu &&
+                messages += load.holds_qp ? static_cast<double>(load.count) : 1;
+                if (load.holds_qp.value_or(load.count == 1 && load.size > plan.scenario().rnic.path_mtu) &&
                     due <= duration.value_or(due)) {
                     ++due_together[due];
                 }

@@ -54,14 +54,18 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     plan_groups(document);
 
     std::vector<WorkloadHost> hosts;
-    hosts.reserve(topology_.host_count());
-    for (NodeId host = 0; host < topology_.host_count(); ++host) {
+    hosts.reserve(topology_.machine_count());
+    const Duration round_trip = longest_round_trip();
+    for (NodeId host = 0; host < topology_.machine_count(); ++host) {
         hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate,
-                         attachment_of(host).has_value(), topology_.host_numbers[host],
-                         clock_ != Clock::live});
+                         attachment_of(host).has_value(), topology_.host_numbers[host], clock_ != Clock::live,
+                         round_trip});
+        if (const auto twin = topology_.twin_of(host)) {
+            second_addresses_->emplace(host_addresses_[host].address, host_addresses_[*twin].address);
+        }
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
-                                group_space());
+                                group_space(), topology_.nvlink);
     derive_timeouts(document);
     fit_schemes(document);
     check_pairings(document);
@@ -100,6 +104,9 @@ void FabricPlan::place_attachment(const Scenario::Attachment& attachment, const 
         refuse("host",
                fmt::format(fmt::runtime(host ? "host {} has a device already" : "there is no host {}"),
                            attachment.host));
+    }
+    if (topology_.twin_of(*host) || topology_.nvlink.gpus_per_server > 1) {
+        refuse("host", "a device cannot take the place of a host that has two links, or NVLink");
     }
     attached_.push_back(*host);
     if (!attachment.address) {

@@ -82,6 +82,7 @@ private:
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);
     LinkProperties link_properties(LinkId link) const;
+    rnic::PortSettings host_port(NodeId host) const;
     void place_on_links(const config::Document& document);
     void check_switches(config::Document& document) const;
     bool is_bridged(NodeId leaf) const;
@@ -96,6 +97,8 @@ private:
     AddressPlan addresses_;
     std::uint32_t extension_length_ = 0;
     std::vector<wire::IpPrefix> host_addresses_;
+    std::shared_ptr<workload::SecondAddresses> second_addresses_ =
+        std::make_shared<workload::SecondAddresses>();
     std::vector<Subnet> subnets_;
     /// By node. Empty unless a load balancer needs to know up from down.
     std::vector<std::uint32_t> tiers_;

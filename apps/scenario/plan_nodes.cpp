@@ -39,22 +39,40 @@ LinkProperties FabricPlan::link_properties(LinkId link) const {
 }
 
 /// A host sends everything to its gateway, so it never has to ask for a MAC.
-workload::HostSettings FabricPlan::host_settings(NodeId host) const {
+rnic::PortSettings FabricPlan::host_port(NodeId host) const {
     const Link& link = topology_.host_link(host);
     const wire::IpAddress& gateway = addresses_.address(link.b.node).address;
-    return {.rnic = scenario_.rnic,
-            .port = {.mac = AddressPlan::mac(host),
-                     .addresses = {{host_addresses_[host].address, 32}},
-                     .gateways = {gateway},
-                     .rate = link.rate,
-                     .mtu = mtu(),
-                     .neighbours = {{gateway, AddressPlan::mac(link.b.node)}},
-                     .link = link_properties(topology_.nodes[host].links[0])},
-            .classes = scenario_.classes,
-            .workloads = workloads_.hosts[host].settings,
-            .memberships = memberships_.contains(host) ? memberships_.at(host) : std::vector<GroupMember>{},
-            .records_arrivals = true,
-            .changes = scenario_.changes};
+    return {.mac = AddressPlan::mac(host),
+            .addresses = {{host_addresses_[host].address, 32}},
+            .gateways = {gateway},
+            .rate = link.rate,
+            .mtu = mtu(),
+            .neighbours = {{gateway, AddressPlan::mac(link.b.node)}},
+            .link = link_properties(topology_.nodes[host].links[0])};
+}
+
+workload::HostSettings FabricPlan::host_settings(NodeId host) const {
+    workload::HostSettings settings{
+        .rnic = scenario_.rnic,
+        .port = host_port(host),
+        .classes = scenario_.classes,
+        .workloads = workloads_.hosts[host].settings,
+        .memberships = memberships_.contains(host) ? memberships_.at(host) : std::vector<GroupMember>{},
+        .records_arrivals = true,
+        .changes = scenario_.changes,
+        .nvlink = topology_.nvlink,
+        .second_addresses = second_addresses_,
+        // Half of any run of hosts begin with each port, and so do half of every second or fourth.
+        .first_turn = static_cast<std::size_t>(std::popcount(host))};
+    if (const auto twin = topology_.twin_of(host)) {
+        settings.second_port = host_port(*twin);
+    }
+    const std::uint32_t gpus = topology_.nvlink.gpus_per_server;
+    for (NodeId gpu = host / gpus * gpus;
+         gpus > 1 && gpu / gpus == host / gpus && gpu < topology_.machine_count(); ++gpu) {
+        settings.server.push_back(host_addresses_[gpu].address);
+    }
+    return settings;
 }
 
 /// A real machine expects a subnet with ARP. Emulated hosts are simply routed to.

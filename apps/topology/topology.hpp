@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/topology/nvlink_settings.hpp"
 #include "common/core/engine.hpp"
 #include "common/core/units.hpp"
 #include "common/driver/layout.hpp"
@@ -54,12 +55,21 @@ struct Topology {
     std::vector<std::uint32_t> host_numbers;
     /// The switches that have hosts.
     std::uint32_t leaf_count = 0;
+    /// A host's second link has a host node of its own, with the same name and number: its twin. Twins follow
+    /// all the other hosts. These are the hosts that they belong to, ascending.
+    std::vector<NodeId> twin_owners;
+    workload::NvLinkSettings nvlink;
 
     std::uint32_t host_count() const { return static_cast<std::uint32_t>(host_numbers.size()); }
+    /// Without the twins.
+    std::uint32_t machine_count() const {
+        return host_count() - static_cast<std::uint32_t>(twin_owners.size());
+    }
     std::uint32_t node_count() const { return static_cast<std::uint32_t>(nodes.size()); }
     std::uint32_t switch_count() const { return node_count() - host_count(); }
 
     bool is_host(NodeId node) const { return node < host_count(); }
+    bool is_twin(NodeId node) const { return node >= machine_count() && is_host(node); }
     bool is_leaf(NodeId node) const { return !is_host(node) && node < host_count() + leaf_count; }
     /// The node called `leaf<index>`.
     NodeId leaf(std::uint32_t index) const { return host_count() + index; }
@@ -68,8 +78,17 @@ struct Topology {
     const Link& host_link(NodeId host) const { return link_at(host, 0); }
     NodeId leaf_of(NodeId host) const { return host_link(host).b.node; }
 
+    std::optional<NodeId> twin_of(NodeId host) const;
+    /// To a driver, a twin is port 1 of its owner.
+    CableEnd plug_of(CableEnd end) const {
+        return is_twin(end.node) ? CableEnd{twin_owners[end.node - machine_count()], 1} : end;
+    }
+
     /// The host that a scenario or a flow file means by `number`.
     std::optional<NodeId> find_host(std::uint64_t number) const;
+
+    /// Gives the id of its first node.
+    NodeId add_tier(std::string_view name, std::uint64_t count);
 
     /// Sets `links`, and gives them their ports and indexes. Parallel links keep their order.
     void connect(std::vector<Link> unconnected);

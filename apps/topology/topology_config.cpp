@@ -20,14 +20,25 @@ public:
         return finish();
     }
 
-    Topology operator()(const LeafSpineShape& shape) {
+    Topology operator()(const RailShape& shape) {
+        const std::uint32_t per_leaf = shape.servers_per_leaf.value_or(shape.servers);
+        if (shape.servers % per_leaf != 0) {
+            document_.error({"topology", "servers_per_leaf"},
+                            fmt::format("it must divide the {} servers", shape.servers));
+        }
+        topology_.nvlink = {shape.gpus_per_server, shape.nvlink_rate, shape.nvlink_delay};
+        return (*this)({shape.servers / per_leaf * shape.gpus_per_server, shape.spines, per_leaf},
+                       shape.gpus_per_server);
+    }
+
+    Topology operator()(const LeafSpineShape& shape, std::uint32_t rails = 1) {
         check_size(shape.leaves, shape.hosts_per_leaf, shape.spines,
                    std::uint64_t{shape.leaves} * shape.spines);
         check_limit(std::uint64_t{shape.leaves} * settings_.parallel_links, Topology::max_ports,
                     "ports on a spine");
         plan_uplinks(shape.hosts_per_leaf, shape.spines);
-        const NodeId leaves = add_racks(shape.leaves, shape.hosts_per_leaf);
-        const NodeId spines = add_tier("spine", shape.spines);
+        const NodeId leaves = add_racks(shape.leaves, shape.hosts_per_leaf, rails);
+        const NodeId spines = topology_.add_tier("spine", shape.spines);
         for (std::uint32_t leaf = 0; leaf < shape.leaves; ++leaf) {
             join(leaves + leaf, spines, shape.spines);
         }
@@ -42,8 +53,8 @@ public:
         check_size(leaf_count, hosts_per_leaf, leaf_count + core_count, std::uint64_t{leaf_count} * tree.k);
         plan_uplinks(hosts_per_leaf, half);
         const NodeId leaves = add_racks(leaf_count, hosts_per_leaf);
-        const NodeId aggs = add_tier("agg", leaf_count);
-        const NodeId cores = add_tier("core", core_count);
+        const NodeId aggs = topology_.add_tier("agg", leaf_count);
+        const NodeId cores = topology_.add_tier("core", core_count);
         for (std::uint32_t i = 0; i < leaf_count; ++i) {
             join(leaves + i, aggs + i / half * half, half);
             join(aggs + i, cores + i % half * half, half);
@@ -92,22 +103,17 @@ private:
         fabric_rate_ = Rate{static_cast<std::uint64_t>(std::llround(each))};
     }
 
-    /// Gives the id of its first node.
-    NodeId add_tier(std::string_view name, std::uint32_t count) {
-        const NodeId first = topology_.node_count();
-        for (std::uint32_t i = 0; i < count; ++i) {
-            topology_.nodes.push_back({fmt::format("{}{}", name, i)});
-        }
-        return first;
-    }
-
-    NodeId add_racks(std::uint32_t leaves, std::uint32_t hosts_per_leaf) {
-        add_tier("host", leaves * hosts_per_leaf);
-        const NodeId first_leaf = add_tier("leaf", leaves);
+    /// With several rails, each run of that many leaves takes its hosts in turn.
+    NodeId add_racks(std::uint32_t leaves, std::uint32_t hosts_per_leaf, std::uint32_t rails = 1) {
+        topology_.add_tier("host", leaves * hosts_per_leaf);
+        const NodeId first_leaf = topology_.add_tier("leaf", leaves);
         topology_.leaf_count = leaves;
         for (NodeId host = 0; host < first_leaf; ++host) {
             topology_.host_numbers.push_back(host);
-            links_.push_back({{host}, {first_leaf + host / hosts_per_leaf}, settings_.rate, settings_.delay});
+            links_.push_back({{host},
+                              {first_leaf + host / rails / hosts_per_leaf * rails + host % rails},
+                              settings_.rate,
+                              settings_.delay});
         }
         return first_leaf;
     }

@@ -26,6 +26,17 @@ struct FatTreeShape {
     std::optional<std::uint32_t> hosts_per_leaf;
 };
 
+struct RailShape {
+    static constexpr std::string_view kind = "rail";
+
+    std::uint32_t servers = 4;
+    std::uint32_t gpus_per_server = 8;
+    std::uint32_t spines = 4;
+    std::optional<std::uint32_t> servers_per_leaf;
+    Rate nvlink_rate = gbps(2880);
+    Duration nvlink_delay = nanoseconds(50);
+};
+
 struct FileShape {
     static constexpr std::string_view kind = "file";
 
@@ -41,7 +52,7 @@ struct LinkOverride {
 };
 
 struct TopologySettings {
-    std::variant<StarShape, LeafSpineShape, FatTreeShape, FileShape> shape;
+    std::variant<StarShape, LeafSpineShape, FatTreeShape, RailShape, FileShape> shape;
     Rate rate = gbps(100);
     Duration delay = microseconds(1);
     std::optional<Rate> host_rate;
@@ -58,6 +69,7 @@ struct TopologySettings {
 void describe(config::Section& section, StarShape& star);
 void describe(config::Section& section, LeafSpineShape& shape);
 void describe(config::Section& section, FatTreeShape& tree);
+void describe(config::Section& section, RailShape& shape);
 void describe(config::Section& section, FileShape& shape);
 void describe(config::Section& section, LinkOverride& link);
 void describe(config::Section& section, TopologySettings& topology);

@@ -21,12 +21,14 @@ public:
         read_switches();
         read_links();
         check_connected();
+        check_servers();
         if (!spare_links_.empty()) {
             remarks.warnings.push_back(lines_.remark(header_line_, spare_links_));
         }
         note_dialect(lines_, dialect,
                      fmt::format("{} hosts, {} switch{}, {} links", nodes_.size() - switch_count_,
-                                 switch_count_, switch_count_ == 1 ? "" : "es", link_count_),
+                                 switch_count_ - nvswitch_count_,
+                                 switch_count_ - nvswitch_count_ == 1 ? "" : "es", links_.size()),
                      remarks);
         return assemble();
     }
@@ -34,6 +36,10 @@ public:
 private:
     struct Node {
         bool is_switch = false;
+        /// It stands for NVLink, and is no node of the fabric.
+        bool is_nvswitch = false;
+        /// Of a GPU, to all its NVSwitches.
+        Rate nvlink_rate;
         std::vector<std::uint32_t> peers;
         /// That of a host's link, or of a switch's number.
         std::size_t line = 0;
@@ -49,17 +55,23 @@ private:
                 0, "it is empty; a topology file begins with its counts of nodes, switches and links");
         }
         header_line_ = lines_.line_number();
-        const Dialect& dialect = dialect_by_width(Dialect::File::topology, lines_);
-        if (const auto last = dialect.column("fabric_rate"); last && !has_data(lines_, *last)) {
-            lines_.error(
-                "these six fields end in a name, as in SimAI's files of GPU servers, which are not read");
+        const Dialect& by_width = dialect_by_width(Dialect::File::topology, lines_);
+        const auto last = by_width.column("fabric_rate");
+        const bool has_gpus = last && !has_data(lines_, *last);
+        const Dialect& dialect = has_gpus ? apps::dialect(Dialect::File::topology, "simai") : by_width;
+        if (has_gpus) {
+            nvswitch_count_ = lines_.integer(2, "the count of NVSwitches", Topology::max_hosts);
+            const std::uint64_t gpus = lines_.integer(1, "the GPUs of a server", max_gpus_per_server);
+            nvlink_.gpus_per_server =
+                nvswitch_count_ > 0 ? std::max(static_cast<std::uint32_t>(gpus), 1U) : 1;
         }
         // The links give the ToRs and the rates, so what the header says of them is not needed.
-        const std::uint64_t nodes =
-            lines_.integer(0, "the count of nodes", Topology::max_hosts + Topology::max_switches);
-        switch_count_ = lines_.integer(1, "the count of switches", Topology::max_switches);
+        const std::uint64_t nodes = lines_.integer(
+            0, "the count of nodes", Topology::max_hosts + Topology::max_switches + nvswitch_count_);
+        switch_count_ = nvswitch_count_ + lines_.integer(*dialect.column("switches"), "the count of switches",
+                                                         Topology::max_switches);
         link_count_ = lines_.integer(*dialect.column("links"), "the count of links", Topology::max_links);
-        if (switch_count_ == 0 || nodes < switch_count_ + 2) {
+        if (switch_count_ == nvswitch_count_ || nodes < switch_count_ + 2) {
             lines_.error("a fabric needs at least one switch and two hosts, and the nodes count both");
         }
         if (nodes - switch_count_ > Topology::max_hosts) {
@@ -83,7 +95,8 @@ private:
     bool is_link_line() const {
         return lines_.fields().size() > 2 &&
                (!lines_.is_number(2) ||
-                lines_.number(2, "a node's number") >= Topology::max_hosts + Topology::max_switches);
+                lines_.number(2, "a node's number") >=
+                    static_cast<double>(Topology::max_hosts + Topology::max_switches + nvswitch_count_));
     }
 
     /// The list may go over several lines.
@@ -95,7 +108,8 @@ private:
                 if (nodes_[number].is_switch) {
                     lines_.error(fmt::format("switch {} is listed twice", number));
                 }
-                nodes_[number] = {.is_switch = true, .line = lines_.line_number()};
+                nodes_[number] = {
+                    .is_switch = true, .is_nvswitch = listed < nvswitch_count_, .line = lines_.line_number()};
             }
         }
         if (listed != switch_count_) {
@@ -109,7 +123,7 @@ private:
         SpareRows spare;
         std::size_t first_prose_line = 0;
         while (lines_.next()) {
-            if (links_.size() == link_count_) {
+            if (links_read_ == link_count_) {
                 if (lines_.fields().size() >= 4 && lines_.is_number(0) && lines_.is_number(1)) {
                     spare.add(lines_);
                 }
@@ -120,12 +134,13 @@ private:
                                 "expected a link (a b rate delay loss); a comment begins with #");
             } else {
                 read_link();
+                ++links_read_;
             }
         }
         spare_links_ = spare.describe(link_count_, "links");
-        if (links_.size() < link_count_) {
+        if (links_read_ < link_count_) {
             lines_.error_at(header_line_,
-                            fmt::format("it counts {} links, but {} follow", link_count_, links_.size()));
+                            fmt::format("it counts {} links, but {} follow", link_count_, links_read_));
         }
     }
 
@@ -151,16 +166,50 @@ private:
             lines_.error(fmt::format("{} and {} are both hosts; is one missing from the list of switches?",
                                      link.a.node, link.b.node));
         }
+        if (nodes_[link.a.node].is_nvswitch || nodes_[link.b.node].is_nvswitch) {
+            add_nvlink(link);
+            return;
+        }
         add_peer(link.a.node, link.b.node);
         add_peer(link.b.node, link.a.node);
         links_.push_back(link);
     }
 
+    void add_nvlink(const Link& link) {
+        const auto [gpu, nvswitch] = nodes_[link.a.node].is_nvswitch ? std::pair{link.b.node, link.a.node}
+                                                                     : std::pair{link.a.node, link.b.node};
+        std::vector<std::uint32_t>& gpus = nodes_[nvswitch].peers;
+        if (nodes_[gpu].is_switch ||
+            (!gpus.empty() && gpus[0] / nvlink_.gpus_per_server != gpu / nvlink_.gpus_per_server)) {
+            lines_.error(fmt::format(
+                "NVSwitch {} can only be linked to the GPUs of one server, and a server has {} in a row",
+                nvswitch, nvlink_.gpus_per_server));
+        }
+        gpus.push_back(gpu);
+        nodes_[gpu].nvlink_rate.bits_per_second += std::min(link.rate, gbps(100'000)).bits_per_second;
+        nodes_[gpu].nvlink_rate = std::min(nodes_[gpu].nvlink_rate, gbps(100'000));
+        nvlink_.delay = std::max(nvlink_.delay, link.delay * 2);
+    }
+
+    void check_servers() {
+        for (std::uint32_t gpu = 0; nvlink_.gpus_per_server > 1 && gpu < nodes_.size() - switch_count_;
+             ++gpu) {
+            nvlink_.rate = nodes_[gpu].nvlink_rate;
+            if (nodes_[gpu].is_switch || nvlink_.rate == Rate{} || nvlink_.rate != nodes_[0].nvlink_rate) {
+                lines_.error_at(nodes_[gpu].line,
+                                fmt::format("the GPUs are the first nodes, and all have NVLink of one rate, "
+                                            "which is not so for node {}",
+                                            gpu));
+            }
+        }
+    }
+
     void add_peer(std::uint32_t number, std::uint32_t peer) {
         Node& node = nodes_[number];
-        if (!node.is_switch && !node.peers.empty()) {
-            lines_.error(
-                fmt::format("host {} has one port, and line {} has linked it already", number, node.line));
+        if (!node.is_switch && (node.peers.size() == 2 || std::ranges::count(node.peers, peer) > 0)) {
+            lines_.error(fmt::format(
+                "host {} can have one link each to two switches, and line {} has linked it already", number,
+                node.line));
         }
         if (node.peers.size() == Topology::max_ports) {
             lines_.error(fmt::format("switch {} has more than {} ports", number, Topology::max_ports));
@@ -208,7 +257,8 @@ private:
         const std::vector<std::uint32_t> hops = hops_from({numbers.front()});
         for (const bool is_switch : {false, true}) {
             for (std::uint32_t number = 0; number < nodes_.size(); ++number) {
-                if (hops[number] == unreached && nodes_[number].is_switch == is_switch) {
+                if (hops[number] == unreached && nodes_[number].is_switch == is_switch &&
+                    !nodes_[number].is_nvswitch) {
                     lines_.error_at(nodes_[number].line, fmt::format("{} {} has no path to host {}{}",
                                                                      is_switch ? "switch" : "host", number,
                                                                      numbers.front(), cause));
@@ -227,19 +277,33 @@ private:
         return tier == top ? "core" : "agg";
     }
 
+    void add_twins(Topology& topology) const {
+        for (NodeId host = 0; host < topology.machine_count(); ++host) {
+            if (const std::uint32_t number = topology.host_numbers[host]; nodes_[number].peers.size() == 2) {
+                topology.nodes.push_back({topology.nodes[host].name});
+                topology.host_numbers.push_back(number);
+                topology.twin_owners.push_back(host);
+            }
+        }
+    }
+
     Topology assemble() {
-        Topology topology{.host_numbers = hosts()};
+        Topology topology{.host_numbers = hosts(), .nvlink = nvlink_};
         const std::vector<std::uint32_t> tiers = hops_from(topology.host_numbers);
         topology.leaf_count = static_cast<std::uint32_t>(std::ranges::count(tiers, 1U));
         std::vector<std::uint32_t> order(nodes_.size());
         std::iota(order.begin(), order.end(), 0U);
         std::ranges::stable_sort(order, {}, [&](std::uint32_t number) { return tiers[number]; });
+        order.resize(order.size() - nvswitch_count_);
 
         std::vector<NodeId> ids(nodes_.size());
         std::string_view previous;
         std::uint32_t index = 0;
         for (const std::uint32_t number : order) {
             const bool is_host = tiers[number] == 0;
+            if (!is_host && previous == "host") {
+                add_twins(topology);
+            }
             const std::string_view name = is_host ? "host" : tier_name(tiers[number], tiers[order.back()]);
             index = name == previous ? index + 1 : 0;
             previous = name;
@@ -247,7 +311,13 @@ private:
             topology.nodes.push_back({fmt::format("{}{}", name, is_host ? number : index)});
         }
         for (Link& link : links_) {
-            link.a.node = ids[link.a.node];
+            if (nodes_[link.a.node].is_switch) {
+                std::swap(link.a, link.b);
+            }
+            // Two hosts that have the same two leaves have them at the same ports.
+            const Node& lower = nodes_[link.a.node];
+            const bool is_second = !lower.is_switch && link.b.node != std::ranges::min(lower.peers);
+            link.a.node = is_second ? *topology.twin_of(ids[link.a.node]) : ids[link.a.node];
             link.b.node = ids[link.b.node];
         }
         topology.connect(std::move(links_));
@@ -257,7 +327,11 @@ private:
     config::TextLines lines_;
     std::size_t header_line_ = 0;
     std::uint64_t switch_count_ = 0;
+    /// They are among `switch_count_`.
+    std::uint64_t nvswitch_count_ = 0;
+    workload::NvLinkSettings nvlink_;
     std::uint64_t link_count_ = 0;
+    std::uint64_t links_read_ = 0;
     std::vector<Node> nodes_;
     std::vector<Link> links_;
     /// What there is to say of the links beyond the count.
@@ -267,7 +341,8 @@ private:
 }  // namespace
 
 Topology read_topology(config::TextLines lines, config::Remarks& remarks) {
-    return Reader{std::move(lines)}.read(remarks);
+    return is_htsim_topology(lines) ? read_htsim_topology(std::move(lines), remarks)
+                                    : Reader{std::move(lines)}.read(remarks);
 }
 
 }  // namespace spindrift::apps

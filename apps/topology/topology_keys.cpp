@@ -27,8 +27,25 @@ void describe(config::Section& section, FatTreeShape& tree) {
     }
 }
 
+void describe(config::Section& section, RailShape& shape) {
+    section.key("servers", shape.servers,
+                "GPU k of server s is host s x `gpus_per_server` + k, and has a NIC of its own.",
+                {.min = 1, .max = Topology::max_ports});
+    section.key("gpus_per_server", shape.gpus_per_server, "Each is on a leaf of its own: its rail.",
+                {.min = 1, .max = max_gpus_per_server});
+    section.key("servers_per_leaf", shape.servers_per_leaf,
+                "Each run of this many servers has its own leaves.",
+                {.min = 1, .max = Topology::max_ports, .unset = "all of them"});
+    section.key("spines", shape.spines, "The switches that join every leaf.",
+                {.min = 1, .max = Topology::max_switches});
+    section.key("nvlink_rate", shape.nvlink_rate,
+                "What a GPU can send to the others of its server, and receive from them.");
+    section.key("nvlink_delay", shape.nvlink_delay, "From one of them to another.", {.max = max_link_delay});
+}
+
 void describe(config::Section& section, FileShape& shape) {
-    section.key("file", shape.file, "A topology file of HPCC, ConWeave, ns3-rdma or ns3-datacenter.",
+    section.key("file", shape.file,
+                "A topology file of HPCC, ConWeave, ns3-rdma, ns3-datacenter, SimAI or htsim.",
                 {.required = true});
 }
 
@@ -46,7 +63,7 @@ void describe(config::Section& section, TopologySettings& topology) {
     const bool is_file = std::holds_alternative<FileShape>(topology.shape);
     const bool is_star = std::holds_alternative<StarShape>(topology.shape);
 
-    section.when(!is_file, R"(kind = "star", "leaf-spine" or "fat-tree")", [&] {
+    section.when(!is_file, R"(kind = "star", "leaf-spine", "fat-tree" or "rail")", [&] {
         section.key("rate", topology.rate, "Every link's rate.");
         section.key("delay", topology.delay, "Every link's delay, one way.", {.max = max_link_delay});
     });
@@ -54,13 +71,13 @@ void describe(config::Section& section, TopologySettings& topology) {
                 {.unset = "`rate`, or the file's"});
     section.key("host_delay", topology.host_delay, "Their delay.",
                 {.max = max_link_delay, .unset = "`delay`, or the file's"});
-    section.when(!is_star, R"(kind = "leaf-spine", "fat-tree" or "file")", [&] {
+    section.when(!is_star, R"(kind = "leaf-spine", "fat-tree", "rail" or "file")", [&] {
         section.key("fabric_rate", topology.fabric_rate, "The rate of the links between switches.",
                     {.unset = "`rate`, or the file's"});
         section.key("fabric_delay", topology.fabric_delay, "Their delay.",
                     {.max = max_link_delay, .unset = "`delay`, or the file's"});
     });
-    section.when(!is_star && !is_file, R"(kind = "leaf-spine" or "fat-tree")", [&] {
+    section.when(!is_star && !is_file, R"(kind = "leaf-spine", "fat-tree" or "rail")", [&] {
         section.key("parallel_links", topology.parallel_links,
                     "The links between two switches that are joined.", {.min = 1, .max = 256});
         section.key("oversubscription", topology.oversubscription,

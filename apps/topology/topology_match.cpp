@@ -19,7 +19,10 @@ std::string list_tiers(const Topology& topology) {
     };
     std::vector<std::string> ranges;
     for (NodeId first = 0, node = 0; node < topology.node_count(); ++node) {
-        if (node + 1 == topology.node_count() || tier(node + 1) != tier(node)) {
+        if (topology.is_twin(node)) {
+            first = node + 1;
+        } else if (node + 1 == topology.node_count() || tier(node + 1) != tier(node) ||
+                   topology.is_twin(node + 1)) {
             ranges.push_back(topology.nodes[first].name +
                              (node == first ? "" : " to " + topology.nodes[node].name));
             first = node + 1;

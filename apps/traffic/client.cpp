@@ -13,7 +13,8 @@ Client::Client(Device& device, Buffers& buffers)
 
 Flow& Client::open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) {
     const std::uint32_t slot = *flows_.insert();
-    Flow& flow = *flows_.find(slot) = {.settings = settings, .owner = &owner, .index = index, .slot = slot};
+    Flow& flow = *flows_.find(slot) = {
+        .settings = settings, .way = this, .owner = &owner, .index = index, .slot = slot};
     wait_for_turn(flow);
     return flow;
 }
@@ -73,6 +74,12 @@ void Client::close(Flow& flow) {
     } else if (flow.state == Flow::State::waiting) {
         flow.state = Flow::State::abandoned;
     }
+}
+
+Duration Client::time_for(std::uint64_t bytes) const {
+    constexpr std::uint64_t framing = 82;
+    const std::uint64_t packets = (std::max<std::uint64_t>(bytes, 1) - 1) / device_.settings().path_mtu + 1;
+    return device_.port().settings().nominal_rate().time_for(bytes + packets * framing);
 }
 
 void Client::declare_stuck() {
@@ -233,8 +240,9 @@ void Client::connect(Flow& flow, Peer& peer) {
         .message_size = wire::Be32{settings.message_size},
         .depth = wire::Be32{settings.depth},
         .pattern_seed = wire::Be64{seed},
-        .channel = wire::Be32{settings.channel},
-        .share = ShareOffer::of(share, device_.tenants())};
+        .box = wire::Be32{settings.box},
+        .share = ShareOffer::of(share, device_.tenants()),
+        .sender = wire::Be32{settings.sender}};
     const std::errc error =
         device_.cm().connect(channel_,
                              {.path = {.destination = settings.to,
@@ -258,8 +266,7 @@ void Client::connect(Flow& flow, Peer& peer) {
 }
 
 void Client::disconnect(Flow& flow, Peer& peer) {
-    const Tally tally{.bytes = wire::Be64{flow.completed_bytes},
-                      .is_interrupted = flow.is_interrupted ? std::uint8_t{1} : std::uint8_t{0}};
+    const Tally tally{.bytes = wire::Be64{flow.completed_bytes}};
     device_.cm().disconnect(flow.connection, as_private_data(tally));
     if (peer.is_silent) {
         device_.cm().forget(flow.connection);

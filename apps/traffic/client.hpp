@@ -3,101 +3,30 @@
 #pragma once
 
 #include <map>
-#include <string>
 
-#include "apps/traffic/buffers.hpp"
+#include "apps/traffic/flow.hpp"
 
 namespace spindrift::apps::workload {
 
-struct FlowSettings {
-    wire::IpAddress to{};
-    Operation operation = Operation::write;
-    std::uint32_t message_size = 0;
-    std::uint32_t depth = 1;
-    bool verify = true;
-    std::uint8_t dscp = default_roce_dscp;
-    /// See `Server::listen`.
-    std::uint32_t channel = 0;
-    /// Read when the flow connects, so it must last until then. Null for the defaults.
-    const Share* share = nullptr;
-};
-
-class FlowOwner;
-
-/// One QP that carries messages of at most one size.
-struct Flow {
-    enum class State : std::uint8_t {
-        waiting,
-        connecting,
-        open,
-        waiting_to_close,
-        closing,
-        abandoned,  ///< It has no connection, and only waits for its turn to end.
-    };
-
-    FlowSettings settings;
-    FlowOwner* owner = nullptr;
-    std::size_t index = 0;  ///< The owner's own number for it.
-    std::uint32_t slot = 0;
-    State state = State::waiting;
-    bool is_unwanted = false;  ///< It was closed while it connected.
-    /// Set by its owner before `close`, to tell the receiver that the early end is no failure.
-    bool is_interrupted = false;
-    Qpn qpn = 0;
-    ConnectionId connection = 0;
-    std::optional<Buffer> buffer;
-    Buffer remote;
-    std::uint64_t posted_bytes = 0;
-    std::uint64_t completed_bytes = 0;
-    std::uint32_t outstanding = 0;
-    std::uint64_t corrupt_bytes = 0;
-    /// Once it has closed: the sum of its timeouts that ran out.
-    Duration timed_out;
-    /// The receiver has said how many of the completed bytes are corrupt.
-    bool has_verdict = false;
-    /// Why it failed, as a sentence; empty if it has not.
-    std::string error;
-};
-
-class FlowOwner {
-public:
-    virtual ~FlowOwner() = default;
-
-    virtual void on_open(Flow& flow) = 0;
-    /// Messages have ended, in order, with or without success. Their ids are those given to `post`.
-    virtual void on_completions(Flow& flow, std::span<const Completion> completions) = 0;
-    /// The last call: after `close`, or because the flow failed.
-    virtual void on_closed(Flow& flow) = 0;
-};
-
-class Client {
+class Client final : public Way {
 public:
     Client(Device& device, Buffers& buffers);
 
-    Device& device() { return device_; }
-
-    /// The owner is called from `poll` only.
-    Flow& open(const FlowSettings& settings, FlowOwner& owner, std::size_t index);
-
-    /// The flow is open, and has fewer than `depth` messages outstanding.
-    void post(Flow& flow, std::uint64_t id) { post_many(flow, id, 1); }
-    void post_many(Flow& flow, std::uint64_t id, std::uint32_t count);
-    void post(Flow& flow, std::uint64_t id, std::uint32_t size, std::optional<std::uint32_t> immediate);
-
-    /// Takes back the messages that have not begun, and says how many. Nothing may be posted afterwards.
-    std::uint32_t withdraw(Flow& flow);
-
-    /// Parts of messages included.
-    std::uint64_t acknowledged_bytes(const Flow& flow) const;
-
-    /// Messages that are still outstanding are flushed.
-    void close(Flow& flow);
+    Flow& open(const FlowSettings& settings, FlowOwner& owner, std::size_t index) override;
+    void post(Flow& flow, std::uint64_t id, std::uint32_t size,
+              std::optional<std::uint32_t> immediate) override;
+    void post_many(Flow& flow, std::uint64_t id, std::uint32_t count) override;
+    std::uint32_t withdraw(Flow& flow) override;
+    std::uint64_t acknowledged_bytes(const Flow& flow) const override;
+    void close(Flow& flow) override;
+    Duration time_for(std::uint64_t bytes) const override;
 
     /// Gives each flow that has messages outstanding an error that says so.
     void declare_stuck();
 
     /// Handles what has happened. Cheap if nothing has.
     void poll();
+    bool has_work() const { return !channel_.empty() || !due_.empty() || device_.has_completions(cq_); }
 
 private:
     /// With each peer. More at once would overflow the control queues on the way.

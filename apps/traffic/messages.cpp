@@ -55,9 +55,4 @@ std::string explain_stuck(Qpn qpn, const wire::IpAddress& peer, std::uint32_t ou
                        outstanding, outstanding == 1 ? "" : "s");
 }
 
-std::string explain_missing_step(std::uint32_t step, std::uint32_t steps, const wire::IpAddress& peer,
-                                 std::string_view reason) {
-    return fmt::format("step {} of {} never came from {}: {}", step, steps, to_string(peer), reason);
-}
-
 }  // namespace spindrift::apps::workload

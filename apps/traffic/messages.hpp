@@ -18,7 +18,5 @@ std::string explain_silence(const wire::IpAddress& peer, Duration patience);
 std::string explain_stranger(const wire::IpAddress& peer);
 std::string explain_missing_verdict(const wire::IpAddress& peer);
 std::string explain_stuck(Qpn qpn, const wire::IpAddress& peer, std::uint32_t outstanding);
-std::string explain_missing_step(std::uint32_t step, std::uint32_t steps, const wire::IpAddress& peer,
-                                 std::string_view reason);
 
 }  // namespace spindrift::apps::workload

@@ -23,9 +23,10 @@ struct Offer {
     wire::Be32 message_size;
     wire::Be32 depth;
     wire::Be64 pattern_seed;
-    /// If not 0, the WRITEs carry immediate data for the workload that listens on this channel.
-    wire::Be32 channel;
+    /// This and `sender` are those of `FlowSettings`.
+    wire::Be32 box;
     ShareOffer share;
+    wire::Be32 sender;
 };
 
 /// In the reply: where the messages go to, or come from.
@@ -47,8 +48,6 @@ struct Denial {
 struct Tally {
     wire::Be32 signed_as = signature;
     wire::Be64 bytes;
-    /// The sender was told to stop, and has not failed.
-    std::uint8_t is_interrupted;
 };
 
 /// In the disconnect reply: how many of those bytes were wrong or missing.

@@ -14,7 +14,9 @@ std::optional<Result::Window> measured(const Result& result) {
 }  // namespace
 
 std::optional<Duration> Result::completion_time() const {
-    return completed > 0 ? std::optional{last_completion - *first_post} : std::nullopt;
+    return completed > 0 || last_completion > first_post.value_or(Time::never())
+               ? std::optional{last_completion - *first_post}
+               : std::nullopt;
 }
 
 std::optional<double> Result::goodput_gbps() const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/traffic/rank_record.hpp"
 #include "common/core/histogram.hpp"
 #include "common/core/time.hpp"
 #include "common/wire/address.hpp"
@@ -36,6 +37,9 @@ struct MessageRecord {
     Duration completion_time;
     std::uint64_t bytes = 0;
     Outcome outcome = Outcome::unfinished;
+    bool is_over_nvlink = false;
+    /// What its rank had to send beside it or before it would take this long at line rate.
+    Duration turn;
 
     bool is_completed() const { return outcome <= Outcome::corrupt; }
 };
@@ -56,6 +60,8 @@ struct Progress {
     /// What that will come to, as far as bytes decide when it ends. Otherwise a duration does, at this time.
     double planned_bytes = 0;
     Time planned_end;
+    /// It can go on by itself.
+    bool is_active = false;
 
     void add(const Progress& other) {
         done += other.done;
@@ -63,6 +69,7 @@ struct Progress {
         acknowledged_bytes += other.acknowledged_bytes;
         planned_bytes += other.planned_bytes;
         planned_end = std::max(planned_end, other.planned_end);
+        is_active |= other.is_active;
     }
 };
 
@@ -76,6 +83,8 @@ struct Result {
     std::uint64_t bytes = 0;
     /// That, and the acknowledged parts of the messages in progress.
     std::uint64_t acknowledged_bytes = 0;
+    /// What NVLink has carried for it.
+    std::uint64_t nvlink_bytes = 0;
     /// Wrong or missing at the receiver. Empty unless some are known of, or all `bytes` have been verified.
     std::optional<std::uint64_t> corrupt_bytes;
     /// It was stopped before its end.
@@ -86,6 +95,8 @@ struct Result {
     /// A stream's times from post to completion, in ticks. Other workloads record every message instead.
     Histogram completion_times;
     std::vector<MessageRecord> records;
+    /// With the records, of a workload that runs as a graph.
+    std::optional<RankRecord> rank;
     /// The messages that were posted after their time, because their QP was still connecting.
     std::uint64_t late = 0;
 
@@ -108,7 +119,8 @@ struct Result {
 
     bool ok() const { return failed == 0 && corrupt_bytes.value_or(0) == 0 && errors.empty(); }
 
-    /// From the first post to the last completion. These three are empty if nothing completed.
+    /// From the first post to the last completion, where compute counts as both. These three are empty if
+    /// nothing completed.
     std::optional<Duration> completion_time() const;
     std::optional<double> goodput_gbps() const;
     std::optional<double> messages_per_second() const;

@@ -23,10 +23,11 @@ std::uint8_t reads_for(const CmEvent& request) {
 
 }  // namespace
 
-Server::Server(Device& device, Buffers& buffers, Admission& admission, ServedResult& result)
+Server::Server(Device& device, Buffers& buffers, Admission& admission, Mailbox& mailbox, ServedResult& result)
     : device_(device),
       buffers_(buffers),
       admission_(admission),
+      mailbox_(mailbox),
       result_(result),
       cq_(*device.create_cq(limits::completions)) {
     device_.cm().listen(service_id, channel_);
@@ -62,8 +63,8 @@ void Server::poll_completions() {
             const bool is_current = flow != nullptr && flow->qpn == completion.qpn;
             if (is_current && completion.status == Status::success) {
                 post_receive(*flow);
-                if (flow->owner != nullptr) {
-                    flow->owner->on_immediate(completion.immediate);
+                if (flow->box != 0 && completion.has_immediate) {
+                    mailbox_.take({device_.now(), flow->box, arrival, flow->sender, completion.immediate});
                 }
             }
         }
@@ -97,9 +98,6 @@ void Server::on_event(const CmEvent& event) {
     if (device_.environment().cm_carrier != nullptr) {
         device_.cm().forget(event.id);
     }
-    if (flow->owner != nullptr) {
-        flow->owner->on_peer_gone(tally && tally->is_interrupted != 0);
-    }
     finish(slot);
 }
 
@@ -121,14 +119,12 @@ void Server::on_request(const CmEvent& request) {
 /// waited behind a hole that it fills.
 std::uint32_t Server::receives_for(const Offer& offer) const {
     constexpr std::uint32_t plenty = 1024;
-    const bool needs_any = offer.operation == Operation::send || offer.channel.get() != 0;
+    const bool needs_any = offer.operation == Operation::send || offer.box.get() != 0;
     return needs_any ? std::min(offer.depth.get(), std::max(plenty, device_.settings().window)) : 0;
 }
 
 bool Server::accept(const CmEvent& request, const Offer& offer, Admission::Lease lease) {
-    const auto listener = channel_owners_.find(offer.channel.get());
-    ChannelOwner* const owner = listener != channel_owners_.end() ? listener->second : nullptr;
-    if (offer.channel.get() != 0 && owner == nullptr) {
+    if (offer.box.get() != 0 && !mailbox_.has_box(offer.box.get())) {
         return false;
     }
     const Access access = access_for(offer.operation);
@@ -147,7 +143,8 @@ bool Server::accept(const CmEvent& request, const Offer& offer, Admission::Lease
                        {buffer->pd, cq_, cq_, 1, receives, 1, slot, {}, offer.share.under(device_.tenants())})
                    .value_or(0),
         .buffer = *buffer,
-        .owner = owner,
+        .box = offer.box.get(),
+        .sender = offer.sender.get(),
         .is_verified = seed && offer.operation != Operation::read,
         .message_size = offer.message_size.get(),
         .lease = std::move(lease)};
@@ -172,9 +169,6 @@ bool Server::accept(const CmEvent& request, const Offer& offer, Admission::Lease
     // Over a carrier, a sender that fails always says so.
     if (device_.environment().cm_carrier == nullptr) {
         probes_.set(slot, device_.now() + probe_interval);
-    }
-    if (owner != nullptr) {
-        owner->on_peer_connected();
     }
     return true;
 }

@@ -1,30 +1,16 @@
 // The passive end of peers' workloads: gives each flow memory and receives, and judges its data.
 #pragma once
 
-#include <map>
-
 #include "apps/traffic/admission.hpp"
 #include "apps/traffic/buffers.hpp"
+#include "apps/traffic/mailbox.hpp"
 
 namespace spindrift::apps::workload {
-
-/// A workload that has to know when a peer's messages have arrived. It is called from `Server::poll` only.
-class ChannelOwner {
-public:
-    virtual ~ChannelOwner() = default;
-
-    virtual void on_peer_connected() = 0;
-    virtual void on_immediate(std::uint32_t immediate) = 0;
-    virtual void on_peer_gone(bool was_interrupted) = 0;
-};
 
 class Server {
 public:
     /// It adds to `result`.
-    Server(Device& device, Buffers& buffers, Admission& admission, ServedResult& result);
-
-    /// The owner hears of the flow whose settings name this channel.
-    void listen(std::uint32_t channel, ChannelOwner& owner) { channel_owners_[channel] = &owner; }
+    Server(Device& device, Buffers& buffers, Admission& admission, Mailbox& mailbox, ServedResult& result);
 
     /// Handles what has happened. Cheap if nothing has.
     void poll();
@@ -44,7 +30,8 @@ private:
         ConnectionId connection = 0;
         Qpn qpn = 0;
         Buffer buffer;
-        ChannelOwner* owner = nullptr;
+        std::uint32_t box = 0;
+        std::uint32_t sender = 0;
         bool is_verified = false;  ///< Its data is compared here.
         bool is_closing = false;
         std::uint32_t message_size = 0;
@@ -67,10 +54,10 @@ private:
     Device& device_;
     Buffers& buffers_;
     Admission& admission_;
+    Mailbox& mailbox_;
     ServedResult& result_;
     CqId cq_;
     CmChannel channel_;
-    std::map<std::uint32_t, ChannelOwner*> channel_owners_;
     SlotTable<Served> flows_{0, UINT32_MAX};
     std::size_t open_flows_ = 0;
     bool is_stopping_ = false;

@@ -3,14 +3,16 @@
 namespace spindrift::apps::workload {
 
 Workload::Workload(const Context& context, bool verify)
-    : client_(context.client),
+    : device_(context.device),
+      mailbox_(context.mailbox),
       start_(context.start),
       totals_{.name = context.name},
+      ways_(context.ways),
       agenda_(context.agenda),
       id_(context.id),
       dscp_(context.dscp),
       share_(context.share),
-      verify_(verify && !context.client.device().environment().elides_payloads) {
+      verify_(verify && !context.device.environment().elides_payloads) {
     agenda_.deadlines.resize(id_ + 1);
     ++agenda_.unfinished;
 }
@@ -47,20 +49,21 @@ Result Workload::result(Detail detail) const {
 }
 
 void Workload::finish() {
-    agenda_.unfinished -= is_finished_ ? 0 : 1;
-    is_finished_ = true;
+    if (!std::exchange(is_finished_, true)) {
+        --agenda_.unfinished;
+        agenda_.ended.push_back(id_);
+    }
     set_deadline(Time::never());
 }
 
 Duration Workload::lead_time() const {
     // On the wire it has to cover ARP, the handshake, and a peer's process that waits for a CPU.
-    const CmCarrier* carrier = client_.device().environment().cm_carrier;
+    const CmCarrier* carrier = device_.environment().cm_carrier;
     return carrier != nullptr ? carrier->handshake_time() : milliseconds(20);
 }
 
 Time Workload::earliest_post() const {
-    return client_.device().environment().cm_carrier != nullptr ? start_
-                                                                : std::max(start_, Time{} + lead_time());
+    return device_.environment().cm_carrier != nullptr ? start_ : std::max(start_, Time{} + lead_time());
 }
 
 Time Workload::lead(Time post) const {
@@ -71,7 +74,7 @@ Flow& Workload::open(FlowSettings settings, FlowOwner& owner, std::size_t index)
     settings.verify = verify_;
     settings.dscp = dscp_;
     settings.share = &share_;
-    return client_.open(settings, owner, index);
+    return ways_.open(settings, owner, index);
 }
 
 void Workload::count_verdict(std::optional<std::uint64_t> corrupt_bytes) {
@@ -81,6 +84,7 @@ void Workload::count_verdict(std::optional<std::uint64_t> corrupt_bytes) {
 
 void Workload::count_closed(const Flow& flow) {
     closed_bytes_ += flow.completed_bytes;
+    totals_.nvlink_bytes += flow.way->is_nvlink() ? flow.completed_bytes : 0;
     totals_.timed_out = std::max(totals_.timed_out, flow.timed_out);
     totals_.all_timed_out += flow.timed_out.seconds();
     count_verdict(flow.has_verdict ? std::optional{flow.corrupt_bytes} : std::nullopt);

@@ -1,19 +1,20 @@
 // Traffic that drives the RNIC through its public API.
 #pragma once
 
-#include "apps/traffic/client.hpp"
 #include "apps/traffic/results.hpp"
+#include "apps/traffic/ways.hpp"
 #include "common/net/multicast_group.hpp"
 
 namespace spindrift::apps::workload {
 
 class Admission;
-class Server;
 
 /// What a host knows of its workloads without asking each.
 struct Agenda {
     TimerQueue deadlines;
     std::size_t unfinished = 0;
+    /// Since the host last looked.
+    std::vector<TimerQueue::Id> ended;
 };
 
 /// The passive side of a kind whose peers need more than the `Server`. Every host has one of each.
@@ -48,8 +49,9 @@ public:
 class Workload {
 public:
     struct Context {
-        Client& client;
-        Server& server;
+        Device& device;
+        Ways& ways;
+        Mailbox& mailbox;
         std::span<const std::unique_ptr<Service>> services;
         Agenda& agenda;
         TimerQueue::Id id;
@@ -57,6 +59,8 @@ public:
         Time start;
         std::uint8_t dscp;
         Share share;
+        /// Its own in the mailbox of each of its hosts.
+        std::uint32_t box;
 
         template <std::derived_from<Service> T>
         T& service() const {
@@ -81,6 +85,8 @@ public:
     bool is_finished() const { return is_finished_; }
     Result result(Detail detail) const;
     virtual Progress progress() const = 0;
+    /// Only another host can make it go on.
+    virtual bool is_waiting() const { return false; }
     /// The bytes acknowledged on each QP, if its QPs last as long as it does.
     virtual std::vector<std::uint64_t> progress_by_qp() const { return {}; }
 
@@ -93,7 +99,7 @@ protected:
     /// Completes a copy of `totals_` and, if they are wanted, of `records_`.
     virtual void complete(Result& result, Detail detail) const = 0;
 
-    Time now() const { return client_.device().now(); }
+    Time now() const { return mailbox_.time(device_.now()); }
     void set_deadline(Time deadline) { agenda_.deadlines.set(id_, deadline); }
     void finish();
     bool has_given_up() const { return has_given_up_; }
@@ -119,12 +125,14 @@ protected:
     /// Of the closed flows.
     std::uint64_t closed_bytes() const { return closed_bytes_; }
 
-    Client& client_;
+    Device& device_;
+    Mailbox& mailbox_;
     Time start_;
     Result totals_;
     std::vector<MessageRecord> records_;
 
 private:
+    Ways& ways_;
     Agenda& agenda_;
     TimerQueue::Id id_;
     std::uint8_t dscp_;
@@ -140,7 +148,7 @@ private:
 inline void Workload::count_completed(std::uint64_t bytes, std::uint64_t messages) {
     totals_.completed += messages;
     totals_.bytes += messages * bytes;
-    totals_.last_completion = now();
+    totals_.last_completion = std::max(totals_.last_completion, now());
 }
 
 /// A verdict is on a whole QP, so it falls on every message that may have been on it.

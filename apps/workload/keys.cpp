@@ -27,6 +27,9 @@ void describe_kind(config::Section& section, WorkloadKeys& keys,
 
 void describe_shared(config::Section& section, WorkloadKeys& workload) {
     section.key("start", workload.start, "When it begins. Its QPs are connected beforehand.");
+    section.key("after", workload.after,
+                "The workloads that it waits for. `start` then counts from the end of the last.",
+                {.unset = "none"});
     section.key("class", workload.traffic_class, "The `[class.NAME]` whose DSCP it uses.",
                 {.unset = "DSCP 26"});
     section.key(

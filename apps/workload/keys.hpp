@@ -12,6 +12,7 @@ inline constexpr std::size_t max_workloads = 4096;
 struct WorkloadKeys {
     std::string name;
     Duration start;
+    std::vector<std::string> after;
     std::optional<std::string> traffic_class;
     bool verify = true;
     std::optional<std::string> tenant;

@@ -54,12 +54,20 @@ public:
             if (farthest) {
                 row.ideal = farthest->second;
             } else if (!takes_years(row.message)) {
-                row.ideal = ideal(row.message.to, row.message.bytes, false);
+                row.ideal = ideal_of(row.message);
             }
         }
     }
 
 private:
+    /// Messages that share a NIC need not all wait for the last, so a turn never makes it better than real.
+    Duration ideal_of(const workload::MessageRecord& message) const {
+        const Duration alone = message.is_over_nvlink ? run_.plan.nvlink.idle_time(message.bytes)
+                                                      : ideal(message.to, message.bytes, false);
+        const Duration in_turn = alone + message.turn;
+        return message.is_completed() ? std::max(alone, std::min(in_turn, message.completion_time)) : in_turn;
+    }
+
     /// A flow that is meant never to end can need more time than a `Duration` holds.
     bool takes_years(const workload::MessageRecord& flow) const {
         constexpr double year = 365 * 86400.0;
@@ -96,6 +104,9 @@ std::vector<WorkloadReport> merge_results(std::span<const WorkloadKeys> workload
         }
     }
     std::ranges::for_each(reports, &WorkloadReport::finish);
+    for (const auto& [index, conclude] : plan.conclusions) {
+        conclude(reports[index]);
+    }
     return reports;
 }
 

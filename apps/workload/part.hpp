@@ -36,6 +36,7 @@ struct Profile {
     Duration warmup;
     /// Set if switches copy its packets.
     std::optional<wire::IpAddress> group;
+    bool has_timeline = false;
 };
 
 /// Messages that are ready at one moment.
@@ -45,6 +46,8 @@ struct Load {
     std::uint64_t count = 1;
     /// From the workload's start.
     Duration due;
+    /// Whether it has a QP from then on, where that does not follow from its size and count.
+    std::optional<bool> holds_qp;
 };
 
 using LoadSink = std::function<void(const Load&)>;
@@ -129,6 +132,17 @@ private:
     std::shared_ptr<const Any> self_;
 };
 
+/// A workload's place among those that wait for each other. They are known by their boxes.
+struct Order {
+    /// The host that counts its parts as they end.
+    wire::IpAddress leader{};
+    std::uint32_t parts = 0;
+    /// With their names.
+    std::multimap<std::uint32_t, std::string> before;
+    /// Each part of each that waits for it.
+    std::vector<std::pair<wire::IpAddress, std::uint32_t>> followers;
+};
+
 struct Settings {
     std::string name;
     Part part;
@@ -141,6 +155,10 @@ struct Settings {
     bool is_latency_sensitive = false;
     /// The name of a `Kind`.
     std::string kind;
+    /// In its hosts' mailboxes.
+    std::uint32_t box = 0;
+    /// Null if it neither waits nor is waited for.
+    std::shared_ptr<const Order> order;
 };
 
 }  // namespace spindrift::apps::workload

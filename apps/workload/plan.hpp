@@ -15,6 +15,8 @@ struct WorkloadHost {
     /// What users call it, ascending. By default its index.
     std::optional<std::uint32_t> number;
     bool has_virtual_clock = false;
+    /// The longest of one packet on the idle fabric.
+    Duration round_trip;
 };
 
 struct WorkloadPlan {
@@ -31,6 +33,9 @@ struct WorkloadPlan {
     /// For each workload, of its part with the most QPs.
     std::vector<workload::Profile> profiles;
     std::vector<std::filesystem::path> input_files;
+    workload::NvLinkSettings nvlink;
+    /// By workload: what adds its kind's own figures to its finished report.
+    std::map<std::uint32_t, std::function<void(WorkloadReport&)>> conclusions;
 };
 
 /// The multicast groups that workloads can send to.
@@ -46,7 +51,8 @@ struct GroupSpace {
 
 WorkloadPlan plan_workloads(std::span<const WorkloadKeys> workloads, std::span<const WorkloadHost> hosts,
                             std::span<const TrafficClass> classes, std::uint64_t seed,
-                            config::Document& document, const GroupSpace& groups = {});
+                            config::Document& document, const GroupSpace& groups = {},
+                            const workload::NvLinkSettings& nvlink = {});
 /// For a daemon, which is the plan's one host.
 WorkloadPlan plan_workloads(std::span<const WorkloadKeys> workloads, const rnic::PortSettings& port,
                             std::span<const TrafficClass> classes, std::uint64_t seed,

@@ -94,6 +94,7 @@ std::span<MessageRow> WorkloadReport::add(const Result& part) {
     totals.all_timed_out += part.all_timed_out;
     totals.bytes += part.bytes;
     totals.acknowledged_bytes += part.acknowledged_bytes;
+    totals.nvlink_bytes += part.nvlink_bytes;
     totals.is_partial |= part.is_partial;
     corrupt_bytes_seen += part.corrupt_bytes.value_or(0);
     lacks_verdict |= !part.corrupt_bytes;
@@ -115,6 +116,9 @@ std::span<MessageRow> WorkloadReport::add(const Result& part) {
     if (!part.errors.empty()) {
         add_errors(totals.errors, part);
     }
+    if (part.rank) {
+        ranks.push_back(*part.rank);
+    }
     for (const MessageRecord& record : part.records) {
         rows.push_back({record});
     }
@@ -128,6 +132,7 @@ void FallbackLog::add(const Result& result) {
 }
 
 void WorkloadReport::finish() {
+    std::ranges::sort(ranks, {}, &workload::RankRecord::rank);
     std::ranges::stable_sort(rows, {}, [](const MessageRow& row) { return row.message.posted; });
     if (totals.completion_times.count() > 0) {
         measure_stream(*this);

@@ -34,6 +34,13 @@ struct MessageRow {
     Duration ideal;
 };
 
+/// One that only some kinds have. It has no values if the workload did not get far enough.
+struct Figure {
+    std::string_view name;
+    std::vector<double> values;
+    bool is_list = false;
+};
+
 struct WorkloadReport {
     std::string kind;
     /// Its records have become `rows`.
@@ -46,6 +53,11 @@ struct WorkloadReport {
     std::optional<Spread> fct_us;
     std::optional<Spread> slowdown;
     std::vector<SizeBand> slowdown_by_size;
+
+    std::vector<workload::RankRecord> ranks;
+    std::vector<Figure> figures;
+    /// The figures in words, for the terminal and the page.
+    std::string remark;
 
     // Over the hosts added so far.
     std::uint64_t corrupt_bytes_seen = 0;

@@ -20,6 +20,7 @@ WorkloadPlan Site::plan_all(const std::function<void()>& plan_one) {
     for (const auto& joint : joints_) {
         joint->finish(*this);
     }
+    plan_order();
     return std::move(plan_);
 }
 
@@ -52,13 +53,15 @@ void Site::give(std::uint32_t host, Part part) {
     WorkloadPlan::Host& planned = plan_.hosts[host];
     const auto place = std::ranges::upper_bound(planned.workloads, index_) - planned.workloads.begin();
     planned.workloads.insert(planned.workloads.begin() + place, index_);
-    planned.settings.insert(planned.settings.begin() + place,
-                            {keys.name, std::move(part), keys.start, keys.traffic_class, keys.tenant,
-                             static_cast<std::int32_t>(keys.weight), keys.is_latency_sensitive, keys.kind});
+    planned.settings.insert(
+        planned.settings.begin() + place,
+        {keys.name, std::move(part), keys.start, keys.traffic_class, keys.tenant,
+         static_cast<std::int32_t>(keys.weight), keys.is_latency_sensitive, keys.kind, index_ + 1});
 }
 
-ScenarioSite::ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts)
+ScenarioSite::ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const NvLinkSettings& nvlink)
     : Site(std::move(site)), hosts(all_hosts) {
+    plan_.nvlink = nvlink;
     for (std::uint32_t index = 0; index < hosts.size(); ++index) {
         plan_.hosts.push_back(
             {.address = hosts[index].address, .number = hosts[index].number.value_or(index)});

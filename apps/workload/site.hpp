@@ -43,6 +43,9 @@ public:
 
     /// A daemon is host 0.
     void give(std::uint32_t host, Part part);
+    void conclude_with(std::function<void(WorkloadReport&)> conclude) {
+        plan_.conclusions[index_] = std::move(conclude);
+    }
     std::span<const WorkloadPlan::Host> planned_hosts() const { return plan_.hosts; }
 
     template <std::derived_from<Joint> T>
@@ -62,6 +65,9 @@ protected:
     WorkloadPlan plan_;
 
 private:
+    /// In order.cpp.
+    void plan_order();
+
     std::span<const WorkloadKeys> workloads_;
     std::uint64_t seed_;
     std::uint32_t index_ = 0;
@@ -72,7 +78,7 @@ private:
 /// Users know a host by its number, and the plan by its index.
 class ScenarioSite : public Site {
 public:
-    ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts);
+    ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const NvLinkSettings& nvlink);
 
     std::uint32_t host_count() const { return static_cast<std::uint32_t>(hosts.size()); }
     std::uint32_t number_of(std::uint32_t host) const { return plan_.hosts[host].number; }
@@ -82,6 +88,7 @@ public:
     std::string host_problem(std::uint64_t number, bool is_source) const;
     /// For the keys `from` and `to`.
     void check_pair(std::uint32_t from, std::uint32_t to) const;
+    std::uint32_t gpus_per_server() const { return plan_.nvlink.gpus_per_server; }
     /// The hosts that can send.
     std::vector<std::uint32_t> sources() const;
 

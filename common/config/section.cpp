@@ -112,6 +112,39 @@ void Section::record(const Key& key, const Scalars& values) {
         key.is_list && values.empty() && key.unset.empty() ? "[]" : spell_field(values, key.is_list);
 }
 
+bool Section::lists(std::string_view name, std::vector<std::vector<std::uint32_t>>& field) {
+    Input* given = input_ != nullptr && is_active_ ? input_->children.find(name) : nullptr;
+    const std::string path = join_key(entry_->path, name);
+    if (given != nullptr && (given->form == Input::Form::list || given->form == Input::Form::lists)) {
+        given->is_read = given->is_changed = true;
+        field.clear();
+        const auto add = [&](const Input& list) {
+            std::vector<std::uint32_t>& numbers = field.emplace_back();
+            try {
+                if (list.form != Input::Form::list) {
+                    throw BadValue{};
+                }
+                accept_each(
+                    list, [&](const Value& value) { numbers.push_back(Format<std::uint32_t>::read(value)); });
+            } catch (const BadValue&) {
+                refuse(*walk_, *given, path,
+                       "expected lists of numbers such as [[0, 1], [2, 3]], got " + list.shown);
+            }
+        };
+        given->form == Input::Form::list ? add(*given) : void(std::ranges::for_each(given->children, add));
+    }
+    if (field.empty() || !is_active_) {
+        return false;
+    }
+    std::vector<std::string> spelled(field.size());
+    std::ranges::transform(field, spelled.begin(),
+                           [](const auto& numbers) { return fmt::format("[{}]", fmt::join(numbers, ", ")); });
+    Entry& entry = entry_->children.find_or_add(name);
+    entry.path = path;
+    entry.value = fmt::format("[{}]", fmt::join(spelled, ", "));
+    return true;
+}
+
 Section Section::table(std::string_view name, std::string_view help) {
     Entry& entry = entry_->children.find_or_add(name);
     entry.path = join_key(entry_->path, name);

@@ -65,6 +65,10 @@ public:
         record(key, scalars(field));
     }
 
+    /// A second form of a key: lists of numbers, as in `[[0, 1], [2, 3]]`, or one such list. False if it does
+    /// not have that form, and is still to be declared with `key`.
+    bool lists(std::string_view name, std::vector<std::vector<std::uint32_t>>& field);
+
     /// The table `[name]`, whose keys are those of `describe(Section&, Settings&)`.
     template <typename Settings>
     void table(std::string_view name, Settings& settings, std::string_view help) {

@@ -46,9 +46,10 @@ std::string shortened(std::string text) {
 void assign(const toml::node& node, const Origin& origin, Input& input);
 
 void assign_list(const toml::array& array, const Origin& origin, Input& input) {
-    if (array.is_array_of_tables()) {
-        input.form = Input::Form::tables;
-        input.shown = "a list of tables";
+    if (const bool has_tables = array.is_array_of_tables();
+        has_tables || array.is_homogeneous(toml::node_type::array)) {
+        input.form = has_tables ? Input::Form::tables : Input::Form::lists;
+        input.shown = has_tables ? "a list of tables" : "a list of lists";
         for (const toml::node& element : array) {
             Input& child = input.children.find_or_add(std::to_string(input.children.size()));
             child.where = origin.at(element.source());
@@ -60,8 +61,8 @@ void assign_list(const toml::array& array, const Origin& origin, Input& input) {
     for (const toml::node& element : array) {
         const auto scalar = to_scalar(element);
         if (!scalar) {
-            input.shown =
-                element.is_table() ? "a list of both tables and values" : "a list of lists or dates";
+            input.shown = element.is_table() ? "a list of both tables and values"
+                                             : "a list with a list or a date in it";
             return;
         }
         input.values.push_back({*scalar, origin.directory});

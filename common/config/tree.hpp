@@ -46,9 +46,9 @@ private:
 
 /// A key or a table of the user's.
 struct Input {
-    /// `other` is what no setting takes, such as a date or a list of lists. The children of `tables`
+    /// `other` is what no setting takes, such as a date. The children of `tables` and `lists`
     /// are named by their index.
-    enum class Form : std::uint8_t { table, scalar, list, tables, other };
+    enum class Form : std::uint8_t { table, scalar, list, lists, tables, other };
 
     std::string name;
     std::string where;  ///< `FILE:LINE`, or the `--set` flag.

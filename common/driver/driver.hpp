@@ -116,8 +116,8 @@ public:
     /// The same for a job that changes nothing in its engine, and may run for several nodes at once.
     virtual void read_each(std::span<const NodeId> nodes, const NodeJob& job) { call_each(nodes, job); }
 
-    /// From inside an engine's call: runs `job` for another node within `max_deferral`, and what that defers
-    /// in turn at the same instant. Only the virtual driver can, and on that node's thread.
+    /// From inside an engine's call: runs `job` on another node's thread. The virtual driver does so within
+    /// `max_deferral`, and runs what that defers in turn at the same instant. The replay driver cannot.
     virtual void defer(NodeId node, const Job& job);
 
     /// No engine is driven after it. It may be called again.

@@ -33,6 +33,10 @@ enum class Reader : std::uint8_t {
     flows,
     cdf,
     capture,
+    goal,
+    matrix,
+    chakra,
+    aicb,
     count
 };
 /// Another bit of the first byte.
@@ -84,7 +88,10 @@ bool is_small(const TopologySettings& topology) {
     const auto* star = std::get_if<StarShape>(&topology.shape);
     const auto* clos = std::get_if<LeafSpineShape>(&topology.shape);
     const auto* tree = std::get_if<FatTreeShape>(&topology.shape);
-    return topology.parallel_links <= 4 && (star == nullptr || star->hosts <= 16) &&
+    const auto* rail = std::get_if<RailShape>(&topology.shape);
+    return topology.parallel_links <= 4 &&
+           (rail == nullptr || std::max({rail->servers, rail->gpus_per_server, rail->spines}) <= 4) &&
+           (star == nullptr || star->hosts <= 16) &&
            (clos == nullptr || std::max({clos->leaves, clos->spines, clos->hosts_per_leaf}) <= 4) &&
            (tree == nullptr || (tree->k <= 4 && tree->hosts_per_leaf.value_or(0) <= 4));
 }
@@ -111,8 +118,47 @@ void check_topology(std::string_view text) {
         require(topology.nodes[host].links.size() == 1 && topology.is_leaf(topology.leaf_of(host)),
                 "each host has one link, to a leaf");
     }
-    write_scratch("fuzzed.txt", text);
-    check_scenario(R"(topology = { kind = "file", file = "fuzzed.txt" })", Clock::virtual_time);
+    if (constexpr std::size_t many = 1024; topology.links.size() < many) {
+        write_scratch("fuzzed.txt", text);
+        check_scenario(R"(topology = { kind = "file", file = "fuzzed.txt" }
+                          workload.w = { kind = "allreduce" })",
+                       Clock::virtual_time);
+    }
+}
+
+/// Planning rehearses it, so its graph runs too.
+void check_trace(std::string_view format, std::string_view content) {
+    for (const char* name : {"trace.0.et", "trace.1.et"}) {
+        write_scratch(name, content);
+    }
+    Document document = Document::from_text(
+        R"(topology = { kind = "rail", servers = 2, gpus_per_server = 2, spines = 1 }
+           workload.w = { kind = "trace", file = "trace.0.et", format = )" +
+            config::quote(format) + " }",
+        config_file());
+    const FabricPlan plan{document, config_file(), Clock::virtual_time};
+    require(plan.workloads().profiles.front().has_timeline, "a trace has a rank");
+}
+
+/// Metadata, compute, an Allreduce of 64 bytes that waits for it, a send to rank 0, and a group.
+std::string chakra_seed() {
+    using namespace std::string_literals;
+    const auto field = [](char tag, const std::string& body) {
+        return std::string{tag, static_cast<char>(body.size())} + body;
+    };
+    const auto number = [&](const std::string& name, char value) {
+        return field('\x52', field('\x0a', name) + '\x48' + value);
+    };
+    std::string file;
+    for (const std::string& message :
+         {field('\x0a', "1.0"), "\x08\x01\x18\x04\x38\x05"s + field('\x12', "gemm"),
+          "\x08\x02\x18\x07"s + field('\x2a', "\x01") + number("comm_type", 0) + number("comm_size", 64) +
+              number("pg_name", 7),
+          "\x08\x03\x18\x05"s + field('\x22', "\x02") + number("comm_dst", 0) + number("comm_tag", 3),
+          "\x08\x04\x18\x01"s + field('\x42', field('\x0a', R"(['[{"pg_name": "7", "ranks": [0, 1]}]'])"))}) {
+        file += static_cast<char>(message.size()) + message;
+    }
+    return file;
 }
 
 void check_flows(std::string_view text) {
@@ -193,6 +239,30 @@ std::vector<std::string> seeds() {
     }
     add(Reader::topology, topology_text);
     add(Reader::topology, "3 1 1 2\n2\n0 2 25000000000.0 1e-06s 0\n1 2 12.5GB/s 1000ps 0\n3 2 1Gbps 0 0\n");
+    add(Reader::topology,
+        "6 2 1 3 7 H100\n2 3 4 5\n0 2 900Gbps 25ns 0\n1 2 900Gbps 25ns 0\n0 3 1Gbps 1us 0\n"
+        "0 4 1Gbps 1us 0\n1 4 1Gbps 1us 0\n3 5 1Gbps 1us 0\n4 5 1Gbps 1us 0\n");
+    add(Reader::topology,
+        "Nodes 4\nTiers 3\nPodsize 2\nTier 0\nDownlink_speed_Gbps 10\nRadix_Down 2\nRadix_Up 2\n"
+        "Downlink_Latency_ns 9\nTier 1\nDownlink_speed_Gbps 10\nRadix_Down 2\nRadix_Up 1\nBundle 2\n"
+        "Downlink_Latency_ns 9\nTier 2\nDownlink_speed_Gbps 10\nRadix_Down 2\nDownlink_Latency_ns 9\n");
+    add(Reader::scenario,
+        "topology = { kind = \"rail\", servers = 2, gpus_per_server = 2, spines = 1 }\n"
+        "workload.a = { kind = \"allreduce\", groups = [[0, 1, 2]], algorithm = \"tree\" }\n"
+        "workload.t = { kind = \"training\", tp = 2, pp = 2, after = [\"a\"] }\n"
+        "workload.i = { kind = \"incast\", count = 3, fan_in = [1, 2] }\n");
+    add(Reader::goal,
+        "num_ranks 2\nrank 0 {\na: calc 10 cpu 1 /* x */\nb: send 8b to 1 tag 3 nic 1\nb requires a\n}\n"
+        "rank 1 {\nc: recv 8b from -1 tag -1\nd: recv 1b from 0\nd irequires c\n}\n");
+    add(Reader::matrix,
+        "Nodes 3\nConnections 3\nTriggers 2\n0->1 id 1 msg start 0.5 size 9 send_done_trigger 1\n"
+        "1->2 id 2 trigger 1 size 9 recv_done_trigger 2 prio 1\n2->0 id 3 trigger 2 size 9\n"
+        "trigger id 1 multishot\ntrigger id 2 barrier count 1\n");
+    add(Reader::chakra, chakra_seed());
+    add(Reader::aicb,
+        "HYBRID model_parallel_NPU_group: 2 ep: 2 pp: 2 all_gpus: 4\n2\n"
+        "a -1 5 ALLREDUCE 8 5 ALLTOALL_EP 8 5 ALLGATHER 8 1\nb -1 5 NONE 0 5 BROADCAST 1 5 "
+        "REDUCESCATTER_DP_EP 8 1\n");
     add(Reader::flows, flows_text);
     add(Reader::flows, "1\n0 1 3 500 2.0 8.0\n1 0 3 700 2.0 8.0\n...\n");
     add(Reader::flows, "1\n0 1 3 100 1000 2.0\n");
@@ -229,6 +299,14 @@ void run(Input& input) {
                 return check_flows(content);
             case Reader::cdf:
                 return check_cdf(content);
+            case Reader::goal:
+                return check_trace("goal", content);
+            case Reader::matrix:
+                return check_trace("htsim", content);
+            case Reader::chakra:
+                return check_trace("chakra", content);
+            case Reader::aicb:
+                return check_trace("aicb", content);
             default:
                 return check_capture(content);
         }

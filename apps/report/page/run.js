@@ -32,6 +32,7 @@ function workloadSection(run) {
     parent.append(note(`These are ${run.workloads.length} of ${countOf(run.workload_count, "workload")}: those that ` +
                        "failed, and then the largest. summary.json has them all."));
   }
+  parent.append(...run.workloads.filter(each => each.remark).map(each => html("p", {}, `${each.name}: ${each.remark}`)));
   const errors = run.workloads.flatMap(each => each.errors.map(error => `${each.name}: ${error}`));
   parent.append(...errors.slice(0, 4).map(error => html("p", {class: "error"}, error)));
   if (errors.length > 4) parent.append(note("summary.json has more errors."));
@@ -96,6 +97,7 @@ function fabricSections(run) {
 function runPage(run) {
   runHeading(run);
   workloadSection(run);
+  rankSection(run.workloads);
   tenantSection(run.tenants);
   fabricSections(run);
 }

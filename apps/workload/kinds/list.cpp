@@ -6,6 +6,8 @@
 #include "apps/workload/kinds/permutation.hpp"
 #include "apps/workload/kinds/poisson/kind.hpp"
 #include "apps/workload/kinds/stream/kind.hpp"
+#include "apps/workload/kinds/trace/kind.hpp"
+#include "apps/workload/kinds/training/kind.hpp"
 
 namespace spindrift::apps::workload {
 
@@ -24,6 +26,8 @@ scheme::Registry<Kind>& kinds() {
                                                kind_of<ReduceScatterKind>(),
                                                kind_of<AlltoallKind>(),
                                                kind_of<BroadcastKind>(),
+                                               kind_of<TraceKind>(),
+                                               kind_of<TrainingKind>(),
                                            }};
     return registry;
 }

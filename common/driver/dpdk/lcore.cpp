@@ -57,6 +57,10 @@ void Lcore::poll(const TscClock& clock) {
             last_work = std::min(last_work, now_);
             rest(now_ - last_work);
         }
+        if (has_posted_.load(std::memory_order_relaxed)) [[unlikely]] {
+            run_posted();
+            last_work = Time::never();
+        }
         if (!jobs_->empty()) [[unlikely]] {
             run_jobs();
         }
@@ -111,6 +115,22 @@ void Lcore::run_jobs() {
     for (Job* next = nullptr; jobs_->pop({&next, 1}) == 1;) {
         // The caller's copy goes away as soon as the job is done, so take it over first.
         Job job = std::move(*next);
+        job(now_);
+    }
+}
+
+void Lcore::post(std::function<void(Time)> job) {
+    const std::scoped_lock lock{posted_lock_};
+    posted_.push_back(std::move(job));
+    has_posted_ = true;
+}
+
+void Lcore::run_posted() {
+    std::unique_lock lock{posted_lock_};
+    has_posted_ = false;
+    const auto jobs = std::exchange(posted_, {});
+    lock.unlock();
+    for (const auto& job : jobs) {
         job(now_);
     }
 }

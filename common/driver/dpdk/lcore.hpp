@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "common/driver/dpdk/clock.hpp"
@@ -10,7 +11,7 @@
 
 namespace spindrift::dpdk {
 
-/// Everything here is called by the control thread.
+/// Everything here but `post` is called by the control thread.
 class Lcore {
 public:
     /// `index` is below `max_lcores`, and unique among the lcores that run. No `cpus` means any.
@@ -28,6 +29,9 @@ public:
     /// Runs `job` on the lcore, between bursts, and waits for it. It may use that lcore's engines and ports.
     /// While the lcore is not running, it runs here. It throws what the job threw.
     void call(const std::function<void(Time)>& job);
+
+    /// The same from any thread, without waiting.
+    void post(std::function<void(Time)> job);
 
     /// In a job: the time that it has spent in rounds that moved a frame.
     Duration busy_time() const { return busy_time_; }
@@ -51,6 +55,7 @@ private:
     void poll(const TscClock& clock);
     bool poll_once(Time now);
     void run_jobs();
+    void run_posted();
     void rest(Duration idle_for);
     Time next_event() const;
 
@@ -65,6 +70,9 @@ private:
     bool is_stopping_ = false;
     std::exception_ptr failure_;
     std::atomic<bool> has_failed_ = false;
+    std::atomic<bool> has_posted_ = false;
+    std::mutex posted_lock_;
+    std::vector<std::function<void(Time)>> posted_;
     std::thread thread_;
 };
 

@@ -79,6 +79,7 @@ public:
             nodes.size(), [&](std::size_t index) { return nodes[index]; },
             [&](std::size_t index, Time now) { job(nodes[index], now); });
     }
+    void defer(NodeId node, const Job& job) override { runtime_.lcore(plan_.nodes[node].lcore).post(job); }
     void stop() override;
     std::vector<PortReading> read_ports(std::span<const CableEnd> ends) override;
     std::vector<LcoreReading> read_lcores() override;

@@ -119,7 +119,7 @@ public:
 
     void set_link(Time now, PortId port, bool up) override {
         host_.set_link(now, port, up);
-        if (std::exchange(rnic_.description.is_up, up ? 1 : 0) != rnic_.description.is_up) {
+        if (port == 0 && std::exchange(rnic_.description.is_up, up ? 1 : 0) != rnic_.description.is_up) {
             for (Session* session : rnic_.sessions) {
                 session->notify(up ? Notice::What::port_up : Notice::What::port_down);
             }

@@ -55,7 +55,7 @@ struct RigOptions {
     std::optional<std::uint32_t> attached;
 };
 
-class Rig final : rnic::CmCarrier {
+class Rig final : rnic::CmCarrier, workload::Courier {
 public:
     static constexpr Duration delay = microseconds(1);
     static constexpr Duration ideal = microseconds(2);
@@ -78,7 +78,8 @@ public:
                          .gateways = {gateway_of(host)},
                          .rate = gbps(100),
                          .neighbours = {{gateway_of(host), mac}}},
-                .workloads = plan.hosts[host].settings};
+                .workloads = plan.hosts[host].settings,
+                .courier = this};
             hosts.push_back(workload::make_host(settings, pool_,
                                                 {.seed = options.device_seed * 1000 + host,
                                                  .elides_payloads = options.elides_payloads,
@@ -123,12 +124,6 @@ private:
         Packet packet;
     };
 
-    struct Carried {
-        wire::IpAddress source;
-        wire::IpAddress destination;
-        wire::CmMessage message;
-    };
-
     static constexpr wire::MacAddress mac{{2, 0, 0, 0, 0, 1}};
 
     static wire::IpAddress gateway_of(std::uint32_t host) {
@@ -138,7 +133,12 @@ private:
 
     void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                const wire::CmMessage& message) override {
-        messages_.push_back({source, destination, message});
+        messages_.emplace_back(
+            [=, this] { hosts[host_at(destination)]->receive_cm(now, 0, source, destination, message); });
+    }
+
+    void deliver(const wire::IpAddress& host, const workload::Letter& letter) override {
+        messages_.emplace_back([=, this] { hosts[host_at(host)]->receive_letter(now, letter); });
     }
 
     void step() {
@@ -149,8 +149,7 @@ private:
             host->advance(now);
         }
         for (; !messages_.empty(); messages_.pop_front()) {
-            const Carried& next = messages_.front();
-            hosts[host_at(next.destination)]->receive_cm(now, next.source, next.destination, next.message);
+            messages_.front()();
         }
         for (std::uint32_t from = 0; from < hosts.size(); ++from) {
             std::array<Packet, 4> room{};
@@ -173,7 +172,7 @@ private:
     Tables tables_;
     HeapPool pool_;
     std::deque<InFlight> frames_;
-    std::deque<Carried> messages_;
+    std::deque<std::function<void()>> messages_;
 
 public:
     WorkloadPlan plan;

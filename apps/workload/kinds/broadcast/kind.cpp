@@ -122,7 +122,7 @@ void BroadcastKeys::describe(config::Section& section) {
     section.key("op", settings.op, "The operation.", {.choices = {Op::write, Op::send}});
     section.key("size", settings.size, "The length of each message.",
                 {.max = Bytes{rnic::max_message_length}});
-    section.key("count", settings.count, "The messages.", {.min = 1});
+    section.key("count", settings.count, count_help, {.min = 1});
     section.key("depth", settings.depth, "The outstanding messages.",
                 {.min = 1, .max = rnic::limits::work_requests});
     section.key(

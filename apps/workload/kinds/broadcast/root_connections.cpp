@@ -191,8 +191,7 @@ void Root::close() {
 }
 
 void Root::disconnect(Peer& peer) {
-    const Tally tally{.bytes = Be64{totals_.bytes},
-                      .is_interrupted = static_cast<std::uint8_t>(totals_.is_partial)};
+    const Tally tally{.bytes = Be64{totals_.bytes}};
     if (peer.state == Peer::State::open) {
         device_.cm().disconnect(*peer.connection, as_private_data(tally));
         peer.state = Peer::State::closing;

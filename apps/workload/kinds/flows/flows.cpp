@@ -18,10 +18,9 @@ Flows::Flows(const Context& context, const FlowListSettings& settings)
         last_stop_ = std::max(last_stop_, flow.lifetime > Duration{} ? flow.due + flow.lifetime : Duration{});
     }
     constexpr std::size_t many = 256;
-    const Device& device = client_.device();
-    is_line_ = planned_ > many && device.environment().cm_carrier != nullptr &&
+    is_line_ = planned_ > many && device_.environment().cm_carrier != nullptr &&
                std::ranges::all_of(settings.flows, [&](const PlannedFlow& flow) {
-                   return flow.bytes <= device.settings().path_mtu && flow.due == listed_.front().due &&
+                   return flow.bytes <= device_.settings().path_mtu && flow.due == listed_.front().due &&
                           flow.lifetime == Duration{};
                });
     take_next_arrival();
@@ -82,7 +81,7 @@ void Flows::stop() {
     next_due_ = opened_count();
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
         if (Flow* flow = opened_[i].flow) {
-            client_.close(*flow);
+            flow->way->close(*flow);
         }
     }
     plan_ahead();
@@ -93,7 +92,7 @@ Progress Flows::progress() const {
                       last_stop_ > Duration{} ? origin_ + last_stop_ : Time{}};
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
         const Flow* flow = opened_[i].flow;
-        progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
+        progress.acknowledged_bytes += flow != nullptr ? flow->way->acknowledged_bytes(*flow) : 0;
     }
     return progress;
 }
@@ -119,10 +118,9 @@ void Flows::take_next_arrival() {
 }
 
 /// Flows of one packet leave in the order of their posts, so where hundreds are due at once, those far back
-/// need not exist yet. An Alltoall of millions then has the QPs of the few that are near the wire.
+/// need not exist yet. A file of millions then has the QPs of the few that are near the wire.
 bool Flows::can_wait() {
     constexpr std::size_t long_line = 64;
-    const Device& device = client_.device();
     if (!is_line_ || opened_.size() < long_line) {
         return false;
     }
@@ -133,13 +131,13 @@ bool Flows::can_wait() {
     std::uint64_t bytes = 0;
     for (std::uint32_t i = 0; i < opened_.size(); ++i) {
         if (const Opened& entry = opened_[i];
-            entry.flow != nullptr &&
-            (!entry.is_connected || device.query_qp(entry.flow->qpn).value_or(QpStatus{}).has_unsent)) {
+            entry.flow != nullptr && !entry.flow->way->is_nvlink() &&
+            (!entry.is_connected || device_.query_qp(entry.flow->qpn).value_or(QpStatus{}).has_unsent)) {
             ++unsent;
             bytes += entry.bytes;
         }
     }
-    const Duration half_the_line = device.port().settings().nominal_rate().time_for(bytes / 2);
+    const Duration half_the_line = device_.port().settings().nominal_rate().time_for(bytes / 2);
     if (unsent >= long_line && half_the_line >= lead_time() * 2) {
         queued_until_ = now() + half_the_line;
         return true;
@@ -160,7 +158,8 @@ void Flows::open_next() {
     const FlowSettings settings{
         .to = next_->to,
         .message_size = static_cast<std::uint32_t>(std::min(next_->bytes, max_message_length)),
-        .depth = next_->bytes > max_message_length ? 2U : 1U};
+        .depth = next_->bytes > max_message_length ? 2U : 1U,
+        .may_use_nvlink = true};
     opened_.push_back({&open(settings, *this, number), next_->due, next_->bytes, false,
                        queued_until_ > lead(origin_ + next_->due)});
     unchecked_ -= unchecked_ > 0 ? 1 : 0;
@@ -191,6 +190,7 @@ void Flows::post(Flow& flow) {
     post_writes(flow);
     if (MessageRecord* record = record_of(flow)) {
         const Opened& entry = opened(flow.index);
+        record->is_over_nvlink = flow.way->is_nvlink();
         record->posted = entry.has_queued ? origin_ + entry.due : now();
         totals_.first_post = totals_.first_post.value_or(now());
     }
@@ -200,7 +200,7 @@ void Flows::post_writes(Flow& flow) {
     const std::uint64_t bytes = opened(flow.index).bytes;
     do {
         const auto size = std::min<std::uint64_t>(flow.settings.message_size, bytes - flow.posted_bytes);
-        client_.post(flow, 0, static_cast<std::uint32_t>(size), std::nullopt);
+        flow.way->post(flow, 0, static_cast<std::uint32_t>(size), std::nullopt);
     } while (flow.posted_bytes < bytes && flow.outstanding < flow.settings.depth);
 }
 
@@ -208,14 +208,14 @@ void Flows::cut_off(Duration elapsed) {
     while (!stops_.empty() && stops_.begin()->first <= elapsed) {
         Flow& flow = *opened(stops_.extract(stops_.begin()).value().second).flow;
         totals_.is_partial |= !record_of(flow)->is_completed() && flow.error.empty();
-        client_.close(flow);
+        flow.way->close(flow);
     }
 }
 
 void Flows::on_completions(Flow& flow, std::span<const Completion> completions) {
     const std::uint64_t bytes = opened(flow.index).bytes;
     if (completions.back().status != Status::success) {
-        client_.close(flow);
+        flow.way->close(flow);
     } else if (flow.completed_bytes == bytes) {
         ++all_completed_;
         if (MessageRecord* record = record_of(flow)) {
@@ -223,7 +223,7 @@ void Flows::on_completions(Flow& flow, std::span<const Completion> completions) 
             record->outcome = Outcome::ok;
             count_completed(record->bytes);
         }
-        client_.close(flow);
+        flow.way->close(flow);
     } else if (flow.posted_bytes < bytes && flow.state == Flow::State::open) {
         post_writes(flow);
     }

@@ -69,12 +69,8 @@ wire::IpAddress address_in(const config::TextLines& lines, std::size_t field, st
 }  // namespace
 
 void FlowFileKeys::describe(config::Section& section) {
-    section.key(
-        "file", file,
-        "The flows: a file of HPCC, ConWeave or ns3-rdma, or CSV with the header "
-        "`src,dst,bytes,start_us`. Times count from the earliest flow of all such files, plus `start`.",
-        {.required = true});
-    section.key("format", format, "The dialect of `file`.",
+    section.key("file", file, file_help, {.required = true});
+    section.key("format", format, format_help,
                 {.choices = dialect_names(Dialect::File::flows), .unset = "the one that it fits"});
 }
 

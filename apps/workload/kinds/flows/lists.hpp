@@ -1,4 +1,4 @@
-// Flows that are known before the run, as a file, an incast or an Alltoall has them.
+// Flows that are known before the run, as a file or an incast has them.
 #pragma once
 
 #include "apps/workload/kind.hpp"

@@ -12,17 +12,15 @@ void describe_messages(config::Section& section, StreamSettings& stream) {
                 "The operation. With `read`, which a broadcast lacks, the data flows from the peer.");
     section.key("size", stream.size, "The length of each message. Flows, as of `incast`, may be longer.",
                 {.max = Bytes{rnic::max_message_length}});
-    section.key("count", stream.count,
-                "The messages in all, over all its QPs. With `duration` too, the first to be reached ends "
-                "the stream.",
+    section.key("count", stream.count, count_help,
+
                 {.min = 1, .unset = "as many as `duration` allows; 1 for a broadcast"});
     section.key(
         "duration", stream.duration,
         "How long it sends: a stream from its first post, and `poisson`, which requires it, after its "
         "warm-up. A stream's messages that have not begun by then are taken back.",
         {.min = nanoseconds(1), .unset = "until `count` is reached"});
-    section.key("qps", stream.qps, "The queue pairs that share the messages.",
-                {.min = 1, .max = rnic::limits::queue_pairs});
+    section.key("qps", stream.qps, qps_help, {.min = 1, .max = rnic::limits::queue_pairs});
     section.key("depth", stream.depth, "The outstanding messages on each QP.",
                 {.min = 1, .max = rnic::limits::work_requests});
     if (!stream.count && !stream.duration) {

@@ -39,7 +39,7 @@ Progress Stream::progress() const {
     progress.planned_bytes =
         static_cast<double>(progress.planned) * static_cast<double>(settings_.size.count);
     for (const Flow* flow : flows_) {
-        progress.acknowledged_bytes += flow != nullptr ? client_.acknowledged_bytes(*flow) : 0;
+        progress.acknowledged_bytes += flow != nullptr ? flow->way->acknowledged_bytes(*flow) : 0;
     }
     return progress;
 }
@@ -48,7 +48,7 @@ std::vector<std::uint64_t> Stream::progress_by_qp() const {
     std::vector<std::uint64_t> bytes = final_bytes_;
     for (const Flow* flow : flows_) {
         if (flow != nullptr) {
-            bytes[flow->index] = client_.acknowledged_bytes(*flow);
+            bytes[flow->index] = flow->way->acknowledged_bytes(*flow);
         }
     }
     return bytes;
@@ -128,7 +128,7 @@ bool Stream::post(Flow& flow, std::uint32_t most) {
     if (count == 0) {
         return false;
     }
-    client_.post_many(flow, now().ticks, count);
+    flow.way->post_many(flow, now().ticks, count);
     for (std::uint32_t left = is_recording() ? count : 0; left > 0; --left) {
         post_times_[flow.index].push_back(now());
     }
@@ -177,7 +177,7 @@ void Stream::end_sending() {
     phase_ = Phase::draining;
     set_deadline(Time::never());
     for (Flow* flow : flows_) {
-        const std::uint32_t withdrawn = was_sending && flow != nullptr ? client_.withdraw(*flow) : 0;
+        const std::uint32_t withdrawn = was_sending && flow != nullptr ? flow->way->withdraw(*flow) : 0;
         outstanding_ -= withdrawn;
         posted_ -= withdrawn;
         if (withdrawn > 0 && is_recording()) {
@@ -198,7 +198,7 @@ void Stream::close() {
     phase_ = Phase::closing;
     for (Flow* flow : flows_) {
         if (flow != nullptr) {
-            client_.close(*flow);
+            flow->way->close(*flow);
         }
     }
 }
