@@ -29,8 +29,8 @@ struct Channel {
     }
 
     /// NVLink has no delay worth hiding.
-    std::uint64_t pieces(std::uint64_t length, Bytes chunk) const {
-        return tuning.qp_per_step || group.per_server == group.size() ? 1 : rank.pieces(length, chunk);
+    std::uint64_t pieces(std::uint64_t length) const {
+        return tuning.qp_per_step || group.per_server == group.size() ? 1 : rank.pieces(length, tuning.chunk);
     }
 
     operator Scheduler&() const { return rank; }

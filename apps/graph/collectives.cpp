@@ -43,6 +43,15 @@ void Tuning::describe(config::Section& section) {
                 {.min = kibibytes(4), .max = max_message_size});
 }
 
+Tuning Tuning::fitted_to(const workload::ScenarioSite& site) const {
+    Tuning fitted = *this;
+    if (algorithm == Algorithm::tree) {
+        fitted.rate = site.hosts.front().rate;
+        fitted.round_trip = site.fabric.round_trip();
+    }
+    return fitted;
+}
+
 std::string Tuning::misfit(Collective collective, std::size_t members) const {
     if (algorithm != Algorithm::ring && collective == Collective::alltoall) {
         return "an Alltoall sends straight to each member, and has no other algorithm";

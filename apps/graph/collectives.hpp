@@ -30,8 +30,12 @@ struct Tuning {
     bool qp_per_step = false;
     /// If not 0, an Alltoall has only this many messages in flight, and each has its QP only meanwhile.
     std::uint32_t window = 0;
+    /// Of the fabric, for a tree.
+    Rate rate;
+    Duration round_trip;
 
     void describe(config::Section& section);
+    Tuning fitted_to(const workload::ScenarioSite& site) const;
     /// Why `algorithm` cannot do this, which then goes round a ring. Empty if it can.
     std::string misfit(Collective collective, std::size_t members) const;
 };

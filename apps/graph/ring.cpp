@@ -46,7 +46,7 @@ Future ring(Channel channel) {
     const std::uint32_t members = channel.group.size();
     const std::uint32_t steps = (channel.call.collective == Collective::allreduce ? 2 : 1) * (members - 1);
     const Place place = place_of(channel);
-    const std::uint64_t pieces = channel.pieces(share(channel.bytes, members, 0), channel.tuning.chunk);
+    const std::uint64_t pieces = channel.pieces(share(channel.bytes, members, 0));
     Future sent;
     for (std::uint32_t step = 0; step <= steps; ++step) {
         Message message = channel.message(

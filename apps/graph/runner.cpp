@@ -84,6 +84,7 @@ private:
         /// Those that are not acknowledged. The first `flow->outstanding` are posted.
         RingQueue<Piece> pieces;
         std::uint64_t bytes = 0;
+        Time last_acknowledged;
     };
 
     // What the program calls.
@@ -103,6 +104,9 @@ private:
                       {.peer = message.to, .lane = message.lane, .messages = 1, .longest = message.bytes});
         if (!message.sent) {
             message.row = message.is_handed_over ? no_row : begin_row(message, lane);
+        } else if (lane.pieces.empty() && message.row != no_row) {
+            // It has waited for its data, and not for the fabric.
+            records_[message.row].turn += std::max(time_ - lane.last_acknowledged, Duration{});
         }
         message.sent = message.sent.value_or(0) + bytes;
         lane.bytes += bytes;
@@ -183,7 +187,11 @@ private:
             lane.pieces.drop_front();
             --pieces_;
         }
-        !lane.is_lasting&& lane.pieces.empty() ? flow.way->close(flow) : post(lane);
+        lane.last_acknowledged = now();
+        if (!lane.is_lasting && lane.pieces.empty()) {
+            flow.way->close(flow);
+        }
+        post(lane);
         proceed();
     }
 

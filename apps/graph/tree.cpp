@@ -60,24 +60,48 @@ Node place_of(const Channel& channel, std::uint32_t tree) {
     return node;
 }
 
-/// Sends each piece to all of `to` once it has come from all of `from`.
-Future forward(Channel channel, std::vector<std::uint32_t> from, std::uint32_t from_phase,
-               std::vector<std::uint32_t> to, std::uint32_t to_phase) {
-    // A pipeline of few pieces would spend much of its time filling.
-    constexpr std::uint64_t pieces_wanted = 512;
-    const Bytes chunk{
-        std::min(std::max(channel.bytes / pieces_wanted, kibibytes(16).count), channel.tuning.chunk.count)};
+/// One direction of one tree, at one member.
+struct Stream {
+    std::vector<std::uint32_t> from;
+    std::uint32_t from_phase;
+    std::vector<std::uint32_t> to;
+    std::uint32_t to_phase;
+};
+
+/// A member receives from four others at once, and each of them could fill its link. NCCL's buffers bound
+/// what they have in flight. Our own rule does so more tightly: a leaf is ahead of the sums that have come
+/// back by what keeps the links busy for one trip to the root and back. Each edge has a quarter of a link.
+std::uint64_t window_of(const Channel& channel, Bytes piece) {
+    const std::uint32_t gpus = channel.group.per_server;
+    const std::uint32_t levels = std::bit_width(channel.group.size() / gpus - 1);
+    const std::uint64_t on_the_wire = channel.tuning.rate.bytes_in(channel.tuning.round_trip / 2).count;
+    const std::uint64_t trip = 2 * (levels * (on_the_wire + 3 * piece.count) + (gpus - 1) * piece.count);
+    return levels == 0 ? UINT32_MAX : trip / 3 / channel.tuning.qps / piece.count + 1;
+}
+
+/// Sends each piece to all that it goes to once it has come from all that it comes from.
+Future forward(Channel channel, Stream stream) {
+    // Larger ones would take long to fill the pipeline, and come in bursts that switches mark.
+    const Bytes chunk =
+        std::clamp(channel.tuning.rate.bytes_in(nanoseconds(650)), kibibytes(4), channel.tuning.chunk);
+    const std::uint64_t window = window_of(channel, chunk);
     const std::uint64_t pieces = channel.tuning.qp_per_step ? 1 : channel.rank.pieces(channel.bytes, chunk);
+    const Tag credit = channel.tag(stream.from_phase | 1);
     std::vector<Message> messages;
-    for (const std::uint32_t member : to) {
-        messages.push_back(channel.message(member, channel.bytes, to_phase));
+    for (const std::uint32_t member : stream.to) {
+        messages.push_back(channel.message(member, channel.bytes, stream.to_phase));
     }
-    std::vector<Future> sent(to.size());
+    std::vector<Future> sent(messages.size());
     for (std::uint64_t piece = 0; piece < pieces; ++piece) {
-        for (const std::uint32_t member : from) {
-            co_await channel.receive(member, from_phase);
+        for (const std::uint32_t member : stream.from) {
+            co_await channel.receive(member, stream.from_phase);
         }
-        for (std::size_t index = 0; index < to.size(); ++index) {
+        if (stream.from.empty() && piece >= window) {
+            co_await channel.rank.receive(channel.rank.id(), credit, channel.call.what);
+        } else if (stream.to.empty() && piece + window < pieces) {
+            channel.rank.send_to_self(credit);
+        }
+        for (std::size_t index = 0; index < messages.size(); ++index) {
             sent[index] = channel.rank.send_piece(messages[index], share(channel.bytes, pieces, piece));
         }
     }
@@ -98,10 +122,10 @@ Future double_tree(Channel channel) {
         half.bytes = share(channel.bytes, 2, tree);
         if (node.parent) {
             const std::vector<std::uint32_t> parent(1, *node.parent);
-            streams.push_back(forward(half, node.children, up, parent, up));
-            streams.push_back(forward(half, parent, down, node.children, down));
+            streams.push_back(forward(half, {node.children, up, parent, up}));
+            streams.push_back(forward(half, {parent, down, node.children, down}));
         } else {
-            streams.push_back(forward(half, node.children, up, node.children, down));
+            streams.push_back(forward(half, {node.children, up, node.children, down}));
         }
     }
     for (const Future& stream : streams) {

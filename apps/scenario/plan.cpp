@@ -55,17 +55,16 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
 
     std::vector<WorkloadHost> hosts;
     hosts.reserve(topology_.machine_count());
-    const Duration round_trip = longest_round_trip();
     for (NodeId host = 0; host < topology_.machine_count(); ++host) {
         hosts.push_back({host_addresses_[host].address, topology_.host_link(host).rate,
-                         attachment_of(host).has_value(), topology_.host_numbers[host], clock_ != Clock::live,
-                         round_trip});
+                         attachment_of(host).has_value(), topology_.host_numbers[host],
+                         clock_ != Clock::live});
         if (const auto twin = topology_.twin_of(host)) {
             second_addresses_->emplace(host_addresses_[host].address, host_addresses_[*twin].address);
         }
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
-                                group_space(), topology_.nvlink);
+                                group_space(), {topology_.nvlink, [this] { return idle_round_trip(); }});
     derive_timeouts(document);
     fit_schemes(document);
     check_pairings(document);
@@ -193,15 +192,19 @@ void FabricPlan::check_switches(config::Document& document) const {
     }
 }
 
+Duration FabricPlan::idle_round_trip() const {
+    const IdealTime ideal{topology_, {.path_mtu = scenario_.rnic.path_mtu}};
+    Duration longest = clock_ == Clock::live ? rnic::Settings::software_round_trip : nanoseconds(1);
+    for (NodeId host = 1; host < topology_.host_count(); ++host) {
+        longest = std::max(longest, ideal.fct(0, host, {.bytes = scenario_.rnic.path_mtu}));
+    }
+    return nanoseconds(std::min(longest, seconds(1)).nanoseconds());
+}
+
 void FabricPlan::derive_round_trip() {
     rnic::Settings& settings = scenario_.rnic;
     if (!settings.round_trip && settings.needs_round_trip(scenario_.classes)) {
-        const IdealTime ideal{topology_, {.path_mtu = settings.path_mtu}};
-        Duration longest = clock_ == Clock::live ? rnic::Settings::software_round_trip : nanoseconds(1);
-        for (NodeId host = 1; host < topology_.host_count(); ++host) {
-            longest = std::max(longest, ideal.fct(0, host, {.bytes = settings.path_mtu}));
-        }
-        settings.round_trip = nanoseconds(std::min(longest, seconds(1)).nanoseconds());
+        settings.round_trip = idle_round_trip();
     }
     // Under the virtual clock it costs only what it holds.
     if (!settings.reorder_packets && settings.is_selective(scenario_.classes) && clock_ != Clock::live) {

@@ -78,6 +78,7 @@ private:
     const switching::BalancerKind& balancer_of(const rnic::Profile& profile) const;
     void describe_fabric_to_switches(config::Document& document);
     bool is_uplink(NodeId node, NodeId peer) const;
+    Duration idle_round_trip() const;
     void derive_round_trip();
     /// The least and the most that its faults let it have.
     static std::pair<Rate, Rate> rates_of(const Cable& cable);

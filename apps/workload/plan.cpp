@@ -7,8 +7,8 @@ namespace spindrift::apps {
 WorkloadPlan plan_workloads(std::span<const WorkloadKeys> workloads, std::span<const WorkloadHost> hosts,
                             std::span<const TrafficClass> classes, std::uint64_t seed,
                             config::Document& document, const GroupSpace& groups,
-                            const workload::NvLinkSettings& nvlink) {
-    workload::ScenarioSite site{{workloads, classes, groups, seed, document}, hosts, nvlink};
+                            const WorkloadFabric& fabric) {
+    workload::ScenarioSite site{{workloads, classes, groups, seed, document}, hosts, fabric};
     return site.plan_all([&] {
         if (hosts.size() < 2 || std::ranges::all_of(hosts, &WorkloadHost::is_attached)) {
             site.refuse("kind", "a workload needs two hosts, and one that is not attached");

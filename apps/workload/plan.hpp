@@ -15,8 +15,12 @@ struct WorkloadHost {
     /// What users call it, ascending. By default its index.
     std::optional<std::uint32_t> number;
     bool has_virtual_clock = false;
-    /// The longest of one packet on the idle fabric.
-    Duration round_trip;
+};
+
+struct WorkloadFabric {
+    workload::NvLinkSettings nvlink;
+    /// The longest of one packet on the idle fabric. It takes time to find.
+    std::function<Duration()> round_trip = [] { return microseconds(10); };
 };
 
 struct WorkloadPlan {
@@ -52,7 +56,7 @@ struct GroupSpace {
 WorkloadPlan plan_workloads(std::span<const WorkloadKeys> workloads, std::span<const WorkloadHost> hosts,
                             std::span<const TrafficClass> classes, std::uint64_t seed,
                             config::Document& document, const GroupSpace& groups = {},
-                            const workload::NvLinkSettings& nvlink = {});
+                            const WorkloadFabric& fabric = {});
 /// For a daemon, which is the plan's one host.
 WorkloadPlan plan_workloads(std::span<const WorkloadKeys> workloads, const rnic::PortSettings& port,
                             std::span<const TrafficClass> classes, std::uint64_t seed,

@@ -59,9 +59,9 @@ void Site::give(std::uint32_t host, Part part) {
          static_cast<std::int32_t>(keys.weight), keys.is_latency_sensitive, keys.kind, index_ + 1});
 }
 
-ScenarioSite::ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const NvLinkSettings& nvlink)
-    : Site(std::move(site)), hosts(all_hosts) {
-    plan_.nvlink = nvlink;
+ScenarioSite::ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const WorkloadFabric& whole)
+    : Site(std::move(site)), hosts(all_hosts), fabric(whole) {
+    plan_.nvlink = fabric.nvlink;
     for (std::uint32_t index = 0; index < hosts.size(); ++index) {
         plan_.hosts.push_back(
             {.address = hosts[index].address, .number = hosts[index].number.value_or(index)});

@@ -78,7 +78,7 @@ private:
 /// Users know a host by its number, and the plan by its index.
 class ScenarioSite : public Site {
 public:
-    ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const NvLinkSettings& nvlink);
+    ScenarioSite(Site site, std::span<const WorkloadHost> all_hosts, const WorkloadFabric& whole);
 
     std::uint32_t host_count() const { return static_cast<std::uint32_t>(hosts.size()); }
     std::uint32_t number_of(std::uint32_t host) const { return plan_.hosts[host].number; }
@@ -88,11 +88,12 @@ public:
     std::string host_problem(std::uint64_t number, bool is_source) const;
     /// For the keys `from` and `to`.
     void check_pair(std::uint32_t from, std::uint32_t to) const;
-    std::uint32_t gpus_per_server() const { return plan_.nvlink.gpus_per_server; }
+    std::uint32_t gpus_per_server() const { return fabric.nvlink.gpus_per_server; }
     /// The hosts that can send.
     std::vector<std::uint32_t> sources() const;
 
     std::span<const WorkloadHost> hosts;
+    const WorkloadFabric& fabric;
 };
 
 class DaemonSite : public Site {

@@ -219,7 +219,8 @@ TEST_F(Events, ALossIsHeardOfAndItsResendsAreTimedByThemselves) {
         write(4);
         ASSERT_EQ(heard.lost.size(), 1);
         EXPECT_EQ(heard.lost[0].cause, cause);
-        EXPECT_EQ(std::ranges::count_if(heard.sent, &congestion::Sent::is_resend), 104 - psn);
+        // With receipts, only the end of this message asks for an ACK.
+        EXPECT_EQ(std::ranges::count_if(heard.sent, &congestion::Sent::is_resend), psn == 101 ? 3 : 4);
         EXPECT_EQ(heard.acked.back().rtt, microseconds(2));
         EXPECT_EQ(heard.acked.back().bytes_in_flight, 0);
     }

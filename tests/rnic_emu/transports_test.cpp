@@ -37,7 +37,7 @@ void report(const Hpcc& hpcc, Hpcc::State& state, std::int64_t us, Duration busy
 }
 
 TEST(Hpcc, ScalesByTheLoadAndAnswersOneQueueOnce) {
-    const Hpcc hpcc{{}, fabric};
+    const Hpcc hpcc{{.additive_increase = Rate{40'000'000}}, fabric};
     Hpcc::State state = hpcc.start();
     report(hpcc, state, 0, {}, microseconds(12), true);
     // A full link and a queue of one BDP make U = 2.

@@ -229,7 +229,11 @@ TEST(Workloads, CanBeStoppedOrGivenUp) {
             EXPECT_EQ(report.totals.is_partial, !gives_up) << keys;
             EXPECT_EQ(report.totals.ok(), !gives_up) << keys;
             EXPECT_GT(count(report, gives_up ? Outcome::stuck : Outcome::unfinished), 0) << keys;
-            EXPECT_EQ(count(report, Outcome::stuck), report.totals.failed) << keys;
+            // A graph has no rows for the messages that it never came to.
+            EXPECT_EQ(
+                count(report, Outcome::stuck) + (gives_up ? report.totals.messages - report.rows.size() : 0),
+                report.totals.failed)
+                << keys;
         }
     }
 }

@@ -86,14 +86,16 @@ double check_group(const CollectiveKeys& keys, Collective collective, std::size_
 
 /// Messages of one packet leave in their order, so an Alltoall of millions needs QPs only for a round trip's
 /// worth.
-std::uint32_t window_for(std::uint64_t bytes, std::size_t members, const WorkloadHost& host) {
+std::uint32_t window_for(std::uint64_t bytes, std::size_t members, const ScenarioSite& site) {
     constexpr std::uint64_t one_packet = 4096;
     constexpr std::uint64_t least = 256;
-    const std::uint64_t each = bytes / members;
-    const std::uint64_t window = std::max(host.rate.bytes_in(host.round_trip).count / (each + 82), least);
-    return host.has_virtual_clock && each <= one_packet && window < members - 1
-               ? static_cast<std::uint32_t>(window)
-               : 0;
+    const WorkloadHost& host = site.hosts.front();
+    if (!host.has_virtual_clock || bytes / members > one_packet || members <= least) {
+        return 0;
+    }
+    const std::uint64_t in_flight =
+        host.rate.bytes_in(site.fabric.round_trip() * 2).count / (bytes / members + 82);
+    return in_flight < members ? static_cast<std::uint32_t>(std::max(in_flight, least)) : 0;
 }
 
 /// As nccl-tests has them. With several groups, they are those of the slowest.
@@ -138,16 +140,16 @@ void CollectiveKeys::describe(config::Section& section) {
 
 void CollectiveKeys::plan_as(Collective collective, std::string_view name, ScenarioSite& site) const {
     const std::vector<Hosts> listed = groups_of(*this, site);
-    const auto all =
-        std::make_shared<Collectives>(Collectives{{collective, size.count, name}, count, tuning});
+    const auto all = std::make_shared<Collectives>(
+        Collectives{{collective, size.count, name}, count, tuning.fitted_to(site)});
     Job job{.program = [all](Rank& rank) { return take_part(rank, *all); }};
     double messages = 0;
     for (const Hosts& group : listed) {
         messages += check_group(*this, collective, group.size(), site);
         job.hosts.insert(job.hosts.end(), group.begin(), group.end());
         if (collective == Collective::alltoall) {
-            all->tuning.window = std::max(
-                all->tuning.window, window_for(size.count / tuning.qps, group.size(), site.hosts[group[0]]));
+            all->tuning.window =
+                std::max(all->tuning.window, window_for(size.count / tuning.qps, group.size(), site));
         }
     }
     site.check_message_count(messages);

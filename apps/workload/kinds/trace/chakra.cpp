@@ -44,16 +44,27 @@ public:
                 refuse(node, "an earlier node has the same id");
             }
         }
-        for (const ChakraNode& node : nodes) {
-            for (const auto* list : {&node.control_dependencies, &node.data_dependencies}) {
-                for (const std::uint64_t id : *list) {
-                    const auto before = index_of.find(id);
-                    before != index_of.end()
-                        ? dag.require(index_of[node.id], before->second)
-                        : void(++passed_over_
-                                   ["dependencies name nodes that are not in their file, and count as met"]);
+        const auto follow = [&](std::vector<std::uint64_t> ChakraNode::* list) {
+            for (const ChakraNode& node : nodes) {
+                for (const std::uint64_t id : node.*list) {
+                    if (const auto before = index_of.find(id); before != index_of.end()) {
+                        dag.require(index_of[node.id], before->second);
+                    } else {
+                        ++passed_over_
+                            ["dependencies name nodes that are not in their file, and count as met"];
+                    }
                 }
             }
+        };
+        follow(&ChakraNode::data_dependencies);
+        std::vector<Dag::Edge> of_data = dag.edges;
+        follow(&ChakraNode::control_dependencies);
+        // PyTorch's name the calling operator, which may well end later.
+        if (dag.sort().size() < dag.nodes.size()) {
+            passed_over_
+                ["control dependencies are left out, as in Chakra's own feeder, since some go in a circle"] +=
+                dag.edges.size() - of_data.size();
+            dag.edges = std::move(of_data);
         }
         line_up_collectives(dag);
     }

@@ -55,7 +55,7 @@ void plan_graphs(const TraceKind& keys, ScenarioSite& site) {
         std::vector<Group> groups;
         Tuning tuning;
     };
-    const auto all = std::make_shared<Replay>(Replay{load(keys, site), {}, keys.tuning});
+    const auto all = std::make_shared<Replay>(Replay{load(keys, site), {}, keys.tuning.fitted_to(site)});
     Job job{
         .hosts = keys.placement.of(site, all->trace.ranks.size()),
         .program =

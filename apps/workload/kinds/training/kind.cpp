@@ -84,6 +84,7 @@ void TrainingKind::plan(ScenarioSite& site) const {
     const auto job = std::make_shared<Training>(Training{*this});
     TrainingKind& keys = job->keys;
     keys.dp = dp.value_or(std::max<std::uint64_t>(placement.of(site, std::nullopt).size() / per_copy, 1));
+    keys.tuning = tuning.fitted_to(site);
     keys.layers = layers.value_or(4 * pp);
     keys.expert_size = expert_size.value_or(Bytes{activation_size.count / tp});
     keys.backward_time = backward_time.value_or(forward_time * 2);
