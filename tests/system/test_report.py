@@ -311,3 +311,17 @@ def test_a_paper_has_its_claims_and_plots(lab, browser):
     groups = charts["Sixteen groups with weights of 10 to 25"]
     assert groups["labels"] == [f"t{weight}" for weight in range(10, 26)]
     assert groups["series"]["Palos"] == pytest.approx([0.35 * weight for weight in range(10, 26)], rel=0.005)
+
+
+def test_a_training_job_has_a_timeline_of_its_ranks(lab, browser):
+    job = workload("training", pp=2, micro_batches=2, activation_size="64KiB", gradient_size="256KiB")
+    result = run(lab, star(4) | job)
+    show(browser, result.folder)
+    assert "Ranks over time" in text(browser) and texts(browser, "[href='timeline.json']")
+    titles = "\n".join(texts(browser, "rect title")).replace(",", "")
+    bars = list(re.finditer(r"rank (\d): (.+) ([\d.]+) to ([\d.]+) µs", titles))
+    assert {bar[1] for bar in bars} == set("0123")
+    assert {bar[2] for bar in bars} == {"compute", "pipeline parallel", "data parallel", "bubble"}
+    for activity in ("compute", "bubble"):
+        drawn = sum(float(bar[4]) - float(bar[3]) for bar in bars if bar[2] == activity)
+        assert drawn / 4 == pytest.approx(result.summary["workloads"]["w"][f"{activity}_us"], rel=0.02)
