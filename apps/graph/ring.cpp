@@ -40,9 +40,10 @@ Place place_of(const Channel& channel) {
     return {index, order[(index + order.size() - 1) % order.size()], order[(index + 1) % order.size()]};
 }
 
-}  // namespace
+/// Of one message, so that what waits to be sent does not grow with the buffer.
+constexpr std::uint64_t most_pieces = 4096;
 
-Future ring(Channel channel) {
+Future ring_round(Channel channel) {
     const std::uint32_t members = channel.group.size();
     const std::uint32_t steps = (channel.call.collective == Collective::allreduce ? 2 : 1) * (members - 1);
     const Place place = place_of(channel);
@@ -66,6 +67,21 @@ Future ring(Channel channel) {
     co_await sent;
 }
 
+}  // namespace
+
+/// A very large buffer goes round in parts, one after the other.
+Future ring(Channel channel) {
+    const std::uint64_t longest = share(channel.bytes, channel.group.size(), 0);
+    const std::uint64_t rounds = channel.tuning.qp_per_step || longest == 0
+                                     ? 1
+                                     : (longest - 1) / channel.tuning.chunk.count / most_pieces + 1;
+    Channel part = channel;
+    for (std::uint64_t round = 0; round < rounds; ++round) {
+        part.bytes = share(channel.bytes, rounds, round);
+        co_await ring_round(part);
+    }
+}
+
 Future chain(Channel channel) {
     const std::uint32_t last = channel.group.size() - 1;
     const bool goes_up = channel.call.collective == Collective::broadcast;
@@ -77,6 +93,8 @@ Future chain(Channel channel) {
     for (std::uint64_t piece = 0; piece < pieces; ++piece) {
         if (place > 0) {
             co_await channel.receive(member_at(place - 1));
+        } else if (piece % most_pieces == 0) {
+            co_await sent;
         }
         if (place < last) {
             sent = channel.rank.send_piece(message, share(message.bytes, pieces, piece));

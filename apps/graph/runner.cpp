@@ -28,9 +28,17 @@ public:
     void advance() override {
         if (phase_ == Phase::planned) {
             phase_ = Phase::connecting;
-            for (const LaneUse& use : plan_->lanes[id()]) {
+            const std::vector<LaneUse>& uses = plan_->lanes[id()];
+            const auto peers =
+                static_cast<std::size_t>(std::ranges::count(uses, Message::own_lane, &LaneUse::lane));
+            for (const LaneUse& use : uses) {
                 if (use.lane != Message::own_lane) {
                     open_lane(use);
+                } else if (peers <= most_spares) {
+                    Spares& spares = spares_[use.peer] = {use};
+                    for (std::size_t count = 0; count < most_spares / peers; ++count) {
+                        add_spare(spares);
+                    }
                 }
             }
         }
@@ -64,6 +72,7 @@ private:
     static constexpr std::uint32_t depth = 128;
     /// Of a whole job, for its timeline.
     static constexpr std::size_t most_spans = 1'000'000;
+    static constexpr std::size_t most_spares = 64;
     static constexpr std::uint32_t no_row = UINT32_MAX;
 
     enum class Phase : std::uint8_t { planned, connecting, running, closing };
@@ -87,6 +96,20 @@ private:
         Time last_acknowledged;
     };
 
+    /// QPs to one peer that are connected ahead, so that a message with its own QP need not wait for that.
+    struct Spares {
+        /// Its `messages` are those that have no QP yet.
+        LaneUse wanted;
+        RingQueue<Lane*> ready;
+    };
+
+    /// A row that its port would be sending on an idle fabric, and until when.
+    struct Sending {
+        std::uint32_t row;
+        const Way* way;
+        Time until;
+    };
+
     // What the program calls.
 
     Time time() const override { return time_; }
@@ -96,13 +119,10 @@ private:
     }
 
     Future send_piece(Message& message, std::uint64_t bytes) override {
-        const auto lasting = lasting_.find({message.to, message.lane});
-        Lane& lane =
-            lasting != lasting_.end()
-                ? *lasting->second
-                : open_lane(
-                      {.peer = message.to, .lane = message.lane, .messages = 1, .longest = message.bytes});
+        Lane& lane = lane_for(message);
         if (!message.sent) {
+            const Way* way = lane.flow->way;
+            busy_until_[way] = std::max(busy_until_[way], time_) + way->time_for(message.bytes);
             message.row = message.is_handed_over ? no_row : begin_row(message, lane);
         } else if (lane.pieces.empty() && message.row != no_row) {
             // It has waited for its data, and not for the fabric.
@@ -207,6 +227,7 @@ private:
             }
         }
         lanes_.erase(slot);
+        sending_.erase(&flow);
         --open_lanes_;
         if (!flow.error.empty() && phase_ < Phase::closing) {
             tell(0, has_failed, 0);
@@ -256,10 +277,8 @@ private:
         }
         time_ = std::max(time_, now());
         run();
-        // Only now is it known what else was sent at this instant.
-        for (const auto& [row, way] : std::exchange(begun_, {})) {
-            records_[row].turn =
-                std::max(records_[row].turn, busy_until_[way] - time_ - way->time_for(records_[row].bytes));
+        if (!begun_.empty()) {
+            share_ports();
         }
         if (program_.is_complete() && pieces_ == 0) {
             totals_.last_completion = std::max(totals_.last_completion, time_);
@@ -285,6 +304,27 @@ private:
         }
         if (open_lanes_ == 0) {
             finish();
+        }
+    }
+
+    Lane& lane_for(const Message& message) {
+        if (const auto lasting = lasting_.find({message.to, message.lane}); lasting != lasting_.end()) {
+            return *lasting->second;
+        }
+        if (const auto spares = spares_.find(message.to);
+            spares != spares_.end() && !spares->second.ready.empty()) {
+            add_spare(spares->second);
+            return *spares->second.ready.pop_front();
+        }
+        return open_lane({.peer = message.to, .lane = message.lane, .messages = 1, .longest = message.bytes});
+    }
+
+    void add_spare(Spares& spares) {
+        if (spares.wanted.messages > 0) {
+            --spares.wanted.messages;
+            LaneUse one = spares.wanted;
+            one.messages = 1;
+            spares.ready.push_back(&open_lane(one));
         }
     }
 
@@ -316,9 +356,31 @@ private:
         records_.push_back({.to = plan_->addresses[message.to],
                             .bytes = message.bytes,
                             .is_over_nvlink = way->is_nvlink(),
+                            .is_plain = !message.tag,
                             .turn = ahead > 0 ? way->time_for(ahead) : Duration{}});
-        busy_until_[way] = std::max(busy_until_[way], time_) + way->time_for(message.bytes);
-        return begun_.emplace_back(records_.size() - 1, way).first;
+        return begun_.emplace_back(records_.size() - 1, lane.flow).first;
+    }
+
+    /// Only once the program waits is it known what else it has sent at this instant. That also takes its
+    /// share of the port from what other QPs are still sending.
+    void share_ports() {
+        std::erase_if(sending_, [&](const auto& each) { return each.second.until <= time_; });
+        for (auto& [earlier_flow, earlier] : sending_) {
+            for (const auto& [row, flow] : begun_) {
+                if (flow != earlier_flow && flow->way == earlier.way) {
+                    const Duration lost =
+                        std::min(earlier.until - time_, earlier.way->time_for(records_[row].bytes));
+                    records_[earlier.row].turn += lost;
+                    earlier.until = earlier.until + lost;
+                }
+            }
+        }
+        for (const auto& [row, flow] : std::exchange(begun_, {})) {
+            const Time until = busy_until_[flow->way];
+            records_[row].turn =
+                std::max(records_[row].turn, until - time_ - flow->way->time_for(records_[row].bytes));
+            sending_[flow] = {row, flow->way, until};
+        }
     }
 
     void post(Lane& lane) {
@@ -343,11 +405,13 @@ private:
 
     SlotTable<Lane> lanes_{0, UINT32_MAX};
     std::map<std::pair<RankId, std::uint32_t>, Lane*> lasting_;
+    std::map<RankId, Spares> spares_;
     std::size_t open_lanes_ = 0;
     std::uint64_t pieces_ = 0;
 
     std::map<const Way*, Time> busy_until_;
-    std::vector<std::pair<std::uint32_t, const Way*>> begun_;
+    std::vector<std::pair<std::uint32_t, const Flow*>> begun_;
+    std::map<const Flow*, Sending> sending_;
     double planned_bytes_ = 0;
     RankRecord record_;
     /// The peers that have found wrong bytes.

@@ -38,6 +38,8 @@ struct MessageRecord {
     std::uint64_t bytes = 0;
     Outcome outcome = Outcome::unfinished;
     bool is_over_nvlink = false;
+    /// It carries no immediate, although other messages of its workload do.
+    bool is_plain = false;
     /// What its rank had to send beside it or before it would take this long at line rate.
     Duration turn;
 

@@ -42,8 +42,7 @@ public:
     }
 
     Duration ideal(const wire::IpAddress& peer, std::uint64_t bytes, bool is_one_way) const override {
-        return run_.ideal(source_, run_.indexes.at(peer), bytes, static_cast<rnic::Operation>(profile_.op),
-                          profile_.has_immediate, is_one_way);
+        return on_idle_fabric(peer, bytes, profile_.has_immediate, is_one_way);
     }
 
     void add(const Result& result, std::optional<std::pair<wire::IpAddress, Duration>> farthest) override {
@@ -60,10 +59,18 @@ public:
     }
 
 private:
+    Duration on_idle_fabric(const wire::IpAddress& peer, std::uint64_t bytes, bool has_immediate,
+                            bool is_one_way) const {
+        return run_.ideal(source_, run_.indexes.at(peer), bytes, static_cast<rnic::Operation>(profile_.op),
+                          has_immediate, is_one_way);
+    }
+
     /// Messages that share a NIC need not all wait for the last, so a turn never makes it better than real.
     Duration ideal_of(const workload::MessageRecord& message) const {
-        const Duration alone = message.is_over_nvlink ? run_.plan.nvlink.idle_time(message.bytes)
-                                                      : ideal(message.to, message.bytes, false);
+        const Duration alone = message.is_over_nvlink
+                                   ? run_.plan.nvlink.idle_time(message.bytes)
+                                   : on_idle_fabric(message.to, message.bytes,
+                                                    profile_.has_immediate && !message.is_plain, false);
         const Duration in_turn = alone + message.turn;
         return message.is_completed() ? std::max(alone, std::min(in_turn, message.completion_time)) : in_turn;
     }

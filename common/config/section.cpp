@@ -118,7 +118,8 @@ bool Section::lists(std::string_view name, std::vector<std::vector<std::uint32_t
     if (given != nullptr && (given->form == Input::Form::list || given->form == Input::Form::lists)) {
         given->is_read = given->is_changed = true;
         field.clear();
-        const auto add = [&](const Input& list) {
+        const auto add = [&](Input& list) {
+            list.is_read = true;
             std::vector<std::uint32_t>& numbers = field.emplace_back();
             try {
                 if (list.form != Input::Form::list) {

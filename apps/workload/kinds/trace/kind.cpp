@@ -86,7 +86,7 @@ void plan_aicb(const TraceKind& keys, ScenarioSite& site) {
     const auto job = std::make_shared<AicbJob>(
         AicbJob{read_aicb(config::TextLines::from_text(read_unpacked(keys.file), keys.file)),
                 {},
-                keys.tuning,
+                keys.tuning.fitted_to(site),
                 keys.iterations});
     AicbModel& model = job->model;
     const std::size_t room = keys.placement.of(site, std::nullopt).size();
