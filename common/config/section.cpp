@@ -118,8 +118,10 @@ bool Section::lists(std::string_view name, std::vector<std::vector<std::uint32_t
     if (given != nullptr && (given->form == Input::Form::list || given->form == Input::Form::lists)) {
         given->is_read = given->is_changed = true;
         field.clear();
-        const auto add = [&](Input& list) {
-            list.is_read = true;
+        const auto add = [&](const Input& list) {
+            if (&list != given) {
+                given->children.find(list.name)->is_read = true;
+            }
             std::vector<std::uint32_t>& numbers = field.emplace_back();
             try {
                 if (list.form != Input::Form::list) {

@@ -99,6 +99,7 @@ Totals run_and_check(const std::string& scenario) {
         } else if (node.rnic_snapshot) {
             EXPECT_EQ(is_all_lossless ? node.rnic_snapshot->drops.buffer_full : 0, 0) << node.name;
             merge_counters(totals.rnics, node.rnic_snapshot->counters);
+            merge_counts(totals.schemes, node.rnic_snapshot->scheme_counts);
         }
         EXPECT_EQ(node.mbufs_leaked, 0);
     }

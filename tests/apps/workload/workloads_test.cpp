@@ -206,7 +206,8 @@ TEST(Rings, EndOnEveryMemberWhenOneIsCutOff) {
             const WorkloadReport report = rig.run();
             EXPECT_FALSE(report.totals.is_partial);
             EXPECT_EQ(report.totals.completed + report.totals.failed, 12 * 22);
-            EXPECT_GT(count(report, Outcome::stuck), 0);
+            // What was never sent has failed too, although it has no row.
+            EXPECT_GT(report.totals.failed, count(report, Outcome::failed));
             EXPECT_EQ(count(report, Outcome::unfinished), 0);
             EXPECT_THAT(report.totals.errors, Contains(testing::ContainsRegex("RETRY_EXC_ERR|no answer")));
         }
