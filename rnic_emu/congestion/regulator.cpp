@@ -130,6 +130,10 @@ bool Regulator::admits(Time now, QueuePair& qp) {
         const double rate = std::max(least_bits_per_second, pace->bits_per_second);
         due = flow.last_start +
               Duration{static_cast<std::int64_t>(flow.owed_bytes * 8.0 * Duration::ticks_per_second / rate)};
+        // Our own rule. A slower pace would use up our retries, and those of a peer that waits for a READ.
+        if (qp.attributes.has_receipts() && qp.attributes.ack_timeout > Duration{}) {
+            due = std::min(due, flow.last_start + qp.attributes.ack_timeout / 2);
+        }
     } else if (qp.attributes.receipts == Receipts::off && qp.pacing == Pacing::paced) {
         qp.pacing = Pacing::free;
     }

@@ -112,7 +112,6 @@ void Feedback::on_sent(QueuePair& qp, Packet packet, bool is_resend) {
         if (!traits.is_response()) {
             const bool was_waiting = qp.requester.awaits_answer();
             qp.requester.awaits_receipt = true;
-            flight.last_request = transport_.now;
             if (!was_waiting) {
                 transport_.restart_ack_timer(qp);
             }

@@ -58,10 +58,7 @@ public:
     bool on_timer(bool is_cut_off) {
         const bool was_waiting = state_.phase == Phase::rnr_waiting;
         state_.phase = std::min(state_.phase, Phase::rnr_resending);
-        // A pace can be slower than the timeout, and a retry that has not left yet has not failed.
-        const bool is_held = qp_.flight && state_.retries > 0 && qp_.pacing == QueuePair::Pacing::waiting &&
-                             qp_.flight->last_request < qp_.flight->last_timeout;
-        if (was_waiting || is_held || qp_.send_queue.empty() || (!state_.awaits_answer() && !is_cut_off)) {
+        if (was_waiting || qp_.send_queue.empty() || (!state_.awaits_answer() && !is_cut_off)) {
             transport_.restart_ack_timer(qp_);
             return false;
         }
