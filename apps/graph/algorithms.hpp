@@ -21,7 +21,8 @@ struct Channel {
 
     Message message(std::uint32_t to, std::uint64_t length, std::uint32_t phase = 0) const {
         const bool has_own_qp = tuning.qp_per_step || tuning.window > 0;
-        return {group.members[to], tag(phase), length, has_own_qp ? Message::own_lane : number};
+        // Each group has its own QPs, as a communicator has, so that none waits behind another's messages.
+        return {group.members[to], tag(phase), length, has_own_qp ? Message::own_lane : tag(0)};
     }
 
     Future receive(std::uint32_t from, std::uint32_t phase = 0) const {

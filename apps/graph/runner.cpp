@@ -259,7 +259,8 @@ private:
     }
 
     void tell(RankId to, Kind kind, Tag tag) {
-        mailbox_.send(plan_->addresses[to], {time_, box_, kind, id(), tag});
+        const Letter letter{time_, box_, kind, id(), tag};
+        to == id() ? mailbox_.take(letter) : mailbox_.send(plan_->addresses[to], letter);
     }
 
     void begin() {

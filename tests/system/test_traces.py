@@ -1,6 +1,7 @@
 """GOAL, Chakra, htsim's matrices and AICB's workloads take the times that their meanings give."""
 import gzip
 import tarfile
+from math import ceil
 
 import pytest
 
@@ -126,8 +127,9 @@ def test_a_deadlock_of_wildcards_ends_at_once(lab, player, most_us):
 
 def test_a_matrix_and_its_triggers(lab):
     result = play(lab, text_trace(lab, "htsim", MATRIX))
+    # A trigger reaches another host at the next whole microsecond, and its own at once.
     assert column(result, "start_us") == pytest.approx(
-        [10, 10 + ROUND_TRIP, *(50.5 + n * ROUND_TRIP for n in range(4))], abs=0.01)
+        [10, ceil(10 + ROUND_TRIP), 50.5, *(ceil(50.5 + ROUND_TRIP) + n * ROUND_TRIP for n in range(3))], abs=0.01)
     assert list(bytes_by_pair(result)) == [(0, 1), (1, 2), (2, 3), (3, 0), (3, 1), (3, 2)]
 
 
@@ -139,7 +141,7 @@ def test_a_lone_flow_of_a_matrix_takes_its_ideal_time(lab):
 def test_a_matrix_in_picoseconds_with_a_trigger_on_arrival(lab):
     text = "Nodes 3\n0->1 start 7000000 size 1000 recv_done_trigger 1\n2->0 trigger 1 size 1\ntrigger id 1 oneshot\n"
     assert column(play(lab, text_trace(lab, "htsim", text, time_unit="ps")), "start_us") == pytest.approx(
-        [7, 7 + ARRIVAL])
+        [7, ceil(7 + ARRIVAL)])
 
 
 @pytest.mark.parametrize("iterations", [1, 2])

@@ -32,7 +32,7 @@ public:
                 {.min = 0, .max = 1000});
             section.key("additive_increase", settings.additive_increase, "W_AI / T, which brings fairness.",
                         {.min = Rate{1},
-                         .unset = "0.04% of the line rate, and as many bytes a round where T is below 13us"});
+                         .unset = "0.04% of the line rate, and as many bytes a round where T is below 16us"});
             section.key("min_rate", settings.min_rate, "No cut goes below it.",
                         {.min = Rate{1000}, .unset = "1% of the line rate"});
         }
@@ -55,7 +55,7 @@ public:
           setup_(setup),
           increase_(setup.given_or_share(
               settings.additive_increase,
-              0.0004 * std::max(papers_round_trip.seconds() / setup.round_trip.seconds(), 1.0))),
+              0.0004 * std::max(least_round.seconds() / setup.round_trip.seconds(), 1.0))),
           min_rate_(setup.given_or_share(settings.min_rate, 0.01)) {}
 
     State start() const { return {setup_.bits_per_second(), setup_.bits_per_second()}; }
@@ -86,8 +86,9 @@ public:
     std::optional<Pace> rate(const State& state, Time /*now*/) const { return setup_.pace_for(state.rate); }
 
 private:
-    /// W_AI is a number of bytes, which has to outweigh the noise of whole packets in U.
-    static constexpr Duration papers_round_trip = microseconds(13);
+    /// W_AI is a number of bytes, which has to outweigh the noise of whole packets in U. The paper has 80
+    /// at 100 Gb/s, which is what 0.04% of the line rate sends in this time.
+    static constexpr Duration least_round = microseconds(16);
 
     /// False if no hop can be compared with its last record.
     bool measure_inflight(State& state, const Acked& acked) const {

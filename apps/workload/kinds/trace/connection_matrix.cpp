@@ -1,5 +1,5 @@
 // htsim's connection matrix (datacenter/connection_matrix.cpp and trigger.cpp). A trigger lives at the source
-// of its first flow, and is fired by signals, which take no time.
+// of its first flow, and is fired by signals, which need no packet.
 #include <charconv>
 #include <cmath>
 
