@@ -101,6 +101,7 @@ Future run(Rank& rank, const Group& group, const Tuning& tuning, Call call) {
     const bool takes_one_rail = algorithm == ring || algorithm == double_tree;
     const std::uint32_t count = tuning.qps * (takes_one_rail ? group.rails() : 1);
     std::vector<Future> channels;
+    channels.reserve(count);
     for (std::uint32_t number = 0; number < count; ++number) {
         channels.push_back(
             algorithm({rank, group, tuning, call, own, number, share(call.bytes, count, number)}));

@@ -61,7 +61,7 @@ public:
     /// Of a coroutine that nobody waits for.
     void let_run() const {}
 
-    class promise_type;
+    class promise_type;  // NOLINT(readability-identifier-naming): the language gives the name
 
 private:
     friend Scheduler;

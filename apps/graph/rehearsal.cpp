@@ -38,7 +38,8 @@ public:
     void signal(RankId to, Tag tag) override { stage_.actors[to]->hear(signaller, tag); }
 
     Future send_piece(Message& message, std::uint64_t bytes) override {
-        if (!message.is_handed_over && (stage_.is_too_long |= stage_.messages_left-- == 0)) {
+        stage_.is_too_long |= !message.is_handed_over && stage_.messages_left-- == 0;
+        if (!message.is_handed_over && stage_.is_too_long) {
             return Future::pending();
         }
         const auto [place, is_new] = places_.emplace(std::pair{message.to, message.lane}, lanes.size());

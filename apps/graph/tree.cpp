@@ -82,12 +82,15 @@ std::uint64_t window_of(const Channel& channel, Bytes piece) {
 /// Sends each piece to all that it goes to once it has come from all that it comes from.
 Future forward(Channel channel, Stream stream) {
     // Larger ones would take long to fill the pipeline, and come in bursts that switches mark.
-    const Bytes chunk =
-        std::clamp(channel.tuning.rate.bytes_in(nanoseconds(650)), kibibytes(4), channel.tuning.chunk);
+    const bool is_in_one_server = channel.group.per_server == channel.group.size();
+    const Bytes chunk = is_in_one_server ? channel.tuning.chunk
+                                         : std::clamp(channel.tuning.rate.bytes_in(nanoseconds(650)),
+                                                      kibibytes(4), channel.tuning.chunk);
     const std::uint64_t window = window_of(channel, chunk);
     const std::uint64_t pieces = channel.tuning.qp_per_step ? 1 : channel.rank.pieces(channel.bytes, chunk);
     const Tag credit = channel.tag(stream.from_phase | 1);
     std::vector<Message> messages;
+    messages.reserve(stream.to.size());
     for (const std::uint32_t member : stream.to) {
         messages.push_back(channel.message(member, channel.bytes, stream.to_phase));
     }

@@ -105,7 +105,7 @@ private:
 
     /// With several rails, each run of that many leaves takes its hosts in turn.
     NodeId add_racks(std::uint32_t leaves, std::uint32_t hosts_per_leaf, std::uint32_t rails = 1) {
-        topology_.add_tier("host", leaves * hosts_per_leaf);
+        topology_.add_tier("host", std::uint64_t{leaves} * hosts_per_leaf);
         const NodeId first_leaf = topology_.add_tier("leaf", leaves);
         topology_.leaf_count = leaves;
         for (NodeId host = 0; host < first_leaf; ++host) {

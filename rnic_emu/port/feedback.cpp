@@ -170,8 +170,8 @@ void Feedback::owe_receipt(QueuePair& qp, const wire::Frame& frame, ReceiptEth h
 void Feedback::on_acknowledged(QueuePair& qp) {
     if (!qp.flight) {
         std::uint8_t& patience = flows_[qp.slot()].patience;
-        if (patience > 0 && --patience == 0) {
-            ++transport_.counters.receipts_declined;
+        if (patience > 0) {
+            transport_.counters.receipts_declined += --patience == 0 ? 1 : 0;
         }
         return;
     }

@@ -19,6 +19,11 @@ bool may_trim(Packet packet, Frame& frame) {
            is_rc(frame.bth().opcode) && has_bit(frame.bth(), bth_bit::may_trim) && !packet.is_chain();
 }
 
+bool is_header(Packet packet, Frame& frame) {
+    return parse_past_path_tag(packet.data(), packet.length(), frame) == ParseError::none && frame.is_roce &&
+           frame.bth().opcode == Opcode::trimmed;
+}
+
 /// It loses its path tag, since a header that overtakes must not pass for the end of a flow's old path.
 void cut_to_header(Packet packet, Frame frame, Priority priority, bool is_last_hop) {
     if (frame.data != packet.data()) {
@@ -57,8 +62,14 @@ bool Egress::make_room(PortId outlet, Packet packet, Note note) {
         return true;
     }
     Queue& queue = queues_[outlet][note.priority()];
-    const std::uint64_t ahead = queue.bytes + rival_bytes(outlet, note.priority());
     Frame frame;
+    if (note.priority() == trimming_->priority && is_header(packet, frame)) {
+        // What other switches have trimmed counts as our own does.
+        const bool has_room = lines_[outlet].header_lead <= most_header_lead;
+        lines_[outlet].header_lead += has_room ? packet.length() : 0;
+        return has_room;
+    }
+    const std::uint64_t ahead = queue.bytes + rival_bytes(outlet, note.priority());
     if (ahead + packet.length() <= lines_[outlet].trim_depth || ahead == 0 || !may_trim(packet, frame)) {
         lines_[outlet].header_lead -= std::min<std::uint64_t>(lines_[outlet].header_lead, packet.length());
         return true;

@@ -210,11 +210,7 @@ Settings draw_settings(Random& random, const std::string& recovery) {
     return settings;
 }
 
-void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
-    Random random{seed};
-    const auto mtu = pick<std::uint32_t>(random, {256, 256, 512, 1024, 2048, 4096});
-    const Sizes sizes{mtu, mtu == 256 && random.chance(0.4) ? 150U : 6U};
-    Settings settings = draw_settings(random, recovery);
+void choose_schemes(Settings& settings, std::uint64_t seed) {
     settings.scheduler = seed % 3 == 0 ? "palos" : "round-robin";
     if (seed % 4 == 1) {
         const std::vector<std::string>& controls = congestion::kinds().names();
@@ -223,6 +219,14 @@ void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
     }
     // A limit that binds, so that the QP is also held back and released.
     settings.tenants = {{"default", 1, seed % 9 == 0 ? std::optional{gbps(10)} : std::nullopt}};
+}
+
+void run(std::uint64_t seed, const std::string& recovery, Counters& total) {
+    Random random{seed};
+    const auto mtu = pick<std::uint32_t>(random, {256, 256, 512, 1024, 2048, 4096});
+    const Sizes sizes{mtu, mtu == 256 && random.chance(0.4) ? 150U : 6U};
+    Settings settings = draw_settings(random, recovery);
+    choose_schemes(settings, seed);
     test::Pair pair{{.rnic = settings,
                      .ipv6 = random.chance(0.3),
                      .vlan = random.chance(0.3) ? std::optional<std::uint16_t>{7} : std::nullopt,

@@ -87,6 +87,27 @@ def test_trimmed_headers_do_not_crowd_out_the_data(lab, control):
     assert sum(averages(result, "goodput_gbps", 200, 500).values()) > 60
 
 
+@EACH_CONTROL
+def test_a_large_incast_ends_although_several_switches_trim(lab, control):
+    scenario = (leaf_spine(2, 2, 32) | TRIMMING | {"payload": "elided", "rnic.congestion_control": control}
+                | workload("incast", to=0, size="100KB"))
+    (incast,) = finish(lab, scenario, within="3ms").summary["workloads"].values()
+
+    assert incast["bytes"] == 63 * 100_000
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_reps_does_not_freeze_on_a_failed_path(lab, seed):
+    """With two spines and a short flow, all that a QP knows can lead to the one that fails."""
+    scenario = (leaf_spine(2, 2, 4) | TRIMMING | workload("alltoall", size="2MiB")
+                | table("rnic", congestion_control="nscc", entropy="reps", path_mtu=4096)
+                | table("fault.cut", kind="down", to="spine0", at="30us")
+                | {"fault.cut.from": "leaf0", "topology.reconvergence": "1s", "seed": seed})
+    (alltoall,) = finish(lab, scenario).summary["workloads"].values()
+
+    assert alltoall["completion_us"] < 1500
+
+
 @pytest.mark.parametrize("balancer, recovery, acted, control", [
     *(("themis", "nic-sr", "sprayed_packets", control) for control in CONTROLS[1:]),
     *(("gemma", "gbn", "reroutes", control) for control in CONTROLS)])

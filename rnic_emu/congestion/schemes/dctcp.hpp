@@ -80,8 +80,14 @@ public:
         }
     }
 
-    /// As in TCP.
-    void on_lost(State& state, const Lost& lost) const { cut(state, lost.now, 0.5); }
+    /// As in TCP. If every packet is lost, only losses can show that the last cut was not enough.
+    void on_lost(State& state, const Lost& lost) const {
+        if (state.cut_at && lost.cause != Lost::Cause::nak &&
+            lost.rtt.value_or(setup_.round_trip) <= lost.now - *state.cut_at) {
+            state.cut_at.reset();
+        }
+        cut(state, lost.now, 0.5);
+    }
 
     double window(const State& state) const { return setup_.window_for(state.rate); }
     std::optional<Pace> rate(const State& state, Time /*now*/) const { return setup_.pace_for(state.rate); }

@@ -49,14 +49,18 @@ public:
         std::uint8_t valid = 0;
         /// The packets that are left of the exploring after a thaw.
         std::uint8_t exploring = 0;
+        /// Timeouts of a frozen QP since its last receipt.
+        std::uint8_t silences = 0;
         std::optional<Time> thaws_at;
     };
 
     Reps(const Settings& settings, const Setup& setup) : settings_(settings), random_(setup.seed) {}
 
     Value next(State& state) {
-        if (state.exploring > 0 && --state.exploring % ring_size == 0) {
-            return draw();
+        if (state.exploring > 0) {
+            if (--state.exploring % ring_size == 0) {
+                return draw();
+            }
         }
         if (state.valid > 0) {
             return state.ring[(state.head + ring_size - state.valid--) % ring_size];
@@ -74,6 +78,7 @@ public:
     }
 
     static void on_receipt(State& state, Time now, Value value, bool is_congested) {
+        state.silences = 0;
         if (is_congested) {
             return;
         }
@@ -91,15 +96,18 @@ public:
         if (!state.thaws_at && state.exploring == 0 && settings_.freeze > Duration{}) {
             state.thaws_at = now + settings_.freeze;
             ++counters_.freezes;
-        } else if (state.thaws_at && now >= *state.thaws_at) {
-            // Our own rule: if all that it knows has failed, no receipt would ever thaw it.
-            state = {};
+        } else if (state.thaws_at && ++state.silences == most_silences) {
+            // Our own rule: all that it knows may have failed, so it forgets that and draws until one
+            // answers.
+            state = {.thaws_at = state.thaws_at};
         }
     }
 
     const Counters& counters() const { return counters_; }
 
 private:
+    static constexpr std::uint8_t most_silences = 4;
+
     static std::uint8_t after(std::uint8_t place) { return (place + 1U) % ring_size; }
     static std::uint8_t one_more(std::uint8_t count) { return count < ring_size ? ++count : count; }
 

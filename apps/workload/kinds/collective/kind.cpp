@@ -40,6 +40,7 @@ Future take_part(Rank& rank, const Collectives& all) {
 
 std::vector<Hosts> groups_of(const CollectiveKeys& keys, const ScenarioSite& site) {
     std::vector<Hosts> groups;
+    groups.reserve(keys.groups.size());
     for (const Hosts& numbers : keys.groups) {
         groups.push_back(find_hosts(site, "groups", numbers));
     }

@@ -228,6 +228,7 @@ private:
             signal_after(cause, home, tag);
         }
         std::vector<NodeIndex> fired;
+        fired.reserve(firings);
         for (std::uint64_t firing = 0; firing < firings; ++firing) {
             fired.push_back(trace_.ranks[home].add(
                 {.kind = Node::Kind::await_signal, .name = fmt::format("trigger {}", id), .tag = tag}));

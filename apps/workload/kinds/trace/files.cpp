@@ -31,7 +31,7 @@ std::vector<std::filesystem::path> chakra_files(const std::filesystem::path& pat
     }
     const auto file_of = [&](std::size_t rank) -> std::optional<std::filesystem::path> {
         for (const std::string_view ending : {"et", "et.gz"}) {
-            const std::filesystem::path file = fmt::format("{}.{}.{}", prefix, rank, ending);
+            std::filesystem::path file = fmt::format("{}.{}.{}", prefix, rank, ending);
             if (std::error_code ignored; std::filesystem::is_regular_file(file, ignored)) {
                 return file;
             }
