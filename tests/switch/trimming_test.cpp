@@ -38,6 +38,7 @@ FrameBytes packet(std::uint32_t psn, std::uint32_t bits, std::uint8_t dscp = 26,
 
 Output send_ten(Rig& rig, auto make) {
     std::vector<FrameBytes> frames;
+    frames.reserve(10);
     for (std::uint32_t psn = 0; psn < 10; ++psn) {
         frames.push_back(make(psn));
     }
