@@ -5,8 +5,8 @@
 
 #include "common/config/section.hpp"
 #include "common/net/priority_arbiter.hpp"
+#include "common/net/telemetry.hpp"
 #include "common/wire/icmp.hpp"
-#include "common/wire/receipt.hpp"
 #include "rnic_emu/api/resources.hpp"
 
 namespace spindrift::rnic {

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "common/core/units.hpp"
+#include "common/net/telemetry.hpp"
 #include "common/scheme/scenario.hpp"
-#include "common/wire/receipt.hpp"
 #include "rnic_emu/config/registries.hpp"
 
 namespace spindrift::rnic::congestion {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/core/ring_queue.hpp"
-#include "common/wire/receipt.hpp"
+#include "common/net/telemetry.hpp"
 
 namespace spindrift::rnic {
 
@@ -101,7 +101,6 @@ public:
     /// The first packet that is sent from here on ends the round with its receipt.
     Time round_began;
     Time last_timeout;
-    Time last_request;
     /// A full queue trims and does not drop, so a packet without a receipt is most likely late.
     bool is_trimmed = false;
 

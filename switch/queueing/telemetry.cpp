@@ -1,7 +1,8 @@
 // In-band telemetry for HPCC: each port that a packet leaves by adds its load and its queue.
+#include "common/net/telemetry.hpp"
+
 #include "common/wire/icrc_patch.hpp"
 #include "common/wire/path_tag.hpp"
-#include "common/wire/receipt.hpp"
 #include "switch/queueing/egress.hpp"
 
 namespace spindrift::switching {

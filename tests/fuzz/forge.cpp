@@ -2,11 +2,11 @@
 
 #include <sanitizer/asan_interface.h>
 
+#include "common/net/telemetry.hpp"
 #include "common/wire/group_message.hpp"
 #include "common/wire/icmp.hpp"
 #include "common/wire/icrc.hpp"
 #include "common/wire/pfc.hpp"
-#include "common/wire/receipt.hpp"
 #include "common/wire/selective_ack.hpp"
 
 namespace spindrift::fuzz {

@@ -1,6 +1,6 @@
 // Trimming, telemetry, and marking by class.
+#include "common/net/telemetry.hpp"
 #include "common/wire/icrc.hpp"
-#include "common/wire/receipt.hpp"
 #include "tests/switch/rig.hpp"
 
 namespace spindrift::test {
