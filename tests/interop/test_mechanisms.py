@@ -50,7 +50,8 @@ def test_gemma_moves_a_transfer_between_guests(lab, guests):
         # A process that loses its CPU must not look like a lost packet.
         settings |= {"switch.load_balancer": "gemma", **table("switch.gemma", threshold=2, hold_timeout="30s")}
     # Even a starved emulated CPU queues a packet at these uplinks, so a flow keeps leaving for the other one.
-    fabric.set_on_tors({"port.up0.rate": "1Mbps", "port.up1.rate": "1Mbps"})
+    # A whole burst sees the same queues, so a message must not fit in one.
+    fabric.set_on_tors({"port.up0.rate": "1Mbps", "port.up1.rate": "1Mbps", "dpdk.burst": 8})
     for n, guest in enumerate(pair):
         fabric.settings[f"tor{n}"]["port.host0.device"] = guest.device
     fabric.start_switches("spine0", "spine1")
