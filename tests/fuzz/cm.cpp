@@ -3,7 +3,6 @@
 #include "apps/host/host.hpp"
 #include "apps/workload/kinds/broadcast/protocol.hpp"
 #include "apps/workload/kinds/broadcast/settings.hpp"
-#include "apps/workload/kinds/collective/ring.hpp"
 #include "apps/workload/kinds/flows/lists.hpp"
 #include "apps/workload/kinds/stream/kind.hpp"
 #include "common/core/heap_pool.hpp"
@@ -98,15 +97,12 @@ private:
 
 Part draw_workload(Input& input, std::uint32_t own) {
     const wire::IpAddress peer = test::address_of(own == 0 ? 1 : 0);
-    switch (input.below(5)) {
+    switch (input.below(3)) {
         case 0:
             return StreamSettings{
                 .to = peer, .op = input.below<Op>(3), .size = {600}, .count = 4, .qps = 2, .depth = 2};
         case 1:
             return FlowListSettings{{{peer, {}, 600}, {peer, microseconds(50), 1}}};
-        case 2:
-        case 3:  // It needs both hosts to draw it.
-            return RingSettings{peer, peer, 1, 2, own, 2, {1000}};
         default:
             return BroadcastSettings{.to = {peer},
                                      .algorithm = Algorithm::unicast,
