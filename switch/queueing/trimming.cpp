@@ -92,8 +92,8 @@ bool Egress::make_room(PortId outlet, Packet packet, Note note) {
 void Egress::trim_or_refuse(PortId outlet, Packet packet, Note note) {
     // A new ICRC must not hide an error.
     Frame frame;
-    if (!trimming_ || lines_[outlet].header_lead > most_header_lead || !may_trim(packet, frame) ||
-        !is_intact(packet, frame)) {
+    if (!trimming_ || outlets_[outlet].is_link || lines_[outlet].header_lead > most_header_lead ||
+        !may_trim(packet, frame) || !is_intact(packet, frame)) {
         refuse(outlet, packet, note);
         return;
     }
