@@ -69,6 +69,8 @@ std::string flows_csv(std::span<const WorkloadReport> workloads) {
     std::string text = "workload,src,dst,bytes,start_us,fct_us,ideal_us,status\n";
     for (const WorkloadReport& workload : workloads) {
         const std::string name = csv_text(workload.totals.name);
+        constexpr std::size_t usual_row = 64;
+        text.reserve(text.size() + workload.rows.size() * (name.size() + usual_row));
         for (const MessageRow& row : workload.rows) {
             const workload::MessageRecord& message = row.message;
             fmt::format_to(std::back_inserter(text), FMT_COMPILE("{},{},{}"), name,

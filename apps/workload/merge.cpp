@@ -90,6 +90,20 @@ private:
     WorkloadReport& report_;
 };
 
+/// A run's memory is at its peak here, and a vector that doubles would hold its rows up to three times.
+void reserve_rows(const Run& run, std::span<WorkloadReport> reports) {
+    std::vector<std::size_t> counts(reports.size());
+    for (std::size_t source = 0; source < run.plan.hosts.size(); ++source) {
+        const std::vector<std::uint32_t>& parts = run.plan.hosts[source].workloads;
+        for (std::size_t part = 0; part < parts.size(); ++part) {
+            counts[parts[part]] += run.results[source]->workloads[part].records.size();
+        }
+    }
+    for (std::size_t index = 0; index < reports.size(); ++index) {
+        reports[index].rows.reserve(counts[index]);
+    }
+}
+
 }  // namespace
 
 std::vector<WorkloadReport> merge_results(std::span<const WorkloadKeys> workloads, const WorkloadPlan& plan,
@@ -103,6 +117,7 @@ std::vector<WorkloadReport> merge_results(std::span<const WorkloadKeys> workload
     for (const WorkloadPlan::Host& host : plan.hosts) {
         run.indexes.emplace(host.address, run.indexes.size());
     }
+    reserve_rows(run, reports);
     for (std::uint32_t source = 0; source < plan.hosts.size(); ++source) {
         const WorkloadPlan::Host& host = plan.hosts[source];
         for (std::uint32_t part = 0; part < host.settings.size(); ++part) {

@@ -133,7 +133,10 @@ void FallbackLog::add(const Result& result) {
 
 void WorkloadReport::finish() {
     std::ranges::sort(ranks, {}, &workload::RankRecord::rank);
-    std::ranges::stable_sort(rows, {}, [](const MessageRow& row) { return row.message.posted; });
+    if (const auto posted = [](const MessageRow& row) { return row.message.posted; };
+        !std::ranges::is_sorted(rows, {}, posted)) {
+        std::ranges::stable_sort(rows, {}, posted);
+    }
     if (totals.completion_times.count() > 0) {
         measure_stream(*this);
     } else {
