@@ -43,7 +43,7 @@ follow_debian_policy() {
     install -D -m 644 "$here/debian/lintian-overrides" "$root/usr/share/lintian/overrides/spindrift"
     strip --strip-debug --remove-section=.comment "${binaries[@]}"
     chmod -R u+w,go-w,a+rX "$root"
-    chmod a-x "$library"
+    chmod a-x "${preloads[@]}"
 }
 
 # package_names DRIVER...: a dash parts a name that ends in a digit from DPDK's ABI version.
@@ -67,8 +67,8 @@ write_control() {
 version=$("$build/apps/spindrift" --version | cut -d' ' -f2)
 architecture=$(dpkg --print-architecture)
 install_under_usr
-library=$root/usr/$(build_option libdir)/spindrift/libspindrift-verbs.so
-binaries=("$root"/usr/bin/* "$library")
+preloads=("$root/usr/$(build_option libdir)"/spindrift/libspindrift-{verbs,clock}.so)
+binaries=("$root"/usr/bin/* "${preloads[@]}")
 follow_debian_policy
 write_control
 

@@ -47,4 +47,4 @@ foreach command, summary : {
     install_dir: get_option('mandir') / 'man1')
 endforeach
 
-alias_target('installed', programs, verbs_library, plugin_abi, manual_pages)
+alias_target('installed', programs, verbs_library, clock_library, plugin_abi, manual_pages)

@@ -15,11 +15,12 @@ SWITCH = under("switch", """api buffer config queueing forwarding
 RNIC = under("rnic_emu", """api config memory qp recovery recovery/schemes/fasr recovery/schemes
                             congestion congestion/schemes entropy entropy/schemes
                             scheduler scheduler/schemes/palos scheduler/schemes
-                            transport port objects cm device group verbs verbs/library verbs/service""")
+                            transport port objects cm device group verbs verbs/clock verbs/library verbs/service""")
 APPS = under("apps", """cli output input keys topology traffic workload graph workload/kinds/stream workload/kinds/flows
                         workload/kinds/poisson workload/kinds/collective workload/kinds/broadcast
                         workload/kinds/trace workload/kinds/training workload/kinds
-                        host results control scenario fabric daemon report batch compare reproduce probe cmd""")
+                        host programs results control scenario fabric
+                        daemon report batch compare reproduce probe cmd""")
 ORDER = [*COMMON, *SWITCH, *RNIC, *APPS]
 UNRESTRICTED = ("examples", "tests")
 

@@ -15,7 +15,7 @@ library_packages=(
 build_packages=(g++ meson ninja-build pkg-config ccache python3 libjs-chart.js help2man "${library_packages[@]}")
 test_packages=(
     python3-pytest python3-markdown-it python3-scapy tshark iproute2 iputils-ping strace
-    ucx-utils libfabric-bin openmpi-bin libopenmpi-dev
+    ucx-utils libfabric-bin openmpi-bin libopenmpi-dev qperf fio libgloo-dev
     dpdk-dev dpdk chromium
 )
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)

@@ -8,8 +8,9 @@
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/flags.hpp"
-#include "apps/cmd/sysfs.hpp"
+#include "apps/host/sysfs.hpp"
 #include "apps/host/verbs_access.hpp"
+#include "apps/host/verbs_environment.hpp"
 #include "common/config/document.hpp"
 #include "common/config/text.hpp"
 #include "rnic_emu/verbs/call.hpp"
@@ -17,7 +18,6 @@
 namespace spindrift::apps {
 namespace {
 
-namespace fs = std::filesystem;
 namespace verbs = rnic::verbs;
 
 constexpr std::array<Flag, 6> known_flags{{
@@ -39,29 +39,6 @@ std::string help() {
         "  spindrift exec --rnic host0 -- ib_write_bw -R 198.18.0.11\n\n"
         "Exit status: the program's; 2 for bad usage or if it cannot be started.\n",
         verbs::device_stem, Flags::describe(known_flags));
-}
-
-/// Beside this program in a build folder, or where it was installed with it.
-fs::path find_library() {
-    constexpr const char* name = "libspindrift-verbs.so";
-    const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
-    const fs::path library = (fs::exists(own / name) ? own : own / SPINDRIFT_LIBRARY_FROM_PROGRAMS) / name;
-    if (!fs::exists(library)) {
-        throw config::Error{
-            fmt::format("{} is neither in {} nor at {}", name, own.string(), library.string())};
-    }
-    return fs::canonical(library);
-}
-
-/// LD_PRELOAD cannot hold a space or a colon, so such a path gets a link.
-std::string preload_name(const fs::path& library) {
-    if (library.string().find_first_of(" :") == std::string::npos) {
-        return library;
-    }
-    const fs::path link = prepare_node_file(fmt::format("library-{:x}", fs::hash_value(library)), ".so");
-    std::error_code exists;
-    fs::create_symlink(library, link, exists);
-    return link;
 }
 
 /// The link of an RNIC that has just started takes a moment, and programs give up on a port that is down.
@@ -119,15 +96,13 @@ ExitStatus run(std::span<const std::string> arguments) {
     const std::string tenant = flags.text("tenant").value_or("");
     const std::int64_t weight = flags.number("weight", 1, rnic::max_weight).value_or(1);
     const std::int64_t first_qpn = flags.number("qpn", 16, 0xfffffe).value_or(0);
-    const char* others = std::getenv("LD_PRELOAD");
-    const std::string preload =
-        (others != nullptr ? others + std::string{":"} : "") + preload_name(find_library());
+    const std::vector<std::string> variables = verbs_variables(node, false);
     write_sysfs(node_file(node, sysfs_suffix), describe_devices(node, check_rnic(node, tenant)));
 
     const auto set = [](const char* name, const std::string& value) { setenv(name, value.c_str(), 1); };
-    set("LD_PRELOAD", preload);
-    set(verbs::variable::socket, node_file(node, verbs_doorway.suffix));
-    set(verbs::variable::sysfs, node_file(node, sysfs_suffix));
+    for (const std::string& each : variables) {
+        set(each.substr(0, each.find('=')).c_str(), each.substr(each.find('=') + 1));
+    }
     set(verbs::variable::tenant, tenant);
     set(verbs::variable::weight, std::to_string(weight));
     set(verbs::variable::latency_sensitive, flags.has("latency-sensitive") ? "1" : "0");

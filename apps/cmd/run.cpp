@@ -52,10 +52,14 @@ void log_lag(const FabricPlan& plan, const Lag& lag) {
     }
 }
 
-void log_failures(const Summary& summary, ErrorLog& errors) {
+void log_failures(const FabricPlan& plan, const Summary& summary, ErrorLog& errors) {
     for (const WorkloadReport& workload : summary.workloads) {
         errors.add(workload.totals);
-        if (workload.totals.messages == 0 && workload.totals.ok() && !workload.totals.is_partial) {
+        // A program may be only the target of others.
+        const bool is_program = std::ranges::count(plan.workloads().programs, workload.totals.name,
+                                                   &workload::ProgramJob::name) > 0;
+        if (workload.totals.messages == 0 && !is_program && workload.totals.ok() &&
+            !workload.totals.is_partial) {
             log::warning(fmt::format("{}: it had no message to send", workload.totals.name));
         }
     }
@@ -77,6 +81,9 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
         std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline);
     if (has_timeline) {
         claims.results.emplace_back("timeline.json");
+    }
+    for (const auto& job : plan.workloads().programs) {
+        std::ranges::copy(job->logs(), std::back_inserter(claims.results));
     }
     claim_config(options.config, effective_config, claims);
     ignore_write_signals();
@@ -111,7 +118,7 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     Summary summary = fabric.finish();
     watch.report(summary);
     log_lag(plan, lag);
-    log_failures(summary, errors);
+    log_failures(plan, summary, errors);
 
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(run_report(summary));

@@ -15,6 +15,7 @@ struct Spelling {
     std::string operator()(std::monostate /*none*/) const { return "-"; }
     std::string operator()(const std::string& text) const { return config::printable(text); }
     std::string operator()(std::uint64_t number) const { return std::to_string(number); }
+    std::string operator()(QpNumber qpn) const { return fmt::format("{:#08x}", qpn.value); }
     std::string operator()(double number) const { return fmt::format("{:.3f}", number); }
     std::string operator()(bool is_so) const { return is_so ? "yes" : "no"; }
     std::string operator()(const std::vector<std::string>& list) const {
@@ -27,6 +28,8 @@ Json json_of(const Cell& cell) {
         []<typename Value>(const Value& value) {
             if constexpr (std::is_empty_v<Value>) {
                 return Json();
+            } else if constexpr (std::is_same_v<Value, QpNumber>) {
+                return Json(value.value);
             } else {
                 return Json(value);
             }

@@ -8,7 +8,13 @@
 
 namespace spindrift::apps {
 
-using Cell = std::variant<std::monostate, std::string, std::uint64_t, double, bool, std::vector<std::string>>;
+/// In hex for people, as the tools of verbs print it.
+struct QpNumber {
+    std::uint32_t value;
+};
+
+using Cell = std::variant<std::monostate, QpNumber, std::string, std::uint64_t, double, bool,
+                          std::vector<std::string>>;
 
 struct View {
     std::vector<std::string> columns;

@@ -209,14 +209,17 @@ void fill_groups(const Subject& subject) {
 
 void fill_qps(const Subject& subject) {
     constexpr std::array<std::string_view, 5> states{"reset", "init", "rtr", "rts", "error"};
+    constexpr std::array<std::string_view, 4> services{"rc", "xrc", "uc", "ud"};
     const auto qps = qps_of(subject);
     const std::vector<rnic::TenantSettings> tenants = tenants_of(subject);
     for (const auto& [qpn, qp] : qps) {
         const bool is_datagram = qp.service == rnic::Service::unreliable_datagram;
         const bool has_peer = !is_datagram && !qp.peer.is_unspecified();
-        subject.add({count(qpn), std::string{is_datagram ? "ud" : "rc"},
+        subject.add({QpNumber{qpn}, qp.owner != 0 ? count(qp.owner) : Cell{},
+                     std::string{services[static_cast<std::size_t>(qp.service)]},
                      std::string{states[static_cast<std::size_t>(qp.state)]},
-                     has_peer ? Cell{to_string(qp.peer)} : Cell{}, has_peer ? count(qp.remote_qpn) : Cell{},
+                     has_peer ? Cell{to_string(qp.peer)} : Cell{},
+                     has_peer ? Cell{QpNumber{qp.remote_qpn}} : Cell{},
                      tenants[static_cast<std::size_t>(qp.share.tenant)].name, count(qp.share.weight),
                      count(qp.outstanding_sends), qp.acknowledged_bytes, qp.resent_packets,
                      qp.failure ? Cell{std::string{name(qp.failure->status)}} : Cell{}});
@@ -255,8 +258,8 @@ std::span<const NodeView> node_views() {
         {"neighbours", {"address", "mac", "vlan", "port", "static"}, fill_neighbours},
         {"groups", {"address", "declared", "members", "links", "unacknowledged_packets"}, fill_groups},
         {"qps",
-         {"qpn", "type", "state", "peer", "peer_qpn", "tenant", "weight", "outstanding", "acknowledged_bytes",
-          "resent_packets", "failure"},
+         {"qpn", "pid", "type", "state", "peer", "peer_qpn", "tenant", "weight", "outstanding",
+          "acknowledged_bytes", "resent_packets", "failure"},
          fill_qps},
         {"tenants", {"tenant", "weight", "rate_limit_gbps", "qps", "acknowledged_bytes"}, fill_tenants},
         {"counters", {"counter", "value"}, fill_counters},

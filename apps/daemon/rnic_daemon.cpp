@@ -144,7 +144,7 @@ void RnicDaemon::build(RnicShard& shard, Driver& driver) {
         shard.verbs = std::make_unique<VerbsAccess>(
             *shard.host, *node().name, VerbsAccess::Place{shard.port, config_.engine.ports.size(), keys.tap});
     }
-    driver.add(shard.node, shard.verbs ? shard.verbs->engine() : *shard.host);
+    driver.add(shard.node, shard.verbs ? static_cast<Engine&>(shard.verbs->server()) : *shard.host);
 }
 
 void RnicDaemon::build(Driver& driver) {

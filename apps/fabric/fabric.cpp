@@ -7,6 +7,7 @@
 #include "apps/control/plant.hpp"
 #include "apps/host/rnic_packets.hpp"
 #include "apps/host/verbs_access.hpp"
+#include "apps/programs/programs.hpp"
 #include "apps/topology/ideal_time.hpp"
 #include "apps/topology/threads.hpp"
 #include "common/driver/dpdk/device.hpp"
@@ -97,10 +98,12 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
       cables_(plan.cables(output_folder)),
       hosts_(topology_.host_count()),
       route_changes_(route_changes(plan, cables_)) {
-    driver_ = make_driver(std::move(eal_arguments), threads);
+    const std::vector<NodeId> program_hosts = plan.program_hosts();
+    // Programs stop the fabric too often for threads to pay.
+    driver_ = make_driver(std::move(eal_arguments), program_hosts.empty() ? threads : 1);
     for (NodeId host = 0; host < topology_.machine_count(); ++host) {
         if (!plan.attachment_of(host)) {
-            add_host(emulated_.emplace_back(host));
+            add_host(emulated_.emplace_back(host), std::ranges::binary_search(program_hosts, host));
         }
     }
     if (const auto first = route_changes_.extract(Time{})) {
@@ -111,6 +114,9 @@ Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folde
         add_switch(emulated_.emplace_back(node), routing);
     }
     driver_->connect(layout_of(cables_));
+    if (!program_hosts.empty()) {
+        prepare_programs(output_folder);
+    }
     driver_->start();
 }
 
@@ -163,12 +169,13 @@ std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_argumen
     return make_live_driver(live, layout);
 }
 
-void Fabric::add_host(NodeId host) {
+void Fabric::add_host(NodeId host, bool has_programs) {
     const Scenario& scenario = plan_.scenario();
     const NodeResources resources = driver_->resources(host);
     workload::HostSettings settings = plan_.host_settings(host);
     settings.port.link.frames_in_flight = resources.frames_in_flight;
     settings.courier = this;
+    settings.launcher = this;
     port_at_.emplace(settings.port.addresses.front().address, CableEnd{host, 0});
     if (settings.second_port) {
         settings.second_port->link.frames_in_flight = resources.frames_in_flight;
@@ -186,14 +193,47 @@ void Fabric::add_host(NodeId host) {
         environment.seed ^= std::random_device{}();
     }
     hosts_[host] = workload::make_host(settings, resources.pool, environment);
-    if (plan_.clock() == Clock::live) {
-        verbs_.push_back(
-            std::make_unique<VerbsAccess>(*hosts_[host], *scenario.name + '/' + topology_.nodes[host].name));
+    const bool is_live = plan_.clock() == Clock::live;
+    if (is_live || has_programs) {
+        // Several virtual runs of one scenario may go on at once.
+        const std::string run = is_live ? *scenario.name : "run-" + std::to_string(getpid());
+        const auto is_host = [this](const wire::IpAddress& address) {
+            return !plan_.scenario().attachments.empty() || port_at_.contains(address);
+        };
+        verbs_[host] = std::make_unique<VerbsAccess>(*hosts_[host], run + '/' + topology_.nodes[host].name,
+                                                     VerbsAccess::Place{.port_count = 1, .is_host = is_host});
     }
-    driver_->add(host, verbs_.empty() ? *hosts_[host] : verbs_.back()->engine());
+    driver_->add(host, is_live ? static_cast<Engine&>(verbs_[host]->server()) : *hosts_[host]);
     if (!settings.workloads.empty()) {
         senders_.push_back(host);
     }
+}
+
+void Fabric::prepare_programs(const std::filesystem::path& logs) {
+    std::vector<Station> stations;
+    for (const NodeId node : plan_.program_hosts()) {
+        const rnic::PortSettings& port = hosts_[node]->device().port().settings();
+        stations.push_back({node, port.addresses.front().address, hosts_[node].get(), verbs_[node].get(),
+                            port.nominal_rate().time_for(plan_.mtu())});
+    }
+    programs_ = std::make_unique<Programs>(
+        *driver_, std::move(stations),
+        Programs::Setup{logs, plan_.scenario().seed, plan_.clock() == Clock::live});
+}
+
+void Fabric::launch(const workload::ProgramJob& job, std::shared_ptr<workload::ProgramOutcome> outcome) {
+    programs_->launch(job, std::move(outcome));
+}
+
+void Fabric::end_programs() {
+    if (programs_) {
+        programs_->end_all();
+    }
+}
+
+bool Fabric::has_drained() const {
+    return driver_->next_event() == Time::never() && route_changes_.empty() &&
+           !(programs_ && programs_->are_running());
 }
 
 void Fabric::add_switch(NodeId node, const Routing& routing) {
@@ -219,10 +259,11 @@ void Fabric::add_switch(NodeId node, const Routing& routing) {
 
 void Fabric::carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                    const wire::CmMessage& message) {
-    const CableEnd end = port_at_.at(destination);
-    driver_->defer(end.node, [=, this](Time now) {
-        hosts_[end.node]->receive_cm(now, end.port, source, destination, message);
-    });
+    if (const auto found = port_at_.find(destination); found != port_at_.end()) {
+        driver_->defer(found->second.node, [=, this, end = found->second](Time now) {
+            hosts_[end.node]->receive_cm(now, end.port, source, destination, message);
+        });
+    }
 }
 
 void Fabric::deliver(const wire::IpAddress& host, const workload::Letter& letter) {
@@ -255,12 +296,15 @@ void Fabric::change_routes(const std::vector<LinkId>& down) {
 }
 
 void Fabric::run_until(Time end) {
+    const auto run = [this](Time until) {
+        programs_ ? programs_->run_until(until) : driver_->run_until(until);
+    };
     while (!route_changes_.empty() && route_changes_.begin()->first <= end) {
         const auto change = route_changes_.extract(route_changes_.begin());
-        driver_->run_until(change.key());
+        run(change.key());
         change_routes(change.mapped());
     }
-    driver_->run_until(end);
+    run(end);
 }
 
 bool Fabric::have_workloads_ended() {
@@ -445,6 +489,7 @@ Summary Fabric::finish() {
             summary.elapsed = std::max(summary.elapsed, workload.totals.last_completion - Time{});
         }
     }
+    programs_.reset();
     verbs_.clear();
     hosts_.clear();
     switches_.clear();

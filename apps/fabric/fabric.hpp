@@ -10,11 +10,12 @@
 
 namespace spindrift::apps {
 
+class Programs;
 class VerbsAccess;
 
-class Fabric final : private rnic::CmCarrier, private workload::Courier {
+class Fabric final : private rnic::CmCarrier, private workload::Courier, private workload::Launcher {
 public:
-    /// Keeps a reference to the plan. Captures go to `output_folder`.
+    /// Keeps a reference to the plan. Captures and programs' logs go to `output_folder`.
     Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
            std::vector<std::string> eal_arguments, std::size_t threads = 1);
     Fabric(const Fabric&) = delete;
@@ -38,12 +39,14 @@ public:
     /// Under the live clock: the same cables, with other faults and captures. The routes follow.
     void rewire(std::vector<Cable> cables);
 
-    /// No event and no change of routes is still to come.
-    bool has_drained() const { return driver_->next_event() == Time::never() && route_changes_.empty(); }
+    /// No event and no change of routes is still to come, and no program runs.
+    bool has_drained() const;
 
     bool have_workloads_ended();
     void stop_workloads();
     void give_up();
+    /// Those that still run.
+    void end_programs();
 
     /// For each of the scenario's workloads.
     std::vector<workload::Progress> progress();
@@ -69,10 +72,12 @@ private:
     void carry(const wire::IpAddress& source, const wire::IpAddress& destination,
                const wire::CmMessage& message) override;
     void deliver(const wire::IpAddress& host, const workload::Letter& letter) override;
+    void launch(const workload::ProgramJob& job, std::shared_ptr<workload::ProgramOutcome> outcome) override;
 
     Layout layout_of(std::span<const Cable> cables) const;
     std::unique_ptr<Driver> make_driver(std::vector<std::string> eal_arguments, std::size_t threads) const;
-    void add_host(NodeId host);
+    void add_host(NodeId host, bool has_programs);
+    void prepare_programs(const std::filesystem::path& logs);
     void add_switch(NodeId node, const Routing& routing);
     void change_routes(const std::vector<LinkId>& down);
     /// Calls `probe(node, port, now)` where each engine runs, and then `visit` here.
@@ -88,8 +93,9 @@ private:
     std::unique_ptr<Driver> driver_;
     /// Null where a device is attached, and for a twin.
     std::vector<std::unique_ptr<workload::Host>> hosts_;
-    /// Under the live clock.
-    std::vector<std::unique_ptr<VerbsAccess>> verbs_;
+    /// Under the virtual clock, only for the hosts that have programs.
+    std::map<NodeId, std::unique_ptr<VerbsAccess>> verbs_;
+    std::unique_ptr<Programs> programs_;
     std::vector<std::unique_ptr<switching::Shard>> switches_;
     std::vector<std::vector<switching::Route>> routes_;
     std::map<wire::IpAddress, CableEnd> port_at_;

@@ -52,6 +52,7 @@ public:
             }
         }
         fabric_.stop_workloads();
+        fabric_.end_programs();
         wind_down();
     }
 
@@ -189,6 +190,7 @@ void ErrorLog::add(const workload::Result& result) {
 void run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
                 std::optional<Duration> duration, ControlPlane* control) {
     RunLoop{fabric, series, watch, errors, control}.run(duration ? Time{} + *duration : Time::never());
+    fabric.end_programs();
     series.finish(fabric);
 }
 

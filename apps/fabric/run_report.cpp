@@ -104,6 +104,9 @@ std::string run_report(const Summary& summary) {
         fmt::format_to(out, "the PFC watchdog ended {}\n",
                        count_of(trips, "storm or deadlock", "storms or deadlocks"));
     }
+    if (totals.rnics.qp_errors > 0) {
+        fmt::format_to(out, "{} failed\n", count_of(totals.rnics.qp_errors, "QP", "QPs"));
+    }
     fmt::format_to(out, "dropped: {}\n", drops.empty() ? "nothing" : drops);
     text += warning_lines(summary);
     const char* verdict = summary.is_partial() ? "PARTIAL: stopped early" : "OK";

@@ -4,6 +4,7 @@
 
 #include "apps/graph/rehearsal.hpp"
 #include "apps/graph/runner.hpp"
+#include "apps/workload/kind.hpp"
 
 namespace spindrift::apps::graph {
 namespace {
@@ -60,8 +61,7 @@ void plan_job(workload::ScenarioSite& site, Job job) {
 }
 
 void Placement::describe(config::Section& section) {
-    section.key("hosts", hosts, "The host of rank 0, of rank 1, and so on.",
-                {.unset = "the hosts in their order"});
+    section.key("hosts", hosts, workload::hosts_help, {.unset = "the hosts in their order"});
 }
 
 std::vector<std::uint32_t> Placement::of(const workload::ScenarioSite& site,

@@ -12,6 +12,7 @@ public:
         Ways& ways;
         Mailbox& mailbox;
         std::span<const std::unique_ptr<Service>> services;
+        Launcher* launcher = nullptr;
     };
 
     Roster(const Means& means, std::span<const Settings> workloads, std::span<const TrafficClass> classes);

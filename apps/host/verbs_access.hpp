@@ -1,4 +1,4 @@
-// Opens a live host to `spindrift exec`, under its node's name.
+// Opens a host to verbs programs, under its node's name.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,8 @@ public:
         std::size_t port;
         std::size_t port_count;
         std::optional<std::string> tap;
+        /// Empty if it does not know.
+        rnic::verbs::HostTest is_host;
     };
 
     /// Without a socket the host still does its other work, so that is only a warning. Throws `config::Error`
@@ -31,11 +33,17 @@ public:
     VerbsAccess& operator=(const VerbsAccess&) = delete;
     ~VerbsAccess();
 
-    /// What the driver drives in place of the host.
-    Engine& engine() const { return *server_; }
+    rnic::verbs::Server& server() const { return *server_; }
+    const std::string& node() const { return node_; }
+
+    /// For those that `spindrift exec` does not start. Throws `config::Error`.
+    void prepare_for_programs() const;
 
 private:
-    std::unique_ptr<Engine> server_;
+    std::string node_;
+    /// Why it has no socket.
+    std::string problem_;
+    std::unique_ptr<rnic::verbs::Server> server_;
     std::filesystem::path sysfs_;
     std::filesystem::path scenario_folder_;
 };

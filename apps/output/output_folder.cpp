@@ -139,7 +139,13 @@ fs::path OutputFolder::draft_of(const fs::path& recording) const {
 }
 
 void OutputFolder::check(const std::set<std::string>& names) const {
-    std::ranges::for_each(names, [&](const std::string& name) { check_file(name); });
+    for (const std::string& name : names) {
+        if (const fs::path folder = fs::path{name}.parent_path();
+            !folder.empty() && !fs::is_directory(fs::symlink_status(root_ / folder))) {
+            check_file(folder);
+        }
+        check_file(name);
+    }
 }
 
 void OutputFolder::check_file(const std::string& name) const {
@@ -276,8 +282,10 @@ void OutputFolder::write(std::span<const File> files) {
 
 OutputFolder::Moves OutputFolder::drafted() const {
     Moves moves;
-    for (const fs::directory_entry& draft : fs::directory_iterator{drafts()}) {
-        moves[draft.path().filename()] = draft.path();
+    for (const fs::directory_entry& draft : fs::recursive_directory_iterator{drafts()}) {
+        if (!draft.is_directory()) {
+            moves[draft.path().lexically_relative(drafts())] = draft.path();
+        }
     }
     return moves;
 }
@@ -312,10 +320,14 @@ void OutputFolder::put_in_place(const Moves& moves, OwnFiles next) {
     for (const std::string& name : leaving) {
         held.emplace_back(open((root_ / name).c_str(), O_PATH | O_CLOEXEC));
         fs::remove(root_ / name);
+        if (own_.is_in_subfolder(name) && !recordings_.contains(name)) {
+            rmdir((root_ / name).parent_path().c_str());
+        }
     }
     fs::rename(next_list, list_in(root_));
     own_ = std::move(next);
     for (const std::string& name : coming) {
+        fs::create_directories((root_ / name).parent_path());
         fs::rename(moves.at(name), root_ / name);
     }
 }

@@ -255,11 +255,15 @@ std::vector<std::string> OwnFiles::results() const {
     std::vector<std::string> names;
     for (const auto& [name, entry] : entries_) {
         // A list that came with someone else's folder must not reach out of it.
-        if (entry.is_result && name.find('/') == std::string::npos) {
+        if (entry.is_result && (name.find('/') == std::string::npos || is_in_subfolder(name))) {
             names.push_back(name);
         }
     }
     return names;
+}
+
+bool OwnFiles::is_in_subfolder(const std::string& name) const {
+    return std::ranges::count(name, '/') == 1 && !name.starts_with('.') && name_of(folder_ / name) == name;
 }
 
 void OwnFiles::forget_results() {

@@ -26,6 +26,9 @@ public:
     bool has(const std::string& name) const;
     std::vector<std::string> results() const;
 
+    /// As a program's log is. No link leads there.
+    bool is_in_subfolder(const std::string& name) const;
+
     void add(const std::string& name, const Entry& entry) { entries_[name] = entry; }
     void forget_results();
 

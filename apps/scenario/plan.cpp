@@ -48,6 +48,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
         place_attachment(attachment, document);
     }
     place_on_links(document);
+    choose_flood_tree();
     choose_transports(document);
     check_switches(document);
     derive_round_trip();
@@ -65,6 +66,7 @@ FabricPlan::FabricPlan(config::Document& document, const std::filesystem::path& 
     }
     workloads_ = plan_workloads(scenario_.workloads, hosts, scenario_.classes, scenario_.seed, document,
                                 group_space(), {topology_.nvlink, [this] { return idle_round_trip(); }});
+    check_programs(document);
     derive_timeouts(document);
     fit_schemes(document);
     check_pairings(document);

@@ -25,6 +25,9 @@ public:
     const WorkloadPlan& workloads() const { return workloads_; }
     std::vector<std::filesystem::path> input_files() const;
 
+    /// Those that some program runs on, ascending.
+    std::vector<NodeId> program_hosts() const;
+
     /// An index into the scenario's attachments, if a device takes this node's place.
     std::optional<std::size_t> attachment_of(NodeId node) const;
 
@@ -64,6 +67,8 @@ private:
         std::uint32_t run = 1;
     };
 
+    void check_programs(const config::Document& document) const;
+    void choose_flood_tree();
     void check_clock(config::Document& document) const;
     void place_attachment(const Scenario::Attachment& attachment, const config::Document& document);
     /// Of any link or receiver, faults included.
@@ -103,6 +108,8 @@ private:
     std::vector<Subnet> subnets_;
     /// By node. Empty unless a load balancer needs to know up from down.
     std::vector<std::uint32_t> tiers_;
+    /// By link: whether multicast datagrams take it.
+    std::vector<bool> is_in_flood_tree_;
     /// The host of each attachment.
     std::vector<NodeId> attached_;
     /// Their captures are file names.

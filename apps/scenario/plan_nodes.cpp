@@ -101,6 +101,7 @@ switching::Settings FabricPlan::switch_settings(NodeId node) const {
         port.rate = link.rate;
         port.mtu = mtu() + (topology_.is_host(peer) || !attached_.empty() ? 0 : tag_length);
         port.is_uplink = is_uplink(node, peer);
+        port.floods_datagrams = is_in_flood_tree_[topology_.nodes[node].links[id]];
         port.link = link_properties(topology_.nodes[node].links[id]);
         if (!bridges || !topology_.is_host(peer)) {
             port.peer_mac = AddressPlan::mac(peer);

@@ -46,6 +46,8 @@ public:
     virtual void add_records(ServedResult& result) const = 0;
 };
 
+class Launcher;
+
 class Workload {
 public:
     struct Context {
@@ -61,6 +63,8 @@ public:
         Share share;
         /// Its own in the mailbox of each of its hosts.
         std::uint32_t box;
+        /// Null unless its scenario has programs.
+        Launcher* launcher = nullptr;
 
         template <std::derived_from<Service> T>
         T& service() const {

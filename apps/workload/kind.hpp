@@ -68,6 +68,7 @@ inline constexpr std::string_view file_help =
     "PREFIX of `PREFIX.RANK.et`.";
 inline constexpr std::string_view format_help =
     R"(The dialect of `file`. A `trace` needs one of `"goal"`, `"chakra"`, `"htsim"` and `"aicb"`.)";
+inline constexpr std::string_view hosts_help = "The host of rank 0, of rank 1, and so on.";
 inline constexpr std::string_view iterations_help = "Of a training job, or of an AICB file.";
 inline constexpr std::string_view peer_help =
     "The peer RNIC. For `poisson`, a list of peers that are equally likely, where this RNIC is passed over. "

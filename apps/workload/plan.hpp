@@ -1,6 +1,7 @@
 // Workloads shared out among their hosts, and their results merged again.
 #pragma once
 
+#include "apps/traffic/launcher.hpp"
 #include "apps/workload/keys.hpp"
 #include "apps/workload/part.hpp"
 #include "common/config/document.hpp"
@@ -38,6 +39,7 @@ struct WorkloadPlan {
     std::vector<workload::Profile> profiles;
     std::vector<std::filesystem::path> input_files;
     workload::NvLinkSettings nvlink;
+    std::vector<std::shared_ptr<const workload::ProgramJob>> programs;
     /// By workload: what adds its kind's own figures to its finished report.
     std::map<std::uint32_t, std::function<void(WorkloadReport&)>> conclusions;
 };

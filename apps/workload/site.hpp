@@ -41,6 +41,8 @@ public:
     void check_message_count(double messages) const;
     void reads(const std::filesystem::path& file) { plan_.input_files.push_back(file); }
 
+    void runs(std::shared_ptr<const ProgramJob> job) { plan_.programs.push_back(std::move(job)); }
+
     /// A daemon is host 0.
     void give(std::uint32_t host, Part part);
     void conclude_with(std::function<void(WorkloadReport&)> conclude) {

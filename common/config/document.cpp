@@ -82,6 +82,7 @@ Document Document::from_text(std::string_view text, const std::filesystem::path&
 
 void Document::read(const Describe& settings, const Describe& blank) {
     Walk reading{Walk::Purpose::read};
+    reading.directory = state_->file_directory;
     Entry declared;
     Section root{reading, &state_->root, declared};
     settings(root);

@@ -266,6 +266,10 @@ void Section::when(bool holds, std::string_view condition, const std::function<v
     *this = outer;
 }
 
+std::optional<std::filesystem::path> Section::directory() const {
+    return walk_->directory;
+}
+
 bool Section::is_declared(std::string_view name) const {
     return entry_->children.find(name) != nullptr;
 }

@@ -122,6 +122,9 @@ public:
         (alternative<Kinds>(name, field, chosen == Kinds::kind), ...);
     }
 
+    /// That of the config file, while one is being read.
+    std::optional<std::filesystem::path> directory() const;
+
     /// Whether a key or table of this name has been declared here already.
     bool is_declared(std::string_view name) const;
 

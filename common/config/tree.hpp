@@ -89,6 +89,8 @@ struct Walk {
     Purpose purpose;
     std::vector<std::string> errors;
     std::vector<std::string> warnings;
+    /// Of the file that is being read.
+    std::optional<std::filesystem::path> directory;
 };
 
 /// The name of the one member that a set of named tables has in the reference.

@@ -28,6 +28,8 @@ enum class Opcode : std::uint8_t {
     atomic_acknowledge = 0x12,
     compare_swap = 0x13,
     fetch_add = 0x14,
+    send_last_invalidate = 0x16,
+    send_only_invalidate = 0x17,
     ud_send_only = 0x64,
     ud_send_only_immediate = 0x65,
     cnp = 0x81,
@@ -40,6 +42,21 @@ enum class Opcode : std::uint8_t {
 constexpr bool is_rc(Opcode opcode) {
     return static_cast<std::uint8_t>(opcode) < 0x20;
 }
+
+/// The top three bits of an opcode. Those of UC and XRC are RC's with other such bits.
+enum class OpcodeFamily : std::uint8_t { rc = 0, uc = 0x20, xrc = 0xa0 };
+
+constexpr OpcodeFamily family_of(Opcode opcode) {
+    return static_cast<OpcodeFamily>(static_cast<std::uint8_t>(opcode) & 0xe0);
+}
+
+constexpr Opcode in_family(OpcodeFamily family, Opcode opcode) {
+    return static_cast<Opcode>(static_cast<std::uint8_t>(family) |
+                               (static_cast<std::uint8_t>(opcode) & 0x1f));
+}
+
+/// An XRC request has the number of a shared receive queue before its other extension headers.
+inline constexpr std::uint8_t xrc_header_length = 4;
 
 enum class PacketKind : std::uint8_t {
     unknown,
@@ -54,6 +71,8 @@ enum class PacketKind : std::uint8_t {
     cnp,
     receipt,
     trimmed,
+    /// Of UC or XRC. A switch only forwards them.
+    like_rc,
 };
 
 struct OpcodeTraits {
@@ -63,6 +82,7 @@ struct OpcodeTraits {
     bool last : 1 = false;              ///< It ends a message.
     bool immediate : 1 = false;         ///< Its last extension header is immediate data.
     bool aeth : 1 = false;              ///< Its first extension header is an AETH.
+    bool invalidates : 1 = false;       ///< Its last extension header is a key to invalidate.
     std::uint8_t unused = 0;            ///< Makes an entry one word.
 
     /// It goes from an RC responder to its requester.
@@ -99,12 +119,26 @@ inline constexpr std::array<OpcodeTraits, 256> opcode_table = [] {
     row(atomic_acknowledge)     = {K::atomic_acknowledge, 12,     true,  true,  false,    true};
     row(compare_swap)           = {K::atomic,             28,     true,  true};
     row(fetch_add)              = {K::atomic,             28,     true,  true};
+    row(send_last_invalidate)   = {K::send,                4,     false, true,  false,    false, true};
+    row(send_only_invalidate)   = {K::send,                4,     true,  true,  false,    false, true};
     row(ud_send_only)           = {K::datagram,            8,     true,  true};
     row(ud_send_only_immediate) = {K::datagram,           12,     true,  true,  true};
     row(cnp)                    = {K::cnp,                16,     true,  true};
     row(receipt)                = {K::receipt,             8,     true,  true};
     row(trimmed)                = {K::trimmed,             8,     true,  true};
     // clang-format on
+    for (auto code = static_cast<Opcode>(0); is_rc(code);
+         code = static_cast<Opcode>(static_cast<int>(code) + 1)) {
+        const OpcodeTraits rc = row(code);
+        if (code < read_request) {
+            row(in_family(OpcodeFamily::uc, code)) = {K::like_rc, rc.extension_length};
+        }
+        if (rc.kind != K::unknown) {
+            row(in_family(OpcodeFamily::xrc, code)) = {
+                K::like_rc,
+                static_cast<std::uint8_t>(rc.extension_length + (rc.is_response() ? 0 : xrc_header_length))};
+        }
+    }
     return table;
 }();
 

@@ -10,6 +10,8 @@ namespace spindrift::wire {
 /// A 24-bit queue pair number.
 using Qpn = std::uint32_t;
 
+inline constexpr Qpn multicast_qpn = 0xffffff;
+
 inline constexpr Be16 roce_port{4791};
 inline constexpr std::uint32_t icrc_length = 4;
 inline constexpr std::uint8_t cnp_dscp = 48;

@@ -11,6 +11,7 @@ struct Counters {
     std::uint64_t data_packets = 0;
     std::uint64_t retransmitted_packets = 0;
     std::uint64_t received_bytes = 0;
+    std::uint64_t received_messages = 0;
     std::uint64_t acks_sent = 0;
     std::uint64_t naks_sent = 0;
     std::uint64_t naks_received = 0;
@@ -62,6 +63,7 @@ struct Counters {
             {"data_packets", &C::data_packets, "RC requests and READ responses sent, resends included"},
             {"retransmitted_packets", &C::retransmitted_packets, "Those of them that were sent before"},
             {"received_bytes", &C::received_bytes, "Payload accepted, each byte once"},
+            {"received_messages", &C::received_messages, "Requests that connected QPs have accepted whole"},
             {"acks_sent", &C::acks_sent, "ACKs sent, those of atomics included"},
             {"naks_sent", &C::naks_sent, "NAKs sent, for a gap or for a fatal error"},
             {"naks_received", &C::naks_received, "NAKs received, for a gap or for a fatal error"},

@@ -33,6 +33,7 @@ inline constexpr std::uint32_t shared_receive_queues = 1U << 16;
 inline constexpr std::uint32_t completions = 1U << 30;
 inline constexpr std::uint32_t work_requests = 1U << 15;
 inline constexpr std::uint32_t sges = 32;
+inline constexpr std::uint32_t group_attachments = 4096;
 /// READs and atomics in flight on one QP, in each direction.
 inline constexpr std::uint8_t reads = 128;
 }  // namespace limits
@@ -65,6 +66,8 @@ struct RegionInit {
     std::uint32_t tag = 0;
     /// For a peer that was told the key beforehand.
     std::optional<Key> key;
+    /// If not 0, it is a memory window of type 2: only this QP's peer can use it, and can invalidate it.
+    Qpn window_of = 0;
 };
 
 /// What happens to a queue outside any request.
@@ -94,6 +97,8 @@ struct SrqInit {
     std::uint32_t max_sges = 1;
     std::uint64_t context = 0;
     AsyncEvents* events = nullptr;
+    /// The peers of the XRC QPs in this domain can name it. Its completions go where theirs go.
+    std::optional<PdId> xrc_domain;
 };
 
 struct SrqStatus {
@@ -101,7 +106,12 @@ struct SrqStatus {
     std::uint32_t limit = 0;
 };
 
-enum class Service : std::uint8_t { reliable_connection, unreliable_datagram };
+enum class Service : std::uint8_t {
+    reliable_connection,
+    extended_connection,
+    unreliable_connection,
+    unreliable_datagram
+};
 
 struct QpInit {
     PdId pd{};
@@ -121,6 +131,8 @@ struct QpInit {
     AsyncEvents* events = nullptr;
     /// For an owner that polls its memory: a WRITE's last packet is never placed before the others.
     bool places_last_byte_last = false;
+    /// The process that has made it, if a program has.
+    std::int32_t owner = 0;
 };
 
 enum class QpState : std::uint8_t { reset, init, ready_to_receive, ready_to_send, error };
@@ -205,6 +217,7 @@ struct QpStatus {
     Duration timed_out;
     /// Some of what is posted has never been sent.
     bool has_unsent = false;
+    std::int32_t owner = 0;
 };
 
 /// UDP, which a host's own stack would take beside a real RNIC.

@@ -52,6 +52,10 @@ struct SendRequest {
     /// It waits for all earlier READs and atomics to complete.
     bool fenced = false;
     bool solicited = false;
+    /// For a SEND: `immediate` is the key of a window that the peer is to invalidate.
+    bool invalidates = false;
+    /// On an XRC QP: the peer's shared receive queue.
+    std::uint32_t remote_srq = 0;
 };
 
 struct ReceiveRequest {
@@ -93,7 +97,9 @@ struct Completion {
     Operation operation;
     bool has_immediate;
     bool solicited;
-    // Of a datagram:
+    /// `immediate` is the key that its sender has invalidated.
+    bool has_invalidated;
+    /// Of a datagram. For an XRC QP it is the `SrqId` that the receive came from.
     Qpn source_qpn;
     Network network;
     /// Of a receive that succeeded: its last packet's.

@@ -138,7 +138,7 @@ inline QueuePair* Ingress::receive_frame(Packet packet, wire::Frame& frame) {
     } else if (!frame.is_roce) [[unlikely]] {
         receive_other(packet, frame);
     } else if (!nic_.port.is_addressed(frame)) [[unlikely]] {
-        ++nic_.drops.not_for_us;
+        receive_for_group(packet, frame);
     } else if (!is_intact(packet, frame)) [[unlikely]] {
         ++nic_.transport.counters.icrc_errors;
     } else if (frame.bth().version() != 0) [[unlikely]] {
@@ -170,6 +170,71 @@ void Ingress::receive_other(Packet packet, const wire::Frame& frame) {
     }
 }
 
+void Ingress::receive_for_group(Packet packet, const wire::Frame& frame) {
+    const wire::IpAddress group = frame.destination();
+    const std::uint16_t vlan = frame.has_vlan() ? frame.vlan_tag().vlan() : 0;
+    auto each = nic_.attachments.lower_bound({group, 0});
+    if (each == nic_.attachments.end() || each->first != group ||
+        frame.bth().destination_qpn() != wire::multicast_qpn ||
+        vlan != nic_.port.interface().settings().vlan) {
+        ++nic_.drops.not_for_us;
+    } else if (!is_intact(packet, frame)) {
+        ++nic_.transport.counters.icrc_errors;
+    } else {
+        for (; each != nic_.attachments.end() && each->first == group; ++each) {
+            if (QueuePair& qp = *nic_.qps.find(each->second);
+                qp.state == QpState::ready_to_receive || qp.state == QpState::ready_to_send) {
+                receive_datagram(nic_.transport, qp, Arrival::of(qp, packet, frame), nic_.drops);
+            }
+        }
+    }
+}
+
+inline void Ingress::touch(QueuePair& qp) {
+    if (!qp.is_touched) {
+        if (qp.state == QpState::ready_to_receive && !std::exchange(qp.has_heard_peer, true)) {
+            qp.report(AsyncEvent::Kind::established);
+        }
+        qp.is_touched = true;
+        touched_.push_back(&qp);
+    }
+}
+
+/// It is made into the RC packet that it stands for.
+void Ingress::receive_like_rc(QueuePair& qp, Packet packet, wire::Frame frame) {
+    touch(qp);
+    const wire::Opcode opcode = frame.bth().opcode =
+        wire::in_family(wire::OpcodeFamily::rc, frame.bth().opcode);
+    if (qp.is_unreliable()) {
+        const Arrival arrival = Arrival::of(qp, packet, frame);
+        if (frame.ecn() == wire::Ecn::ce) {
+            notice_congestion(qp, arrival);
+        }
+        nic_.drops.no_receive += receive_unreliably(nic_.transport, qp, arrival) ? 0 : 1;
+        return;
+    }
+    if (!wire::traits(opcode).is_response()) {
+        const std::uint32_t number = frame.extension<wire::Be32>().get() & 0xffffff;
+        std::memmove(frame.data + wire::xrc_header_length, frame.data, frame.extension_offset());
+        frame.data += wire::xrc_header_length;
+        frame.datagram_end -= wire::xrc_header_length;
+        SharedReceiveQueue* srq = nic_.srqs.find(number);
+        const bool is_next = frame.bth().psn() == qp.responder.expected_psn;
+        if (is_next && (srq == nullptr || srq->xrc_domain != qp.home ||
+                        (!qp.receive_queue.empty() && number != qp.latest_srq))) {
+            nic_.transport.fail_responder(qp, wire::Syndrome::invalid_request, frame.bth().psn());
+            return;
+        }
+        if (is_next) {
+            qp.shared_receives = srq;
+            qp.pd = srq->pd;
+            qp.latest_srq = number;
+        }
+    }
+    receive_connected(qp, Arrival::of(qp, packet, frame));
+    qp.shared_receives = nullptr;
+}
+
 inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame) {
     const wire::Bth& bth = frame.bth();
     QueuePair* qp = nic_.qps.find(bth.destination_qpn());
@@ -197,17 +262,16 @@ inline QueuePair* Ingress::receive_roce(Packet packet, const wire::Frame& frame)
         ++nic_.drops.wrong_peer;
         return nullptr;
     }
-    if (!wire::is_rc(bth.opcode)) [[unlikely]] {
-        receive_feedback(*qp, packet, frame);
+    if (!wire::is_rc(bth.opcode) || !qp->is_plain()) [[unlikely]] {
+        const bool is_like_rc = wire::traits(bth.opcode).kind == wire::PacketKind::like_rc;
+        if (is_like_rc && wire::family_of(bth.opcode) == qp->family()) {
+            receive_like_rc(*qp, packet, frame);
+        } else {
+            receive_feedback(*qp, packet, frame);
+        }
         return nullptr;
     }
-    if (!qp->is_touched) {
-        if (qp->state == QpState::ready_to_receive && !std::exchange(qp->has_heard_peer, true)) {
-            qp->report(AsyncEvent::Kind::established);
-        }
-        qp->is_touched = true;
-        touched_.push_back(qp);
-    }
+    touch(*qp);
     receive_connected(*qp, Arrival::of(*qp, packet, frame));
     return qp;
 }

@@ -30,6 +30,10 @@ private:
     QueuePair* receive_roce(Packet packet, const wire::Frame& frame);
     void receive_connected(QueuePair& qp, const Arrival& arrival);
     void notice_congestion(QueuePair& qp, const Arrival& arrival);
+    void receive_for_group(Packet packet, const wire::Frame& frame);
+    /// Of UC or XRC.
+    void receive_like_rc(QueuePair& qp, Packet packet, wire::Frame frame);
+    void touch(QueuePair& qp);
     /// For what is for a connected QP, but no RC packet.
     void receive_feedback(QueuePair& qp, Packet packet, const wire::Frame& frame);
 

@@ -16,9 +16,19 @@ std::optional<Key> RegionTable::add(const RegionInit& init, ProtectionDomain& pd
         return std::nullopt;
     }
     const Key key = init.key.value_or(*slot << 8 | (regions_.generation(*slot) & 0xff));
-    *regions_.find(*slot) = {key, init.access, &pd, iova, init.length, init.address, init.tag};
+    *regions_.find(*slot) = {key,         init.access,  &pd,      iova,
+                             init.length, init.address, init.tag, init.window_of};
     ++pd.users;
     return key;
+}
+
+bool RegionTable::invalidate(Key key, Qpn qpn) {
+    Region* region = regions_.find(key >> 8);
+    if (region == nullptr || region->key != key || region->window_of != qpn) {
+        return false;
+    }
+    *region = {.key = key, .pd = region->pd};
+    return true;
 }
 
 bool RegionTable::remove(Key key) {

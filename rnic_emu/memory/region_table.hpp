@@ -23,6 +23,7 @@ struct Region {
     std::uint64_t length = 0;
     std::uint64_t address = 0;
     std::uint32_t tag = 0;
+    Qpn window_of = 0;
 
     bool covers(std::uint64_t at, std::uint64_t bytes) const {
         return bytes <= length && at - iova <= length - bytes;
@@ -39,6 +40,8 @@ class RegionTable {
 public:
     std::optional<Key> add(const RegionInit& init, ProtectionDomain& pd);
     bool remove(Key key);
+    /// A window then grants nothing. False if the key is not that of a window of this QP.
+    bool invalidate(Key key, Qpn qpn);
     void set_aside(Key key) { regions_.set_aside(key >> 8); }
 
     /// Null unless the key grants this access to all of the range. It is asked for each packet, because a

@@ -96,7 +96,7 @@ std::optional<Qpn> Objects::create_qp(const QpInit& init) {
         return std::nullopt;
     }
     SharedReceiveQueue* srq = init.srq ? find_srq(*init.srq) : nullptr;
-    if (init.srq && (srq == nullptr || srq->pd != pd)) {
+    if (init.srq && (srq == nullptr || srq->pd != pd || init.service == Service::extended_connection)) {
         return std::nullopt;
     }
     QueuePair* created = nic_.qps.create(init.qpn);
@@ -104,14 +104,16 @@ std::optional<Qpn> Objects::create_qp(const QpInit& init) {
         return std::nullopt;
     }
     QueuePair& qp = *created;
-    qp.pd = pd;
+    qp.home = qp.pd = pd;
+    qp.owner = init.owner;
     qp.send_cq = send_cq;
     qp.receive_cq = receive_cq;
     qp.context = init.context;
     qp.max_sges = init.max_sges;
     qp.share = init.share;
     qp.send_queue.set_capacity(init.max_send_requests);
-    qp.receive_queue.set_capacity(srq != nullptr ? 1 : init.max_receive_requests);
+    qp.receive_queue.set_capacity(
+        srq != nullptr || init.service == Service::extended_connection ? 1 : init.max_receive_requests);
     qp.shared_receives = srq;
     qp.events = init.events;
     qp.places_last_byte_last = init.places_last_byte_last;
@@ -138,7 +140,8 @@ std::errc Objects::destroy_qp(Qpn qpn) {
     if (qp->shared_receives != nullptr) {
         --qp->shared_receives->users;
     }
-    --qp->pd->users;
+    std::erase_if(nic_.attachments, [&](const auto& each) { return each.second == qpn; });
+    --qp->home->users;
     --qp->send_cq->users;
     --qp->receive_cq->users;
     nic_.transport.timers.cancel(qp->slot());
@@ -173,7 +176,7 @@ std::errc Objects::modify_qp(Qpn qpn, const QpChange& change) {
     }
     apply_change(nic_.transport, *qp, change);
     if (addressing) {
-        nic_.egress.feedback().attach(*qp, *addressing, change.peer_has_receipts);
+        nic_.egress.feedback().attach(*qp, *addressing, qp->is_plain() ? change.peer_has_receipts : false);
     }
     if (qp->is_datagram() && change.send_psn) {
         qp->attributes.mtu_shift = static_cast<std::uint8_t>(std::countr_zero(nic_.settings.path_mtu));
@@ -201,7 +204,24 @@ std::optional<QpStatus> Objects::query_qp(Qpn qpn) const {
                     Psn{qp->requester.posted},
                     qp->send_queue.size(),
                     qp->requester.timed_out,
-                    qp->requester.sent < qp->requester.posted};
+                    qp->requester.sent < qp->requester.posted,
+                    qp->owner};
+}
+
+std::errc Objects::attach_to_group(Qpn qpn, const wire::IpAddress& group) {
+    const QueuePair* qp = nic_.qps.find(qpn);
+    if (qp == nullptr || !qp->is_datagram() || !group.is_multicast()) {
+        return std::errc::invalid_argument;
+    }
+    if (nic_.attachments.size() == limits::group_attachments) {
+        return std::errc::not_enough_memory;
+    }
+    nic_.attachments.emplace(group, qpn);
+    return {};
+}
+
+std::errc Objects::detach_from_group(Qpn qpn, const wire::IpAddress& group) {
+    return nic_.attachments.erase({group, qpn}) > 0 ? std::errc{} : std::errc::invalid_argument;
 }
 
 void Objects::list_hot(HotLines& hot) const {
@@ -248,7 +268,7 @@ std::errc Objects::post_send(Qpn qpn, const SendRequest& request, const Destinat
     }
     Path path = destination.path;
     path.flow_label = path.flow_label != 0 ? path.flow_label : wire::flow_label_for(qpn, destination.qpn);
-    const auto addressing = nic_.port.addressing(path);
+    const auto addressing = nic_.port.addressing(path, true);
     if (!addressing) {
         return std::errc::network_unreachable;
     }

@@ -52,7 +52,24 @@ public:
     /// Its requests vanish without completions.
     std::errc destroy_qp(Qpn qpn);
     std::errc modify_qp(Qpn qpn, const QpChange& change);
+    /// For its owner's mistake. Unlike a change to the error state, that counts as a failure.
+    void fail_qp(Qpn qpn) {
+        QueuePair& qp = *nic_.qps.find(qpn);
+        nic_.transport.fail(qp, {Status::local_operation_error, Psn{qp.requester.acknowledged}});
+    }
     std::optional<QpStatus> query_qp(Qpn qpn) const;
+
+    /// A datagram QP then gets what is sent to that multicast address, its own RNIC's too.
+    std::errc attach_to_group(Qpn qpn, const wire::IpAddress& group);
+    std::errc detach_from_group(Qpn qpn, const wire::IpAddress& group);
+
+    /// Whether the next hop to a host that it has a route to is known. If not, it is asked for.
+    bool resolve(const wire::IpAddress& host) {
+        nic_.wake();
+        return nic_.port.resolve(now(), host).has_value();
+    }
+    /// Cheaper than all the counters.
+    std::uint64_t received_messages() const { return nic_.transport.counters.received_messages; }
 
     /// Of all QPs, in the order of their slots.
     std::vector<Qpn> qpns() const;
@@ -113,11 +130,10 @@ protected:
     Datapath nic_;
 
 private:
-    SharedReceiveQueue* find_srq(SrqId id) const { return srqs_.find(static_cast<std::uint32_t>(id)); }
+    SharedReceiveQueue* find_srq(SrqId id) const { return nic_.srqs.find(static_cast<std::uint32_t>(id)); }
 
     SlotTable<ProtectionDomain> pds_{0, limits::protection_domains};
     SlotTable<CompletionQueue> cqs_{0, limits::completion_queues};
-    SlotTable<SharedReceiveQueue> srqs_{0, limits::shared_receive_queues};
 };
 
 }  // namespace spindrift::rnic

@@ -5,16 +5,25 @@ namespace spindrift::rnic {
 
 std::optional<SrqId> Objects::create_srq(const SrqInit& init) {
     ProtectionDomain* pd = pds_.find(static_cast<std::uint32_t>(init.pd));
-    const bool is_valid = pd != nullptr && init.max_requests > 0 &&
-                          init.max_requests <= limits::work_requests && init.max_sges <= limits::sges;
-    const auto slot = is_valid ? srqs_.insert() : std::nullopt;
+    ProtectionDomain* domain =
+        init.xrc_domain ? pds_.find(static_cast<std::uint32_t>(*init.xrc_domain)) : nullptr;
+    const bool is_valid = pd != nullptr && init.xrc_domain.has_value() == (domain != nullptr) &&
+                          init.max_requests > 0 && init.max_requests <= limits::work_requests &&
+                          init.max_sges <= limits::sges;
+    const auto slot = is_valid ? nic_.srqs.insert() : std::nullopt;
     if (!slot) {
         return std::nullopt;
     }
-    SharedReceiveQueue& srq = *srqs_.find(*slot) = {
-        .pd = pd, .max_sges = init.max_sges, .context = init.context, .events = init.events};
+    SharedReceiveQueue& srq = *nic_.srqs.find(*slot) = {.pd = pd,
+                                                        .xrc_domain = domain,
+                                                        .max_sges = init.max_sges,
+                                                        .context = init.context,
+                                                        .events = init.events};
     srq.receives.set_capacity(init.max_requests);
     ++pd->users;
+    if (domain != nullptr) {
+        ++domain->users;
+    }
     return SrqId{*slot};
 }
 
@@ -23,8 +32,14 @@ std::errc Objects::destroy_srq(SrqId id) {
     if (srq == nullptr || srq->users > 0) {
         return srq == nullptr ? std::errc::invalid_argument : std::errc::device_or_resource_busy;
     }
+    if (srq->xrc_domain != nullptr) {
+        --srq->xrc_domain->users;
+        nic_.qps.for_each([&](QueuePair& qp) {
+            qp.pd = qp.latest_srq == static_cast<std::uint32_t>(id) ? qp.home : qp.pd;
+        });
+    }
     --srq->pd->users;
-    srqs_.erase(static_cast<std::uint32_t>(id));
+    nic_.srqs.erase(static_cast<std::uint32_t>(id));
     return {};
 }
 

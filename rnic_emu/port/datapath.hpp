@@ -30,6 +30,9 @@ struct Datapath {
     Transport transport;
     QpTable qps;
     Egress egress;
+    SlotTable<SharedReceiveQueue> srqs{0, limits::shared_receive_queues};
+    /// The datagram QPs that are attached to each multicast address.
+    std::set<std::pair<wire::IpAddress, Qpn>> attachments;
 };
 
 }  // namespace spindrift::rnic

@@ -17,6 +17,12 @@ bool can_send_data(Transport& transport, const QueuePair& qp) {
     return can_send_request(transport, qp) || may_respond(qp);
 }
 
+/// A response of XRC differs from RC's in its opcode alone.
+void put_in_family(const QueuePair& qp, Packet response) {
+    wire::Bth& bth = qp.path.view(response.data(), response.length()).bth();
+    bth.opcode = wire::in_family(qp.family(), bth.opcode);
+}
+
 Rate pause_rate(const Port& port) {
     return port.settings().link.pause_rate(port.settings().rate);
 }
@@ -192,6 +198,9 @@ std::size_t Egress::transmit(std::span<Packet> room) {
     }
     for (QueuePair* qp : datagram_senders_) {
         retire_datagrams(transport_, *qp);
+        if (!qp->is_datagram()) {
+            schedule(*qp);
+        }
     }
     datagram_senders_.clear();
     transport_.counters.tx_packets += count;
@@ -246,6 +255,9 @@ inline void Egress::serve_ack(Lane& lane) {
     if (can_send_ack(transport_, *qp) && has_next_hop(*qp)) {
         const std::size_t before = writer_.count();
         send_ack(transport_, *qp, writer_);
+        if (!qp->is_plain() && writer_.count() > before) [[unlikely]] {
+            put_in_family(*qp, writer_.last());
+        }
         if (has_ack_class(*qp) && writer_.count() > before) {
             qp->path.reclassify(writer_.last().data(),
                                 wire::traffic_class(qp->attributes.ack_dscp, wire::Ecn::not_ect),
@@ -287,9 +299,12 @@ inline void Egress::serve_data(Priority priority) {
     if (prefetcher_.is_needed()) {
         prefetcher_.on_turn(*qp);
     }
-    if (qp->is_datagram()) [[unlikely]] {
-        serve_datagram(*qp);
-        return;
+    if (qp->is_unreliable()) [[unlikely]] {
+        if (qp->is_datagram()) {
+            serve_datagram(*qp);
+            return;
+        }
+        datagram_senders_.push_back(qp);
     }
     const bool has_request = can_send_request(transport_, *qp);
     const bool has_response = may_respond(*qp);
@@ -305,6 +320,9 @@ inline void Egress::serve_data(Priority priority) {
     const bool responds = has_response && (qp->responds_next || !has_request);
     if (responds) {
         send_response(transport_, *qp, writer_);
+        if (!qp->is_plain() && writer_.count() > before) [[unlikely]] {
+            put_in_family(*qp, writer_.last());
+        }
         qp->responds_next = false;
         schedule(*qp);  // An ACK may have waited behind it.
     } else {

@@ -20,13 +20,17 @@ public:
 
     bool empty() const { return frames_.empty(); }
 
-    /// Keeps the frames for its own MAC, moves the others to the front, and says how many those are.
+    /// Keeps the frames for its own MAC and a copy of those for a group, moves the others to the front, and
+    /// says how many those are.
     std::size_t hold_back(std::span<Packet> burst) {
         std::size_t leaving = 0;
         for (const Packet packet : burst) {
             if (wire::view_as<wire::EthernetHeader>(packet.data()).destination == mac_) {
                 frames_.push_back(packet);
             } else {
+                if (const Packet copy = is_for_group(packet) ? pool_.copy(packet) : Packet{}) {
+                    frames_.push_back(copy);
+                }
                 burst[leaving++] = packet;
             }
         }
@@ -41,6 +45,12 @@ public:
     }
 
 private:
+    static bool is_for_group(Packet packet) {
+        wire::Frame frame;
+        return wire::view_as<wire::EthernetHeader>(packet.data()).destination.is_group() &&
+               packet.parse(frame) == wire::ParseError::none && frame.is_roce;
+    }
+
     wire::MacAddress mac_;
     PacketPool& pool_;
     RingQueue<Packet> frames_;

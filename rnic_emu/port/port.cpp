@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/wire/icmp.hpp"
+
 namespace spindrift::rnic {
 
 Port::Port(const PortSettings& settings, const PriorityMap& priorities, PacketPool& pool, Drops& drops)
@@ -30,11 +32,12 @@ Port::~Port() {
     }
 }
 
-std::optional<wire::RoceAddressing> Port::addressing(const Path& path) const {
+std::optional<wire::RoceAddressing> Port::addressing(const Path& path, bool may_be_group) const {
     const auto source = path.source ? path.source : interface_.source_for(path.destination);
     if (!source || !interface_.owns(*source) || source->is_v4() != path.destination.is_v4() ||
-        path.destination.is_multicast() || path.destination.is_unspecified() ||
-        !settings_.next_hop(path.destination)) {
+        path.destination.is_unspecified() ||
+        !(path.destination.is_multicast() ? may_be_group
+                                          : settings_.next_hop(path.destination).has_value())) {
         return std::nullopt;
     }
     return wire::RoceAddressing{.source_mac = settings_.mac,
@@ -49,16 +52,18 @@ std::optional<wire::RoceAddressing> Port::addressing(const Path& path) const {
 }
 
 std::optional<wire::MacAddress> Port::resolve(Time now, const wire::IpAddress& destination) {
-    if (interface_.owns(destination)) {
+    if (interface_.owns(destination) || destination.is_multicast()) {
         talks_to_itself_ = true;
-        return settings_.mac;
+        return destination.is_multicast() ? wire::multicast_mac(destination) : settings_.mac;
     }
     const auto link = interface_.neighbours().resolve(now, *settings_.next_hop(destination));
     return link ? std::optional{link->mac} : std::nullopt;
 }
 
 void Port::doubt(Time now, const wire::IpAddress& destination) {
-    interface_.neighbours().doubt(now, *settings_.next_hop(destination));
+    if (const auto hop = settings_.next_hop(destination)) {
+        interface_.neighbours().doubt(now, *hop);
+    }
 }
 
 void Port::send(Time now, Packet packet, const wire::IpAddress& destination, Priority priority) {

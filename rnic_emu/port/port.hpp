@@ -33,12 +33,12 @@ public:
     }
 
     /// The headers for a path, still without their destination MAC. Empty if there is no route.
-    std::optional<wire::RoceAddressing> addressing(const Path& path) const;
+    std::optional<wire::RoceAddressing> addressing(const Path& path, bool may_be_group = false) const;
 
     /// The next hop's MAC, if it is known. If not, it is asked for.
     std::optional<wire::MacAddress> resolve(Time now, const wire::IpAddress& destination);
 
-    /// Some frames have had its own MAC for their destination.
+    /// Some frames have had its own MAC, or that of a group, for their destination.
     bool talks_to_itself() const { return talks_to_itself_; }
 
     /// The destination has gone silent, and its next hop may have a new MAC.

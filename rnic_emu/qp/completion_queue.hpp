@@ -17,7 +17,7 @@ namespace spindrift::rnic {
     completion.immediate = 0;
     completion.status = status;
     completion.operation = operation;
-    completion.has_immediate = completion.solicited = false;
+    completion.has_immediate = completion.solicited = completion.has_invalidated = false;
     completion.source_qpn = 0;
     completion.network = Network::none;
     completion.psn = Psn{};

@@ -27,6 +27,7 @@ struct SendEntry {
     Key rkey;
     std::uint32_t length;
     std::uint32_t immediate;
+    std::uint32_t remote_srq;
     Operation operation;
     /// A local error is found when the request is sent, and reported when those before it have completed.
     Status status;
@@ -34,6 +35,7 @@ struct SendEntry {
     bool signalled;
     bool fenced;
     bool solicited;
+    bool invalidates;
 
     /// A READ or an atomic, which only its own response completes.
     bool fetches() const { return operation >= Operation::read; }
@@ -255,6 +257,10 @@ struct QueuePair {
     /// If it `has_receipts`.
     std::unique_ptr<Flight> flight;
     AsyncEvents* events = nullptr;
+    /// The one that it was made in. `pd` differs only in an XRC QP, which works in that of the latest SRQ.
+    ProtectionDomain* home = nullptr;
+    std::uint32_t latest_srq = 0;
+    std::int32_t owner = 0;
     bool places_last_byte_last = false;
     bool has_heard_peer = false;
 
@@ -265,6 +271,15 @@ struct QueuePair {
     }
 
     bool is_datagram() const { return service == Service::unreliable_datagram; }
+    bool is_plain() const { return service == Service::reliable_connection; }
+    /// Nothing answers its packets.
+    bool is_unreliable() const { return service >= Service::unreliable_connection; }
+    wire::OpcodeFamily family() const {
+        if (is_plain()) {
+            return wire::OpcodeFamily::rc;
+        }
+        return is_unreliable() ? wire::OpcodeFamily::uc : wire::OpcodeFamily::xrc;
+    }
     bool is_paced() const { return pacing != Pacing::free; }
     std::uint32_t slot() const { return slot_of(qpn); }
     std::uint32_t mtu() const { return 1U << attributes.mtu_shift; }

@@ -8,6 +8,7 @@ namespace spindrift::rnic {
 struct SharedReceiveQueue {
     WorkQueue<ReceiveEntry> receives;
     ProtectionDomain* pd = nullptr;
+    ProtectionDomain* xrc_domain = nullptr;
     std::uint32_t max_sges = 0;
     std::uint32_t users = 0;
     /// It reports once when fewer than this are left. 0 is off.

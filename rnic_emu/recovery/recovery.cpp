@@ -66,7 +66,7 @@ Footprint Recovery::Use::footprint() const {
 
 void Recovery::attach(QueuePair& qp, std::uint8_t traffic_class, bool peer_has_it) {
     QpAttributes& attributes = qp.attributes;
-    attributes.recovery = scheme_of_dscp_[traffic_class >> 2];
+    attributes.recovery = qp.is_plain() ? scheme_of_dscp_[traffic_class >> 2] : 0;
     attributes.window = window_;
     if (Scheme* scheme = find(qp)) {
         const Traits& traits = scheme->traits;

@@ -13,7 +13,7 @@ constexpr std::uint32_t own_queue_key = 1U << 31;
 
 std::errc post_datagram(Transport& transport, QueuePair& qp, const SendRequest& request,
                         const DatagramRoute& route) {
-    if (request.operation != Operation::send) {
+    if (request.operation != Operation::send || request.invalidates) {
         return std::errc::invalid_argument;
     }
     // One that is not sent must not take the PSNs of several packets.
@@ -71,9 +71,9 @@ void retire_datagrams(Transport& transport, QueuePair& qp) {
     RequesterState& requester = qp.requester;
     for (; requester.cursor > 0; --requester.cursor) {
         requester.completed_bytes += qp.send_queue.front().length;
-        ++requester.acknowledged;
         transport.complete_send(qp, Status::success);
     }
+    requester.acknowledged = requester.next;
     if (!qp.send_queue.empty() && qp.send_queue.front().status != Status::success) {
         transport.fail_requester(qp, qp.send_queue.front().status);
     }

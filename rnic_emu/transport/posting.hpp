@@ -13,12 +13,13 @@ namespace spindrift::rnic {
     if (request.sges.size() > qp.max_sges || length > max_message_length) {
         return false;
     }
-    const bool may_fetch =
-        !request.immediate && (qp.attributes.initiator_depth > 0 || qp.state == QpState::error);
+    const bool may_fetch = !request.immediate && !qp.is_unreliable() &&
+                           (qp.attributes.initiator_depth > 0 || qp.state == QpState::error);
     switch (request.operation) {
         case Operation::send:
+            return !request.invalidates || (request.immediate && !qp.is_unreliable());
         case Operation::write:
-            return true;
+            return !request.invalidates;
         case Operation::read:
             return may_fetch;
         case Operation::fetch_add:
@@ -54,6 +55,8 @@ namespace spindrift::rnic {
     entry.signalled = request.signalled;
     entry.fenced = request.fenced;
     entry.solicited = request.solicited;
+    entry.invalidates = request.invalidates;
+    entry.remote_srq = request.remote_srq;
     if (qp.state == QpState::error) [[unlikely]] {
         transport.flush_queues(qp);
     } else if (qp.send_queue.size() == 1) {

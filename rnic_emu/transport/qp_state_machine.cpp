@@ -120,7 +120,7 @@ void apply_change(Transport& transport, QueuePair& qp, const QpChange& change) {
         qp.datagrams->queue_key = *change.queue_key;
     }
     if (change.send_psn) {
-        attributes.ack_timeout = change.ack_timeout.value_or(Duration{});
+        attributes.ack_timeout = qp.is_unreliable() ? Duration{} : change.ack_timeout.value_or(Duration{});
         attributes.retry_count = change.retry_count.value_or(0);
         attributes.rnr_retry_count = change.rnr_retry_count.value_or(0);
         attributes.initiator_depth = change.initiator_depth.value_or(0);

@@ -64,12 +64,29 @@ wire::Reth reth_of(const SendEntry& entry, std::uint32_t offset, std::uint32_t e
     return wire::with_attempt(bth, qp.attributes.marks_attempts ? attempt : Attempt::unmarked);
 }
 
+/// Adds a request to the burst, and gives the place for the extension headers that RC has too.
+[[gnu::always_inline]] inline std::byte* add_request(QueuePair& qp, const SendEntry& entry, wire::Bth bth,
+                                                     std::uint32_t length, std::uint32_t telemetry_length,
+                                                     BurstWriter& writer) {
+    if (!qp.is_plain()) [[unlikely]] {
+        bth.opcode = wire::in_family(qp.family(), bth.opcode);
+    }
+    std::byte* extension = writer.add(qp, bth, length, telemetry_length);
+    if (qp.service == Service::extended_connection && extension != nullptr) [[unlikely]] {
+        wire::store(extension, wire::Be32{entry.remote_srq & 0xffffff});
+        extension += wire::xrc_header_length;
+    }
+    return extension;
+}
+
 bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence end, Attempt attempt,
                  BurstWriter& writer) {
     const Opcode atomic = entry.operation == Operation::fetch_add ? Opcode::fetch_add : Opcode::compare_swap;
     const Opcode opcode = entry.operation == Operation::read ? Opcode::read_request : atomic;
-    std::byte* extension = writer.add(
-        qp, marked(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{first}, 0, true), attempt));
+    std::byte* extension = add_request(
+        qp, entry,
+        marked(qp, wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{first}, 0, true), attempt), 0, 0,
+        writer);
     if (extension == nullptr) {
         return false;
     }
@@ -110,11 +127,15 @@ bool write_fetch(QueuePair& qp, const SendEntry& entry, Sequence first, Sequence
     const bool first = sequence == entry.first;
     const bool last = sequence + 1 == entry.end;
     const bool solicits = last && entry.solicited && (!is_write || entry.has_immediate);
-    const Opcode opcode = wire::segment_opcode(is_write ? Opcode::write_first : Opcode::send_first, first,
-                                               last, entry.has_immediate);
+    Opcode opcode = wire::segment_opcode(is_write ? Opcode::write_first : Opcode::send_first, first, last,
+                                         entry.has_immediate);
+    if (entry.invalidates && last) [[unlikely]] {
+        opcode = first ? Opcode::send_only_invalidate : Opcode::send_last_invalidate;
+    }
     const auto bth = wire::Bth::make(opcode, qp.attributes.remote_qpn, Psn{sequence},
                                      wire::padding_for(length), asks, solicits);
-    std::byte* extension = writer.add(qp, marked(qp, bth, attempt), length, qp.attributes.telemetry_length());
+    std::byte* extension =
+        add_request(qp, entry, marked(qp, bth, attempt), length, qp.attributes.telemetry_length(), writer);
     if (extension == nullptr) [[unlikely]] {
         return false;
     }
@@ -147,8 +168,8 @@ bool is_alike(const SendEntry& entry, const SendEntry& model) {
 Run find_run(const Transport& transport, const QueuePair& qp, std::uint32_t most, std::uint32_t bytes) {
     const RequesterState& requester = qp.requester;
     const SendEntry& entry = qp.send_queue[requester.cursor];
-    if (most < 2 || requester.next < requester.sent || !qp.recovery.gaps.empty() || entry.fetches() ||
-        entry.length == 0 || !is_alike(entry, entry)) {
+    if (most < 2 || !qp.is_plain() || requester.next < requester.sent || !qp.recovery.gaps.empty() ||
+        entry.fetches() || entry.length == 0 || !is_alike(entry, entry)) {
         return {};
     }
     const std::uint32_t cost = std::clamp(entry.length, scheduler::min_packet_cost, qp.mtu());
@@ -232,7 +253,7 @@ void send_request(Transport& transport, QueuePair& qp, BurstWriter& writer) {
     const Attempt attempt = requester.next < requester.sent ? Attempt::again : Attempt::first;
     if (!entry.fetches()) {
         const bool last = requester.next + 1 == entry.end;
-        const bool asks = last || asks_for_ack(qp);
+        const bool asks = (last || asks_for_ack(qp)) && !qp.is_unreliable();
         if (write_data(transport, qp, entry, requester.next, asks, attempt, writer)) [[likely]] {
             count_as_sent(transport, qp, requester.next + 1, asks);
             requester.cursor += last ? 1 : 0;

@@ -23,6 +23,7 @@ void accept_data(Transport& transport, ResponderState& state, PacketKind kind, s
     state.message = last ? PacketKind::unknown : kind;
     state.message_ends = state.message_ends << 1 | (last ? 1 : 0);
     state.msn += last ? 1 : 0;
+    transport.counters.received_messages += last ? 1 : 0;
     ++state.unacknowledged;
     advance(state, 1);
 }
@@ -45,7 +46,29 @@ public:
         }
     }
 
+    /// IBA 9.8.2.2: whatever is amiss costs that message, and the next one that begins is taken.
+    bool receive_unreliably() {
+        const bool follows = request_.psn == std::exchange(state_.expected_psn, request_.psn);
+        transport_.counters.out_of_sequence_packets += follows ? 0 : 1;
+        if (!follows || request_.traits.first) {
+            abandon_message();
+        }
+        const Syndrome verdict = execute();
+        if (verdict != Syndrome::ack) {
+            abandon_message();
+            state_.expected_psn += 1;
+        }
+        state_.owes_ack = false;
+        state_.unacknowledged = 0;
+        return verdict != Syndrome::rnr_nak;
+    }
+
 private:
+    void abandon_message() {
+        state_.message = PacketKind::unknown;
+        state_.placed = 0;
+    }
+
     /// Changes nothing unless it gives `ack`, except to fail the receive that was at fault.
     /// The checks are those of IBA 9.7.4.1.
     Syndrome execute() {
@@ -80,7 +103,9 @@ private:
 
     /// IBA 9.7.4.1.5.
     const Region* check_remote(Key rkey, std::uint64_t address, std::uint64_t length, Access access) const {
-        return transport_.regions.check(rkey, qp_.pd, address, length, access);
+        const Region* region = transport_.regions.check(rkey, qp_.pd, address, length, access);
+        return region != nullptr && (region->window_of == 0 || region->window_of == qp_.qpn) ? region
+                                                                                             : nullptr;
     }
 
     Syndrome execute_write() {
@@ -130,6 +155,10 @@ private:
         if (request_.length > entry.length - state_.placed) [[unlikely]] {
             return refuse_send(Status::local_length_error, Syndrome::invalid_request);
         }
+        if (request_.traits.invalidates &&
+            !transport_.regions.invalidate(request_.frame.immediate().get(), qp_.qpn)) [[unlikely]] {
+            return Syndrome::invalid_request;
+        }
         if (!transport_.scatter(qp_.receive_queue, entry, state_.placed, request_.payload, request_.length,
                                 {&qp_, request_.psn, Payload::of_send})) [[unlikely]] {
             return refuse_send(Status::local_protection_error, Syndrome::remote_operational_error);
@@ -151,7 +180,10 @@ private:
         fill_in(completion, qp_.receive_queue.front().id, qp_.context, qp_.qpn,
                 state_.placed + request_.length, Status::success, operation);
         completion.has_immediate = request_.traits.immediate;
-        completion.immediate = request_.traits.immediate ? request_.frame.immediate().get() : 0;
+        completion.has_invalidated = request_.traits.invalidates;
+        completion.source_qpn = qp_.latest_srq;
+        completion.immediate =
+            request_.traits.immediate || request_.traits.invalidates ? request_.frame.immediate().get() : 0;
         completion.solicited = request_.frame.bth().solicited();
         completion.psn = request_.psn;
         qp_.receive_queue.drop_front();
@@ -238,6 +270,7 @@ private:
         state_.unacknowledged = 0;
         state_.owes_ack = false;
         state_.has_served_fetches = true;
+        ++transport_.counters.received_messages;
         advance(state_, response.packets);
         return Syndrome::ack;
     }
@@ -267,6 +300,10 @@ std::errc post_receive(Transport& transport, QueuePair& qp, const ReceiveRequest
 void execute_request(Transport& transport, QueuePair& qp, const Arrival& request) {
     assert(request.psn == qp.responder.expected_psn);
     Responder{transport, qp, request}.receive();
+}
+
+bool receive_unreliably(Transport& transport, QueuePair& qp, const Arrival& request) {
+    return Responder{transport, qp, request}.receive_unreliably();
 }
 
 void pass_placed_packet(Transport& transport, QueuePair& qp) {

@@ -17,4 +17,7 @@ void execute_request(Transport& transport, QueuePair& qp, const Arrival& request
 /// Steps over the expected packet of the WRITE in progress, whose payload was placed when it came early.
 void pass_placed_packet(Transport& transport, QueuePair& qp);
 
+/// Of UC. False if it found no receive.
+bool receive_unreliably(Transport& transport, QueuePair& qp, const Arrival& request);
+
 }  // namespace spindrift::rnic

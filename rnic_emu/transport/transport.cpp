@@ -26,7 +26,7 @@ void Transport::count_timeout(QueuePair& qp, Duration waited) {
 
 void Transport::fail_receive(QueuePair& qp, Status status) {
     delivery.complete(qp, {qp.receive_queue.front().id, qp.context, qp.qpn, 0, 0, status, Operation::receive,
-                           false, false});
+                           false, false, false, qp.latest_srq});
     qp.receive_queue.drop_front();
 }
 
@@ -69,15 +69,16 @@ void Transport::fail_responder(QueuePair& qp, wire::Syndrome nak, Psn psn) {
     }
     responder.expected_psn = psn;
     responder.nak = nak;
-    responder.nak_state = qp.is_datagram() ? ResponderState::NakState::none : ResponderState::NakState::owed;
-    if (qp.state != QpState::error && !qp.is_datagram()) {
+    responder.nak_state =
+        qp.is_unreliable() ? ResponderState::NakState::none : ResponderState::NakState::owed;
+    if (qp.state != QpState::error && !qp.is_unreliable()) {
         qp.report(event_of(nak));
     }
     fail(qp, {status_of(nak), psn});
 }
 
 void Transport::fail_by_overrun(QueuePair& qp, const Completion& lost) {
-    if (lost.operation >= Operation::receive && !qp.is_datagram()) {
+    if (lost.operation >= Operation::receive && !qp.is_unreliable()) {
         // The QP may have failed at a later packet of the burst, and that NAK would acknowledge this one.
         if (lost.psn - qp.responder.expected_psn < 0) {
             fail_responder(qp, wire::Syndrome::remote_operational_error, lost.psn);

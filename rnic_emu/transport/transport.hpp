@@ -72,6 +72,7 @@ struct Transport {
     /// Enters the error state, where every request is flushed.
     void flush_queues(QueuePair& qp);
 
+    void fail(QueuePair& qp, QpFailure failure);
     /// The oldest request fails with `status`, and the QP with it.
     void fail_requester(QueuePair& qp, Status status);
 
@@ -111,9 +112,6 @@ struct Transport {
         recovery.list_hot(hot);
         timers.list_hot(hot);
     }
-
-private:
-    void fail(QueuePair& qp, QpFailure failure);
 };
 
 /// A received RC packet whose ICRC was right.

@@ -13,6 +13,7 @@ verbs_server = declare_dependency(
       'service/server.cpp',
       'service/session.cpp',
       'service/tap.cpp',
+      'service/windows.cpp',
     ),
     dependencies: [rnic, os]))
 
@@ -29,11 +30,18 @@ verbs_library_sources = files(
   'library/device_files.cpp',
   'library/events.cpp',
   'library/forks.cpp',
+  'library/loading.cpp',
   'library/memory.cpp',
+  'library/multicast.cpp',
+  'library/port_files.cpp',
   'library/posts.cpp',
   'library/qp_states.cpp',
   'library/queries.cpp',
   'library/queue_pairs.cpp',
   'library/refused.cpp',
   'library/shared_receive_queues.cpp',
+  'library/sockets.cpp',
 )
+
+clock_library_exports = meson.current_source_dir() / 'clock/exports.map'
+clock_library_sources = files('clock/clocks.cpp', 'clock/execs.cpp', 'clock/signals.cpp', 'clock/time.cpp', 'clock/waits.cpp')

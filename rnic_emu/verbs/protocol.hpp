@@ -5,12 +5,13 @@
 #include <string>
 #include <tuple>
 
+#include "rnic_emu/api/counters.hpp"
 #include "rnic_emu/verbs/rings.hpp"
 
 namespace spindrift::rnic::verbs {
 
 /// Both sides come from one build, so this only has to tell a mismatch.
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
 /// Each port of an RNIC is a device, whose name is this and its number.
 inline constexpr const char* device_stem = "spindrift";
@@ -29,6 +30,10 @@ inline constexpr const char* tenant = "SPINDRIFT_VERBS_TENANT";
 inline constexpr const char* weight = "SPINDRIFT_VERBS_WEIGHT";
 inline constexpr const char* latency_sensitive = "SPINDRIFT_VERBS_LATENCY_SENSITIVE";
 inline constexpr const char* first_qpn = "SPINDRIFT_VERBS_FIRST_QPN";
+// Only for a scenario's workload: its host's address, its own number, and what replaces chance.
+inline constexpr const char* address = "SPINDRIFT_VERBS_ADDRESS";
+inline constexpr const char* program = "SPINDRIFT_VERBS_PROGRAM";
+inline constexpr const char* seed = "SPINDRIFT_VERBS_SEED";
 }  // namespace variable
 
 using Handle = std::uint32_t;
@@ -38,7 +43,7 @@ inline constexpr Handle no_handle = UINT32_MAX;
 using Cookie = std::uint64_t;
 
 /// An object uses only those of earlier kinds.
-enum class Kind : std::uint8_t { pd, region, channel, cq, srq, qp, cm_id };
+enum class Kind : std::uint8_t { pd, region, window, channel, cq, srq, qp, cm_id };
 
 struct Nothing {};
 
@@ -66,6 +71,13 @@ struct Description {
     std::uint32_t lane_count;
     /// How often the device is open on the lane that answers.
     std::uint32_t sessions;
+    /// The clock of its timestamps.
+    std::int64_t now_ns;
+};
+
+/// Those of the lane that answers.
+struct ReadCounters {
+    using Reply = Counters;
 };
 
 struct Describe {
@@ -78,8 +90,8 @@ using Reason = std::array<char, 400>;
 /// What only the processes that have an opened device know of it.
 using Secret = std::uint64_t;
 
-/// It, `Join` or `StandBy` comes before all but `Describe`. The doorbells and the channel of asynchronous
-/// events come back with it.
+/// It, `Join` or `StandBy` comes before all but `Describe` and `ReadCounters`. The doorbells and the channel
+/// of asynchronous events come back with it.
 struct Open {
     struct Reply {
         Reason refusal;
@@ -91,6 +103,7 @@ struct Open {
     /// Of eight bytes, by which the RNIC sees whether it can reach the program's memory.
     std::uint64_t probe_address;
     Qpn first_qpn;
+    std::uint32_t program;
     std::uint8_t is_latency_sensitive;
 };
 
@@ -138,6 +151,16 @@ struct RegisterMemory {
     /// All of it is in shared mappings.
     std::uint8_t is_shared;
     Mark mark;
+    std::uint8_t takes_windows;
+};
+
+/// The reply is its first key. Binding changes only a key's low byte.
+struct AllocateWindow {
+    static constexpr Kind makes = Kind::window;
+    using Reply = Created;
+    Handle pd;
+    /// Type 2, which is bound to a QP.
+    std::uint8_t is_for_one_qp;
 };
 
 /// Gives a key for a forked child's own copy of the region, which takes the region's place once the process
@@ -174,14 +197,23 @@ struct ResizeCq {
 
 struct CreateSrq {
     static constexpr Kind makes = Kind::srq;
-    using Reply = Created;
+    struct Reply {
+        Handle handle;
+        /// By which the peers of XRC QPs name it.
+        std::uint32_t number;
+    };
+
     Cookie cookie;
     Handle pd;
     std::uint32_t capacity;
     std::uint32_t sges;
+    // For XRC, whose domains are protection domains to the RNIC.
+    Handle xrc_domain = no_handle;
+    Handle cq = no_handle;
 };
 
-/// The send ring comes first in its memory.
+/// The send ring comes first in its memory. An XRC QP has no receive queue, and no CQ at all if it only
+/// receives.
 struct CreateQp {
     static constexpr Kind makes = Kind::qp;
     struct Reply {
@@ -199,7 +231,7 @@ struct CreateQp {
     std::uint32_t send_sges;
     std::uint32_t receive_sges;
     std::uint32_t inline_bytes;
-    std::uint8_t is_datagram;
+    Service service;
 
     RingShape send_shape() const { return RingShape::of_sends(sends, send_sges, inline_bytes); }
     RingShape receive_shape() const { return RingShape::of_receives(receives, receive_sges); }
@@ -250,6 +282,13 @@ struct ModifyQp {
     std::uint8_t rnr_retry_count;
     std::uint8_t initiator_depth;
     std::uint32_t send_psn;
+};
+
+/// To or from a multicast address.
+struct AttachQp {
+    Handle qp;
+    wire::IpAddress group;
+    std::uint8_t attaches;
 };
 
 struct QueryQp {
@@ -307,6 +346,7 @@ struct CmNotice {
         unreachable,
         disconnected,
         time_wait_over,
+        joined,
     };
 
     What what;
@@ -322,9 +362,11 @@ struct CmCall {
     enum class Verb : std::uint8_t {
         create,
         migrate,
-        bind,  ///< To `route.path.source` and `route.local_port`, or to any port if that is 0.
-        listen,
-        echo,  ///< Puts a notice of the library's own into the channel.
+        bind,     ///< To `route.path.source` and `route.local_port`, or to any port if that is 0.
+        listen,   ///< `status` is the backlog.
+        take,     ///< The program has read this id's request, which no longer counts against the backlog.
+        resolve,  ///< Finds the next hop of `route.path`, within `status` milliseconds.
+        echo,     ///< Puts a notice of the library's own into the channel.
         connect,
         accept,
         reject,
@@ -349,7 +391,7 @@ struct CmCall {
 
 using Commands = std::tuple<Describe, Open, FindSource, AllocatePd, RegisterMemory, CreateChannel, CreateCq,
                             ResizeCq, CreateSrq, CreateQp, Destroy, ArmSrq, QuerySrq, ModifyQp, QueryQp,
-                            CmCall, Join, InheritMemory, StandBy>;
+                            CmCall, Join, InheritMemory, StandBy, AllocateWindow, AttachQp, ReadCounters>;
 
 template <typename Command, std::uint32_t Index = 0>
 constexpr std::uint32_t code_of() {

@@ -17,6 +17,7 @@ inline constexpr std::uint32_t completion_queues = 16384;
 inline constexpr std::uint32_t completions = (1U << 22) - 1;
 inline constexpr std::uint32_t protection_domains = 4096;
 inline constexpr std::uint32_t memory_regions = 1U << 17;
+inline constexpr std::uint32_t memory_windows = 1U << 16;
 inline constexpr std::uint32_t channels = 256;
 inline constexpr std::uint32_t cm_ids = 32768;
 inline constexpr std::uint32_t inline_bytes = 1024;
@@ -39,6 +40,11 @@ inline constexpr std::uint8_t fenced = 2;
 inline constexpr std::uint8_t solicited = 4;
 inline constexpr std::uint8_t has_immediate = 8;
 inline constexpr std::uint8_t is_inline = 16;
+/// A SEND's `immediate` is a key for the peer to invalidate.
+inline constexpr std::uint8_t invalidates = 32;
+// These send nothing, and act on the window of `key`.
+inline constexpr std::uint8_t binds = 64;
+inline constexpr std::uint8_t unbinds = 128;
 }  // namespace flag
 
 /// Its SGEs, or its inline bytes, follow it.
@@ -49,9 +55,20 @@ struct SendSlot {
         std::uint64_t swap_or_add;
     };
 
+    struct Window {
+        std::uint64_t address;
+        std::uint64_t length;
+        Key region;
+        /// Only its low byte counts.
+        Key next_key;
+        Access access;
+        std::uint8_t is_zero_based;
+    };
+
     std::uint64_t id;
     std::uint32_t key;  ///< The rkey or the Q_Key.
     std::uint32_t immediate;
+    /// Or the number of an XRC peer's SRQ.
     Qpn datagram_qpn;
     std::uint16_t count;
     Operation operation;
@@ -59,6 +76,7 @@ struct SendSlot {
     union {
         Remote remote;
         PathFields datagram_path;
+        Window window;
     };
 };
 static_assert(sizeof(SendSlot) == 64);
@@ -91,8 +109,9 @@ struct CompletionSlot {
     std::uint16_t work_ring;
     std::uint16_t retired;
     Placement placement;
+    std::int64_t time_ns;
 };
-static_assert(sizeof(CompletionSlot) == 40 && limits::work_requests <= UINT16_MAX);
+static_assert(sizeof(CompletionSlot) == 48 && limits::work_requests <= UINT16_MAX);
 
 /// The number of one of a QP's two rings, among those of its device.
 constexpr std::uint16_t work_ring_of(std::uint32_t qp_handle, bool is_for_receives) {
@@ -164,9 +183,11 @@ public:
         summary_.fetch_or(std::uint64_t{1} << bell / 64 / words_per_group);
     }
 
+    bool have_rung() const { return summary_.load(std::memory_order_relaxed) != 0; }
+
     template <typename Visit>
     void answer(Visit visit) {
-        if (summary_.load(std::memory_order_relaxed) == 0) {
+        if (!have_rung()) {
             return;
         }
         for (std::uint64_t groups = summary_.exchange(0); groups != 0; groups &= groups - 1) {

@@ -98,6 +98,9 @@ struct PortSettings {
     std::optional<bool> is_uplink;
     /// Its driver sends a frame that is a chain of mbufs, and changes none of them.
     bool takes_segments = false;
+    /// Datagrams for a multicast address go from one routed port that has this to all others. They form a
+    /// tree.
+    bool floods_datagrams = false;
 
     std::optional<Rate> line_rate() const { return link.line_rate(rate); }
 

@@ -90,6 +90,19 @@ bool Bridge::flood(Packet packet, std::uint16_t vlan, Note note) {
     return true;
 }
 
+void Bridge::flood_tree(Packet packet, Note note) {
+    for (std::size_t index = 0; index < context_.ports.size(); ++index) {
+        const auto id = static_cast<PortId>(index);
+        const Port& port = context_.ports[id];
+        if (const Packet duplicate =
+                port.floods_datagrams && port.is_up && id != note.ingress() ? copy(packet) : Packet{}) {
+            send(duplicate, 0, note.leaving_by(id));
+        }
+    }
+    ++context_.counters.flooded;
+    context_.pool.release(packet);
+}
+
 bool Bridge::has_other_member(std::uint16_t vlan, PortId port) const {
     const auto is_other = [&](PortId member) { return member != port; };
     const auto access = access_ports_.find(vlan);

@@ -45,6 +45,9 @@ public:
     /// Sends the frame to all of the VLAN but its ingress. False, with the frame released, if that is nobody.
     bool flood(Packet packet, std::uint16_t vlan, Note note);
 
+    /// Sends the frame by every other port that `floods_datagrams`.
+    void flood_tree(Packet packet, Note note);
+
     /// Floods an untagged frame as it is, and in the VLAN of every access port.
     void flood_every_vlan(Packet packet, Note note);
 

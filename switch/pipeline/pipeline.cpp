@@ -267,6 +267,8 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
         obey_link_control(now, ingress, packet);
     } else if (balancer_.uses_tags() && transit.frame.type() == PathTag::ethertype) {
         context_.drop(packet, &Drops::bad_path_tag);
+    } else if (is_to_group && transit.frame.is_roce && port.floods_datagrams) {
+        bridge_.flood_tree(packet, note);
     } else if (is_for_switch(port, ethernet.destination) || (port.is_routed && is_to_group)) {
         interfaces_.receive(now, ingress, packet, vlan);
     } else if (port.is_routed) {

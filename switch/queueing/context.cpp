@@ -27,6 +27,7 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
                      .is_host = port.role == PortRole::host,
                      .is_uplink = port.role == PortRole::fabric && port.is_uplink.value_or(has_hosts),
                      .takes_segments = port.takes_segments,
+                     .floods_datagrams = port.floods_datagrams,
                      .is_here = nearest == shard,
                      .lane_count = static_cast<std::uint8_t>(port.lane_count()),
                      .peer = port.peer.value_or(wire::IpAddress{})};

@@ -29,6 +29,7 @@ struct alignas(64) Port {
     bool is_uplink = false;
     bool is_up = true;
     bool takes_segments = false;
+    bool floods_datagrams = false;
     /// This shard has one of its lanes.
     bool is_here = false;
     std::uint8_t lane_count = 1;

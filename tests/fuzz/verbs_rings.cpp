@@ -223,11 +223,15 @@ private:
     }
 
     void add_qp_pair() {
-        const bool is_datagram = input_.below(4) == 3;
+        const auto service = input_.below<Service>(4);
         const std::size_t first = qps_.size();
         for (int count = 0; count < 2; ++count) {
             CreateQp command{++cookie_, pd_, any_of(cqs_), any_of(cqs_), any_of(srqs_), 4, 4,
-                             2,         2,   64,           is_datagram};
+                             2,         2,   64,           service};
+            if (service == Service::extended_connection) {
+                command.receive_cq = command.srq = no_handle;
+                command.receives = 0;
+            }
             Passed passed;
             if (const auto made = ask_with(command, passed)) {
                 const RingShape sends = command.send_shape();
@@ -237,7 +241,7 @@ private:
                     {{{memory, sends}, made->handle, sends.slot_size, made->handle},
                      {{memory + sends.bytes(), receives}, made->handle, receives.slot_size, made->handle},
                      made->qpn,
-                     command.is_datagram != 0});
+                     command.service == Service::unreliable_datagram});
             }
         }
         for (std::size_t index = first; index < qps_.size(); ++index) {

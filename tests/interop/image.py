@@ -15,7 +15,7 @@ from harness.process import Word
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spindrift" / "guest-kernel"
 # Soft-RoCE asks for crc32_generic by name at run time, so no dependency leads to it.
 MODULES = ("virtio_pci", "virtio_net", "crc32_generic", "rdma_rxe", "rdma_ucm")
-PROGRAMS = ("rdma", "rping", "ibv_rc_pingpong", "ibv_ud_pingpong",
+PROGRAMS = ("rdma", "rping", "ibv_rc_pingpong", "ibv_uc_pingpong", "ibv_ud_pingpong", "mckey", "rstream",
             "ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw")
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 

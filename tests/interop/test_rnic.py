@@ -114,6 +114,15 @@ def test_ud_pingpong(lab, guests, role):
     assert counters["datagrams_sent"] == counters["datagrams_received"] > 0
 
 
+@pytest.mark.root
+@ROLES
+def test_uc_pingpong(lab, guests, role):
+    pair = Pair(lab, guests, role)
+    check_pingpong(*pair.ends, service="uc")
+    counters = pair.finish()
+    assert counters["received_messages"] == 100 and counters["acks_sent"] == 0
+
+
 @VERSIONS
 def test_rnic_answers_a_ping_and_each_rejects_a_service_it_lacks(lab, guests, version):
     pair = Pair(lab, guests, "client", version=version, has_tap=False)

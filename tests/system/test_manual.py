@@ -18,7 +18,8 @@ COVERED_ELSEWHERE = {
     "./dev demo": "test_demo.py",
     "./dev install": "test_install.py",
     "./dev test": ".ci/run, which runs this very test through it",
-    "sudo apt install rdmacm-utils ibverbs-utils": "test_verbs_programs.py, which needs the same packages",
+    "sudo apt install rdmacm-utils ibverbs-utils openmpi-bin libopenmpi-dev":
+        "test_verbs_programs.py, which needs the same packages",
 }
 
 

@@ -30,7 +30,7 @@ def unpack_suite(lab):
 
 
 @pytest.mark.root
-def test_the_generic_suite_has_no_failure_and_at_least_80_passes(lab):
+def test_the_generic_suite_has_no_failure_and_at_least_105_passes(lab):
     suite = unpack_suite(lab)
     namespace = Namespace(lab)
     rnic = lab.daemon([*namespace.enter, RNIC], "host0", {
@@ -44,6 +44,6 @@ def test_the_generic_suite_has_no_failure_and_at_least_80_passes(lab):
 
     ran, skipped = map(int, re.search(r"^Ran (\d+) tests.*\n\nOK \(skipped=(\d+)\)$", report, re.MULTILINE).groups())
     print(f"{ran - skipped} of {ran} passed")
-    assert ran - skipped >= 80
-    assert len(re.findall(r"^test_rdmacm_.* ok$", report, re.MULTILINE)) == 7, "all of the CM's but multicast"
+    assert ran - skipped >= 105
+    assert len(re.findall(r"^test_rdmacm_.* ok$", report, re.MULTILINE)) == 9, "all of the CM's"
     rnic.shut_down()

@@ -95,10 +95,29 @@ def test_a_dead_rnic_ends_every_wait_with_an_error(lab, rnic, how):
                                   "srq-events", "access-error", "cm-reject",
                                   "cm-datagram-service", "cm-unread-events", "cm-listen-again",
                                   "srq-after-half-a-send", "slots-are-freed-by-polling", "words-land-whole",
-                                  "cm-listen-again-much-later", "cm-time-wait"])
+                                  "cm-listen-again-much-later", "cm-time-wait", "cm-address-error", "cm-backlog",
+                                  "window-grants-only-its-part", "send-invalidates", "bind-keeps-its-turn"])
 def test_a_program_hears_what_became_of_its_requests(lab, rnic, case):
     assert_passes(start(lab, case))
     rnic.shut_down()
+
+
+def test_a_refused_call_names_its_argument_and_the_rule_once(lab, rnic):
+    program = start(lab, "make-mistakes")
+    assert_passes(program)
+    assert re.sub(r"0x\w{6}", "N", program.stderr).replace("spindrift verbs: ", "").splitlines() == [
+        "ibv_modify_qp: QP N cannot go from RESET to RTS; the order is RESET, INIT, RTR, RTS",
+        "ibv_modify_qp: from RESET to INIT, attr_mask needs IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX",
+        "ibv_modify_qp: port_num is 2, and must be from 1 to 1",
+        "ibv_reg_mr: access is 0x2; REMOTE_WRITE and REMOTE_ATOMIC need IBV_ACCESS_LOCAL_WRITE too",
+        "ibv_destroy_cq: a QP or an SRQ still uses it"]
+
+
+def test_ctl_shows_a_programs_qps_in_hex_with_its_pid(lab, rnic):
+    neighbour = start(lab, "neighbour")
+    neighbour.wait_for_output("owns")
+    assert re.search(rf"0x[0-9a-f]{{6}} +{neighbour.pid} +rc +rts", lab.run(SPINDRIFT, "ctl", "host0", "qps").stdout)
+    finish_neighbour(neighbour)
 
 
 def test_an_oversized_datagram_is_dropped_and_counted(lab, rnic):
@@ -163,7 +182,8 @@ def test_a_peer_waits_for_a_program_that_is_slow_to_answer(lab, delays):
 
 
 def test_a_connection_to_nobody_times_out(lab):
-    rnic = lab.rnic("host0", LONE_RNIC | {"rnic.connect_timeout": "200ms"}).wait_until_polling()
+    rnic = lab.rnic("host0", LONE_RNIC | {"rnic.connect_timeout": "200ms", "neighbour.gone.address": "198.18.0.99",
+                                          "neighbour.gone.mac": "02:00:00:00:00:99"}).wait_until_polling()
     assert_passes(start(lab, "cm-timeout"))
     rnic.shut_down()
 
@@ -189,7 +209,8 @@ PASS_THROUGHS = {
         ibv_copy_path_rec_from_kern ibv_copy_path_rec_to_kern ibv_copy_qp_attr_from_kern""",
     "they only read sysfs": "ibv_get_sysfs_path ibv_read_sysfs_file",
     "they are for providers, and see none of our objects": "ibv_dofork_range ibv_dontfork_range ibv_register_driver",
-    "they need an rsocket, which is refused": """
+    "they are rsockets, which librdmacm builds on our calls": """
+        rsocket
         raccept rbind rclose rconnect rfcntl rgetpeername rgetsockname rgetsockopt riomap riounmap riowrite rlisten
         rpoll rread rreadv rrecv rrecvfrom rrecvmsg rselect rsend rsendmsg rsendto rsetsockopt rshutdown rwrite
         rwritev""",

@@ -47,7 +47,7 @@ def rping(lab, address, *flags, prefix=""):
 
 def allreduce(lab, *variables, prefix=""):
     program = lab.folder / "allreduce"
-    lab.run("mpicc", "-Wall", "-Werror", "-o", program, Path(__file__).with_name("allreduce.c"))
+    lab.run("mpicc", "-Wall", "-Werror", "-o", program, Path(__file__).with_name("programs") / "allreduce.c")
     job = lab.run(*UCX, *variables, "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                   "--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any",
                   "--mca", "btl", "self",

@@ -17,6 +17,7 @@ Cases cm_cases();
 Cases fork_cases();
 Cases queue_cases();
 Cases sharing_cases();
+Cases window_cases();
 void make_noise(const Numbers& numbers);
 
 template <typename Value>

@@ -256,6 +256,27 @@ void time_out(const Numbers& /*numbers*/) {
     }
 }
 
+void address_error(const Numbers& /*numbers*/) {
+    rdma_cm_id* id = new_cm_id();
+    REQUIRE(rdma_resolve_addr(id, nullptr, socket_address(absent_address), 200) == 0);
+    take(id, RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT);
+    REQUIRE(rdma_resolve_route(id, 200) != 0);
+    REQUIRE(rdma_resolve_addr(id, nullptr, socket_address(own_address), 200) == 0);
+    take(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+}
+
+void backlog(const Numbers& /*numbers*/) {
+    const rdma_cm_id* listener = listen_on(port, RDMA_PS_TCP, 2);
+    asking(own_address);
+    asking(own_address);
+    take(asking(own_address), RDMA_CM_EVENT_REJECTED, consumer_refuses);
+    take(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+    const rdma_cm_id* late = asking(own_address);
+    take(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+    REQUIRE(offer(rdma_accept, with_qp(take(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id)) == 0);
+    take(late, RDMA_CM_EVENT_ESTABLISHED);
+}
+
 void datagram_service(const Numbers& /*numbers*/) {
     // Each port space has its own ports.
     listen_on(port);
@@ -311,6 +332,8 @@ Cases cm_cases() {
             {"cm-slow-programs", slow_programs},
             {"cm-bound-listeners", bound_listeners},
             {"cm-timeout", time_out},
+            {"cm-address-error", address_error},
+            {"cm-backlog", backlog},
             {"cm-datagram-service", datagram_service},
             {"serve-until-killed", serve_until_killed},
             {"await-disconnect", await_disconnect}};

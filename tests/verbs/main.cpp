@@ -8,6 +8,7 @@ int main(int count, char** words) {
     cases.merge(fork_cases());
     cases.merge(queue_cases());
     cases.merge(sharing_cases());
+    cases.merge(window_cases());
     REQUIRE(count > 1 && cases.contains(words[1]));
     Numbers numbers;
     for (int index = 2; index < count; ++index) {

@@ -107,7 +107,7 @@ private:
         return {REQUIRE(mappings_.emplace_back(memory, shape.bytes() + more).data()), shape};
     }
 
-    CreateQp qp_command(bool is_datagram, bool has_srq) const {
+    CreateQp qp_command(bool is_datagram, bool has_srq) {
         return {3,
                 pd_,
                 cq_,
@@ -118,7 +118,8 @@ private:
                 sges,
                 sges,
                 64,
-                static_cast<std::uint8_t>(is_datagram)};
+                is_datagram ? rnic::Service::unreliable_datagram
+                            : static_cast<rnic::Service>(has_srq ? 2 * below(2) : 0)};
     }
 
     Qp create_qp(bool is_datagram, bool has_srq) {
@@ -183,7 +184,9 @@ private:
     }
 
     void post_send(const Qp& qp) {
-        SendSlot slot{.datagram_qpn = qp.peer, .count = 1, .flags = static_cast<std::uint8_t>(below(32))};
+        SendSlot slot{.datagram_qpn = qp.peer,
+                      .count = 1,
+                      .flags = static_cast<std::uint8_t>(below(below(16) == 0 ? 256 : 32))};
         if (qp.is_datagram) {
             slot.datagram_path = {session_.address};
         } else {

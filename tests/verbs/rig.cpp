@@ -134,10 +134,10 @@ rdma_cm_id* new_cm_id(rdma_port_space space) {
     return id;
 }
 
-rdma_cm_id* listen_on(std::uint16_t port, rdma_port_space space) {
+rdma_cm_id* listen_on(std::uint16_t port, rdma_port_space space, int backlog) {
     rdma_cm_id* id = new_cm_id(space);
     sockaddr_in any{AF_INET, htobe16(port)};
-    REQUIRE(rdma_bind_addr(id, reinterpret_cast<sockaddr*>(&any)) == 0 && rdma_listen(id, 1) == 0);
+    REQUIRE(rdma_bind_addr(id, reinterpret_cast<sockaddr*>(&any)) == 0 && rdma_listen(id, backlog) == 0);
     return id;
 }
 

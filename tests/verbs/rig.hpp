@@ -58,6 +58,6 @@ ibv_wc_status next_status(const ibv_qp* qp);
 
 /// With a channel of its own.
 rdma_cm_id* new_cm_id(rdma_port_space space = RDMA_PS_TCP);
-rdma_cm_id* listen_on(std::uint16_t port, rdma_port_space space = RDMA_PS_TCP);
+rdma_cm_id* listen_on(std::uint16_t port, rdma_port_space space = RDMA_PS_TCP, int backlog = 0);
 
 }  // namespace spindrift::test

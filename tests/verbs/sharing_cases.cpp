@@ -56,7 +56,7 @@ void neighbour(const Numbers& /*numbers*/) {
 /// The session has nothing, so whatever a handle names is another's.
 void try_handle(const RawSession& session, Handle handle) {
     for (const Kind kind :
-         {Kind::pd, Kind::region, Kind::channel, Kind::cq, Kind::srq, Kind::qp, Kind::cm_id}) {
+         {Kind::pd, Kind::region, Kind::window, Kind::channel, Kind::cq, Kind::srq, Kind::qp, Kind::cm_id}) {
         REQUIRE(session.error_of(verbs::Destroy{kind, handle}) == EINVAL);
     }
     REQUIRE(session.error_of(verbs::RegisterMemory{.pd = handle, .length = 8}) == EINVAL);

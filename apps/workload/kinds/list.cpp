@@ -5,6 +5,7 @@
 #include "apps/workload/kinds/incast.hpp"
 #include "apps/workload/kinds/permutation.hpp"
 #include "apps/workload/kinds/poisson/kind.hpp"
+#include "apps/workload/kinds/program.hpp"
 #include "apps/workload/kinds/stream/kind.hpp"
 #include "apps/workload/kinds/trace/kind.hpp"
 #include "apps/workload/kinds/training/kind.hpp"
@@ -28,6 +29,7 @@ scheme::Registry<Kind>& kinds() {
                                                kind_of<BroadcastKind>(),
                                                kind_of<TraceKind>(),
                                                kind_of<TrainingKind>(),
+                                               kind_of<ProgramKind>(),
                                            }};
     return registry;
 }

@@ -8,21 +8,35 @@ namespace spindrift::rnic::verbs {
 
 int read_path(Context& context, const ibv_ah_attr& attributes, PathFields& path) {
     const ibv_global_route& route = attributes.grh;
-    if (attributes.is_global == 0 || attributes.port_num != only_port ||
-        route.sgid_index >= context.description.gid_count) {
-        return EINVAL;
+    if (attributes.is_global == 0) {
+        return refuse(EINVAL,
+                      "an address has is_global 0, and RoCE needs a GID: give the program a GID index, as "
+                      "with -g 0 or -x 0");
+    }
+    if (attributes.port_num != only_port || route.sgid_index >= context.description.gid_count) {
+        return refuse(EINVAL,
+                      "an address has port_num %u and sgid_index %u; the device has port 1, with the GID "
+                      "indices 0 to %u",
+                      attributes.port_num, route.sgid_index, context.description.gid_count - 1);
     }
     path = {address_of(route.dgid), context.description.gids[route.sgid_index].address, route.flow_label,
             route.traffic_class, route.hop_limit};
-    if (path.destination.is_multicast()) {
-        return EOPNOTSUPP;
-    }
     if (context.description.is_in_scenario != 0 && !path.destination.is_v4() &&
-        !gid_index_of(context, path.destination)) {
+        !path.destination.is_multicast() && !gid_index_of(context, path.destination)) {
         complain("the peer's GID is IPv6, and a scenario's fabric carries only IPv4: use GID index 0 or 1");
         return ENETUNREACH;
     }
     return 0;
+}
+
+int explain_route(int error, const PathFields& path) {
+    return error == ENETUNREACH
+               ? refuse(error,
+                        "there is no route from %s to %s: the GIDs must be of one IP version, and the peer "
+                        "in the port's subnet or behind its gateway",
+                        path.source.is_unspecified() ? "this port" : to_string(path.source).c_str(),
+                        to_string(path.destination).c_str())
+               : error;
 }
 
 std::optional<std::uint8_t> gid_index_of(const Context& context, const wire::IpAddress& address) {
@@ -38,7 +52,7 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
     Context& context = Context::of(pd->context);
     PathFields path{};
     int error = read_path(context, *attr, path);
-    error = error != 0 ? error : context.ask(FindSource{path}).error;
+    error = error != 0 ? error : explain_route(context.ask(FindSource{path}).error, path);
     if (error != 0) {
         return fail_null(error);
     }

@@ -37,7 +37,15 @@ struct CmChannel : rdma_event_channel {
     EventReader reader;
 };
 
-struct CmId : rdma_cm_id {
+/// rsockets are librdmacm's own code, on top of our calls. It also reads these words, which follow an id
+/// there.
+struct RsocketView : rdma_cm_id {
+    std::array<void*, 3> null_pointers{};
+    std::array<int, 2> zeros{};
+    int is_synchronous = 0;
+};
+
+struct CmId : RsocketView {
     enum class State : std::uint8_t {
         idle,
         bound,
@@ -54,6 +62,11 @@ struct CmId : rdma_cm_id {
     bool is_datagram() const { return ps == RDMA_PS_UDP; }
     /// The way to its peer.
     ibv_ah_attr address_attributes() const;
+
+    struct Membership {
+        void* context;
+        bool receives;
+    };
 
     /// An id as the RNIC knows it.
     struct Place {
@@ -83,13 +96,14 @@ struct CmId : rdma_cm_id {
     int start_qp();
     /// Takes the peer's half of the connection.
     void learn(const CmNotice& notice);
+    /// Attaches its QP, and fills in the event.
+    void finish_joining(const wire::IpAddress& group, rdma_cm_event& joined);
 
     Cm* cm = nullptr;
     Handle handle = no_handle;
     /// A listener without an address is on the other devices too.
     std::vector<Place> other_places;
     State state = State::idle;
-    bool is_synchronous = false;
     bool knows_peer = false;
     /// Bound to IPv6's unspecified address, it hears IPv4 too, unless the program says otherwise.
     std::optional<bool> has_one_version;
@@ -100,6 +114,7 @@ struct CmId : rdma_cm_id {
     std::optional<std::uint8_t> ack_timeout_code;
     /// A passive endpoint's, for the QPs of its requests.
     std::optional<ibv_qp_init_attr> qp_template;
+    std::map<wire::IpAddress, Membership> groups;
     EventCount events;
 };
 

@@ -22,7 +22,7 @@ struct Event : rdma_cm_event {
 
 int set_private_data(CmOffer& offer, const void* data, std::size_t length, std::size_t most) {
     if (length > most) {
-        return EINVAL;
+        return refuse(EINVAL, "private_data_len is %zu, and this message has room for %zu", length, most);
     }
     offer.private_length = static_cast<std::uint8_t>(data != nullptr ? length : 0);
     std::copy_n(static_cast<const std::byte*>(data), offer.private_length, offer.private_data.begin());
@@ -46,7 +46,8 @@ int read_parameters(CmId& id, const rdma_conn_param* given, std::size_t most_pri
         own.initiator_depth = given->initiator_depth;
     }
     if (std::max(own.responder_resources, own.initiator_depth) > limits::reads) {
-        return EINVAL;
+        return refuse(EINVAL, "responder_resources is %u and initiator_depth %u; the most is %u",
+                      own.responder_resources, own.initiator_depth, limits::reads);
     }
     return set_private_data(own, given->private_data, given->private_data_len, most_private);
 }
@@ -68,7 +69,8 @@ CmId* take_request(Cm& cm, CmId& listener, const CmNotice& notice) {
     }
     id->learn(notice);
     id->cm->ids.enter(id->handle, *id);
-    if (listener.is_synchronous) {
+    id->call(Verb::take);
+    if (listener.is_synchronous != 0) {
         rdma_migrate_id(id, nullptr);
     }
     return id;
@@ -93,12 +95,12 @@ void take_reply(CmId& id, const CmNotice& notice, Event& event) {
 
 Event* translate(Cm& cm, CmId& holder, const CmNotice& notice) {
     // By the values of `CmNotice::What`.
-    constexpr std::array types{RDMA_CM_EVENT_ADDR_RESOLVED,    RDMA_CM_EVENT_ADDR_ERROR,
-                               RDMA_CM_EVENT_ROUTE_RESOLVED,   RDMA_CM_EVENT_CONNECT_REQUEST,
-                               RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
-                               RDMA_CM_EVENT_REJECTED,         RDMA_CM_EVENT_UNREACHABLE,
-                               RDMA_CM_EVENT_DISCONNECTED,     RDMA_CM_EVENT_TIMEWAIT_EXIT};
-    static_assert(types.size() == static_cast<std::size_t>(What::time_wait_over) + 1);
+    constexpr std::array types{
+        RDMA_CM_EVENT_ADDR_RESOLVED,   RDMA_CM_EVENT_ADDR_ERROR,       RDMA_CM_EVENT_ROUTE_RESOLVED,
+        RDMA_CM_EVENT_CONNECT_REQUEST, RDMA_CM_EVENT_CONNECT_RESPONSE, RDMA_CM_EVENT_ESTABLISHED,
+        RDMA_CM_EVENT_REJECTED,        RDMA_CM_EVENT_UNREACHABLE,      RDMA_CM_EVENT_DISCONNECTED,
+        RDMA_CM_EVENT_TIMEWAIT_EXIT,   RDMA_CM_EVENT_MULTICAST_JOIN};
+    static_assert(types.size() == static_cast<std::size_t>(What::joined) + 1);
     auto* event = new Event{{&holder, nullptr, types[static_cast<std::size_t>(notice.what)], notice.status},
                             &holder,
                             notice.offer};
@@ -115,6 +117,12 @@ Event* translate(Cm& cm, CmId& holder, const CmNotice& notice) {
         event->id = take_request(cm, holder, notice);
     } else if (notice.what == What::replied) {
         take_reply(holder, notice, *event);
+    } else if (notice.what == What::joined) {
+        holder.finish_joining(notice.route.path.destination, *event);
+    } else if (notice.what == What::address_error && holder.state == CmId::State::has_address) {
+        holder.state = CmId::State::bound;
+        refuse(0, "rdma_resolve_addr: no host answers at %s",
+               to_string(holder.connection.path.destination).c_str());
     } else if (notice.what == What::rejected) {
         holder.move_qp(IBV_QPS_ERR);
     } else if (notice.what == What::disconnected) {
@@ -158,7 +166,7 @@ void CmId::learn(const CmNotice& notice) {
 }
 
 int CmId::finish_call(int error) {
-    if (error != 0 || !is_synchronous) {
+    if (error != 0 || is_synchronous == 0) {
         return error;
     }
     if (event != nullptr) {
@@ -176,7 +184,8 @@ extern "C" {
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
     CmId& own = CmId::of(id);
     if (own.state != CmId::State::has_route) {
-        return fail_negative(EINVAL);
+        return fail_negative(refuse(
+            EINVAL, "rdma_connect: the id's route has to be resolved first, and it connects only once"));
     }
     own.own.responder_resources = own.own.initiator_depth = limits::reads;
     own.connection.retry_count =
@@ -271,7 +280,7 @@ int rdma_ack_cm_event(rdma_cm_event* event) {
 int rdma_get_request(rdma_cm_id* listen, rdma_cm_id** id) {
     CmId& listener = CmId::of(listen);
     rdma_cm_event* event = nullptr;
-    if (!listener.is_synchronous) {
+    if (listener.is_synchronous == 0) {
         return fail_negative(EINVAL);
     }
     while (rdma_get_cm_event(listen->channel, &event) == 0) {

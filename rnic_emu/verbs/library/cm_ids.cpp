@@ -56,13 +56,16 @@ int bind_to(CmId& id, const SocketAddress& local) {
         const std::span all = Cm::all();
         const auto owner =
             std::ranges::find_if(all, [&](Cm* cm) { return gid_index_of(cm->context, address).has_value(); });
-        if (const int error = owner != all.end() ? id.move_to(**owner) : ENODEV) {
+        if (const int error = owner != all.end()
+                                  ? id.move_to(**owner)
+                                  : refuse(ENODEV, "rdma_bind_addr: %s is no address of this RNIC",
+                                           to_string(address).c_str())) {
             return error;
         }
     }
     Handle port = 0;
     if (const int error = id.call(Verb::bind, binding_of(id, address, local.port), &port)) {
-        return error;
+        return error == EADDRINUSE ? refuse(error, "rdma_bind_addr: port %u is taken", local.port) : error;
     }
     id.state = CmId::State::bound;
     id.connection.path.source = address;
@@ -74,7 +77,7 @@ int bind_to(CmId& id, const SocketAddress& local) {
     return 0;
 }
 
-int listen_on_other_devices(CmId& id) {
+int listen_on_other_devices(CmId& id, int backlog) {
     const CmCall binding = binding_of(id, id.connection.path.source, id.connection.local_port);
     for (Cm* cm : Cm::all().subspan(1 + id.other_places.size())) {
         CmId::Place place{cm};
@@ -82,7 +85,7 @@ int listen_on_other_devices(CmId& id) {
             return error;
         }
         int error = id.call_at(place, Verb::bind, binding);
-        error = error != 0 ? error : id.call_at(place, Verb::listen);
+        error = error != 0 ? error : id.call_at(place, Verb::listen, {.status = backlog});
         if (error != 0) {
             id.destroy_at(place);
             return error;
@@ -95,7 +98,12 @@ int listen_on_other_devices(CmId& id) {
 }  // namespace
 
 std::uint32_t random_bits(unsigned count) {
-    return std::random_device{}() >> (32 - count);
+    static std::mutex mutex;
+    static std::mt19937_64 seeded{static_cast<std::uint64_t>(number_in(variable::seed, 0))};
+    const std::lock_guard lock{mutex};
+    return (std::getenv(variable::seed) != nullptr ? static_cast<std::uint32_t>(seeded())
+                                                   : std::random_device{}()) >>
+           (32 - count);
 }
 
 std::span<Cm* const> Cm::all() {
@@ -244,7 +252,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
         return fail_negative(EOPNOTSUPP);
     }
     auto made = std::make_unique<CmId>();
-    made->is_synchronous = channel == nullptr;
+    made->is_synchronous = channel == nullptr ? 1 : 0;
     made->channel = channel != nullptr ? channel : rdma_create_event_channel();
     if (made->channel == nullptr) {
         return -1;
@@ -253,7 +261,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
     made->ps = ps;
     made->qp_type = made->is_datagram() ? IBV_QPT_UD : IBV_QPT_RC;
     if (const int error = made->move_to(*Cm::all().front())) {
-        if (made->is_synchronous) {
+        if (made->is_synchronous != 0) {
             rdma_destroy_event_channel(made->channel);
         }
         return fail_negative(error);
@@ -271,7 +279,7 @@ int rdma_destroy_id(rdma_cm_id* id) {
     for (const CmId::Place place : own->other_places) {
         own->destroy_at(place);
     }
-    if (own->is_synchronous) {
+    if (own->is_synchronous != 0) {
         rdma_destroy_event_channel(id->channel);
     }
     return 0;
@@ -279,7 +287,7 @@ int rdma_destroy_id(rdma_cm_id* id) {
 
 int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
     CmId& own = CmId::of(id);
-    if (channel == nullptr && own.is_synchronous) {
+    if (channel == nullptr && own.is_synchronous != 0) {
         return fail_negative(EINVAL);
     }
     rdma_event_channel* const next = channel != nullptr ? channel : rdma_create_event_channel();
@@ -291,7 +299,7 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
     for (const CmId::Place place : own.other_places) {
         own.call_at(place, Verb::migrate);
     }
-    if (std::exchange(own.is_synchronous, channel == nullptr)) {
+    if (std::exchange(own.is_synchronous, channel == nullptr ? 1 : 0) != 0) {
         if (id->event != nullptr) {
             rdma_ack_cm_event(std::exchange(id->event, nullptr));
         }
@@ -305,7 +313,7 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
     return fail_negative(local ? bind_to(CmId::of(id), *local) : EAFNOSUPPORT);
 }
 
-int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
+int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int timeout_ms) {
     CmId& own = CmId::of(id);
     const auto remote = SocketAddress::read(dst_addr);
     if (!remote || own.state > CmId::State::bound) {
@@ -324,20 +332,23 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
     path.destination = on_device(own.cm->context, *remote);
     const auto [error, source] = own.cm->context.ask(FindSource{path});
     if (error != 0) {
-        return fail_negative(echo(own, CmNotice::What::address_error, -error));
+        return fail_negative(echo(own, CmNotice::What::address_error, -explain_route(error, path)));
     }
     path.source = source;
     own.connection.path = path;
     own.connection.remote_port = remote->port;
     own.state = CmId::State::has_address;
     own.attach();
-    return fail_negative(echo(own, CmNotice::What::address_resolved));
+    return fail_negative(
+        own.finish_call(own.call(Verb::resolve, {.status = timeout_ms, .route = own.connection})));
 }
 
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
     CmId& own = CmId::of(id);
     if (own.state != CmId::State::has_address) {
-        return fail_negative(EINVAL);
+        return fail_negative(
+            refuse(EINVAL,
+                   "rdma_resolve_route: the id's address has to be resolved first, and its route only once"));
     }
     const Description& device = own.cm->context.description;
     own.state = CmId::State::has_route;
@@ -349,14 +360,14 @@ int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
     return fail_negative(echo(own, CmNotice::What::route_resolved));
 }
 
-int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
+int rdma_listen(rdma_cm_id* id, int backlog) {
     CmId& own = CmId::of(id);
     int error = own.state == CmId::State::idle ? bind_to(own, {wire::IpAddress::from_v4({})}) : 0;
     if (own.state != CmId::State::bound && own.state != CmId::State::listening) {
         return fail_negative(error != 0 ? error : EINVAL);
     }
-    error = own.connection.path.source.is_unspecified() ? listen_on_other_devices(own) : 0;
-    error = error != 0 ? error : own.call(Verb::listen);
+    error = own.connection.path.source.is_unspecified() ? listen_on_other_devices(own, backlog) : 0;
+    error = error != 0 ? error : own.call(Verb::listen, {.status = backlog});
     own.state = error == 0 ? CmId::State::listening : own.state;
     return fail_negative(error);
 }

@@ -143,8 +143,15 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
 
 void rdma_destroy_qp(rdma_cm_id* id) {
     if (id->qp != nullptr) {
+        for (const wire::IpAddress& group : std::set{Qp::of(id->qp).groups}) {
+            const ibv_gid gid = gid_of(group);
+            ibv_detach_mcast(id->qp, &gid, 0);
+        }
         ibv_destroy_qp(std::exchange(id->qp, nullptr));
     }
+    // An rsocket has one for both.
+    id->send_cq = id->send_cq != id->recv_cq ? id->send_cq : nullptr;
+    id->send_cq_channel = id->send_cq_channel != id->recv_cq_channel ? id->send_cq_channel : nullptr;
     destroy_own_cq(id->send_cq_channel, id->send_cq);
     destroy_own_cq(id->recv_cq_channel, id->recv_cq);
 }

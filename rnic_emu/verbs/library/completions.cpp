@@ -28,6 +28,16 @@ void translate(const CompletionSlot& slot, ibv_wc& completion) {
                   // A ConnectX tells the IP version here, and UCX relies on it.
                   .sl = static_cast<std::uint8_t>(slot.network)};
     completion.imm_data = htobe32(slot.immediate);
+    if ((slot.flags & flag::invalidates) != 0) [[unlikely]] {
+        completion.wc_flags |= IBV_WC_WITH_INV;
+        completion.invalidated_rkey = slot.immediate;
+    } else if ((slot.flags & flag::binds) != 0) [[unlikely]] {
+        completion.opcode = IBV_WC_BIND_MW;
+        completion.status =
+            slot.status == Status::local_operation_error ? IBV_WC_MW_BIND_ERR : completion.status;
+    } else if ((slot.flags & flag::unbinds) != 0) [[unlikely]] {
+        completion.opcode = IBV_WC_LOCAL_INV;
+    }
 }
 
 /// How many, or a negative errno value. The queue is locked.
@@ -44,6 +54,7 @@ int take(Cq& cq, std::span<ibv_wc> room) {
     for (ibv_wc& completion : room.first(count)) {
         const auto& slot = cq.ring.at<CompletionSlot>(consumed++);
         translate(slot, completion);
+        cq.current_time_ns = slot.time_ns;
         if (!context.has_data(slot.placement)) [[unlikely]] {
             completion.status = IBV_WC_LOC_PROT_ERR;
         }
@@ -128,19 +139,37 @@ void install_extended_poll(Cq& made) {
     made.read_src_qp = read_field<&ibv_wc::src_qp>;
     made.read_wc_flags = read_field<&ibv_wc::wc_flags>;
     made.read_slid = [](ibv_cq_ex* /*cq*/) { return 0U; };
+    made.read_completion_ts = [](ibv_cq_ex* cq) -> std::uint64_t {
+        return static_cast<Cq*>(cq)->current_time_ns;
+    };
+    made.read_completion_wallclock_ns = [](ibv_cq_ex* cq) -> std::uint64_t {
+        return Context::of(cq->context).epoch_ns + static_cast<Cq*>(cq)->current_time_ns;
+    };
     made.read_sl = read_field<&ibv_wc::sl>;
     made.read_dlid_path_bits = read_field<&ibv_wc::dlid_path_bits>;
 }
 
 ibv_cq_ex* create_cq(ibv_context* device, ibv_cq_init_attr_ex* init) {
     const std::uint32_t flags = (init->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? init->flags : 0;
-    if ((init->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) != 0 ||
-        (init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ||
+    constexpr std::uint64_t fields = std::uint64_t{IBV_WC_STANDARD_FLAGS} |
+                                     IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+                                     IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+    if ((init->wc_flags & ~fields) != 0 || (init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ||
         (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) {
-        return fail_null(EOPNOTSUPP);
+        return fail_null(refuse(EOPNOTSUPP,
+                                "ibv_create_cq_ex: wc_flags is %#lx, comp_mask %#x and flags %#x; the device "
+                                "has the standard fields, timestamps and SINGLE_THREADED",
+                                init->wc_flags, init->comp_mask, flags));
+    }
+    if (init->cqe == 0 || init->cqe > caps::completions) {
+        return fail_null(refuse(EINVAL, "ibv_create_cq: cqe is %d, and must be from 1 to %u",
+                                static_cast<int>(init->cqe), caps::completions));
     }
     if (init->comp_vector != 0 || (init->channel != nullptr && init->channel->context != device)) {
-        return fail_null(EINVAL);
+        return fail_null(refuse(
+            EINVAL,
+            "ibv_create_cq: comp_vector is %u and must be 0, and a channel must be of the same context",
+            init->comp_vector));
     }
     Context& context = Context::of(device);
     auto cq = std::make_unique<Cq>();
@@ -208,7 +237,7 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
     const auto* own = static_cast<CompletionChannel*>(channel);
     if (std::atomic_ref{channel->refcnt} > 0) {
-        return fail_errno(EBUSY);
+        return fail_errno(refuse(EBUSY, "ibv_destroy_comp_channel: a CQ still uses it"));
     }
     own->reader.set_closed(true);
     const int error = Context::of(channel->context).destroy(Kind::channel, own->handle);
@@ -259,7 +288,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
         }
         delete &own;
     }
-    return fail_errno(error);
+    return fail_errno(error == EBUSY ? refuse(error, "ibv_destroy_cq: a QP or an SRQ still uses it") : error);
 }
 
 }  // extern "C"

@@ -1,6 +1,8 @@
 // Finding, opening and closing the device.
 #include "rnic_emu/verbs/library/context.hpp"
 
+#include <chrono>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -26,11 +28,6 @@ std::string_view setting(const char* name) {
     return value != nullptr ? value : "";
 }
 
-std::int64_t number(const char* name, std::int64_t unset) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? std::strtoll(value, nullptr, 10) : unset;
-}
-
 /// Empty, with `errno` set, if the RNIC does not answer.
 os::Descriptor reach_rnic(const std::string& path, Description& description) {
     os::Descriptor socket = os::connect_to(path, socket_type);
@@ -47,7 +44,7 @@ os::Descriptor reach_rnic(const std::string& path, Description& description) {
 
 /// The one that the fewest programs use. Those that start together begin their search at different ones.
 std::size_t choose_lane(const std::string& first_socket, std::size_t device, std::size_t lane_count) {
-    if (const std::int64_t qpn = number(variable::first_qpn, 0); qpn != 0 || lane_count == 1) {
+    if (const std::int64_t qpn = number_in(variable::first_qpn, 0); qpn != 0 || lane_count == 1) {
         return lane_of(static_cast<Qpn>(qpn), lane_count);
     }
     std::size_t best = 0;
@@ -99,6 +96,25 @@ void complain(const char* reason) {
     errno = error;
 }
 
+int refuse(int error, const char* format, ...) {
+    static std::mutex mutex;
+    static auto& said = *new std::set<const char*>;
+    if (const std::lock_guard lock{mutex}; said.insert(format).second) {
+        std::array<char, 512> text;
+        va_list arguments;
+        va_start(arguments, format);
+        std::vsnprintf(text.data(), text.size(), format, arguments);
+        va_end(arguments);
+        complain(text.data());
+    }
+    return error;
+}
+
+std::int64_t number_in(const char* variable, std::int64_t unset) {
+    const char* value = std::getenv(variable);
+    return value != nullptr ? std::strtoll(value, nullptr, 10) : unset;
+}
+
 void EventCount::report() {
     const std::lock_guard lock{mutex_};
     ++outstanding_;
@@ -123,10 +139,14 @@ std::unique_ptr<Context> Context::open(ibv_device& device) {
         return nullptr;
     }
     made->adopt(std::move(socket));
-    Open command{.weight = number(variable::weight, 1),
-                 .probe_address = reinterpret_cast<std::uintptr_t>(made.get()),
-                 .first_qpn = static_cast<Qpn>(number(variable::first_qpn, 0)),
-                 .is_latency_sensitive = static_cast<std::uint8_t>(number(variable::latency_sensitive, 0))};
+    made->epoch_ns = std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count() -
+                     made->description.now_ns;
+    Open command{
+        .weight = number_in(variable::weight, 1),
+        .probe_address = reinterpret_cast<std::uintptr_t>(made.get()),
+        .first_qpn = static_cast<Qpn>(number_in(variable::first_qpn, 0)),
+        .program = static_cast<std::uint32_t>(number_in(variable::program, 0)),
+        .is_latency_sensitive = static_cast<std::uint8_t>(number_in(variable::latency_sensitive, 0))};
     setting(variable::tenant).copy(command.tenant.data(), command.tenant.size());
     std::array<os::Descriptor, 2> passed;
     const auto [error, reply] = made->ask(command, passed);
@@ -152,6 +172,8 @@ std::unique_ptr<Context> Context::open(ibv_device& device) {
     install_completions(*made);
     install_queue_pairs(*made);
     install_posts(*made);
+    install_windows(*made);
+    install_shared_receive_queues(*made);
     made->watch_forks();
     return made;
 }

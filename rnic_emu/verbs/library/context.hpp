@@ -32,6 +32,13 @@ inline int fail_negative(int error) {
 /// On standard error, for a cause that `errno` cannot tell.
 void complain(const char* reason);
 
+/// Gives `error`, and says on standard error which rule a call has broken. It says each rule once, since some
+/// programs find a limit by trying.
+[[gnu::format(printf, 2, 3), gnu::cold]] int refuse(int error, const char* format, ...);
+
+/// A number that `spindrift` has put into the environment.
+std::int64_t number_in(const char* variable, std::int64_t unset);
+
 /// An object is not destroyed while the program holds one of its events.
 class EventCount {
 public:
@@ -126,7 +133,8 @@ public:
         }
         Response<Command> response = call(socket(), command, passed);
         if (response.error == 0) {
-            objects_ += std::is_same_v<decltype(response.reply), Created> - std::is_same_v<Command, Destroy>;
+            objects_ += (std::is_same_v<decltype(response.reply), Created> ||
+                         std::is_same_v<Command, CreateSrq>)-std::is_same_v<Command, Destroy>;
         }
         return response;
     }
@@ -167,6 +175,8 @@ public:
 
     /// As it was when the device was opened.
     Description description{};
+    /// The calendar's time at which its timestamps begin.
+    std::int64_t epoch_ns = 0;
     Registry<Cookie, Cq> cqs;
     Registry<Cookie, Qp> qps;
     Registry<Cookie, Srq> srqs;
@@ -227,5 +237,7 @@ void install_queries(Context& context);
 void install_completions(Context& context);
 void install_queue_pairs(Context& context);
 void install_posts(Context& context);
+void install_windows(Context& context);
+void install_shared_receive_queues(Context& context);
 
 }  // namespace spindrift::rnic::verbs

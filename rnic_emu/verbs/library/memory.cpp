@@ -1,4 +1,4 @@
-// Protection domains and memory regions.
+// Protection domains, and memory regions and windows.
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -60,12 +60,21 @@ bool is_shared(const void* address, std::size_t length) {
 int enter(Mr& mr, const Mr& kept) {
     constexpr auto rights = static_cast<unsigned>(Access::all);
     constexpr unsigned hints = IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
-    constexpr unsigned lacking = IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND;
-    if (const unsigned others = mr.access & ~rights & ~hints; others != 0) {
-        return (others & ~lacking) == 0 ? EOPNOTSUPP : EINVAL;
+    if (const unsigned others = mr.access & ~rights & ~hints & ~unsigned{IBV_ACCESS_MW_BIND}; others != 0) {
+        return refuse(
+            others == IBV_ACCESS_ON_DEMAND ? EOPNOTSUPP : EINVAL,
+            "ibv_reg_mr: access has %#x, which is on-demand paging or no flag that the device knows", others);
     }
-    if (const int error = touch(mr.addr, mr.length, (mr.access & IBV_ACCESS_LOCAL_WRITE) != 0)) {
-        return error;
+    const bool is_written = (mr.access & IBV_ACCESS_LOCAL_WRITE) != 0;
+    if (!is_written && (mr.access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0) {
+        return refuse(
+            EINVAL,
+            "ibv_reg_mr: access is %#x; REMOTE_WRITE and REMOTE_ATOMIC need IBV_ACCESS_LOCAL_WRITE too",
+            mr.access);
+    }
+    if (const int error = touch(mr.addr, mr.length, is_written)) {
+        return refuse(error, "ibv_reg_mr: the %zu bytes at %p are not all mapped%s", mr.length, mr.addr,
+                      is_written ? " and writable" : "");
     }
     mr.mark = Context::of(mr.context).new_cookie();
     const auto [error, created] =
@@ -77,14 +86,38 @@ int enter(Mr& mr, const Mr& kept) {
                                 (mr.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr.iova,
                                 mr.lkey,
                                 static_cast<std::uint8_t>(is_shared(mr.addr, mr.length)),
-                                {reinterpret_cast<std::uintptr_t>(&kept.mark), mr.mark}});
+                                {reinterpret_cast<std::uintptr_t>(&kept.mark), mr.mark},
+                                static_cast<std::uint8_t>((mr.access & IBV_ACCESS_MW_BIND) != 0)});
     if (error == 0) {
         Context::of(mr.context).enter_region(mr.handle = mr.lkey = mr.rkey = created.handle);
     }
     return error;
 }
 
+ibv_mw* allocate_window(ibv_pd* pd, ibv_mw_type type) {
+    if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
+        return fail_null(refuse(EINVAL, "ibv_alloc_mw: type is %d, and must be 1 or 2", type));
+    }
+    const auto [error, created] =
+        Context::of(pd->context).ask(AllocateWindow{pd->handle, type == IBV_MW_TYPE_2});
+    return error == 0 ? new ibv_mw{pd->context, pd, created.handle, created.handle, type} : fail_null(error);
+}
+
+int deallocate_window(ibv_mw* window) {
+    const int error = Context::of(window->context).destroy(Kind::window, window->handle);
+    if (error == 0) {
+        delete window;
+    }
+    return fail_errno(error);
+}
+
 }  // namespace
+
+void install_windows(Context& context) {
+    context.context.ops.alloc_mw = allocate_window;
+    context.context.ops.bind_mw = bind_window;
+    context.context.ops.dealloc_mw = deallocate_window;
+}
 
 extern "C" {
 
@@ -100,7 +133,11 @@ int ibv_dealloc_pd(ibv_pd* pd) {
     if (error == 0) {
         delete own;
     }
-    return fail_errno(error);
+    return fail_errno(
+        error == EBUSY
+            ? refuse(error,
+                     "ibv_dealloc_pd: a QP, an SRQ, a region, a window or an address handle is still in it")
+            : error);
 }
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
@@ -143,7 +180,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
         Context::of(mr->context).leave_region(mr->handle);
         delete static_cast<Mr*>(mr);
     }
-    return fail_errno(error);
+    return fail_errno(error == EBUSY ? refuse(error, "ibv_dereg_mr: a window is still bound to it") : error);
 }
 
 }  // extern "C"

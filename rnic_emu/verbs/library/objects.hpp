@@ -17,9 +17,16 @@ inline wire::IpAddress address_of(const ibv_gid& gid) {
     return std::bit_cast<wire::IpAddress>(gid);
 }
 
+const char* name_of(ibv_qp_state state);
+
 struct Pd : ibv_pd {
     /// The RNIC does not know of these.
     std::atomic<int> address_handles = 0;
+};
+
+/// To the RNIC it is a protection domain.
+struct Xrcd : ibv_xrcd {
+    Handle handle;
 };
 
 struct Ah : ibv_ah {
@@ -28,6 +35,8 @@ struct Ah : ibv_ah {
 
 /// An errno value.
 int read_path(Context& context, const ibv_ah_attr& attributes, PathFields& path);
+/// Gives `error` back, and says so if it means that there is no route.
+int explain_route(int error, const PathFields& path);
 /// The index of one of the port's addresses.
 std::optional<std::uint8_t> gid_index_of(const Context& context, const wire::IpAddress& address);
 
@@ -48,6 +57,7 @@ struct Cq : ibv_cq_ex {
     std::uint32_t empty_polls = 0;
     /// For the extended poll.
     ibv_wc current{};
+    std::int64_t current_time_ns = 0;
     Cookie cookie = 0;
     EventCount events;
 };
@@ -93,6 +103,8 @@ struct WorkRing {
 struct Srq : ibv_srq {
     os::Mapping memory;
     WorkRing receives;
+    /// Only for XRC.
+    std::optional<std::uint32_t> number;
     Cookie cookie = 0;
     EventCount events;
 };
@@ -117,10 +129,13 @@ struct Qp : ibv_qp_ex {
     Batch batch;
     /// All that it has been given, for queries.
     ibv_qp_attr attributes{};
+    /// The multicast addresses that it is attached to.
+    std::set<wire::IpAddress> groups;
     Cookie cookie = 0;
     EventCount events;
 };
 
+int bind_window(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* details);
 void install_work_requests(Qp& qp);
 void purge_completions(const ibv_qp& qp);
 

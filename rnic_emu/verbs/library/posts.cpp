@@ -3,6 +3,9 @@
 
 #include "rnic_emu/verbs/library/objects.hpp"
 
+/// Under the virtual clock, the library that keeps the time has it.
+extern "C" [[gnu::weak]] void spindrift_clock_catch_up();
+
 namespace spindrift::rnic::verbs {
 namespace {
 
@@ -18,6 +21,9 @@ void put_sges(ibv_context* context, std::span<const ibv_sge> list, void* place) 
 
 /// The ring is locked.
 int begin_posting(ibv_context* context, WorkRing& work) {
+    if (spindrift_clock_catch_up != nullptr) {
+        spindrift_clock_catch_up();
+    }
     work.begin();
     const int error = Context::of(context).follow_fork();
     return error == 0 && Context::of(context).has_lost_rnic() ? ENODEV : error;
@@ -25,12 +31,23 @@ int begin_posting(ibv_context* context, WorkRing& work) {
 
 int begin_send(Qp& qp, SendSlot*& slot, std::uint64_t id, Operation operation, unsigned flags) {
     const bool fetches = operation >= Operation::read;
-    if (qp.qp_base.state < IBV_QPS_RTS || (qp.is_datagram() && operation != Operation::send) ||
+    const ibv_qp& base = qp.qp_base;
+    if (base.state < IBV_QPS_RTS) {
+        return refuse(EINVAL, "ibv_post_send: QP %#08x is in %s, and sends only in RTS", base.qp_num,
+                      name_of(base.state));
+    }
+    if ((qp.is_datagram() && operation != Operation::send) || (base.qp_type == IBV_QPT_UC && fetches) ||
         (flags & IBV_SEND_IP_CSUM) != 0) {
-        return EINVAL;
+        return refuse(EINVAL,
+                      "ibv_post_send: QP %#08x cannot take this opcode or flag: UD only SENDs, UC also "
+                      "WRITEs, and none has IP_CSUM",
+                      base.qp_num);
     }
     if (qp.sends.is_full()) {
-        return ENOMEM;
+        return refuse(ENOMEM,
+                      "ibv_post_send: QP %#08x has its max_send_wr of %u outstanding; a slot is free once "
+                      "its completion or a later one is polled",
+                      base.qp_num, qp.cap.max_send_wr);
     }
     slot = &qp.sends.ring.at<SendSlot>(qp.sends.produced);
     slot->id = id;
@@ -55,7 +72,7 @@ void set_remote(SendSlot& slot, std::uint32_t rkey, const SendSlot::Remote& remo
 
 int set_destination(const Qp& qp, SendSlot& slot, const ibv_ah* ah, Qpn qpn, std::uint32_t queue_key) {
     if (ah == nullptr || !qp.is_datagram()) {
-        return EINVAL;
+        return refuse(EINVAL, "ibv_post_send: a datagram needs an address handle and a UD QP");
     }
     slot.datagram_path = static_cast<const Ah*>(ah)->path;
     slot.datagram_qpn = qpn;
@@ -65,7 +82,8 @@ int set_destination(const Qp& qp, SendSlot& slot, const ibv_ah* ah, Qpn qpn, std
 
 int set_sges(const Qp& qp, SendSlot& slot, const ibv_sge* list, std::size_t count) {
     if (count > qp.sends.sges) {
-        return EINVAL;
+        return refuse(EINVAL, "ibv_post_send: num_sge is %zu, above the QP's max_send_sge of %u", count,
+                      qp.sends.sges);
     }
     put_sges(qp.qp_base.context, {list, count}, &slot + 1);
     slot.count = static_cast<std::uint16_t>(count);
@@ -74,7 +92,10 @@ int set_sges(const Qp& qp, SendSlot& slot, const ibv_sge* list, std::size_t coun
 
 int add_inline(const Qp& qp, SendSlot& slot, const void* data, std::size_t length) {
     if (length > qp.cap.max_inline_data - slot.count || slot.operation >= Operation::read) {
-        return EINVAL;
+        return refuse(EINVAL,
+                      "ibv_post_send: %zu bytes are inline; the QP's max_inline_data is %u, and only for a "
+                      "SEND or a WRITE",
+                      slot.count + length, qp.cap.max_inline_data);
     }
     std::copy_n(static_cast<const std::byte*>(data), length,
                 reinterpret_cast<std::byte*>(&slot + 1) + slot.count);
@@ -83,13 +104,42 @@ int add_inline(const Qp& qp, SendSlot& slot, const void* data, std::size_t lengt
     return 0;
 }
 
+int set_invalidation(const Qp& qp, SendSlot& slot, std::uint8_t which, Key key) {
+    if (qp.is_datagram() || (which == flag::invalidates && qp.qp_base.qp_type == IBV_QPT_UC)) {
+        return refuse(EINVAL,
+                      "ibv_post_send: UD has no windows, and only a reliable QP can SEND with invalidate");
+    }
+    slot.flags |= which;
+    slot.key = slot.immediate = key;
+    return 0;
+}
+
+int set_window(const Qp& qp, SendSlot& slot, const ibv_mw* window, Key next_key,
+               const ibv_mw_bind_info* place) {
+    if (window == nullptr || (place->mr == nullptr && place->length > 0)) {
+        return refuse(EINVAL, "ibv_post_send: a bind needs a window and a region");
+    }
+    slot.window = {place->addr,
+                   place->length,
+                   place->mr != nullptr ? place->mr->lkey : 0,
+                   next_key,
+                   static_cast<Access>(place->mw_access_flags & static_cast<unsigned>(Access::all)),
+                   (place->mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0};
+    return set_invalidation(qp, slot, flag::binds, window->handle);
+}
+
+int set_remote_srq(const Qp& /*qp*/, SendSlot& slot, std::uint32_t number) {
+    slot.datagram_qpn = number;
+    return 0;
+}
+
 int put_send(Qp& qp, const ibv_send_wr& request) {
-    // By the values of `ibv_wr_opcode`.
-    constexpr std::array operations{Operation::write,    Operation::write, Operation::send,
-                                    Operation::send,     Operation::read,  Operation::compare_swap,
-                                    Operation::fetch_add};
+    // By the values of `ibv_wr_opcode`. Requests on windows pass for WRITEs.
+    constexpr std::array operations{
+        Operation::write,        Operation::write,     Operation::send,  Operation::send,  Operation::read,
+        Operation::compare_swap, Operation::fetch_add, Operation::write, Operation::write, Operation::send};
     if (static_cast<std::size_t>(request.opcode) >= operations.size()) {
-        return EOPNOTSUPP;
+        return refuse(EOPNOTSUPP, "ibv_post_send: the device lacks opcode %d", request.opcode);
     }
     const Operation operation = operations[request.opcode];
     SendSlot* slot = nullptr;
@@ -98,11 +148,20 @@ int put_send(Qp& qp, const ibv_send_wr& request) {
     if (error != 0) {
         return error;
     }
+    if (request.opcode == IBV_WR_BIND_MW) {
+        return set_window(qp, *slot, request.bind_mw.mw, request.bind_mw.rkey, &request.bind_mw.bind_info);
+    }
+    if (request.opcode == IBV_WR_LOCAL_INV) {
+        return set_invalidation(qp, *slot, flag::unbinds, request.invalidate_rkey);
+    }
+    slot->datagram_qpn = request.qp_type.xrc.remote_srqn;
     if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM || request.opcode == IBV_WR_SEND_WITH_IMM) {
         set_immediate(*slot, request.imm_data);
     }
     const auto& atomic = request.wr.atomic;
-    if (qp.is_datagram()) {
+    if (request.opcode == IBV_WR_SEND_WITH_INV) {
+        error = set_invalidation(qp, *slot, flag::invalidates, request.invalidate_rkey);
+    } else if (qp.is_datagram()) {
         error =
             set_destination(qp, *slot, request.wr.ud.ah, request.wr.ud.remote_qpn, request.wr.ud.remote_qkey);
     } else if (operation > Operation::read) {
@@ -123,10 +182,12 @@ int put_send(Qp& qp, const ibv_send_wr& request) {
 
 int put_receive(ibv_context* context, WorkRing& receives, const ibv_recv_wr& request) {
     if (static_cast<std::uint32_t>(request.num_sge) > receives.sges) {
-        return EINVAL;
+        return refuse(EINVAL, "a receive's num_sge is %d, above its queue's limit of %u", request.num_sge,
+                      receives.sges);
     }
     if (receives.is_full()) {
-        return ENOMEM;
+        return refuse(ENOMEM, "a receive queue already has the %u requests that it was made for",
+                      receives.ring.capacity());
     }
     auto& slot = receives.ring.at<ReceiveSlot>(receives.produced) = {
         request.wr_id, static_cast<std::uint64_t>(request.num_sge)};
@@ -159,7 +220,9 @@ int post_receive(ibv_qp* base, ibv_recv_wr* list, ibv_recv_wr** refused) {
     WorkRing& receives = Qp::of(base).receives;
     return post_list(base->context, receives, base->handle, list, refused, [&](const ibv_recv_wr& request) {
         return base->state == IBV_QPS_RESET || base->srq != nullptr
-                   ? EINVAL
+                   ? refuse(EINVAL, "ibv_post_recv: QP %#08x %s", base->qp_num,
+                            base->srq != nullptr ? "takes its receives from an SRQ"
+                                                 : "is in RESET, and takes receives from INIT on")
                    : put_receive(base->context, receives, request);
     });
 }
@@ -208,6 +271,14 @@ int end_batch(ibv_qp_ex* base, bool is_wanted) {
 
 }  // namespace
 
+int bind_window(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* details) {
+    ibv_send_wr request{.wr_id = details->wr_id, .opcode = IBV_WR_BIND_MW, .send_flags = details->send_flags};
+    request.bind_mw = {window, ibv_inc_rkey(window->rkey), details->bind_info};
+    const int error = post_send(qp, &request, nullptr);
+    window->rkey = error == 0 ? request.bind_mw.rkey : window->rkey;
+    return error;
+}
+
 void install_posts(Context& context) {
     context.context.ops.post_send = post_send;
     context.context.ops.post_recv = post_receive;
@@ -241,6 +312,19 @@ void install_work_requests(Qp& qp) {
     qp.wr_atomic_fetch_add = [](ibv_qp_ex* base, uint32_t rkey, uint64_t at, uint64_t add) {
         begin(base, Operation::fetch_add, rkey, {at, 0, add});
     };
+    qp.wr_send_inv = [](ibv_qp_ex* base, uint32_t rkey) {
+        begin(base, Operation::send);
+        amend(base, set_invalidation, flag::invalidates, rkey);
+    };
+    qp.wr_local_inv = [](ibv_qp_ex* base, uint32_t rkey) {
+        begin(base, Operation::write);
+        amend(base, set_invalidation, flag::unbinds, rkey);
+    };
+    qp.wr_bind_mw = [](ibv_qp_ex* base, ibv_mw* window, uint32_t rkey, const ibv_mw_bind_info* place) {
+        begin(base, Operation::write);
+        amend(base, set_window, window, rkey, place);
+    };
+    qp.wr_set_xrc_srqn = [](ibv_qp_ex* base, uint32_t number) { amend(base, set_remote_srq, number); };
     qp.wr_set_ud_addr = [](ibv_qp_ex* base, ibv_ah* ah, uint32_t qpn, uint32_t queue_key) {
         amend(base, set_destination, ah, qpn, queue_key);
     };

@@ -47,7 +47,9 @@ void describe_speed(std::uint64_t bits_per_second, ibv_port_attr& port) {
 int query_port(ibv_context* context, std::uint8_t port_num, ibv_port_attr* attributes, std::size_t length) {
     const auto [error, device] = Context::of(context).ask(Describe{});
     if (error != 0 || port_num != only_port) {
-        return fail_errno(error != 0 ? error : EINVAL);
+        return fail_errno(
+            error != 0 ? error
+                       : refuse(EINVAL, "ibv_query_port: port_num is %u, and the only port is 1", port_num));
     }
     constexpr std::uint8_t disabled = 3;
     constexpr std::uint8_t link_up = 5;
@@ -69,17 +71,30 @@ int query_port(ibv_context* context, std::uint8_t port_num, ibv_port_attr* attri
 
 int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*input*/,
                     ibv_device_attr_ex* attributes, std::size_t length) {
-    ibv_device_attr_ex device{.phys_port_cnt_ex = 1};
+    constexpr std::uint64_t nanosecond_clock_khz = 1'000'000;
+    ibv_device_attr_ex device{.completion_timestamp_mask = INT64_MAX,
+                              .hca_core_clock = nanosecond_clock_khz,
+                              .phys_port_cnt_ex = 1};
     ibv_query_device(context, &device.orig_attr);
     device.device_cap_flags_ex = device.orig_attr.device_cap_flags;
     hand_over(device, attributes, length);
     return 0;
 }
 
+int query_clock(ibv_context* context, ibv_values_ex* values) {
+    constexpr std::int64_t second = 1'000'000'000;
+    const auto [error, device] = Context::of(context).ask(Describe{});
+    values->comp_mask &= IBV_VALUES_MASK_RAW_CLOCK;
+    values->raw_clock = {device.now_ns / second, device.now_ns % second};
+    return fail_errno(error);
+}
+
 int find_gid(ibv_context* context, std::uint32_t port, std::uint32_t index, ibv_gid_entry& entry) {
     const Description& device = Context::of(context).description;
     if (port != only_port || index >= device.gid_count) {
-        return fail_errno(EINVAL);
+        return fail_errno(
+            refuse(EINVAL, "there is no GID %u on port %u; the device has port 1, with the indices 0 to %u",
+                   index, port, device.gid_count - 1));
     }
     entry = {gid_of(device.gids[index].address), index, port, IBV_GID_TYPE_ROCE_V2,
              if_nametoindex(device.interface.data())};
@@ -90,6 +105,7 @@ int find_gid(ibv_context* context, std::uint32_t port, std::uint32_t index, ibv_
 
 void install_queries(Context& context) {
     context.query_port = query_port;
+    context.query_rt_values = query_clock;
     context.query_device_ex = query_device_ex;
 }
 
@@ -104,8 +120,9 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
                     .vendor_id = 0xffffff,
                     .max_qp = caps::queue_pairs,
                     .max_qp_wr = limits::work_requests,
-                    .device_cap_flags =
-                        IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_PORT_ACTIVE_EVENT,
+                    .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID |
+                                        IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_MEM_WINDOW |
+                                        IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_XRC,
                     .max_sge = limits::sges,
                     .max_sge_rd = limits::sges,
                     .max_cq = caps::completion_queues,
@@ -116,6 +133,10 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
                     .max_res_rd_atom = limits::reads * caps::queue_pairs,
                     .max_qp_init_rd_atom = limits::reads,
                     .atomic_cap = IBV_ATOMIC_HCA,
+                    .max_mw = caps::memory_windows,
+                    .max_mcast_grp = limits::group_attachments,
+                    .max_mcast_qp_attach = limits::group_attachments,
+                    .max_total_mcast_qp_attach = limits::group_attachments,
                     .max_ah = INT32_MAX,
                     .max_srq = caps::shared_receive_queues,
                     .max_srq_wr = limits::work_requests,

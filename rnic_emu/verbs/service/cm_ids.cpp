@@ -9,6 +9,9 @@ constexpr std::errc invalid = std::errc::invalid_argument;
 constexpr std::size_t most_waiting_requests = 4096;
 /// Linux's versions wait from 0.5 to 2 s on RoCE.
 constexpr Duration time_wait = seconds(1);
+// As in Linux, which also gives up on a neighbour after three requests.
+constexpr std::int32_t max_backlog = 1024;
+constexpr std::int32_t longest_resolution_ms = 3000;
 
 std::span<const std::byte> private_data_of(const CmOffer& offer) {
     return std::span{offer.private_data}.first(
@@ -44,8 +47,9 @@ std::vector<CmNotice> take_back(Channel& channel, Handle id) {
 
 }  // namespace
 
-CmIds::CmIds(Device& device)
+CmIds::CmIds(Device& device, const HostTest& is_host)
     : device_(device),
+      is_host_(is_host),
       ports_(device.environment().lane,
              device.environment().siblings != nullptr ? device.environment().siblings->count() : 1) {
     device_.cm().listen_to_others(&events_);
@@ -92,9 +96,25 @@ Outcome CmIds::run(const Queues& owner, const CmCall& call, Created& reply) {
             return {error};
         }
         case listen:
-            return {CmIds::listen(*id)};
+            return {CmIds::listen(*id, call.status)};
+        case take:
+            note_taken(*id);
+            return {};
+        case resolve:
+            if (!device_.port().addressing(path_of(call.route.path), true)) {
+                return {std::errc::network_unreachable};
+            }
+            std::erase_if(resolutions_, [&](const Resolution& each) { return each.id == call.id; });
+            if (const Resolution begun{
+                    call.id, call.route.path.destination, device_.now(),
+                    device_.now() + milliseconds(std::clamp(call.status, 100, longest_resolution_ms))};
+                !pursue(begun)) {
+                resolutions_.push_back(begun);
+            }
+            return {};
         case echo:
-            id->channel->send(CmNotice{.what = call.echoed, .id = call.id, .status = call.status});
+            id->channel->send(
+                CmNotice{.what = call.echoed, .id = call.id, .status = call.status, .route = call.route});
             return {};
         case connect:
             return {CmIds::connect(*id, call.id, call)};
@@ -124,6 +144,7 @@ void CmIds::expire() {
         }
     }
     next_deadline_ = time_waits_.empty() ? Time::never() : time_waits_.front().first;
+    std::erase_if(resolutions_, [&](const Resolution& each) { return pursue(each); });
     std::erase_if(waiting_, [&](const Waiting& each) {
         if (each.until > now) {
             next_deadline_ = std::min(next_deadline_, each.until);
@@ -132,6 +153,35 @@ void CmIds::expire() {
         device_.cm().turn_away(each.request.id);
         return true;
     });
+}
+
+bool CmIds::pursue(const Resolution& resolution) {
+    const auto found = ids_.find(resolution.id);
+    if (found == ids_.end()) {
+        return true;
+    }
+    const Time now = device_.now();
+    const bool may_exist = resolution.host.is_multicast() ||
+                           device_.port().interface().owns(resolution.host) || is_host_(resolution.host);
+    if (may_exist && device_.resolve(resolution.host)) {
+        found->second.channel->send(CmNotice{What::address_resolved, resolution.id});
+    } else if (!may_exist || now >= resolution.until) {
+        found->second.channel->send(CmNotice{.what = What::address_error,
+                                             .id = resolution.id,
+                                             .status = may_exist ? -ETIMEDOUT : -EHOSTUNREACH});
+    } else {
+        next_deadline_ = std::min({next_deadline_, resolution.until,
+                                   now + std::max((now - resolution.began) / 4, microseconds(2))});
+        return false;
+    }
+    return true;
+}
+
+void CmIds::note_taken(Id& id) {
+    if (const auto listener = ids_.find(std::exchange(id.unread_at, std::nullopt).value_or(no_handle));
+        listener != ids_.end()) {
+        ++listener->second.backlog_left;
+    }
 }
 
 std::errc CmIds::bind(Id& id, Handle handle, const CmCall& call) {
@@ -147,7 +197,7 @@ std::errc CmIds::bind(Id& id, Handle handle, const CmCall& call) {
     return {};
 }
 
-std::errc CmIds::listen(Id& id) {
+std::errc CmIds::listen(Id& id, std::int32_t backlog) {
     if (id.binding.port == 0 || id.connection) {
         return invalid;
     }
@@ -155,7 +205,9 @@ std::errc CmIds::listen(Id& id) {
         (!id.is_listening && !device_.cm().attract(id.binding.service()))) {
         return std::errc::address_in_use;
     }
-    id.is_listening = true;
+    if (!std::exchange(id.is_listening, true)) {
+        id.backlog_left = backlog > 0 ? std::min(backlog, max_backlog) : max_backlog;
+    }
     std::erase_if(waiting_, [&](const Waiting& each) { return pass_to_listener(each.request); });
     return {};
 }
@@ -247,6 +299,7 @@ std::errc CmIds::destroy(const Queues& owner, Handle handle) {
     if (id == nullptr) {
         return invalid;
     }
+    note_taken(*id);
     if (id->connection) {
         take_leave(*id->connection);
         drop_connection(*id);
@@ -318,13 +371,17 @@ bool CmIds::pass_to_listener(const CmEvent& event) {
     if (!holder || !ids_.at(*holder).is_listening) {
         return false;
     }
-    const Id& listener = ids_.at(*holder);
-    const auto handle = create(*listener.owner, listener.channel, listener.binding.is_datagram);
+    Id& listener = ids_.at(*holder);
+    const auto handle = listener.backlog_left > 0
+                            ? create(*listener.owner, listener.channel, listener.binding.is_datagram)
+                            : std::nullopt;
     if (!handle) {
         take_leave(event.id);
         return true;
     }
     Id& id = ids_.at(*handle);
+    id.unread_at = holder;
+    --listener.backlog_left;
     connections_[*(id.connection = event.id)] = *handle;
     learn_peer(id, event);
     ports_.note_accepted(id.accepted_on = listener.binding.port, id.peer);

@@ -8,7 +8,8 @@ namespace spindrift::rnic::verbs {
 
 class CmIds {
 public:
-    explicit CmIds(Device& device);
+    /// `is_host` must outlive it.
+    CmIds(Device& device, const HostTest& is_host);
     CmIds(const CmIds&) = delete;
     CmIds& operator=(const CmIds&) = delete;
     ~CmIds() { device_.cm().listen_to_others(nullptr); }
@@ -26,6 +27,9 @@ public:
         const auto [first, end] = extensions_.equal_range({peer, qpn});
         return first != end ? std::prev(end)->second : PeerExtensions{.has_recovery = true};
     }
+
+    bool has_news() const { return !events_.empty(); }
+    Time next_deadline() const { return next_deadline_; }
 
     void deliver() {
         while (!events_.empty()) [[unlikely]] {
@@ -45,6 +49,10 @@ private:
         Binding binding;
         bool is_listening = false;
         bool is_disconnecting = false;
+        /// How many more unread requests a listener takes.
+        std::int32_t backlog_left = 0;
+        /// The listener, while the program has yet to read this id's request.
+        std::optional<Handle> unread_at;
         std::optional<ConnectionId> connection;
         // Of that connection:
         wire::IpAddress peer{};
@@ -60,12 +68,22 @@ private:
         CmEvent request;
     };
 
+    struct Resolution {
+        Handle id;
+        wire::IpAddress host;
+        Time began;
+        Time until;
+    };
+
     void expire();
+    /// Says whether it has ended.
+    bool pursue(const Resolution& resolution);
+    void note_taken(Id& id);
     void migrate(Id& id, Handle handle, const std::shared_ptr<Channel>& channel);
     Id* find(const Queues& owner, Handle handle);
     std::optional<Handle> create(const Queues& owner, std::shared_ptr<Channel> channel, bool is_datagram);
     std::errc bind(Id& id, Handle handle, const CmCall& call);
-    std::errc listen(Id& id);
+    std::errc listen(Id& id, std::int32_t backlog);
     std::errc connect(Id& id, Handle handle, const CmCall& call);
     std::errc continue_connection(Id& id, const CmCall& call);
     std::errc answer_lookup(Id& id, const CmCall& call);
@@ -78,11 +96,13 @@ private:
     void on_event(const CmEvent& event);
 
     Device& device_;
+    const HostTest& is_host_;
     CmChannel events_;
     std::map<Handle, Id> ids_;
     std::map<const Queues*, std::uint32_t> counts_;
     CmPorts ports_;
     std::vector<Waiting> waiting_;
+    std::vector<Resolution> resolutions_;
     /// The disconnected ids, and when each leaves the time-wait state.
     std::deque<std::pair<Time, Handle>> time_waits_;
     Time next_deadline_ = Time::never();

@@ -64,7 +64,8 @@ bool Connection::answer(std::span<const std::byte> message) {
     Request<Command> request;
     constexpr bool begins =
         std::is_same_v<Command, Open> || std::is_same_v<Command, Join> || std::is_same_v<Command, StandBy>;
-    const bool is_in_turn = std::is_same_v<Command, Describe> || begins == !session_;
+    const bool is_in_turn =
+        std::is_same_v<Command, Describe> || std::is_same_v<Command, ReadCounters> || begins == !session_;
     if (message.size() != sizeof request || !is_in_turn) {
         return false;
     }
@@ -96,6 +97,13 @@ void Connection::enter(std::shared_ptr<Session> session) {
 Outcome Connection::run(const Describe& /*command*/, Description& reply) {
     reply = rnic_.description;
     reply.sessions = static_cast<std::uint32_t>(rnic_.sessions.size());
+    reply.now_ns = (rnic_.device.now() - Time{}).nanoseconds();
+    return {};
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): as above
+Outcome Connection::run(const ReadCounters& /*command*/, Counters& reply) {
+    reply = rnic_.device.counters();
     return {};
 }
 
@@ -117,8 +125,11 @@ Outcome Connection::run(const Open& command, Open::Reply& reply) {
                       "the RNIC has run out of file descriptors");
     }
     const Share share{*tenant, command.is_latency_sensitive != 0, static_cast<std::int32_t>(command.weight)};
-    enter(
-        std::make_shared<Session>(rnic_, share, command.first_qpn, std::move(doorbells), std::move(notices)));
+    const auto usage = rnic_.usages.find(command.program);
+    const Queues::Owner owner{share, command.first_qpn,
+                              usage != rnic_.usages.end() ? usage->second : rnic_.usages[0],
+                              rnic_.settings.log};
+    enter(std::make_shared<Session>(rnic_, owner, std::move(doorbells), std::move(notices)));
     reply.secret = session_->secret();
     return outcome;
 }

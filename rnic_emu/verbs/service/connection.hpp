@@ -30,6 +30,7 @@ private:
     bool answer(std::span<const std::byte> message);
 
     Outcome run(const Describe& command, Description& reply);
+    Outcome run(const ReadCounters& command, Counters& reply);
     Outcome run(const Open& command, Open::Reply& reply);
     Outcome run(const Join& command, Reason& reply);
     Outcome run(const StandBy& command, Nothing& reply);

@@ -48,10 +48,9 @@ QpChange change_of(const ModifyQp& command, const PeerExtensions& peer) {
 
 }  // namespace
 
-Queues::Queues(Device& device, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices)
+Queues::Queues(Device& device, const Owner& owner, os::Mapping doorbells, Channel& notices)
     : device_(device),
-      share_(share),
-      next_qpn_(first_qpn),
+      owner_(owner),
       doorbells_(std::move(doorbells)),
       notices_(notices),
       device_cq_(create_device_cq(device)) {}
@@ -64,6 +63,7 @@ Queues::~Queues() {
     for (Handle handle = 0; handle < srqs_.used_end(); ++handle) {
         destroy_srq(handle);
     }
+    windows_.clear();
     regions_.clear();
     for (const Handle pd : pds_) {
         device_.deallocate_pd(PdId{pd});
@@ -100,7 +100,14 @@ Outcome Queues::run(const AllocatePd& /*command*/, Created& reply) {
 }
 
 Outcome Queues::run(const RegisterMemory& command, Created& reply, Process process) {
+    if (windows_.is_any_bound_to(command.replaced)) {
+        return {std::errc::device_or_resource_busy};
+    }
     return {pds_.contains(command.pd) ? regions_.add(command, process, reply.handle) : invalid};
+}
+
+Outcome Queues::run(const AllocateWindow& command, Created& reply) {
+    return {pds_.contains(command.pd) ? windows_.add(command, reply.handle) : invalid};
 }
 
 Outcome Queues::run(const InheritMemory& command, InheritMemory::Reply& reply, Process process) {
@@ -171,9 +178,12 @@ Outcome Queues::run(const ResizeCq& command, Nothing& /*reply*/) {
     return outcome;
 }
 
-Outcome Queues::run(const CreateSrq& command, Created& reply) {
-    if (!pds_.contains(command.pd) || command.capacity == 0 || command.capacity > limits::work_requests ||
-        command.sges > limits::sges) {
+Outcome Queues::run(const CreateSrq& command, CreateSrq::Reply& reply) {
+    const bool is_extended = command.xrc_domain != no_handle;
+    Cq* cq = is_extended ? cqs_.find(command.cq) : nullptr;
+    if (!pds_.contains(command.pd) ||
+        (is_extended && (cq == nullptr || !pds_.contains(command.xrc_domain))) || command.capacity == 0 ||
+        command.capacity > limits::work_requests || command.sges > limits::sges) {
         return {invalid};
     }
     const RingShape shape = RingShape::of_receives(command.capacity, command.sges);
@@ -183,27 +193,40 @@ Outcome Queues::run(const CreateSrq& command, Created& reply) {
     if (!handle) {
         return {no_room};
     }
-    const auto id = device_.create_srq(
-        {PdId{command.pd}, command.capacity, command.sges, srq_context | *handle, &events_});
+    const auto id =
+        device_.create_srq({PdId{command.pd}, command.capacity, command.sges, srq_context | *handle, &events_,
+                            is_extended ? std::optional{PdId{command.xrc_domain}} : std::nullopt});
     if (!id) {
         srqs_.erase(*handle);
         return {no_room};
     }
     ring_bytes_ += memory.length();
     const WorkRing receives{{memory.data(), shape}, command.sges};
-    *srqs_.find(reply.handle = *handle) = {std::move(memory), receives, *id, command.cookie};
+    Srq& srq =
+        *srqs_.find(*handle) = {std::move(memory), receives, *id, command.cookie, cq, PdId{command.pd}};
+    if (is_extended) {
+        ++cq->users;
+        xrc_srqs_[*id] = &srq;
+    }
+    reply = {*handle, static_cast<std::uint32_t>(*id)};
     return outcome;
 }
 
-Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
+Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply, Process process) {
     Qp qp{.send_cq = cqs_.find(command.send_cq),
           .receive_cq = cqs_.find(command.receive_cq),
           .srq = srqs_.find(command.srq),
           .cookie = command.cookie,
           .inline_bytes = command.inline_bytes,
-          .is_datagram = command.is_datagram != 0};
+          .pd = PdId{command.pd},
+          .service = command.service};
+    const bool has_its_cqs = command.service == Service::extended_connection
+                                 ? qp.receive_cq == nullptr && qp.srq == nullptr && command.receives == 0 &&
+                                       (qp.send_cq != nullptr || command.sends == 0)
+                                 : qp.send_cq != nullptr && qp.receive_cq != nullptr &&
+                                       (qp.srq == nullptr || qp.srq->cq == nullptr);
     const std::uint32_t sges = std::max({command.send_sges, command.receive_sges, 1U});
-    if (!pds_.contains(command.pd) || qp.send_cq == nullptr || qp.receive_cq == nullptr ||
+    if (!pds_.contains(command.pd) || !has_its_cqs || command.service > Service::unreliable_datagram ||
         (qp.srq == nullptr && command.srq != no_handle) ||
         std::max(command.sends, command.receives) > limits::work_requests || sges > limits::sges ||
         command.inline_bytes > caps::inline_bytes) {
@@ -223,20 +246,20 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
                                               .tag = ProcessMemory::own_memory});
     const auto qpn =
         !key ? std::nullopt
-             : device_.create_qp(
-                   {.pd = PdId{command.pd},
-                    .send_cq = device_cq_,
-                    .receive_cq = device_cq_,
-                    .max_send_requests = command.sends,
-                    .max_receive_requests = command.receives,
-                    .max_sges = sges,
-                    .context = *handle,
-                    .qpn = next_qpn_ != 0 ? std::optional{next_qpn_} : std::nullopt,
-                    .share = share_,
-                    .service = qp.is_datagram ? Service::unreliable_datagram : Service::reliable_connection,
-                    .srq = qp.srq != nullptr ? std::optional{qp.srq->id} : std::nullopt,
-                    .events = &events_,
-                    .places_last_byte_last = true});
+             : device_.create_qp({.pd = PdId{command.pd},
+                                  .send_cq = device_cq_,
+                                  .receive_cq = device_cq_,
+                                  .max_send_requests = command.sends,
+                                  .max_receive_requests = command.receives,
+                                  .max_sges = sges,
+                                  .context = *handle,
+                                  .qpn = next_qpn_ != 0 ? std::optional{next_qpn_} : std::nullopt,
+                                  .share = owner_.share,
+                                  .service = qp.service,
+                                  .srq = qp.srq != nullptr ? std::optional{qp.srq->id} : std::nullopt,
+                                  .events = &events_,
+                                  .places_last_byte_last = true,
+                                  .owner = memory_.pid_of(process)});
     if (!qpn) {
         device_.deregister_memory(key.value_or(0));
         qps_.erase(*handle);
@@ -248,8 +271,11 @@ Outcome Queues::run(const CreateQp& command, CreateQp::Reply& reply) {
     qp.handle = *handle;
     qp.qpn = *qpn;
     qp.inline_key = *key;
-    ++qp.send_cq->users;
-    ++qp.receive_cq->users;
+    for (Cq* cq : {qp.send_cq, qp.receive_cq}) {
+        if (cq != nullptr) {
+            ++cq->users;
+        }
+    }
     ring_bytes_ += qp.memory.length();
     *qps_.find(*handle) = std::move(qp);
     reply = {*handle, *qpn};
@@ -262,9 +288,18 @@ Outcome Queues::run(const ModifyQp& command, const PeerExtensions& peer) {
         return {std::errc::operation_not_permitted};
     }
     Qp* qp = qps_.find(command.qp);
-    const std::errc error = qp != nullptr ? device_.modify_qp(qp->qpn, change_of(command, peer)) : invalid;
+    if (qp == nullptr) {
+        return {invalid};
+    }
+    count_usage(*qp);
+    const QpChange change = change_of(command, peer);
+    const std::errc error = device_.modify_qp(qp->qpn, change);
+    if (error == std::errc{} && change.path && !device_.port().interface().owns(change.path->destination)) {
+        qp->first_remote_psn = change.receive_psn;
+    }
     if (error == std::errc{} && command.state == QpState::reset) {
-        qp->is_broken = false;
+        qp->is_broken = qp->is_stalled = qp->is_failure_logged = false;
+        qp->first_remote_psn.reset();
         for (WorkRing* work : {&qp->sends, &qp->receives}) {
             work->retire_up_to(work->taken = work->ring.header().produced.load());
             work->targets.clear();
@@ -273,7 +308,16 @@ Outcome Queues::run(const ModifyQp& command, const PeerExtensions& peer) {
             retire_drawn(*qp->srq);
         }
     }
-    return {error == std::errc::message_size ? invalid : error};
+    return {error};
+}
+
+Outcome Queues::run(const AttachQp& command, Nothing& /*reply*/) {
+    const Qp* qp = qps_.find(command.qp);
+    if (qp == nullptr) {
+        return {invalid};
+    }
+    return {command.attaches != 0 ? device_.attach_to_group(qp->qpn, command.group)
+                                  : device_.detach_from_group(qp->qpn, command.group)};
 }
 
 Outcome Queues::run(const QueryQp& command, QueryQp::Reply& reply) {
@@ -311,7 +355,10 @@ Outcome Queues::run(const Destroy& command, Nothing& /*reply*/) {
             return {error};
         }
         case Kind::region:
-            return {regions_.remove(handle)};
+            return {windows_.is_any_bound_to(handle) ? std::errc::device_or_resource_busy
+                                                     : regions_.remove(handle)};
+        case Kind::window:
+            return {windows_.remove(handle)};
         case Kind::channel:
             // Our own two references aside, it must be unused, or it would no longer count against the cap.
             if (channel(handle).use_count() > 2) {
@@ -351,6 +398,9 @@ std::errc Queues::destroy_srq(Handle handle) {
     const Srq* srq = srqs_.find(handle);
     const std::errc error = srq != nullptr ? device_.destroy_srq(srq->id) : invalid;
     if (error == std::errc{}) {
+        if (xrc_srqs_.erase(srq->id) > 0) {
+            --srq->cq->users;
+        }
         take_back_notices(srq->cookie);
         ring_bytes_ -= srq->memory.length();
         srqs_.erase(handle);
@@ -363,14 +413,18 @@ std::errc Queues::destroy_qp(Handle handle) {
     if (qp == nullptr) {
         return invalid;
     }
+    count_usage(*qp);
     take_back_notices(qp->cookie);
     device_.destroy_qp(qp->qpn);
     device_.deregister_memory(qp->inline_key);
     if (qp->srq != nullptr) {
         retire_drawn(*qp->srq);
     }
-    --qp->send_cq->users;
-    --qp->receive_cq->users;
+    for (Cq* cq : {qp->send_cq, qp->receive_cq}) {
+        if (cq != nullptr) {
+            --cq->users;
+        }
+    }
     ring_bytes_ -= qp->memory.length();
     qps_.erase(handle);
     return {};

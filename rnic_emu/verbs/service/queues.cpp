@@ -38,7 +38,8 @@ void Queues::take(Qp& qp) {
     };
     if (!qp.is_broken && !(take_receives(qp.receives, post_receive) && take_sends(qp))) {
         qp.is_broken = true;
-        device_.modify_qp(qp.qpn, {.state = QpState::error});
+        log_failure(qp, "its work queue held nonsense, or a receive that it could not take");
+        device_.fail_qp(qp.qpn);
         notices_.send(Notice{Notice::What::queue_event, AsyncEvent::Kind::fatal, qp.cookie});
     }
 }
@@ -86,15 +87,72 @@ bool Queues::take_sends(Qp& qp) {
     while (sends.taken != produced) {
         SendSlot slot;
         copy_once(std::span<SendSlot>{&slot, 1}, &sends.ring.at<SendSlot>(sends.taken));
-        if (post(qp, sends.taken++, slot) != std::errc{}) [[unlikely]] {
-            // Those before it are flushed first, so that completions keep their order.
-            device_.modify_qp(qp.qpn, {.state = QpState::error});
-            deliver();
-            sends.retire_up_to(sends.taken);
-            push(qp, {.id = slot.id, .qpn = qp.qpn, .status = Status::local_operation_error});
+        if ((slot.flags & (flag::binds | flag::unbinds)) != 0) [[unlikely]] {
+            qp.is_stalled = sends.retired != sends.taken;
+            if (qp.is_stalled) {
+                break;
+            }
+            ++sends.taken;
+            act_on_window(qp, slot);
+        } else if (post(qp, sends.taken++, slot) != std::errc{}) [[unlikely]] {
+            log_failure(
+                qp,
+                "it cannot carry a request: an atomic needs one SGE of 8 bytes, a READ or an atomic needs "
+                "max_rd_atomic above 0, a message has at most 2 GiB, and a datagram needs a route");
+            refuse(qp, slot, Status::local_operation_error);
         }
     }
     return true;
+}
+
+void Queues::refuse(Qp& qp, const SendSlot& slot, Status status) {
+    // Those before it are flushed first, so that completions keep their order.
+    device_.fail_qp(qp.qpn);
+    deliver();
+    qp.sends.retire_up_to(qp.sends.taken);
+    push(*qp.send_cq, qp, {.id = slot.id, .qpn = qp.qpn, .status = status}, {},
+         slot.flags & (flag::binds | flag::unbinds));
+}
+
+void Queues::act_on_window(Qp& qp, const SendSlot& slot) {
+    const bool binds = (slot.flags & flag::binds) != 0;
+    if (device_.query_qp(qp.qpn)->state != QpState::ready_to_send) {
+        refuse(qp, slot, Status::flushed);
+    } else if (!(binds ? windows_.bind(slot.key, slot.window, qp.qpn, qp.pd)
+                       : windows_.unbind(slot.key, qp.pd))) {
+        log_failure(qp, binds
+                            ? "a window must lie within a region of its domain that has IBV_ACCESS_MW_BIND, "
+                              "and local write access if peers are to write; one of type 2 must be "
+                              "invalidated before it is bound again"
+                            : "only the present key of a window of type 2 in its domain can be invalidated");
+        refuse(qp, slot, Status::local_operation_error);
+    } else {
+        qp.sends.retire_up_to(qp.sends.taken);
+        if ((slot.flags & flag::signalled) != 0) {
+            push(*qp.send_cq, qp, {.id = slot.id, .qpn = qp.qpn}, {}, binds ? flag::binds : flag::unbinds);
+        }
+    }
+}
+
+void Queues::log_failure(Qp& qp, std::string_view cause) {
+    const QpStatus status = *device_.query_qp(qp.qpn);
+    if ((status.failure || !cause.empty()) && !std::exchange(qp.is_failure_logged, true)) {
+        owner_.log(qp.qpn, status, cause);
+    }
+}
+
+void Queues::count_usage() {
+    for (Handle handle = 0; handle < qps_.used_end(); ++handle) {
+        if (const Qp* qp = qps_.find(handle)) {
+            count_usage(*qp);
+        }
+    }
+}
+
+/// The target of WRITEs and READs gets no completion.
+void Queues::count_usage(const Qp& qp) {
+    owner_.usage.has_crossed |=
+        qp.first_remote_psn && *qp.first_remote_psn != device_.query_qp(qp.qpn)->expected_psn;
 }
 
 std::errc Queues::post(Qp& qp, std::uint32_t index, const SendSlot& slot) {
@@ -110,14 +168,18 @@ std::errc Queues::post(Qp& qp, std::uint32_t index, const SendSlot& slot) {
         copy_once(sges, &qp.sends.ring.at<SendSlot>(index) + 1);
     }
     // Each is signalled to the device, so that we can count those that are done.
-    SendRequest request{
-        .id = slot.id,
-        .operation = slot.operation,
-        .sges = sges,
-        .immediate = (slot.flags & flag::has_immediate) != 0 ? std::optional{slot.immediate} : std::nullopt,
-        .fenced = (slot.flags & flag::fenced) != 0,
-        .solicited = (slot.flags & flag::solicited) != 0};
-    if (qp.is_datagram) {
+    SendRequest request{.id = slot.id,
+                        .operation = slot.operation,
+                        .sges = sges,
+                        .immediate = (slot.flags & (flag::has_immediate | flag::invalidates)) != 0
+                                         ? std::optional{slot.immediate}
+                                         : std::nullopt,
+                        .fenced = (slot.flags & flag::fenced) != 0,
+                        .solicited = (slot.flags & flag::solicited) != 0,
+                        .invalidates = (slot.flags & flag::invalidates) != 0,
+                        .remote_srq = slot.datagram_qpn};
+    if (qp.service == Service::unreliable_datagram) {
+        owner_.usage.has_crossed |= !device_.port().interface().owns(slot.datagram_path.destination);
         return device_.post_send(qp.qpn, request, {path_of(slot.datagram_path), slot.datagram_qpn, slot.key});
     }
     request.remote_address = slot.remote.address;
@@ -173,6 +235,9 @@ void Queues::deliver() {
     while (!events_.empty()) [[unlikely]] {
         const AsyncEvent event = events_.pop_front();
         const auto handle = static_cast<Handle>(event.context);
+        if (event.context < srq_context) {
+            log_failure(*qps_.find(handle));
+        }
         notices_.send(
             Notice{Notice::What::queue_event, event.kind,
                    event.context >= srq_context ? srqs_.find(handle)->cookie : qps_.find(handle)->cookie});
@@ -181,31 +246,63 @@ void Queues::deliver() {
 
 void Queues::hand_over(const Completion& completion) {
     Qp& qp = *qps_.find(static_cast<Handle>(completion.qp_context));
-    if (completion.operation < Operation::receive) {
-        const bool is_signalled = (qp.sends.ring.at<SendSlot>(qp.sends.retired).flags & flag::signalled) != 0;
-        qp.sends.retire_up_to(qp.sends.retired + 1);
-        const Placement placement =
-            completion.operation >= Operation::read ? take_placement(qp.sends, completion) : Placement{};
-        if (is_signalled || completion.status != Status::success) {
-            push(qp, completion, placement);
-        }
+    const bool has_succeeded = completion.status == Status::success;
+    if (!has_succeeded) [[unlikely]] {
+        log_failure(qp);
+    }
+    if (completion.operation >= Operation::receive) {
+        hand_over_receive(qp, completion);
         return;
     }
-    if (qp.srq != nullptr) {
-        retire_drawn(*qp.srq);
+    owner_.usage.messages += has_succeeded ? 1 : 0;
+    owner_.usage.bytes += has_succeeded ? completion.length : 0;
+    owner_.usage.has_crossed |= qp.first_remote_psn.has_value() && has_succeeded;
+    const bool is_signalled = (qp.sends.ring.at<SendSlot>(qp.sends.retired).flags & flag::signalled) != 0;
+    qp.sends.retire_up_to(qp.sends.retired + 1);
+    const Placement placement =
+        completion.operation >= Operation::read ? take_placement(qp.sends, completion) : Placement{};
+    if (is_signalled || !has_succeeded) {
+        push(*qp.send_cq, qp, completion, placement);
+    }
+    if (qp.is_stalled && qp.sends.retired == qp.sends.taken) [[unlikely]] {
+        doorbells().ring(qp.handle);
+    }
+}
+
+void Queues::hand_over_receive(Qp& qp, const Completion& completion) {
+    Srq* srq = qp.srq;
+    if (qp.service == Service::extended_connection) [[unlikely]] {
+        const auto found = xrc_srqs_.find(SrqId{completion.source_qpn});
+        if (found == xrc_srqs_.end()) {
+            return;
+        }
+        srq = found->second;
+    }
+    if (completion.has_invalidated) [[unlikely]] {
+        windows_.unbind(completion.immediate, srq != nullptr ? srq->pd : qp.pd);
+    }
+    if (completion.network != Network::none && !owner_.usage.has_crossed) [[unlikely]] {
+        owner_.usage.has_crossed =
+            !device_.port().talks_to_itself() || !device_.query_qp(completion.source_qpn);
+    }
+    if (srq != nullptr) {
+        retire_drawn(*srq);
     } else {
         qp.receives.retire_up_to(qp.receives.retired + 1);
     }
-    push(qp, completion, take_placement(qp.srq != nullptr ? qp.srq->receives : qp.receives, completion));
+    push(srq != nullptr && srq->cq != nullptr ? *srq->cq : *qp.receive_cq, qp, completion,
+         take_placement(srq != nullptr ? srq->receives : qp.receives, completion),
+         (completion.has_immediate ? flag::has_immediate : 0) |
+             (completion.has_invalidated ? flag::invalidates : 0));
 }
 
 void Queues::retire_drawn(Srq& srq) {
     srq.receives.retire_up_to(srq.receives.taken - device_.query_srq(srq.id)->posted);
 }
 
-void Queues::push(const Qp& qp, const Completion& completion, Placement placement) {
+void Queues::push(Cq& cq, const Qp& qp, const Completion& completion, Placement placement,
+                  std::uint8_t flags) {
     const bool is_receive = completion.operation >= Operation::receive;
-    Cq& cq = is_receive ? *qp.receive_cq : *qp.send_cq;
     if (cq.produced - cq.seen_consumed >= cq.ring.capacity() && !cq.is_overrun) {
         cq.seen_consumed = cq.ring.header().consumed.load(std::memory_order_acquire);
         if (cq.produced - cq.seen_consumed >= cq.ring.capacity()) {
@@ -228,10 +325,11 @@ void Queues::push(const Qp& qp, const Completion& completion, Placement placemen
         completion.status,
         completion.operation,
         completion.network,
-        completion.has_immediate ? flag::has_immediate : std::uint8_t{0},
+        flags,
         work_ring_of(qp.handle, is_receive),
         static_cast<std::uint16_t>((is_receive ? qp.receives : qp.sends).retired),
-        placement};
+        placement,
+        (device_.now() - Time{}).nanoseconds()};
     if (cq.wakes == Arming::off) {
         cq.wakes = Arming::any;
         unpublished_.push_back(&cq);

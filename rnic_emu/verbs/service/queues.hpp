@@ -8,7 +8,8 @@
 
 #include "common/os/shared_memory.hpp"
 #include "rnic_emu/verbs/service/channel.hpp"
-#include "rnic_emu/verbs/service/regions.hpp"
+#include "rnic_emu/verbs/service/server.hpp"
+#include "rnic_emu/verbs/service/windows.hpp"
 
 namespace spindrift::rnic::verbs {
 
@@ -23,14 +24,26 @@ struct Outcome {
 
 class Queues {
 public:
+    /// Who has opened the device, and on which terms.
+    struct Owner {
+        Share share;
+        Qpn first_qpn;
+        Usage& usage;
+        const FailureLog& log;
+    };
+
     /// `doorbells` maps a `Doorbells`.
-    Queues(Device& device, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel& notices);
+    Queues(Device& device, const Owner& owner, os::Mapping doorbells, Channel& notices);
     Queues(const Queues&) = delete;
     Queues& operator=(const Queues&) = delete;
     ~Queues();
 
     void take_requests();
     void deliver();
+    bool has_requests() const { return doorbells().have_rung(); }
+    bool has_news() const { return device_.has_completions(device_cq_) || !events_.empty(); }
+    /// Brings its `Usage` up to date with what peers have done.
+    void count_usage();
 
     Process add_process(pid_t pid) { return memory_.add(pid); }
     bool stand_by(Process process, std::uint32_t fork) { return regions_.stand_by(process, fork); }
@@ -40,11 +53,13 @@ public:
     Outcome run(const AllocatePd& command, Created& reply);
     Outcome run(const RegisterMemory& command, Created& reply, Process process);
     Outcome run(const InheritMemory& command, InheritMemory::Reply& reply, Process process);
+    Outcome run(const AllocateWindow& command, Created& reply);
     Outcome run(const CreateChannel& command, Created& reply);
     Outcome run(const CreateCq& command, Created& reply);
     Outcome run(const ResizeCq& command, Nothing& reply);
-    Outcome run(const CreateSrq& command, Created& reply);
-    Outcome run(const CreateQp& command, CreateQp::Reply& reply);
+    Outcome run(const CreateSrq& command, CreateSrq::Reply& reply);
+    Outcome run(const CreateQp& command, CreateQp::Reply& reply, Process process);
+    Outcome run(const AttachQp& command, Nothing& reply);
     Outcome run(const Destroy& command, Nothing& reply);
     Outcome run(const ArmSrq& command, Nothing& reply);
     Outcome run(const QuerySrq& command, SrqStatus& reply);
@@ -93,6 +108,9 @@ private:
         WorkRing receives;
         SrqId id{};
         Cookie cookie = 0;
+        /// Only for XRC.
+        Cq* cq = nullptr;
+        PdId pd{};
         bool is_broken = false;
     };
 
@@ -109,7 +127,13 @@ private:
         /// Of the region over its send ring.
         Key inline_key = 0;
         std::uint32_t inline_bytes = 0;
-        bool is_datagram = false;
+        PdId pd{};
+        Service service{};
+        /// Set while it is connected to another RNIC: the first PSN that it expected.
+        std::optional<Psn> first_remote_psn;
+        /// Its next request acts on a window, and so waits for the earlier ones.
+        bool is_stalled = false;
+        bool is_failure_logged = false;
         /// Its rings made no sense, and are ignored until it is reset.
         bool is_broken = false;
     };
@@ -124,13 +148,19 @@ private:
     bool take_receives(WorkRing& receives, Post post);
     bool take_sends(Qp& qp);
     std::errc post(Qp& qp, std::uint32_t index, const SendSlot& slot);
+    void act_on_window(Qp& qp, const SendSlot& slot);
+    /// For the request that has just been taken.
+    void refuse(Qp& qp, const SendSlot& slot, Status status);
+    void log_failure(Qp& qp, std::string_view cause = {});
+    void count_usage(const Qp& qp);
     void note_target(WorkRing& work, std::uint64_t id, std::span<const Sge> sges) const;
     Placement take_placement(WorkRing& work, const Completion& completion);
     void hand_over(const Completion& completion);
+    void hand_over_receive(Qp& qp, const Completion& completion);
     /// Frees the slots of the receives that QPs have drawn, whether or not those complete.
     void retire_drawn(Srq& srq);
-    /// To the CQ of the QP's that is for its kind.
-    void push(const Qp& qp, const Completion& completion, Placement placement = {});
+    void push(Cq& cq, const Qp& qp, const Completion& completion, Placement placement = {},
+              std::uint8_t flags = 0);
     void publish();
 
     /// Empty if that is beyond the program's share, or the machine's means.
@@ -142,8 +172,8 @@ private:
 
     Device& device_;
     ProcessMemory memory_;
-    Share share_;
-    Qpn next_qpn_;
+    Owner owner_;
+    Qpn next_qpn_ = owner_.first_qpn;
     os::Mapping doorbells_;
     Channel& notices_;
     /// All completions pass through this one, so that the device's never overruns.
@@ -152,10 +182,12 @@ private:
     std::size_t ring_bytes_ = 0;
     std::set<Handle> pds_;
     Regions regions_{device_, memory_, doorbells().forks()};
+    Windows windows_{device_, regions_};
     std::map<Handle, std::shared_ptr<Channel>> channels_;
     Handle next_channel_ = 0;
     SlotTable<Cq> cqs_{0, caps::completion_queues};
     SlotTable<Srq> srqs_{0, caps::shared_receive_queues};
+    std::map<SrqId, Srq*> xrc_srqs_;
     SlotTable<Qp> qps_{0, caps::queue_pairs};
     std::vector<Cq*> unpublished_;
     /// As `ProcessMemory::take_sole_target`, for the completions that are being delivered.

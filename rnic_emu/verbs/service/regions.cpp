@@ -43,7 +43,7 @@ std::errc Regions::add(const RegisterMemory& command, Process process, Key& key)
         remove(command.replaced);
         init.key = command.replaced;
     }
-    return enter({init, command.mark}, key);
+    return enter({init, command.mark, command.takes_windows != 0}, key);
 }
 
 std::errc Regions::inherit(Key original, Process process, InheritMemory::Reply& reply) {

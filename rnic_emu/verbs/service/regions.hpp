@@ -28,11 +28,17 @@ public:
     void hand_down();
     /// Unless the key is of a region in private memory, `ProcessMemory::shared` is set in it.
     std::uint32_t tag_of(Key key) const;
+    /// Null unless windows may be bound to it.
+    const RegionInit* open_to_windows(Key key) const {
+        const auto found = entries_.find(key);
+        return found != entries_.end() && found->second.takes_windows ? &found->second.init : nullptr;
+    }
 
 private:
     struct Entry {
         RegionInit init;
         Mark mark{};
+        bool takes_windows = false;
         /// If not 0, it is a forked child's copy of that region.
         Key original = 0;
         std::set<Key> copies;

@@ -54,26 +54,60 @@ Description describe(const Device& device, const ServerSettings& settings) {
     return description;
 }
 
-class Server final : public Engine {
+class RunningServer final : public Server {
 public:
-    Server(Engine& host, Device& device, ServerSettings settings)
-        : Engine(1),
+    RunningServer(Engine& host, Device& device, ServerSettings settings)
+        : Server(1),
           host_(host),
           device_(device),
-          rnic_{device_, describe(device_, settings)},
-          listener_(std::move(settings.listener)) {
+          settings_(std::move(settings)),
+          rnic_{device_, describe(device_, settings_), settings_},
+          listener_(std::move(settings_.listener)) {
         if (listener_) {
             watch(listener_->descriptor(), listener_token);
         }
-        if (settings.tap && device.environment().lane == 0) {
-            tap_ = open_tap(*settings.tap, device_.port().settings());
+        if (settings_.tap && device.environment().lane == 0) {
+            tap_ = open_tap(*settings_.tap, device_.port().settings());
             watch(tap_.get(), tap_token);
             device_.host_frames().set_host_stack([this](auto head, auto rest) { write_to_tap(head, rest); });
         }
     }
-    Server(const Server&) = delete;
-    Server& operator=(const Server&) = delete;
-    ~Server() override { device_.host_frames().set_host_stack({}); }
+    RunningServer(const RunningServer&) = delete;
+    RunningServer& operator=(const RunningServer&) = delete;
+    ~RunningServer() override { device_.host_frames().set_host_stack({}); }
+
+    const Description& description() const override { return rnic_.description; }
+    int descriptor() const override { return epoll_.get(); }
+    Time next_timer() const override { return rnic_.cm_ids.next_deadline(); }
+
+    bool has_requests() const override {
+        return std::ranges::any_of(rnic_.sessions, &Queues::has_requests, &Session::queues);
+    }
+
+    bool has_news() const override {
+        return !rnic_.sessions.empty() &&
+               (device_.received_messages() != received_messages_ || rnic_.cm_ids.has_news() ||
+                std::ranges::any_of(rnic_.sessions, &Queues::has_news, &Session::queues));
+    }
+
+    void serve(Time now, bool takes_commands) override {
+        device_.set_time(now);
+        take_requests(now);
+        deliver();
+        if (takes_commands) {
+            look(now);
+            deliver();
+        }
+        received_messages_ = device_.received_messages();
+        host_.advance(now);
+    }
+
+    Usage usage(std::uint32_t program) override {
+        for (Session* session : rnic_.sessions) {
+            session->queues().count_usage();
+        }
+        return rnic_.usages[program];
+    }
 
     /// A receive that was posted before a packet came must be there for it.
     void receive(Time now, PortId port, std::span<Packet> burst) override {
@@ -182,13 +216,13 @@ private:
             if (token != found->first) {
                 program.connection->end_process();
                 program.process = {};
-            } else if (!serve(*program.connection)) {
+            } else if (!answer(*program.connection)) {
                 programs_.erase(found);
             }
         }
     }
 
-    static bool serve(Connection& connection) {
+    static bool answer(Connection& connection) {
         try {
             return connection.serve();
         } catch (const std::bad_alloc&) {
@@ -234,6 +268,7 @@ private:
 
     Engine& host_;
     Device& device_;
+    ServerSettings settings_;
     Rnic rnic_;
     os::Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
     std::unique_ptr<os::Listener> listener_;
@@ -241,14 +276,15 @@ private:
     std::vector<std::byte> frame_;
     std::map<std::uint64_t, Program> programs_;
     std::uint64_t next_token_ = 0;
+    std::uint64_t received_messages_ = 0;
     Time next_look_;
     Time busy_until_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_server(Engine& host, Device& device, ServerSettings settings) {
-    return std::make_unique<Server>(host, device, std::move(settings));
+std::unique_ptr<Server> make_server(Engine& host, Device& device, ServerSettings settings) {
+    return std::make_unique<RunningServer>(host, device, std::move(settings));
 }
 
 }  // namespace spindrift::rnic::verbs

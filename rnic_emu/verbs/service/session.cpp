@@ -12,11 +12,11 @@ Secret draw_secret() {
 
 }  // namespace
 
-Session::Session(Rnic& rnic, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel notices)
+Session::Session(Rnic& rnic, const Queues::Owner& owner, os::Mapping doorbells, Channel notices)
     : rnic_(rnic),
       secret_(draw_secret()),
       notices_(std::move(notices)),
-      queues_(rnic.device, share, first_qpn, std::move(doorbells), notices_) {
+      queues_(rnic.device, owner, std::move(doorbells), notices_) {
     rnic_.sessions.push_back(this);
 }
 
@@ -68,9 +68,13 @@ Outcome Session::perform(const InheritMemory& command, InheritMemory::Reply& rep
     return queues_.run(command, reply, process);
 }
 
+Outcome Session::perform(const CreateQp& command, CreateQp::Reply& reply, Process process) {
+    return queues_.run(command, reply, process);
+}
+
 // NOLINTNEXTLINE(readability-make-member-function-const): the template would then be the better match
 Outcome Session::perform(const FindSource& command, wire::IpAddress& reply, Process /*process*/) {
-    const auto addressing = rnic_.device.port().addressing(path_of(command.path));
+    const auto addressing = rnic_.device.port().addressing(path_of(command.path), true);
     if (!addressing) {
         return {std::errc::network_unreachable};
     }

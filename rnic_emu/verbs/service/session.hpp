@@ -14,15 +14,18 @@ class Session;
 struct Rnic {
     Device& device;
     Description description;
-    CmIds cm_ids{device};
+    const ServerSettings& settings;
+    CmIds cm_ids{device, settings.is_host};
     /// Each enters and leaves by itself.
     std::vector<Session*> sessions;
+    /// By the number of a scenario's workload. The first is for all other programs.
+    std::map<std::uint32_t, Usage> usages{{0, {}}};
 };
 
 class Session : public std::enable_shared_from_this<Session> {
 public:
     /// `rnic` must outlive it.
-    Session(Rnic& rnic, const Share& share, Qpn first_qpn, os::Mapping doorbells, Channel notices);
+    Session(Rnic& rnic, const Queues::Owner& owner, os::Mapping doorbells, Channel notices);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
@@ -58,6 +61,7 @@ private:
 
     Outcome perform(const RegisterMemory& command, Created& reply, Process process);
     Outcome perform(const InheritMemory& command, InheritMemory::Reply& reply, Process process);
+    Outcome perform(const CreateQp& command, CreateQp::Reply& reply, Process process);
     Outcome perform(const FindSource& command, wire::IpAddress& reply, Process process);
     Outcome perform(const ModifyQp& command, Nothing& reply, Process process);
     Outcome perform(const CmCall& command, Created& reply, Process process);

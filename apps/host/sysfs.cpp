@@ -1,4 +1,4 @@
-#include "apps/cmd/sysfs.hpp"
+#include "apps/host/sysfs.hpp"
 
 #include <fstream>
 
@@ -31,6 +31,7 @@ void write_device(const fs::path& root, const rnic::verbs::Description& device) 
     write_line(root / "node_type", "1: CA");
     write_line(root / "node_guid", in_groups(device.guid));
     write_line(port / "link_layer", "Ethernet");
+    write_line(port / "rate", fmt::format("{:g} Gb/sec", static_cast<double>(device.bits_per_second) / 1e9));
     write_line(port / "pkeys" / "0", "0xffff");
     fs::create_directories(root / "device" / "net" / interface);
     for (std::uint32_t index = 0; index < device.gid_count; ++index) {
