@@ -324,6 +324,17 @@ void Fabric::give_up() {
     driver_->call_each(senders_, [&](NodeId host, Time now) { hosts_[host]->give_up(now); });
 }
 
+void Fabric::give_up(std::size_t workload) {
+    driver_->call_each(senders_, [&](NodeId host, Time now) {
+        const auto& own = plan_.workloads().hosts[host].workloads;
+        for (std::size_t part = 0; part < own.size(); ++part) {
+            if (own[part] == workload) {
+                hosts_[host]->give_up(now, part);
+            }
+        }
+    });
+}
+
 std::vector<workload::Progress> Fabric::progress() {
     std::vector<workload::Progress> totals(plan_.scenario().workloads.size());
     std::vector<std::vector<workload::Progress>> parts(topology_.host_count());

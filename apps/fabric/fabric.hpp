@@ -45,6 +45,7 @@ public:
     bool have_workloads_ended();
     void stop_workloads();
     void give_up();
+    void give_up(std::size_t workload);
     /// Those that still run.
     void end_programs();
 

@@ -42,10 +42,11 @@ public:
         while (fabric_.now() < end && stop_signal() == 0) {
             advance_to(std::min(series_.next_sample(), end));
             series_.sample(fabric_);
+            end_deadlocks();
             if (!only_serves && fabric_.have_workloads_ended()) {
                 return;
             }
-            if (!only_serves && (fabric_.has_drained() || is_deadlocked())) {
+            if (!only_serves && fabric_.has_drained()) {
                 fabric_.give_up();
                 wind_down();
                 return;
@@ -57,17 +58,28 @@ public:
     }
 
 private:
-    /// A live fabric never drains. Hosts are asked one after another, so it takes two looks that agree.
-    bool is_deadlocked() {
-        if (!is_live_) {
-            return false;
+    struct Look {
+        std::uint64_t heard = 0;
+        Time idle_since = Time::never();
+    };
+
+    /// Gives up each workload whose ranks all wait. A letter may be on its way, and live hosts are asked one
+    /// after another, so it takes two looks that agree.
+    void end_deadlocks() {
+        const Duration patience =
+            is_live_ ? milliseconds(250) : fabric_.plan().longest_round_trip() + Driver::max_deferral;
+        looks_.resize(series_.progress().size());
+        for (std::size_t index = 0; index < looks_.size(); ++index) {
+            const workload::Progress& progress = series_.progress()[index];
+            Look& look = looks_[index];
+            if (progress.is_active || !progress.is_waiting) {
+                look = {};
+            } else if (look.idle_since == Time::never() || look.heard != progress.heard) {
+                look = {progress.heard, fabric_.now()};
+            } else if (fabric_.now() - look.idle_since > patience) {
+                fabric_.give_up(index);
+            }
         }
-        workload::Progress total;
-        std::ranges::for_each(series_.progress(), [&](const workload::Progress& each) { total.add(each); });
-        if (total.is_active || std::exchange(done_, total.done) != total.done) {
-            idle_since_ = fabric_.now();
-        }
-        return fabric_.now() - idle_since_ > milliseconds(250);
     }
 
     /// In slices of about 50 ms of wall time, for signals and progress. They change nothing in the run: under
@@ -168,8 +180,8 @@ private:
     bool is_live_;
     Duration slice_ = microseconds(10);
     Time end_;
-    Time idle_since_;
-    std::uint64_t done_ = 0;
+    /// By workload.
+    std::vector<Look> looks_;
     WallClock::time_point started_ = WallClock::now();
     WallClock::time_point next_report_ = started_ + 1s;
 };

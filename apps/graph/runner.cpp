@@ -63,10 +63,10 @@ public:
                 progress.acknowledged_bytes += lane->flow->way->acknowledged_bytes(*lane->flow);
             }
         }
+        progress.is_waiting = phase_ == Phase::running && pieces_ == 0 && sleepers_.empty();
+        progress.heard = heard_;
         return progress;
     }
-
-    bool is_waiting() const override { return phase_ == Phase::running && pieces_ == 0 && sleepers_.empty(); }
 
 private:
     static constexpr std::uint32_t depth = 128;
@@ -168,6 +168,7 @@ private:
     // What happens to it.
 
     void on_letter(const Letter& letter) {
+        ++heard_;
         if (letter.kind == has_failed && !std::exchange(has_ended_all_, true)) {
             for (RankId rank = 0; rank < plan_->addresses.size(); ++rank) {
                 tell(rank, must_end, letter.sender);
@@ -409,6 +410,7 @@ private:
     std::map<RankId, Spares> spares_;
     std::size_t open_lanes_ = 0;
     std::uint64_t pieces_ = 0;
+    std::uint64_t heard_ = 0;
 
     std::map<const Way*, Time> busy_until_;
     std::vector<std::pair<std::uint32_t, const Flow*>> begun_;

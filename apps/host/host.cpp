@@ -124,6 +124,12 @@ public:
         poll(now);
     }
 
+    void give_up(Time now, std::size_t workload) override {
+        advance(now);
+        roster_.workloads()[workload]->give_up();
+        poll(now);
+    }
+
     void stop(Time now) override {
         advance(now);
         is_stopping_ = true;
@@ -156,7 +162,7 @@ public:
     Progress progress(std::size_t workload) const override {
         const Workload& asked = *roster_.workloads()[workload];
         Progress progress = asked.progress();
-        progress.is_active = !asked.is_finished() && !asked.is_waiting();
+        progress.is_active = !asked.is_finished() && !progress.is_waiting;
         return progress;
     }
 

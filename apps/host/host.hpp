@@ -70,6 +70,7 @@ public:
 
     /// The same for when nothing can make progress: unfinished workloads fail, and name what is stuck.
     virtual void give_up(Time now) = 0;
+    virtual void give_up(Time now, std::size_t workload) = 0;
 
     /// Ends the workloads early and disconnects the peers. Drive it on until it is finished, or for as long
     /// as a silent peer is worth.

@@ -32,7 +32,6 @@ public:
         finish();
     }
     Progress progress() const override { return {}; }
-    bool is_waiting() const override { return true; }
 
     void fail(const std::string& awaited) {
         add_error(totals_.errors, "it did not begin, because " + config::quote(awaited) + " failed");

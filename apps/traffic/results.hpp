@@ -64,6 +64,9 @@ struct Progress {
     Time planned_end;
     /// It can go on by itself.
     bool is_active = false;
+    /// Only another host can make it go on. `heard` counts what has come from them.
+    bool is_waiting = false;
+    std::uint64_t heard = 0;
 
     void add(const Progress& other) {
         done += other.done;
@@ -72,6 +75,8 @@ struct Progress {
         planned_bytes += other.planned_bytes;
         planned_end = std::max(planned_end, other.planned_end);
         is_active |= other.is_active;
+        is_waiting |= other.is_waiting;
+        heard += other.heard;
     }
 };
 

@@ -89,8 +89,6 @@ public:
     bool is_finished() const { return is_finished_; }
     Result result(Detail detail) const;
     virtual Progress progress() const = 0;
-    /// Only another host can make it go on.
-    virtual bool is_waiting() const { return false; }
     /// The bytes acknowledged on each QP, if its QPs last as long as it does.
     virtual std::vector<std::uint64_t> progress_by_qp() const { return {}; }
 

@@ -125,6 +125,14 @@ def test_a_deadlock_of_wildcards_ends_at_once(lab, player, most_us):
     assert result.summary["elapsed_us"] < most_us
 
 
+def test_a_deadlock_of_wildcards_does_not_wait_for_other_workloads(lab):
+    scenario = (text_trace(lab, "goal", waiting_for(-1, -1), hosts=2)
+                | table("workload.long", kind="incast", to=0, size="50MB"))
+    result = play(lab, scenario, "--duration", "200us", status=1)
+    assert "and nothing could make progress" in figures(result)["errors"][0]
+    assert figures(result, "long")["errors"] == []
+
+
 def test_a_matrix_and_its_triggers(lab):
     result = play(lab, text_trace(lab, "htsim", MATRIX))
     # A trigger reaches another host at the next whole microsecond, and its own at once.
@@ -263,6 +271,12 @@ def test_a_bad_file_gets_its_place_and_cause(lab, form, old, new, cause):
     ([node(1, COMPUTE)[:-1]], "byte 8: this is cut short")], ids=["id", "circle", "group", "type", "cut"])
 def test_a_bad_chakra_file_gets_its_place_and_cause(lab, nodes, cause):
     assert f"t.0.et: {cause}" in refusal(lab, chakra_trace(lab, nodes))
+
+
+def test_ranks_must_agree_on_each_collective(lab):
+    ranks = [[node(0, COLLECTIVE, comm_type=kind, comm_size=9000)]
+             for kind in (chakra.ALLGATHER, chakra.REDUCE_SCATTER)]
+    assert "another kind of collective" in refusal(lab, chakra_trace(lab, *ranks))
 
 
 def test_a_missing_rank_is_noticed(lab):

@@ -235,15 +235,17 @@ private:
         return entry->second;
     }
 
-    void line_up_collectives(Dag& dag) const {
+    void line_up_collectives(Dag& dag) {
         const std::vector<NodeIndex> order = dag.sort();
         if (order.size() < dag.nodes.size()) {
             throw config::Error{
                 fmt::format("{}: node {} waits for itself", file_, config::quote(dag.in_circle(order).name))};
         }
         std::map<std::uint32_t, NodeIndex> last_of_group;
+        std::map<std::uint32_t, std::size_t> places;
         for (const NodeIndex index : order) {
             if (dag.nodes[index].kind == Node::Kind::collective) {
+                check_agreement(dag.nodes[index], places[dag.nodes[index].unit]++);
                 if (const auto [last, is_first] = last_of_group.emplace(dag.nodes[index].unit, index);
                     !is_first) {
                     dag.require(index, std::exchange(last->second, index));
@@ -253,7 +255,19 @@ private:
         dag.sort();
     }
 
+    /// Two kinds can exchange the same messages, and would run as if nothing were wrong.
+    void check_agreement(const Node& node, std::size_t place) {
+        const auto& [rank, first] = firsts_.try_emplace({node.unit, place}, rank_, node).first->second;
+        if (first.collective != node.collective) {
+            throw config::Error{
+                fmt::format("{}: node {} is another kind of collective than {}, which rank {} runs with it",
+                            file_, config::quote(node.name), config::quote(first.name), rank)};
+        }
+    }
+
     Trace trace_;
+    /// By group and place in it: the first rank that has this collective, and its node.
+    std::map<std::pair<std::uint32_t, std::size_t>, std::pair<RankId, Node>> firsts_;
     ProcessGroups named_;
     std::map<std::string, std::uint32_t> group_numbers_;
     std::map<std::uint64_t, Tag> tags_;
