@@ -77,6 +77,7 @@ void VerbsAccess::prepare_for_programs() const {
         throw config::Error{"programs cannot reach " + node_ + ": " + problem_};
     }
     write_sysfs(sysfs_, {&server_->description(), 1});
+    server_->expect_listeners();
 }
 
 VerbsAccess::~VerbsAccess() {

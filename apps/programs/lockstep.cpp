@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "apps/cli/command.hpp"
+#include "apps/cli/log.hpp"
 #include "rnic_emu/device/device.hpp"
 
 namespace spindrift::apps {
@@ -134,6 +135,11 @@ void Lockstep::settle() {
 bool Lockstep::earns_time() {
     const auto used = tasks_.take_common_cpu_time();
     busy_for_ += used;
+    if (busy_for_ > 500ms && !std::exchange(has_warned_, true)) {
+        log::warning(
+            "a program has computed for half a second without a pause, which looks like a wait; virtual time "
+            "now creeps on, so figures that include this stretch are too long");
+    }
     earned_ns_ += static_cast<double>(used.count()) *
                   std::min(1e-4 * std::exp2(static_cast<double>(busy_for_ / 100ms)), 1.0);
     const auto ticks = static_cast<std::int64_t>(earned_ns_) / ClockPage::tick;
@@ -240,7 +246,7 @@ Time Lockstep::next_wake() const {
     return std::max(next, driver_.now());
 }
 
-/// Something that does not follow the fabric's time, such as a timerfd, may still wake one.
+/// Something that does not follow the fabric's time, such as a socket's timeout, may still wake one.
 bool Lockstep::waits_in_vain() {
     const auto began = WallClock::now();
     const std::size_t count = tasks_.count();

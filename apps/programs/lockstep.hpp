@@ -74,6 +74,7 @@ private:
     Time allowed_until_ = Time::never();
     std::chrono::nanoseconds busy_for_{};
     double earned_ns_ = 0;
+    bool has_warned_ = false;
 };
 
 }  // namespace spindrift::apps

@@ -38,6 +38,18 @@ std::string last_words(const fs::path& log) {
     return last.empty() ? "" : ", which ends: " + config::printable(last);
 }
 
+std::string how_it_ended(int status) {
+    if (WIFEXITED(status)) {
+        return fmt::format("ended with status {}", WEXITSTATUS(status));
+    }
+    const char* name = sigabbrev_np(WTERMSIG(status));
+    return fmt::format("was killed by SIG{}", name != nullptr ? name : "RT");
+}
+
+int wait_status_of(int shells) {
+    return shells > 128 && shells < 128 + NSIG ? W_EXITCODE(0, shells - 128) : W_EXITCODE(shells, 0);
+}
+
 }  // namespace
 
 Programs::Programs(Driver& driver, std::vector<Station> stations, Setup setup)
@@ -149,8 +161,13 @@ void Programs::reap() {
             return;
         }
         if (std::ranges::count(job->children, 0) == std::ssize(job->children)) {
-            conclude(*job, false);
+            const std::string name = job->keys->name;
+            const bool has_succeeded = conclude(*job, false);
             job = running_.erase(job);
+            if (!has_succeeded) {
+                fail_all(config::quote(name) + " failed");
+                return;
+            }
         } else {
             ++job;
         }
@@ -164,18 +181,20 @@ void Programs::reap(Job& job) const {
             continue;
         }
         job.children[rank] = 0;
-        const bool is_mpirun = !job.keys->mpirun.empty();
-        const std::string log = is_mpirun ? job.keys->log_of_mpirun() : job.keys->log_of(rank);
-        if (status != 0) {
+        if (status == 0) {
+            continue;
+        }
+        const auto failed = first_failed_rank(*job.keys, scratch_);
+        if (failed || job.keys->mpirun.empty()) {
+            const std::size_t named = failed ? failed->rank : rank;
+            const std::string log = job.keys->log_of(named);
             workload::add_error(
-                job.errors,
-                fmt::format("{} {}; see {}{}", is_mpirun ? "mpirun" : fmt::format("rank {}", rank),
-                            WIFEXITED(status)
-                                ? fmt::format("ended with status {}", WEXITSTATUS(status))
-                                : fmt::format("was killed by SIG{}", sigabbrev_np(WTERMSIG(status)) != nullptr
-                                                                         ? sigabbrev_np(WTERMSIG(status))
-                                                                         : "RT"),
-                            log, is_mpirun ? " and the ranks' logs" : last_words(setup_.logs / log)));
+                job.errors, fmt::format("rank {} {}; see {}{}", named,
+                                        how_it_ended(failed ? wait_status_of(failed->status) : status), log,
+                                        last_words(setup_.logs / log)));
+        } else {
+            workload::add_error(job.errors, fmt::format("mpirun {}; see {} and the ranks' logs",
+                                                        how_it_ended(status), job.keys->log_of_mpirun()));
         }
     }
 }
@@ -205,7 +224,7 @@ void Programs::end_all() {
     }
 }
 
-void Programs::conclude(Job& job, bool is_cut_short) {
+bool Programs::conclude(Job& job, bool is_cut_short) {
     workload::ProgramOutcome outcome{.errors = std::move(job.errors)};
     bool has_crossed = false;
     for (const workload::ProgramJob::Copy& copy : job.keys->copies) {
@@ -226,11 +245,13 @@ void Programs::conclude(Job& job, bool is_cut_short) {
             "or TCP instead; "
             "if that is meant, set needs_traffic = false");
     }
+    const bool has_succeeded = outcome.errors.empty();
     const Station& first = station_of(job.keys->copies.front().host);
     driver_.call(first.node, [&](Time now) {
         *job.outcome = std::move(outcome);
         first.host->receive_letter(now, {now, job.keys->box});
     });
+    return has_succeeded;
 }
 
 }  // namespace spindrift::apps

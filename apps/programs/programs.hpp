@@ -51,7 +51,8 @@ private:
     void reap();
     void reap(Job& job) const;
     void fail_all(const std::string& why);
-    void conclude(Job& job, bool is_cut_short);
+    /// Says whether it has succeeded.
+    bool conclude(Job& job, bool is_cut_short);
 
     Driver& driver_;
     std::vector<Station> stations_;

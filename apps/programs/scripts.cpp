@@ -46,6 +46,13 @@ constexpr auto for_mpirun = std::to_array<std::string_view>({
     "HYDRA_IFACE=lo",
 });
 
+/// mpirun's own status does not say which rank has failed.
+constexpr const char* start_rank = R"(rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}}
+(. "$0.$rank") && exit
+status=$?
+echo "$rank $status" >> "$0.failed"
+exit $status)";
+
 std::string for_shell(std::string_view word) {
     return '\'' + boost::replace_all_copy(std::string{word}, "'", R"('\'')") + '\'';
 }
@@ -95,10 +102,16 @@ std::vector<fs::path> write_scripts(const workload::ProgramJob& job,
         return scripts;
     }
     std::vector<std::string> command = job.mpirun;
-    command.insert(command.end(), {"-n", std::to_string(job.copies.size()), "/bin/sh", "-c",
-                                   R"(. "$0.${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}}")", stem});
+    command.insert(command.end(),
+                   {"-n", std::to_string(job.copies.size()), "/bin/sh", "-c", start_rank, stem});
     return {write_script(stem, job.folder, std::vector<std::string>{for_mpirun.begin(), for_mpirun.end()},
                          command, logs / job.log_of_mpirun())};
+}
+
+std::optional<FailedRank> first_failed_rank(const workload::ProgramJob& job, const fs::path& scratch) {
+    FailedRank first;
+    std::ifstream file{scratch / fmt::format("{}.failed", job.box)};
+    return file >> first.rank >> first.status ? std::optional{first} : std::nullopt;
 }
 
 }  // namespace spindrift::apps

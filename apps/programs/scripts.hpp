@@ -14,4 +14,14 @@ std::vector<std::filesystem::path> write_scripts(const workload::ProgramJob& job
                                                  const std::filesystem::path& scratch,
                                                  const std::filesystem::path& logs);
 
+struct FailedRank {
+    std::size_t rank = 0;
+    /// As a shell gives it.
+    int status = 0;
+};
+
+/// Of an MPI job. Empty if mpirun has killed them all.
+std::optional<FailedRank> first_failed_rank(const workload::ProgramJob& job,
+                                            const std::filesystem::path& scratch);
+
 }  // namespace spindrift::apps

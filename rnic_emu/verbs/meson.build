@@ -44,4 +44,12 @@ verbs_library_sources = files(
 )
 
 clock_library_exports = meson.current_source_dir() / 'clock/exports.map'
-clock_library_sources = files('clock/clocks.cpp', 'clock/execs.cpp', 'clock/signals.cpp', 'clock/time.cpp', 'clock/waits.cpp')
+clock_library_sources = files(
+  'clock/clocks.cpp',
+  'clock/execs.cpp',
+  'clock/restarts.cpp',
+  'clock/signals.cpp',
+  'clock/time.cpp',
+  'clock/timers.cpp',
+  'clock/waits.cpp',
+)

@@ -9,7 +9,7 @@ MULTICAST_RECEIVED = "received and checked 64 messages of 16384 bytes"
 MULTICAST_PACKETS = 64 * 16
 
 
-def build_example(name: str, folder: Path) -> Path:
-    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", EXAMPLES / f"{name}.c", "-o", folder / name, "-libverbs"],
-                   check=True)
+def build_example(name: str, folder: Path, sources: Path = EXAMPLES) -> Path:
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", sources / f"{name}.c", "-o", folder / name, "-libverbs",
+                    "-lrdmacm"], check=True)
     return folder / name

@@ -105,6 +105,7 @@ def build_image(folder: Path) -> Image:
     shutil.copy(Path(__file__).with_name("guest_init.sh"), root / "init")
     shutil.copy(Path(__file__).with_name("guest_join.sh"), root / "bin/join")
     build_example("multicast", root / "bin")
+    build_example("windows", root / "bin", Path(__file__).parent)
     (root / "etc/libibverbs.d/rxe.driver").write_text("driver rxe\n")
 
     loaded_at_run_time = (*LIBRARIES.glob("libibverbs/librxe-*.so"), LIBRARIES / "libgcc_s.so.1")

@@ -1,6 +1,11 @@
 """Debian's programs run between the RNIC and Soft-RoCE, with either as the client."""
+import re
+from pathlib import Path
+
 import pytest
 
+from harness.examples import build_example
+from harness.process import wait_until
 from harness.scenario import table
 from harness.topology import SUBNETS, tor
 from interop.programs import NOTHING_LISTENS, check_perftest, check_pingpong, check_rping
@@ -121,6 +126,41 @@ def test_uc_pingpong(lab, guests, role):
     check_pingpong(*pair.ends, service="uc")
     counters = pair.finish()
     assert counters["received_messages"] == 100 and counters["acks_sent"] == 0
+
+
+CM_LISTENS = "rdma resource show cm_id | grep -q LISTEN"
+
+
+@ROLES
+def test_a_memory_window_and_a_send_that_invalidates_it(lab, guests, role):
+    pair = Pair(lab, guests, role, has_tap=False)
+    client, server = pair.ends
+    programs = {pair.rnic: build_example("windows", lab.folder, Path(__file__).parent), pair.guest: "windows"}
+    server.serve(f"{programs[server]} server {server.address}", CM_LISTENS if role == "client" else "listening")
+    for end in (client.attempt(f"{programs[client]} client {server.address}"), server.result()):
+        assert "the window worked, and then was closed" in end.output, end.output
+
+
+@ROLES
+def test_rstream(lab, guests, role):
+    pair = Pair(lab, guests, role, has_tap=False)
+    client, server = pair.ends
+    command = "rstream -S 20000 -C 10 -T v -T b"
+    server.serve(f"{command} -b {server.address}", CM_LISTENS if role == "client" else "")
+    report = wait_until(lambda: re.search(r"custom +19k +10 +1 ", client.attempt(f"{command} -s {server.address}").output),
+                        "rstream's server to listen")
+    assert report[0] in server.result().output
+
+
+@ROLES
+def test_multicast(lab, guests, role):
+    pair = Pair(lab, guests, role, has_tap=False)
+    sender, member = pair.ends
+    command = "mckey -m 239.1.2.3 -C 10 -S 500 -b"
+    member.serve(f"{command} {member.address}", "sleep 3" if role == "client" else "receiving data")
+    assert "test complete" in sender.attempt(f"{command} {sender.address} -s").output
+    assert "test complete" in member.result().output
+    assert pair.finish()["datagrams_sent" if role == "client" else "datagrams_received"] == 10
 
 
 @VERSIONS

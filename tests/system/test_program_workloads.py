@@ -1,5 +1,6 @@
 """Unmodified programs as a scenario's workloads, mostly under the virtual clock."""
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -97,7 +98,8 @@ def test_an_mpi_allreduce_matches_the_collective_and_ranks_the_balancers_as_it_d
 def test_every_way_to_wait_takes_the_time_of_the_fabric(lab):
     result = run(lab, FAST | program("client", [0], build(lab, "cc", SOURCES / "clocks.c"), needs_traffic=False))
     waits = {name: (float(one), float(other)) for name, one, other in map(str.split, log(result).splitlines())}
-    wanted = {"usleep": 250, "sleep": 600e6, "poll": 3000, "epoll": 7000, "alarm": 2e6, "spin": 500}
+    wanted = {"usleep": 250, "sleep": 600e6, "poll": 3000, "epoll": 7000, "alarm": 2e6, "timerfd": 600,
+              "timer": 30e6, "spin": 500}
     assert waits == {name: pytest.approx((span, span), abs=1.5) for name, span in wanted.items()}
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(sum(wanted.values()), abs=50)
 
@@ -113,14 +115,49 @@ def test_a_preload_of_the_user_joins_ours(lab):
     assert "spindrift0" in log(result)
 
 
-def test_tcp_comes_from_the_address_of_its_host(lab):
-    def python(script):
-        return ["/usr/bin/python3", "-c", f"from socket import *; {script}"]
+def python(name, host, script):
+    return program(name, [host], ["/usr/bin/python3", "-c", f"from socket import *; {script}"], needs_traffic=False)
 
-    result = run(lab, FAST
-                 | program("server", [1], python("print(create_server(('', 900)).accept()[1][0])"), needs_traffic=False)
-                 | program("client", [0], python("create_connection(('{host1}', 900))"), needs_traffic=False))
+
+def test_tcp_comes_from_the_address_of_its_host(lab):
+    result = run(lab, FAST | python("server", 1, "print(create_server(('', 900)).accept()[1][0])")
+                 | python("client", 0, "create_connection(('{host1}', 900))"))
     assert log(result, "server") == "198.18.0.10\n"
+
+
+def test_each_host_has_its_own_tcp_ports(lab):
+    asks = "print([socket().connect_ex((each, 900)) for each in ('{host1}', '{host0}', '127.0.0.1')])"
+    result = run(lab, FAST
+                 | python("server", 1, f"import time; s = create_server(('', 900)); {asks}; time.sleep(9)")
+                 | python("client", 0, asks))
+    refused = errno.ECONNREFUSED
+    assert (log(result, "server"), log(result)) == (f"[0, {refused}, 0]\n", f"[0, {refused}, {refused}]\n")
+    twice = python("server", 1, "s = create_server(('', 900)); create_server(('', 900))")
+    assert "Address already in use" in run(lab, FAST | twice, status=1).process.stderr
+
+
+@pytest.mark.parametrize("server, client", [("ib_send_lat -n 10", "ib_send_lat -n 10 {host1}"),
+                                            ("rping -s -C 1", "rping -c -C 1 -a {host1}")], ids=["tcp", "cm"])
+def test_a_client_waits_for_a_server_that_is_slow_to_listen(lab, server, client):
+    result = run(lab, FAST | program("server", [1], ["sh", "-c", f"sleep 1; exec {server}"])
+                 | program("client", [0], client))
+    assert result.summary["workloads"]["client"]["completion_us"] > 1e6
+
+
+def test_a_socket_with_a_timeout_is_not_interrupted(lab):
+    result = run(lab, FAST | program("client", [0], build(lab, "cc", SOURCES / "echo.c"), needs_traffic=False))
+    assert log(result) == "0 errors\n"
+
+
+def test_long_computing_gets_a_warning(lab):
+    busy = python("client", 0, "sum(range(2 * 10**8))")
+    assert "has computed for half a second" in run(lab, FAST | busy).process.stderr
+
+
+def test_the_rank_that_fails_an_mpi_job_is_named(lab):
+    job = program("job", [0, 1], ["sh", "-c", "if [ {rank} = 1 ]; then echo no luck; exit 3; fi; sleep 9"], mpi=True)
+    assert ("rank 1 ended with status 3; see job/1.log, which ends: no luck"
+            in run(lab, FAST | job, status=1).process.stderr)
 
 
 @CLOCKS
@@ -206,7 +243,7 @@ def test_a_failure_fails_the_run_and_ends_the_other_programs(lab, flags):
 
 def test_a_program_whose_traffic_never_crosses_the_fabric_fails(lab):
     for idle in (program("client", [0], "true"), pair("ib_write_bw -n 5", "{host0}", host=0)):
-        assert "client: none of its traffic crossed the fabric" in run(lab, FAST | idle, status=1).process.stderr
+        assert ": none of its traffic crossed the fabric" in run(lab, FAST | idle, status=1).process.stderr
 
 
 @pytest.mark.parametrize("command", ["ib_write_bw", "mckey -m 239.1.2.3 -b {host1}"], ids=["blocks", "polls"])

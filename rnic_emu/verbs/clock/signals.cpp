@@ -76,6 +76,10 @@ std::span<const greg_t> registers_of(const mcontext_t& machine) {
                             machine.gregs[REG_RAX] != -EAGAIN;
     return std::span{machine.gregs}.first(has_worked || is_syscall(code_of(machine)) ? 0 : REG_RIP + 1);
 }
+
+bool is_interrupted(const mcontext_t& machine) {
+    return machine.gregs[REG_RAX] == -EINTR;
+}
 #else
 void on_fault(int number, siginfo_t* details, void* context) {
     pass_on(number, details, context);
@@ -83,6 +87,10 @@ void on_fault(int number, siginfo_t* details, void* context) {
 
 std::span<const unsigned long long> registers_of(const mcontext_t& machine) {
     return machine.regs;
+}
+
+bool is_interrupted(const mcontext_t& machine) {
+    return static_cast<long long>(machine.regs[0]) == -EINTR;
 }
 #endif
 
@@ -121,10 +129,11 @@ void idle_if_spinning(const mcontext_t& machine) {
 
 void on_nudge(int number, siginfo_t* details, void* context) {
     const int before = errno;
+    const mcontext_t& machine = static_cast<ucontext_t*>(context)->uc_mcontext;
     if (details->si_code != SI_TKILL || details->si_pid != page()->owner) {
         pass_on(number, details, context);
-    } else if (++tally().nudges; tally().waits == 0) {
-        idle_if_spinning(static_cast<ucontext_t*>(context)->uc_mcontext);
+    } else if (tally().interruptions += is_interrupted(machine) ? 1 : 0; tally().waits == 0) {
+        idle_if_spinning(machine);
     }
     errno = before;
 }

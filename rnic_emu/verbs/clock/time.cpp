@@ -160,10 +160,10 @@ void idle() {
     const std::uint32_t epoch = host->epoch;
     for (host->has_idlers = 1; host->epoch == epoch;) {
         const timespec slice = timespec_of(second);
-        const std::uint64_t nudges = own.tally.nudges;
+        const std::uint64_t interruptions = own.tally.interruptions;
         if (raw_syscall(SYS_futex, reinterpret_cast<long>(&host->epoch), FUTEX_WAIT, epoch,
                         reinterpret_cast<long>(&slice)) != 0) {
-            if (errno == EINTR && nudges == own.tally.nudges) {
+            if (errno == EINTR && interruptions == own.tally.interruptions) {
                 break;
             }
             check_owner();

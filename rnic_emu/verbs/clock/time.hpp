@@ -1,5 +1,5 @@
-// The library that gives a program the fabric's time. It runs inside allocators and signal handlers, so it
-// allocates nothing and takes no lock.
+// The library that gives a program the fabric's time. It runs inside allocators and signal handlers, so
+// outside timers.cpp it allocates nothing and takes no lock.
 #pragma once
 
 #include <algorithm>
@@ -37,7 +37,8 @@ void note_futile_call(unsigned weight);
 struct Tally {
     /// Into this library.
     std::uint64_t calls;
-    std::uint64_t nudges;
+    /// Of system calls, by a nudge.
+    std::uint64_t interruptions;
     /// It is inside a wait of this library's.
     unsigned waits;
 };
@@ -70,10 +71,10 @@ template <typename Attempt>
 int wait_until(Nanoseconds deadline, Attempt attempt, Nanoseconds slice = second) {
     for (const Wakeup wakeup{deadline};; check_owner()) {
         const bool is_due = wakeup.is_due();
-        const std::uint64_t nudges = tally().nudges;
+        const std::uint64_t interruptions = tally().interruptions;
         const int before = errno;
         const int result = attempt(is_due ? 0 : slice);
-        if (result < 0 && errno == EINTR && tally().nudges != nudges) {
+        if (result < 0 && errno == EINTR && tally().interruptions != interruptions) {
             errno = before;
         } else if (result != 0 || is_due) {
             return result;

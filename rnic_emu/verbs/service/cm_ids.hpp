@@ -28,6 +28,8 @@ public:
         return first != end ? std::prev(end)->second : PeerExtensions{.has_recovery = true};
     }
 
+    void expect_listeners() { ports_.expect_listeners(); }
+
     bool has_news() const { return !events_.empty(); }
     Time next_deadline() const { return next_deadline_; }
 

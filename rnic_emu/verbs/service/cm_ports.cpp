@@ -53,6 +53,9 @@ void CmPorts::note_closed_listener(Time now, const Binding& binding) {
 
 Time CmPorts::patience_for(Time now, std::uint64_t service, const wire::IpAddress& peer,
                            const wire::IpAddress& address) const {
+    if (expects_listeners_) {
+        return now + vacancy_time;
+    }
     // In either port space: perftest's datagram tests meet over a connection too.
     const auto port = static_cast<std::uint16_t>(service);
     for (const std::uint64_t closed : {wire::ip_service_id(port), wire::datagram_service_id(port)}) {

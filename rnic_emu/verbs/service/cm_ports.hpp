@@ -41,6 +41,8 @@ public:
     void forget_accepted(std::uint16_t port, const wire::IpAddress& peer) {
         accepted_.erase(accepted_.find({port, peer}));
     }
+    /// On every port, from now on.
+    void expect_listeners() { expects_listeners_ = true; }
     /// Until when a request that has found no listener waits for one.
     Time patience_for(Time now, std::uint64_t service, const wire::IpAddress& peer,
                       const wire::IpAddress& address) const;
@@ -63,6 +65,7 @@ private:
     std::size_t lane_;
     std::size_t lane_count_;
     std::uint16_t next_port_ = 0;
+    bool expects_listeners_ = false;
 };
 
 }  // namespace spindrift::rnic::verbs

@@ -102,6 +102,8 @@ public:
         host_.advance(now);
     }
 
+    void expect_listeners() override { rnic_.cm_ids.expect_listeners(); }
+
     Usage usage(std::uint32_t program) override {
         for (Session* session : rnic_.sessions) {
             session->queues().count_usage();

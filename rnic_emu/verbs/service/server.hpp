@@ -55,6 +55,8 @@ public:
     virtual Time next_timer() const = 0;
     virtual void serve(Time now, bool takes_commands) = 0;
 
+    /// A scenario starts servers and clients together, so a request that finds no listener waits for one.
+    virtual void expect_listeners() = 0;
     /// It counts from the first call for that workload on.
     virtual Usage usage(std::uint32_t program) = 0;
 

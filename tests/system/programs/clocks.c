@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +29,22 @@ static void spin_for(double span) {
     }
 }
 
+static void wait_for_timerfd(long first_us, long interval_us, int expiries) {
+    const int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    timerfd_settime(timer, 0, &(struct itimerspec){{0, interval_us * 1000}, {0, first_us * 1000}}, NULL);
+    for (long long count = 0; expiries > 0 && read(timer, &count, sizeof count) > 0;) {
+        expiries -= count;
+    }
+    close(timer);
+}
+
+static void wait_for_timer(time_t span) {
+    timer_t timer;
+    timer_create(CLOCK_REALTIME, NULL, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {span, 0}}, NULL);
+    pause();
+}
+
 #define TIME(name, wait)                                                          \
     do {                                                                          \
         const double first = monotonic(), second = calendar();                    \
@@ -43,5 +60,7 @@ int main(void) {
     TIME("poll", poll(NULL, 0, 3));
     TIME("epoll", epoll_wait(epoll_create1(0), &event, 1, 7));
     TIME("alarm", (alarm(2), pause()));
+    TIME("timerfd", wait_for_timerfd(300, 100, 4));
+    TIME("timer", wait_for_timer(30));
     TIME("spin", spin_for(500));
 }
