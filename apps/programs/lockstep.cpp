@@ -20,6 +20,8 @@ using rnic::verbs::ClockPage;
 using WallClock = std::chrono::steady_clock;
 
 constexpr Duration tick = nanoseconds(ClockPage::tick);
+/// Without any RDMA.
+constexpr Duration hopeless = seconds(3600);
 
 Time rounded_up(Time time, Duration step) {
     const auto ticks = static_cast<std::uint64_t>(step.ticks);
@@ -86,7 +88,7 @@ bool Lockstep::step(Time end, const std::atomic<bool>& must_stop, const std::fun
         if (std::ranges::count(states_, Time::never(), &State::serves_at) == std::ssize(states_)) {
             on_rest();
         }
-        return true;
+        return !only_ticks_over();
     }
     const Time wake = rounded_up(next_wake(), tick);
     if (wake == Time::never() && driver_.next_event() == Time::never()) {
@@ -212,7 +214,6 @@ void Lockstep::wake_idlers(std::size_t index) {
 /// An idle thread may still have a timeout of its own, or wait for another. So it gets a turn now and then,
 /// the more seldom the longer nothing has happened. The times are round, so that many share one.
 void Lockstep::take_posts() {
-    constexpr Duration hopeless = seconds(3600);
     const Time now = driver_.now();
     for (std::size_t index = 0; index < stations_.size(); ++index) {
         State& state = states_[index];
@@ -246,15 +247,31 @@ Time Lockstep::next_wake() const {
     return std::max(next, driver_.now());
 }
 
-/// Something that does not follow the fabric's time, such as a socket's timeout, may still wake one.
+/// Programs that wait for each other may still have periodic timers, as MPI's have. One long sleep is no
+/// such case.
+bool Lockstep::only_ticks_over() {
+    constexpr int most_turns = 200;
+    const bool is_hopeless =
+        driver_.now() - std::ranges::max(states_, {}, &State::active_at).active_at > hopeless;
+    const bool has_moved = std::exchange(last_turn_at_, driver_.now()) != driver_.now();
+    hopeless_turns_ = is_hopeless ? hopeless_turns_ + (has_moved ? 1 : 0) : 0;
+    return hopeless_turns_ > most_turns;
+}
+
+/// Something that does not follow the fabric's time, such as a socket's timeout, may still wake one. Every
+/// waiting thread also stirs once a second, so that alone does not count.
 bool Lockstep::waits_in_vain() {
-    const auto began = WallClock::now();
-    const std::size_t count = tasks_.count();
-    while (WallClock::now() - began < 5s) {
-        if (serve_commands(1ms) || !tasks_.are_at_rest() || tasks_.count() != count ||
-            next_wake() != Time::never() || stop_signal() != 0) {
-            return is_settled_ = false;
+    if (const std::pair state{driver_.now(), tasks_.count()}; std::exchange(vain_in_, state) != state) {
+        vain_since_ = WallClock::now();
+    }
+    while (WallClock::now() - vain_since_ < 5s) {
+        if (serve_commands(1ms)) {
+            vain_since_ = WallClock::now();
+        } else if (tasks_.are_at_rest() && tasks_.count() == vain_in_.second &&
+                   next_wake() == Time::never() && stop_signal() == 0) {
+            continue;
         }
+        return is_settled_ = false;
     }
     return true;
 }
@@ -276,6 +293,7 @@ void Lockstep::tell_programs() {
         const bool has_news = server.has_news() || server.next_timer() <= now;
         if (has_news) {
             serve(index, false);
+            page_.hosts[index].news_at = page_.now.load();
             busy_for_ = {};
             is_settled_ = false;
         }

@@ -57,6 +57,7 @@ private:
     void take_posts();
     bool earns_time();
     Time next_wake() const;
+    bool only_ticks_over();
     bool waits_in_vain();
     void run_fabric(Time end, const std::atomic<bool>& must_stop);
     void tell_programs();
@@ -75,6 +76,11 @@ private:
     std::chrono::nanoseconds busy_for_{};
     double earned_ns_ = 0;
     bool has_warned_ = false;
+    Time last_turn_at_;
+    int hopeless_turns_ = 0;
+    /// Since when nothing has been due, at this time and with this many threads.
+    std::chrono::steady_clock::time_point vain_since_;
+    std::pair<Time, std::size_t> vain_in_{Time::never(), 0};
 };
 
 }  // namespace spindrift::apps

@@ -88,7 +88,8 @@ void Programs::run_until(Time end) {
             lockstep_->run_alone(end, has_queued_);
         } else if (!lockstep_->step(end, has_queued_, [this] { reap(); })) {
             fail_all(
-                "every program waited, and nothing was left that could wake one; a server that is not meant "
+                "every program waited, and nothing could wake one, or none made RDMA for an hour; a server "
+                "that is not meant "
                 "to end needs background = true");
         }
         if (!lockstep_) {

@@ -40,6 +40,8 @@ struct ClockPage {
         /// The futex of the threads that have nothing to do until something happens at their RNIC.
         std::atomic<std::uint32_t> epoch;
         std::atomic<std::uint32_t> has_idlers;
+        /// When its RNIC last had news for a program.
+        std::atomic<std::int64_t> news_at;
     };
 
     std::atomic<std::int64_t> now;

@@ -147,7 +147,8 @@ def test_rstream(lab, guests, role):
     client, server = pair.ends
     command = "rstream -S 20000 -C 10 -T v -T b"
     server.serve(f"{command} -b {server.address}", CM_LISTENS if role == "client" else "")
-    report = wait_until(lambda: re.search(r"custom +19k +10 +1 ", client.attempt(f"{command} -s {server.address}").output),
+    asking = f"{command} -s {server.address}"
+    report = wait_until(lambda: re.search(r"custom +19k +10 +1 ", client.attempt(asking).output),
                         "rstream's server to listen")
     assert report[0] in server.result().output
 

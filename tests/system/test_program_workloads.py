@@ -99,7 +99,7 @@ def test_every_way_to_wait_takes_the_time_of_the_fabric(lab):
     result = run(lab, FAST | program("client", [0], build(lab, "cc", SOURCES / "clocks.c"), needs_traffic=False))
     waits = {name: (float(one), float(other)) for name, one, other in map(str.split, log(result).splitlines())}
     wanted = {"usleep": 250, "sleep": 600e6, "poll": 3000, "epoll": 7000, "alarm": 2e6, "timerfd": 600,
-              "timer": 30e6, "spin": 500}
+              "timer": 30e6, "thrd_sleep": 40, "sigtimedwait": 50, "condition": 1e6, "mutex": 2e6, "spin": 500}
     assert waits == {name: pytest.approx((span, span), abs=1.5) for name, span in wanted.items()}
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(sum(wanted.values()), abs=50)
 
@@ -142,6 +142,41 @@ def test_a_client_waits_for_a_server_that_is_slow_to_listen(lab, server, client)
     result = run(lab, FAST | program("server", [1], ["sh", "-c", f"sleep 1; exec {server}"])
                  | program("client", [0], client))
     assert result.summary["workloads"]["client"]["completion_us"] > 1e6
+
+
+def test_loopback_is_that_of_each_host(lab):
+    lab.write("loop.py", """
+for family, kind, listens, asks in ((AF_INET6, SOCK_STREAM, "::", "::1"),
+                                    (AF_INET6, SOCK_STREAM, "::", "::ffff:127.0.0.1"),
+                                    (AF_INET, SOCK_STREAM, "127.0.0.1", "127.0.0.1"),
+                                    (AF_INET, SOCK_DGRAM, "", "127.0.0.1")):
+    server, client = socket(family, kind), socket(family, kind)
+    server.bind((listens, port := port + 1))
+    time.sleep(1)
+    if kind == SOCK_STREAM:
+        server.listen()
+        client.connect((asks, port))
+        server = server.accept()[0]
+    client.sendto(rank, (asks, port))
+    print(server.recv(1).decode(), end="")
+""")
+    job = python("job", 0, "import time; port, rank = 900, b'{rank}'; exec(open('loop.py').read())")
+    result = run(lab, FAST | job | {"workload.job.hosts": [0, 1]})
+    assert [log(result, "job", rank) for rank in (0, 1)] == ["0000", "1111"]
+
+
+def test_a_loop_that_watches_memory_and_the_clock_sees_each_write_in_time(lab):
+    result = run(lab, FAST | pair(build(lab, "cc", SOURCES / "one_way.c", "-lrdmacm", "-libverbs") + " {host1}",
+                                  client="client", server="server"))
+    seen, worst_us = log(result, "server").split()
+    assert int(seen) == 200 and 2 < float(worst_us) < 3
+
+
+def test_an_mpi_job_whose_ranks_wait_for_each_other_fails(lab):
+    source = lab.write("wait.c", "#include <mpi.h>\nint main(int n, char** words) { MPI_Init(&n, &words); "
+                                 "MPI_Recv(&n, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); }")
+    job = program("job", [0, 1], build(lab, "mpicc", source), mpi=True)
+    assert "every program waited" in run(lab, FAST | job, status=1).process.stderr
 
 
 def test_a_socket_with_a_timeout_is_not_interrupted(lab):

@@ -87,6 +87,11 @@ SPINDRIFT_INTERPOSE(int, nanosleep, (const timespec* wanted, timespec* left)) {
     return error == 0 ? 0 : (errno = error, -1);
 }
 
+SPINDRIFT_INTERPOSE(int, thrd_sleep, (const timespec* wanted, timespec* left)) {
+    const int error = interposed_clock_nanosleep(CLOCK_MONOTONIC, 0, wanted, left);
+    return error == 0 ? 0 : (error == EINTR ? -1 : -2);
+}
+
 SPINDRIFT_INTERPOSE(int, usleep, (useconds_t length)) {
     const timespec wanted = timespec_of(length * microsecond);
     return interposed_nanosleep(&wanted, nullptr);

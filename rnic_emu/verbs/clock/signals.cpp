@@ -134,6 +134,8 @@ void on_nudge(int number, siginfo_t* details, void* context) {
         pass_on(number, details, context);
     } else if (tally().interruptions += is_interrupted(machine) ? 1 : 0; tally().waits == 0) {
         idle_if_spinning(machine);
+    } else if (tally().deadline != nullptr) {
+        *tally().deadline = {};
     }
     errno = before;
 }

@@ -121,14 +121,15 @@ Nanoseconds now() {
 }
 
 /// It gets further ahead the longer it does nothing else, so that a long wait takes few meetings with the
-/// fabric.
+/// fabric. It may be watching its memory as well, and sees that late by its lead, so news cuts the lead back.
 Nanoseconds read() {
     ++own.tally.calls;
     const Nanoseconds cost = ++own.readings > cheap_readings ? cost_of_reading : 1;
     own.streak += cost;
     const Nanoseconds time = spend(cost + take_cpu_time());
+    const Nanoseconds quiet = std::min(own.streak, page()->now - host->news_at);
     if (own.tally.waits == 0 && cost > 1 &&
-        time - page()->now > std::max(own.streak / 16, 4 * ClockPage::tick)) {
+        time - page()->now > std::max(quiet / 1024, 4 * ClockPage::tick)) {
         reach(time);
     }
     return time;

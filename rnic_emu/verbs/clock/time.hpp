@@ -41,6 +41,8 @@ struct Tally {
     std::uint64_t interruptions;
     /// It is inside a wait of this library's.
     unsigned waits;
+    /// The real deadline of a wait that no signal ends. A nudge moves it to the past.
+    timespec* deadline;
 };
 Tally& tally();
 

@@ -36,6 +36,26 @@ pid_t process_with_keeper;
 /// The keeper's futex.
 std::atomic<std::uint32_t> changes;
 
+/// A signal's handler may set a timer too.
+class Held {
+public:
+    Held() {
+        sigset_t all{};
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &before_);
+        lock.lock();
+    }
+    Held(const Held&) = delete;
+    Held& operator=(const Held&) = delete;
+    ~Held() {
+        lock.unlock();
+        pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    }
+
+private:
+    sigset_t before_{};
+};
+
 int set_real(const Name& name, int flags, const itimerspec* wanted, itimerspec* old) {
     return name.file >= 0 ? SPINDRIFT_NEXT_AS(int(int, int, const itimerspec*, itimerspec*), timerfd_settime)(
                                 name.file, flags, wanted, old)
@@ -51,7 +71,7 @@ Timer* find(const Name& name) {
 }
 
 void forget(const Name& name) {
-    const std::scoped_lock held{lock};
+    const Held held;
     if (Timer* timer = find(name)) {
         *timer = {};
     }
@@ -60,7 +80,7 @@ void forget(const Name& name) {
 /// One that measures CPU time, or finds the table full, stays the kernel's.
 void remember(const Name& name, clockid_t clock) {
     forget(name);
-    const std::scoped_lock held{lock};
+    const Held held;
     const pid_t process = getpid();
     auto* const free =
         std::ranges::find_if(timers, [&](const Timer& each) { return each.process != process; });
@@ -69,10 +89,10 @@ void remember(const Name& name, clockid_t clock) {
     }
 }
 
-/// Gives the time of the next.
+/// Gives the time of the next. Without one the keeper has to end, or it would keep its process alive.
 Nanoseconds expire_due() {
     constexpr Nanoseconds interrupt_time = 200'000;
-    const std::scoped_lock held{lock};
+    const Held held;
     Nanoseconds next = never;
     for (Timer& timer : timers) {
         if (timer.process == process_with_keeper && timer.due <= page()->now) {
@@ -88,6 +108,7 @@ Nanoseconds expire_due() {
         }
         next = timer.process == process_with_keeper ? std::min(next, timer.due) : next;
     }
+    process_with_keeper = next != never ? process_with_keeper : 0;
     return next;
 }
 
@@ -95,7 +116,11 @@ void* keep_timers(void* /*nothing*/) {
     ++tally().waits;
     for (;;) {
         const std::uint32_t seen = changes;
-        wait_until(expire_due(), [&](Nanoseconds slice) {
+        const Nanoseconds next = expire_due();
+        if (next == never) {
+            return nullptr;
+        }
+        wait_until(next, [&](Nanoseconds slice) {
             const timespec length = timespec_of(slice);
             const long result = raw_syscall(SYS_futex, reinterpret_cast<long>(&changes), FUTEX_WAIT_PRIVATE,
                                             seen, reinterpret_cast<long>(&length));
@@ -113,6 +138,7 @@ void start_keeper() {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setsigmask_np(&attributes, &others);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t keeper{};
     pthread_create(&keeper, &attributes, keep_timers, nullptr);
     pthread_attr_destroy(&attributes);
@@ -125,7 +151,7 @@ itimerspec state_of(const Timer& timer) {
 
 int set(const Name& name, int flags, const itimerspec* wanted, itimerspec* old) {
     const Nanoseconds time = page() != nullptr ? read() : 0;
-    const std::scoped_lock held{lock};
+    const Held held;
     Timer* const timer = find(name);
     if (timer == nullptr || wanted == nullptr) {
         return set_real(name, flags, wanted, old);
@@ -151,7 +177,7 @@ int set(const Name& name, int flags, const itimerspec* wanted, itimerspec* old) 
 }
 
 int correct(const Name& name, int result, itimerspec* state) {
-    const std::scoped_lock held{lock};
+    const Held held;
     if (const Timer* timer = find(name); timer != nullptr && result == 0) {
         *state = state_of(*timer);
     }
@@ -181,7 +207,10 @@ SPINDRIFT_INTERPOSE(int, timerfd_gettime, (int file, itimerspec* state)) {
 }
 
 SPINDRIFT_INTERPOSE(int, timer_create, (clockid_t clock, sigevent* event, timer_t* id)) {
+    // The C library's threads for SIGEV_THREAD block every signal, so the trap would kill them.
+    trap_cycle_counter(false);
     const int result = SPINDRIFT_NEXT(timer_create)(clock, event, id);
+    trap_cycle_counter(true);
     if (result == 0) {
         remember({.id = *id}, clock);
     }

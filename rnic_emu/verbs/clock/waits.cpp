@@ -42,6 +42,17 @@ timespec real_deadline(Nanoseconds slice) {
     return timespec_of(real_time(CLOCK_MONOTONIC) + slice);
 }
 
+/// For a call that goes on after a signal. The C library then reads its deadline again.
+template <typename Call>
+int wait_once(const Wakeup& wakeup, Call call) {
+    timespec until = real_deadline(wakeup.is_due() ? 0 : second);
+    tally().deadline = &until;
+    const int error = call(&until);
+    tally().deadline = nullptr;
+    check_owner();
+    return error;
+}
+
 }  // namespace
 
 SPINDRIFT_INTERPOSE(int, ppoll,
@@ -62,6 +73,35 @@ SPINDRIFT_INTERPOSE(int, poll, (pollfd * files, nfds_t count, int length)) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library's name
 SPINDRIFT_INTERPOSE(int, __poll_chk, (pollfd * files, nfds_t count, int length, std::size_t /*room*/)) {
     return interposed_poll(files, count, length);
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library's name
+SPINDRIFT_INTERPOSE(int, __ppoll_chk,
+                    (pollfd * files, nfds_t count, const timespec* timeout, const sigset_t* given,
+                     std::size_t /*room*/)) {
+    return interposed_ppoll(files, count, timeout, given);
+}
+
+SPINDRIFT_INTERPOSE(int, epoll_pwait2,
+                    (int epoll, epoll_event* events, int most, const timespec* timeout,
+                     const sigset_t* given)) {
+    const auto real = SPINDRIFT_NEXT(epoll_pwait2);
+    return page() == nullptr ? real(epoll, events, most, timeout, given)
+                             : wait_for(timeout, given, [&](const timespec& slice, const sigset_t* mask) {
+                                   return real(epoll, events, most, &slice, mask);
+                               });
+}
+
+SPINDRIFT_INTERPOSE(int, sigtimedwait, (const sigset_t* set, siginfo_t* details, const timespec* timeout)) {
+    const auto real = SPINDRIFT_NEXT(sigtimedwait);
+    if (page() == nullptr) {
+        return real(set, details, timeout);
+    }
+    const int result = wait_for(timeout, set, [&](const timespec& slice, const sigset_t* wanted) {
+        const int number = real(wanted, details, &slice);
+        return number < 0 && errno == EAGAIN ? 0 : number;
+    });
+    return result != 0 ? result : (errno = EAGAIN, -1);
 }
 
 SPINDRIFT_INTERPOSE(int, epoll_pwait,
@@ -122,8 +162,8 @@ SPINDRIFT_INTERPOSE(int, select, (int end, fd_set* reads, fd_set* writes, fd_set
     return result;
 }
 
-/// No signal ends this wait, and a second one could miss a notification. So after a short real timeout it
-/// returns as if it had been notified, which a program has to expect.
+/// A second wait could miss a notification. So after a real timeout it returns as if it had been notified,
+/// which a program has to expect.
 SPINDRIFT_INTERPOSE(int, pthread_cond_clockwait,
                     (pthread_cond_t * condition, pthread_mutex_t* mutex, clockid_t clock,
                      const timespec* deadline)) {
@@ -132,9 +172,8 @@ SPINDRIFT_INTERPOSE(int, pthread_cond_clockwait,
         return real(condition, mutex, clock, deadline);
     }
     const Wakeup wakeup{nanoseconds_of(*deadline) - start_of(clock)};
-    const timespec until = real_deadline(wakeup.is_due() ? 0 : 10 * millisecond);
-    const int error = real(condition, mutex, CLOCK_MONOTONIC, &until);
-    check_owner();
+    const int error = wait_once(
+        wakeup, [&](const timespec* until) { return real(condition, mutex, CLOCK_MONOTONIC, until); });
     return error == ETIMEDOUT && !wakeup.is_due() ? 0 : error;
 }
 
@@ -143,6 +182,25 @@ SPINDRIFT_INTERPOSE(int, pthread_cond_timedwait,
                     (pthread_cond_t * condition, pthread_mutex_t* mutex, const timespec* deadline)) {
     return interposed_pthread_cond_clockwait(
         condition, mutex, deadline->tv_sec > second ? CLOCK_REALTIME : CLOCK_MONOTONIC, deadline);
+}
+
+SPINDRIFT_INTERPOSE(int, pthread_mutex_clocklock,
+                    (pthread_mutex_t * mutex, clockid_t clock, const timespec* deadline)) {
+    const auto real = SPINDRIFT_NEXT(pthread_mutex_clocklock);
+    if (start_of(clock) == never) {
+        return real(mutex, clock, deadline);
+    }
+    for (const Wakeup wakeup{nanoseconds_of(*deadline) - start_of(clock)};;) {
+        const int error =
+            wait_once(wakeup, [&](const timespec* until) { return real(mutex, CLOCK_MONOTONIC, until); });
+        if (error != ETIMEDOUT || wakeup.is_due()) {
+            return error;
+        }
+    }
+}
+
+SPINDRIFT_INTERPOSE(int, pthread_mutex_timedlock, (pthread_mutex_t * mutex, const timespec* deadline)) {
+    return interposed_pthread_mutex_clocklock(mutex, CLOCK_REALTIME, deadline);
 }
 
 SPINDRIFT_INTERPOSE(int, sem_clockwait, (sem_t * semaphore, clockid_t clock, const timespec* deadline)) {

@@ -1,10 +1,12 @@
 /* Prints for how many microseconds each way to wait has waited, by each clock. */
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
+#include <threads.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -45,6 +47,13 @@ static void wait_for_timer(time_t span) {
     pause();
 }
 
+static const struct timespec* after(time_t span) {
+    static struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    end.tv_sec += span;
+    return &end;
+}
+
 #define TIME(name, wait)                                                          \
     do {                                                                          \
         const double first = monotonic(), second = calendar();                    \
@@ -62,5 +71,12 @@ int main(void) {
     TIME("alarm", (alarm(2), pause()));
     TIME("timerfd", wait_for_timerfd(300, 100, 4));
     TIME("timer", wait_for_timer(30));
+    TIME("thrd_sleep", thrd_sleep(&(struct timespec){0, 40000}, NULL));
+    TIME("sigtimedwait", sigtimedwait(&(sigset_t){0}, NULL, &(struct timespec){0, 50000}));
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    TIME("condition", pthread_cond_timedwait(&condition, &mutex, after(1)));
+    TIME("mutex", pthread_mutex_timedlock(&mutex, after(2)));
     TIME("spin", spin_for(500));
 }
