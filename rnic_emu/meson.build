@@ -14,6 +14,7 @@ rnic = declare_dependency(
       'congestion/schemes/list.cpp',
       'device/device.cpp',
       'device/ingress.cpp',
+      'device/ingress_trace.cpp',
       'device/steering.cpp',
       'entropy/schemes/list.cpp',
       'group/groups.cpp',

@@ -20,7 +20,7 @@ APPS = under("apps", """cli output input keys topology traffic workload graph wo
                         workload/kinds/poisson workload/kinds/collective workload/kinds/broadcast
                         workload/kinds/trace workload/kinds/training workload/kinds
                         host programs results control scenario fabric
-                        daemon report batch compare reproduce probe cmd""")
+                        daemon report batch compare reproduce explain probe cmd""")
 ORDER = [*COMMON, *SWITCH, *RNIC, *APPS]
 UNRESTRICTED = ("examples", "tests")
 

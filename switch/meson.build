@@ -41,6 +41,7 @@ switching = declare_dependency(
       'multicast/stations.cpp',
       'multicast/turns.cpp',
       'pipeline/pipeline.cpp',
+      'pipeline/stage_notes.cpp',
       'pipeline/steering.cpp',
       'queueing/context.cpp',
       'queueing/egress.cpp',

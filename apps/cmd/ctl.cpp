@@ -1,6 +1,8 @@
 #include "apps/cmd/ctl.hpp"
 
-#include <fmt/core.h>
+#include <thread>
+
+#include <fmt/format.h>
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/flags.hpp"
@@ -11,8 +13,12 @@
 namespace spindrift::apps {
 namespace {
 
-constexpr std::array<Flag, 2> known_flags{{
+constexpr std::array<Flag, 6> known_flags{{
     {"json", nullptr, "print a list with an object for each row"},
+    {"count", "N", "trace: how many packets (default: 5)"},
+    {"wait", "TIME", "trace: for how long at most (default: 5s)"},
+    {"port", "PORT", "trace: only what comes in by this port, or an RNIC sends by it"},
+    {"qp", "QPN", "trace: only what is addressed to this QP, in decimal or as 0x..."},
     {"help,h", nullptr, "print this help"},
 }};
 
@@ -35,6 +41,7 @@ constexpr auto verbs = std::to_array<Verb>({
     {"link PORT down|up", "cut a link, or mend it"},
     {"capture start NAME PORT", "write NAME.pcap in the node's output folder"},
     {"capture stop NAME", "end that file"},
+    {"trace [FILTER]...", "the next packets that match a filter of tcpdump's, stage by stage"},
     {"reload", "read the config file again, as on SIGHUP"},
 });
 
@@ -49,10 +56,44 @@ Examples:
   spindrift ctl tor0 ports
   spindrift ctl tor0 set fault.flaky.kind=loss fault.flaky.port=host1 fault.flaky.probability=0.01
   spindrift ctl lab/leaf0 link spine1 down
+  spindrift ctl tor0 trace --port host0 udp port 4791
 
 Exit status: 0 for success, 1 if the node does not answer, 2 if it refuses or is not there.
 )",
                        describe(verbs), Flags::describe(known_flags));
+}
+
+std::string qpn_of(const Flags& flags) {
+    const std::string text = flags.text("qp").value_or("");
+    char* end = nullptr;
+    const unsigned long qpn = std::strtoul(text.c_str(), &end, text.find_first_of("xX") == 1 ? 16 : 10);
+    if (*end != '\0' || qpn > 0xffffff) {
+        flags.refuse("--qp: expected a number of 24 bits, such as 17 or 0x000011");
+    }
+    return text.empty() ? "" : std::to_string(qpn);
+}
+
+/// The node's control thread has other work, so this asks until the trace has ended.
+std::string trace(const Flags& flags) {
+    const std::string& node = flags.words().front();
+    const Duration wait = flags.duration("wait").value_or(seconds(5));
+    if (wait > max_trace_wait) {
+        flags.refuse("--wait: the most is 1min");
+    }
+    const std::array<std::string, 1 + trace_words> start{
+        "trace",
+        "start",
+        std::to_string(flags.number("count", 1, max_traced_packets).value_or(5)),
+        std::to_string(wait.ticks),
+        flags.text("port").value_or(""),
+        qpn_of(flags),
+        fmt::format("{}", fmt::join(std::span{flags.words()}.subspan(2), " "))};
+    const std::array<std::string, 3> read{"trace", "read", ask_node(node, false, start)};
+    std::string text;
+    while ((text = ask_node(node, flags.has("json"), read)).empty()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+    return text;
 }
 
 ExitStatus run(std::span<const std::string> arguments) {
@@ -62,6 +103,14 @@ ExitStatus run(std::span<const std::string> arguments) {
     }
     if (flags.words().size() < 2) {
         flags.refuse("a node and a command are required");
+    }
+    if (flags.words()[1] == "trace") {
+        return status_of(print(trace(flags)));
+    }
+    for (const std::string name : {"count", "wait", "port", "qp"}) {
+        if (flags.has(name)) {
+            flags.refuse("--" + name + " is only for `trace`");
+        }
     }
     return status_of(
         print(ask_node(flags.words().front(), flags.has("json"), std::span{flags.words()}.subspan(1))));

@@ -107,9 +107,9 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
         ControlPlane control{plant, *plan.scenario().name, options, effective_config,
                              plan.scenario().operating};
         folder.offer_captures();
-        run_to_end(fabric, series, watch, errors, options.duration, &control);
+        timing.stopped_after = run_to_end(fabric, series, watch, errors, options.duration, &control);
     } else {
-        run_to_end(fabric, series, watch, errors, options.duration, nullptr);
+        timing.stopped_after = run_to_end(fabric, series, watch, errors, options.duration, nullptr);
     }
 
     const Lag lag = fabric.driver().lag();

@@ -9,6 +9,7 @@
 #include "apps/cmd/probe.hpp"
 #include "apps/cmd/run.hpp"
 #include "apps/compare/compare.hpp"
+#include "apps/explain/explain.hpp"
 #include "apps/reproduce/reproduce.hpp"
 
 namespace spindrift::apps {
@@ -24,6 +25,7 @@ constexpr auto commands = std::to_array<Subcommand>({
      compare_main},
     {{"reproduce [PAPER]...", "runs the papers' experiments, and prints each claim beside our figure"},
      reproduce_main},
+    {{"explain DIR", "says where the time of a slow flow went"}, explain_main},
     {{"ctl NODE COMMAND", "shows or changes a running node"}, ctl_main},
     {{"top NODE", "shows its rates and its load, refreshed"}, top_main},
     {{"exec -- PROGRAM", "runs an unmodified verbs program on an RNIC"}, exec_main},

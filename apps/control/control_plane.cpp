@@ -1,9 +1,12 @@
 #include "apps/control/control_plane.hpp"
 
+#include <charconv>
+
 #include <fmt/format.h>
 
 #include "apps/cli/command.hpp"
 #include "apps/control/config_changes.hpp"
+#include "apps/control/packet_tracer.hpp"
 #include "apps/control/protocol.hpp"
 #include "apps/control/reading_desk.hpp"
 #include "apps/control/views.hpp"
@@ -17,7 +20,7 @@ namespace {
 constexpr std::string_view running_config_name = "the running config";
 
 /// The commands that are not the name of something to show.
-constexpr std::array<std::string_view, 6> verbs{"set", "unset", "link", "capture", "reload", "show"};
+constexpr std::array<std::string_view, 7> verbs{"set", "unset", "link", "capture", "reload", "show", "trace"};
 
 bool is_verb(std::string_view word) {
     return std::ranges::count(verbs, word) > 0;
@@ -76,6 +79,9 @@ void ControlPlane::serve() {
             log::error_lines(error.what());
         }
     }
+    if (tracer_) {
+        tracer_->try_to_end();
+    }
     if (socket_) {
         socket_->serve(plant_.driver().now(), [&](std::string_view request) { return answer(request); });
     }
@@ -105,6 +111,9 @@ std::string ControlPlane::answer(std::string_view request) {
 std::string ControlPlane::run(const std::string& node, bool wants_json, Words command) {
     if (!node.empty()) {
         find_node(node);
+    }
+    if (command[0] == "trace") {
+        return trace(node, wants_json, command.subspan(1));
     }
     const bool has_show = command.size() > 1 && command[0] == "show" && !is_verb(command[1]);
     const Words shown = has_show ? command.subspan(1) : command;
@@ -151,6 +160,39 @@ std::optional<std::string> ControlPlane::show(const std::string& node, bool want
         return std::nullopt;
     }
     return wants_json ? view.json() : view.text();
+}
+
+std::string ControlPlane::trace(const std::string& node, bool wants_json, Words command) {
+    if (command.size() == 2 && command[0] == "read" && tracer_ && command[1] == std::to_string(traces_)) {
+        if (!tracer_->try_to_end()) {
+            return {};
+        }
+        const View view = tracer_->view();
+        return wants_json ? view.json() : (view.rows.empty() ? "no packet matched\n" : view.text());
+    }
+    if (command.size() != trace_words || command[0] != "start") {
+        throw config::Error{"another trace has taken the place of this one"};
+    }
+    if (tracer_ && !tracer_->try_to_end()) {
+        throw config::Error{"another trace is running; try again when it has ended"};
+    }
+    const auto number = [&](TraceWord word, std::int64_t most) {
+        std::int64_t value = 0;
+        std::from_chars(command[word].data(), command[word].data() + command[word].size(), value);
+        return std::clamp<std::int64_t>(value, 0, most);
+    };
+    const LiveNode& traced = nodes_[find_node(node)];
+    PacketTracer::Request request{.count = static_cast<std::size_t>(number(count_word, max_traced_packets)),
+                                  .wait = {number(wait_word, max_trace_wait.ticks)},
+                                  .filter = command[filter_word]};
+    if (!command[port_word].empty()) {
+        request.port = &find_port(node, command[port_word]) - traced.ports.data();
+    }
+    if (!command[qpn_word].empty()) {
+        request.qpn = number(qpn_word, wire::multicast_qpn);
+    }
+    tracer_ = std::make_unique<PacketTracer>(plant_.driver(), traced, std::move(request));
+    return std::to_string(++traces_);
 }
 
 std::vector<std::string> ControlPlane::edits_of(const std::string& node, Words command) const {

@@ -6,6 +6,7 @@
 
 namespace spindrift::apps {
 
+class PacketTracer;
 class ReadingDesk;
 
 class ControlPlane {
@@ -27,6 +28,8 @@ private:
     // These throw `config::Error`.
     std::string run(const std::string& node, bool wants_json, Words command);
     std::optional<std::string> show(const std::string& node, bool wants_json, std::string_view what);
+    /// `trace start` gives a number, and `trace read` with that number nothing until the trace has ended.
+    std::string trace(const std::string& node, bool wants_json, Words command);
     /// The overrides that a command stands for.
     std::vector<std::string> edits_of(const std::string& node, Words command) const;
     const LiveNode::Port& find_port(const std::string& node, const std::string& port) const;
@@ -51,6 +54,8 @@ private:
     /// value.
     std::string loaded_config_;
     std::vector<std::string> edits_;
+    std::unique_ptr<PacketTracer> tracer_;
+    std::uint64_t traces_ = 0;
     std::shared_ptr<ReadingDesk> desk_;
     std::shared_ptr<void> prometheus_;
     std::optional<ControlSocket> socket_;

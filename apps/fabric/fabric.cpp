@@ -92,12 +92,16 @@ Duration least_time(std::span<const IdealTime> ideals, NodeId from, NodeId to, c
 }  // namespace
 
 Fabric::Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
-               std::vector<std::string> eal_arguments, std::size_t threads)
+               std::vector<std::string> eal_arguments, std::size_t threads, Watcher* watcher)
     : plan_(plan),
       topology_(plan.topology()),
+      watcher_(watcher),
       cables_(plan.cables(output_folder)),
       hosts_(topology_.host_count()),
       route_changes_(route_changes(plan, cables_)) {
+    if (watcher != nullptr) {
+        std::ranges::for_each(cables_, [](Cable& cable) { cable.captures.clear(); });
+    }
     const std::vector<NodeId> program_hosts = plan.program_hosts();
     // Programs stop the fabric too often for threads to pay.
     driver_ = make_driver(std::move(eal_arguments), program_hosts.empty() ? threads : 1);
@@ -144,7 +148,7 @@ std::unique_ptr<Driver> Fabric::make_driver(std::vector<std::string> eal_argumen
     const std::uint32_t capacity =
         dpdk::frame_length_for(scenario.payload == Payloads::elided ? 576 : plan_.mtu());
     if (plan_.clock() != Clock::live) {
-        return make_virtual_driver(capacity, deal_nodes(topology_, threads));
+        return make_virtual_driver(capacity, deal_nodes(topology_, threads), watcher_);
     }
     dpdk::LivePlan live{.dpdk = scenario.dpdk,
                         .devices = plan_.attached_devices(),
@@ -176,6 +180,7 @@ void Fabric::add_host(NodeId host, bool has_programs) {
     settings.port.link.frames_in_flight = resources.frames_in_flight;
     settings.courier = this;
     settings.launcher = this;
+    settings.keeps_journals = watcher_ != nullptr;
     port_at_.emplace(settings.port.addresses.front().address, CableEnd{host, 0});
     if (settings.second_port) {
         settings.second_port->link.frames_in_flight = resources.frames_in_flight;

@@ -8,6 +8,10 @@
 #include "apps/scenario/plan.hpp"
 #include "switch/api/shard.hpp"
 
+namespace spindrift {
+class Watcher;
+}
+
 namespace spindrift::apps {
 
 class Programs;
@@ -15,9 +19,10 @@ class VerbsAccess;
 
 class Fabric final : private rnic::CmCarrier, private workload::Courier, private workload::Launcher {
 public:
-    /// Keeps a reference to the plan. Captures and programs' logs go to `output_folder`.
+    /// Keeps a reference to the plan. Captures and programs' logs go to `output_folder`. With a
+    /// `watcher` it makes no captures, and its jobs keep a journal.
     Fabric(const FabricPlan& plan, const std::filesystem::path& output_folder,
-           std::vector<std::string> eal_arguments, std::size_t threads = 1);
+           std::vector<std::string> eal_arguments, std::size_t threads = 1, Watcher* watcher = nullptr);
     Fabric(const Fabric&) = delete;
     Fabric& operator=(const Fabric&) = delete;
     ~Fabric() override;
@@ -90,6 +95,7 @@ private:
 
     const FabricPlan& plan_;
     const Topology& topology_;
+    Watcher* watcher_;
     std::vector<Cable> cables_;
     std::unique_ptr<Driver> driver_;
     /// Null where a device is attached, and for a twin.

@@ -35,7 +35,7 @@ public:
           control_(control),
           is_live_(fabric.plan().clock() == Clock::live) {}
 
-    void run(Time end) {
+    std::optional<Duration> run(Time end) {
         end_ = end;
         series_.sample(fabric_);
         const bool only_serves = fabric_.plan().scenario().workloads.empty();
@@ -44,17 +44,19 @@ public:
             series_.sample(fabric_);
             end_deadlocks();
             if (!only_serves && fabric_.have_workloads_ended()) {
-                return;
+                return std::nullopt;
             }
             if (!only_serves && fabric_.has_drained()) {
                 fabric_.give_up();
                 wind_down();
-                return;
+                return std::nullopt;
             }
         }
+        const Duration stopped_after = fabric_.now() - Time{};
         fabric_.stop_workloads();
         fabric_.end_programs();
         wind_down();
+        return stopped_after;
     }
 
 private:
@@ -146,6 +148,11 @@ private:
         if (workloads.empty()) {
             return;
         }
+        if (!fabric_.plan().workloads().programs.empty()) {
+            // Only the programs know how far they are.
+            log::info(fmt::format("at {:.3f} ms", fabric_.now().seconds() * 1e3));
+            return;
+        }
         workload::Progress total;
         for (const workload::Progress& workload : workloads) {
             total.add(workload);
@@ -199,11 +206,13 @@ void ErrorLog::add(const workload::Result& result) {
     }
 }
 
-void run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
-                std::optional<Duration> duration, ControlPlane* control) {
-    RunLoop{fabric, series, watch, errors, control}.run(duration ? Time{} + *duration : Time::never());
+std::optional<Duration> run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
+                                   std::optional<Duration> duration, ControlPlane* control) {
+    const auto stopped_after =
+        RunLoop{fabric, series, watch, errors, control}.run(duration ? Time{} + *duration : Time::never());
     fabric.end_programs();
     series.finish(fabric);
+    return stopped_after;
 }
 
 }  // namespace spindrift::apps

@@ -21,8 +21,8 @@ private:
 };
 
 /// Until its workloads have ended or are stuck, `duration` has passed, or a signal has come. `control` may be
-/// null.
-void run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
-                std::optional<Duration> duration, ControlPlane* control);
+/// null. In the last two cases it says after how long it stopped them.
+std::optional<Duration> run_to_end(Fabric& fabric, Series& series, StallWatch& watch, ErrorLog& errors,
+                                   std::optional<Duration> duration, ControlPlane* control);
 
 }  // namespace spindrift::apps

@@ -148,6 +148,9 @@ std::string timing_json(const Timing& timing, const Summary& summary) {
         {"peak_memory_bytes", os::peak_memory()},
         {"behind_share", summary.clock == Clock::live ? nlohmann::ordered_json(timing.behind_share)
                                                       : nlohmann::ordered_json()},
+        {"stopped_after_us", timing.stopped_after
+                                 ? nlohmann::ordered_json(timing.stopped_after->microseconds())
+                                 : nlohmann::ordered_json()},
         {"threads", timing.work.threads},
         {"windows", timing.work.windows},
         {"events", timing.work.events},

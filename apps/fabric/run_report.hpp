@@ -20,6 +20,7 @@ struct Timing {
     double startup_seconds = 0;
     double wall_seconds = 0;
     double behind_share = 0;
+    std::optional<Duration> stopped_after;
     WindowWork work;
     std::string fingerprint;
 };

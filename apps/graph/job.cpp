@@ -20,6 +20,7 @@ struct RankSettings {
     workload::Profile profile() const {
         return {.has_immediate = true,
                 .qps = std::max<std::size_t>(plan->lanes[rank].size(), 1),
+                .is_job = true,
                 .has_timeline = plan->job.has_timeline};
     }
 

@@ -15,6 +15,7 @@ public:
           Rank(rank),
           plan_(std::move(plan)),
           box_(context.box),
+          keeps_journal_(context.keeps_journal),
           time_(earliest_post()),
           record_{.rank = rank, .host = plan_->numbers[rank]} {
         for (const LaneUse& use : plan_->lanes[rank]) {
@@ -75,6 +76,7 @@ private:
     static constexpr std::size_t most_spares = 64;
     static constexpr std::uint32_t no_row = UINT32_MAX;
 
+    using Step = Journal::Step::Kind;
     enum class Phase : std::uint8_t { planned, connecting, running, closing };
     enum Kind : std::uint8_t { arrived = arrival, signalled, woken, has_failed, must_end };
 
@@ -85,6 +87,12 @@ private:
         std::optional<Tag> tag;
         bool ends_row = false;
         Future acknowledged;
+        std::uint32_t deed = 0;
+    };
+
+    struct Sleeper {
+        Future woken;
+        std::uint32_t deed;
     };
 
     struct Lane {
@@ -131,25 +139,35 @@ private:
         message.sent = message.sent.value_or(0) + bytes;
         lane.bytes += bytes;
         const std::uint32_t longest = lane.flow->settings.message_size;
-        for (; bytes > longest; bytes -= longest, ++pieces_) {
-            lane.pieces.push_back({longest, message.row});
+        const auto add = [&](Piece piece) {
+            piece.deed = note_deed({.to = message.to,
+                                    .tag = piece.tag,
+                                    .bytes = piece.bytes,
+                                    .is_over_nvlink = lane.flow->way->is_nvlink()});
+            lane.pieces.push_back(std::move(piece));
+            ++pieces_;
+        };
+        for (; bytes > longest; bytes -= longest) {
+            add({longest, message.row});
         }
         const Future acknowledged = Future::pending();
-        lane.pieces.push_back({static_cast<std::uint32_t>(bytes), message.row, message.tag,
-                               message.sent == message.bytes, acknowledged});
-        ++pieces_;
+        add({static_cast<std::uint32_t>(bytes), message.row, message.tag, message.sent == message.bytes,
+             acknowledged});
         post(lane);
         return acknowledged;
     }
 
-    void signal(RankId to, Tag tag) override { tell(to, signalled, tag); }
+    void signal(RankId to, Tag tag) override {
+        note_deed({.to = to, .tag = tag, .is_signal = true});
+        tell(to, signalled, tag);
+    }
 
     Future sleep_until(Time end) override {
         if (end <= time_) {
             return {};
         }
         mailbox_.take({end, box_, woken});
-        return sleepers_.emplace(end, Future::pending())->second;
+        return sleepers_.emplace(end, Sleeper{Future::pending(), note_deed({})})->second.woken;
     }
 
     void record(const Span& span) override {
@@ -178,9 +196,12 @@ private:
             return;
         }
         if (letter.kind == arrived || letter.kind == signalled) {
+            note_step(letter.kind == arrived ? Step::arrived : Step::signalled, letter.sender, letter.tag);
             on_arrival(letter.kind == arrived ? letter.sender : signaller, letter.tag);
         } else if (letter.kind == woken) {
-            Scheduler::complete(sleepers_.extract(sleepers_.begin()).mapped());
+            const Sleeper sleeper = sleepers_.extract(sleepers_.begin()).mapped();
+            note_step(Step::woken, sleeper.deed);
+            Scheduler::complete(sleeper.woken);
         } else if (letter.kind == must_end) {
             const auto wait = oldest_wait();
             fail(fmt::format("rank {} has failed{}", letter.tag, wait ? ", while " + wait->sentence : ""));
@@ -203,6 +224,7 @@ private:
                 row.outcome = Outcome::ok;
                 count_completed(row.bytes);
             }
+            note_step(Step::acknowledged, piece.deed);
             Scheduler::complete(piece.acknowledged);
             lane.bytes -= piece.bytes;
             lane.pieces.drop_front();
@@ -255,6 +277,25 @@ private:
 
     // Its own.
 
+    void note_step(Step kind, std::uint32_t other, Tag tag = 0) {
+        if (keeps_journal_) [[unlikely]] {
+            record_.journal.steps.push_back({kind, now(), other, tag});
+            if (kind >= Step::acknowledged) {
+                record_.journal.deeds[other].end = now();
+            }
+        }
+    }
+
+    std::uint32_t note_deed(Journal::Deed deed) {
+        if (!keeps_journal_) [[likely]] {
+            return 0;
+        }
+        deed.step = static_cast<std::uint32_t>(record_.journal.steps.size() - 1);
+        deed.begin = time_;
+        record_.journal.deeds.push_back(deed);
+        return static_cast<std::uint32_t>(record_.journal.deeds.size() - 1);
+    }
+
     void listen() {
         mailbox_.read(box_, [this](const Letter& letter) { on_letter(letter); });
     }
@@ -267,6 +308,7 @@ private:
     void begin() {
         phase_ = Phase::running;
         totals_.first_post = time_;
+        note_step(Step::began, 0);
         listen();
         program_ = plan_->job.program(*this);
         proceed();
@@ -399,11 +441,12 @@ private:
 
     std::shared_ptr<const JobPlan> plan_;
     std::uint32_t box_;
+    bool keeps_journal_;
     Phase phase_ = Phase::planned;
     /// Of what the program is answering. It never goes back.
     Time time_;
     Future program_;
-    std::multimap<Time, Future> sleepers_;
+    std::multimap<Time, Sleeper> sleepers_;
 
     SlotTable<Lane> lanes_{0, UINT32_MAX};
     std::map<std::pair<RankId, std::uint32_t>, Lane*> lasting_;

@@ -44,8 +44,8 @@ public:
                                    settings.memberships, settings.records_arrivals})),
           changes_(settings.changes),
           ways_(make_ways(settings)),
-          roster_({first_.device, ways_, mailbox_, services_, settings.launcher}, settings.workloads,
-                  settings.classes),
+          roster_({first_.device, ways_, mailbox_, services_, settings.launcher, settings.keeps_journals},
+                  settings.workloads, settings.classes),
           can_finish_(!settings.workloads.empty() || settings.has_busy_sibling) {
         // The first call lets the streams connect.
         deadline_ = can_finish_ ? Time{} : changes_.next_due();

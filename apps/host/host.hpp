@@ -30,6 +30,7 @@ struct HostSettings {
     // The rest only in a scenario.
     Courier* courier = nullptr;
     Launcher* launcher = nullptr;
+    bool keeps_journals = false;
     NvLinkSettings nvlink;
     /// The GPUs of its server, itself included. Empty without NVLink.
     std::vector<wire::IpAddress> server;

@@ -76,8 +76,9 @@ Roster::Roster(const Means& means, std::span<const Settings> workloads, std::spa
 
 Workload::Context Roster::context_of(const Settings& settings, TimerQueue::Id id, Time start,
                                      std::uint8_t dscp, const Share& share) {
-    return {means_.device, means_.ways, means_.mailbox, means_.services, agenda_,      id,
-            settings.name, start,       dscp,           share,           settings.box, means_.launcher};
+    return {means_.device,        means_.ways, means_.mailbox, means_.services, agenda_,      id,
+            settings.name,        start,       dscp,           share,           settings.box, means_.launcher,
+            means_.keeps_journals};
 }
 
 void Roster::advance() {

@@ -13,6 +13,7 @@ public:
         Mailbox& mailbox;
         std::span<const std::unique_ptr<Service>> services;
         Launcher* launcher = nullptr;
+        bool keeps_journals = false;
     };
 
     Roster(const Means& means, std::span<const Settings> workloads, std::span<const TrafficClass> classes);

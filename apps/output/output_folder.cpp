@@ -359,6 +359,22 @@ void make_way(const fs::path& folder, const OutputFolder::Claims& claims) {
     }
 }
 
+void add_to_result(const fs::path& folder, const OutputFolder::File& file) {
+    const OutputFolder locked{folder, {.results = {file.name}}};
+    const fs::path draft = locked.drafts() / file.name;
+    const fs::path next_list = list_in(folder).concat(".next");
+    OwnFiles own{fs::canonical(folder), list_in(folder)};
+    if (!write_text(draft, file.text)) {
+        fail(folder / file.name);
+    }
+    own.add(file.name, {true, OwnFiles::digest_of(draft)});
+    if (!write_text(next_list, own.list())) {
+        fail(folder);
+    }
+    fs::rename(next_list, list_in(folder));
+    fs::rename(draft, folder / file.name);
+}
+
 void seal_stream(const fs::path& folder, const std::string& name, const std::string& text) {
     try {
         if (!holds(folder / name, text)) {

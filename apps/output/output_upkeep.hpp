@@ -13,6 +13,10 @@ void claim_config(const std::filesystem::path& file, const std::string& effectiv
 /// capture. Throws as `OutputFolder` does.
 void make_way(const std::filesystem::path& folder, const OutputFolder::Claims& claims);
 
+/// Adds a file to the result that the folder holds, so that it goes with that. Throws `std::runtime_error`,
+/// also if a file of the user's has that name.
+void add_to_result(const std::filesystem::path& folder, const OutputFolder::File& file);
+
 /// Records the digest of a stream that has ended, if it holds `text`. If it cannot, the stream stays unknown.
 void seal_stream(const std::filesystem::path& folder, const std::string& name, const std::string& text);
 

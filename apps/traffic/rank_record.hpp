@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,37 @@ struct Span {
     Time end;
 };
 
+/// What made a rank go on, and what it did then. `spindrift explain` follows these back from a job's end.
+struct Journal {
+    struct Step {
+        enum class Kind : std::uint8_t { began, arrived, signalled, acknowledged, woken };
+
+        Kind kind;
+        Time at;
+        /// The rank that sent it, or the index of the deed that has ended.
+        std::uint32_t other = 0;
+        std::uint32_t tag = 0;
+    };
+
+    /// A WRITE, a signal, or computing.
+    struct Deed {
+        /// The step that it followed.
+        std::uint32_t step = 0;
+        Time begin;
+        /// When it was acknowledged, or the rank woke.
+        Time end = Time::never();
+        std::uint32_t to = 0;
+        /// If it makes a step of the receiver.
+        std::optional<std::uint32_t> tag;
+        std::uint32_t bytes = 0;
+        bool is_signal = false;
+        bool is_over_nvlink = false;
+    };
+
+    std::vector<Step> steps;
+    std::vector<Deed> deeds;
+};
+
 struct RankRecord {
     /// When it finished something that has a number, such as a group's collectives or an iteration.
     struct Mark {
@@ -40,6 +72,8 @@ struct RankRecord {
     /// Only its first, if it has very many.
     std::vector<Span> spans;
     std::uint64_t spans_left_out = 0;
+    /// Empty in an ordinary run.
+    Journal journal;
 };
 
 }  // namespace spindrift::apps::workload

@@ -65,6 +65,8 @@ public:
         std::uint32_t box;
         /// Null unless its scenario has programs.
         Launcher* launcher = nullptr;
+        /// A job then fills in `RankRecord::journal`.
+        bool keeps_journal = false;
 
         template <std::derived_from<Service> T>
         T& service() const {

@@ -36,6 +36,8 @@ struct Profile {
     Duration warmup;
     /// Set if switches copy its packets.
     std::optional<wire::IpAddress> group;
+    /// Its hosts are ranks, which wait for each other.
+    bool is_job = false;
     bool has_timeline = false;
 };
 

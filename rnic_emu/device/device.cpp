@@ -1,5 +1,6 @@
 #include "rnic_emu/device/device.hpp"
 
+#include "common/net/packet_trace.hpp"
 #include "rnic_emu/transport/completer.hpp"
 #include "rnic_emu/transport/early_requests.hpp"
 #include "rnic_emu/transport/early_responses.hpp"
@@ -29,6 +30,11 @@ std::size_t Device::transmit(Time now, PortId /*port*/, std::span<Packet> room) 
     nic_.transport.now = last_transmit_ = now;
     const std::size_t count = nic_.egress.next_departure() <= now ? nic_.egress.transmit(room) : 0;
     nic_.fail_overrun_qps();
+    if (ingress_.trace != nullptr) [[unlikely]] {
+        for (const Packet packet : room.first(count)) {
+            ingress_.trace->on_sent(now, 0, packet, true);
+        }
+    }
     return nic_.port.talks_to_itself() ? loopback_.hold_back(room.first(count)) : count;
 }
 

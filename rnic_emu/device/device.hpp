@@ -44,6 +44,10 @@ public:
     /// Whether a peer owes any QP an answer. It looks at them all.
     bool awaits_answer() const;
     const Drops& drops() const { return nic_.drops; }
+    /// For those who only look on.
+    const QpTable& qps() const { return nic_.qps; }
+    /// Null ends it.
+    void set_trace(PacketTrace* trace) { ingress_.trace = trace; }
 
 private:
     void expire(QueuePair& qp);

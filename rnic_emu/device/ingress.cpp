@@ -62,7 +62,7 @@ void Ingress::receive(std::span<Packet> burst) {
         nic_.transport.counters.rx_bytes += packet.length();
     }
     if (receive_buffer_) [[unlikely]] {
-        process(receive_buffer_->admit(burst));
+        process(trace == nullptr ? receive_buffer_->admit(burst) : admit_traced(burst));
         advance();
     } else {
         process(burst);
@@ -84,7 +84,7 @@ void Ingress::advance() {
     }
 }
 
-void Ingress::process(std::span<Packet> burst) {
+void Ingress::process_plainly(std::span<Packet> burst) {
     if (burst.size() > 1 && nic_.egress.prefetcher().is_needed()) {
         nic_.egress.prefetcher().before_burst(burst);
     }

@@ -5,6 +5,10 @@
 #include "rnic_emu/port/host_frames.hpp"
 #include "rnic_emu/port/receive_buffer.hpp"
 
+namespace spindrift {
+class PacketTrace;
+}
+
 namespace spindrift::rnic {
 
 /// The time is the transport's.
@@ -19,8 +23,18 @@ public:
     Time next_deadline() const { return receive_buffer_ ? receive_buffer_->next_departure() : Time::never(); }
     void list_hot(HotLines& hot) const { hot.add_line(std::as_bytes(std::span{touched_}).data()); }
 
+    /// Null while none runs.
+    PacketTrace* trace = nullptr;
+
 private:
-    void process(std::span<Packet> burst);
+    void process(std::span<Packet> burst) {
+        trace == nullptr ? process_plainly(burst) : process_traced(burst);
+    }
+    void process_plainly(std::span<Packet> burst);
+    // In ingress_trace.cpp.
+    [[gnu::cold]] void process_traced(std::span<Packet> burst);
+    /// Gives what the receive buffer has left of them.
+    [[gnu::cold]] std::span<Packet> admit_traced(std::span<Packet> burst);
     /// Gives the connected QP that the packet has reached, if any.
     QueuePair* receive_frame(Packet packet, wire::Frame& frame);
     /// The first packet has reached `qp`. Those behind it with the same headers need only their ICRC checked.

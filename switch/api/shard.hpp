@@ -10,6 +10,10 @@
 #include "switch/api/counters.hpp"
 #include "switch/api/settings.hpp"
 
+namespace spindrift {
+class PacketTrace;
+}
+
 namespace spindrift::switching {
 
 /// What a shard has to know about its driver.
@@ -65,6 +69,9 @@ public:
     virtual void set_thresholds(const Settings& settings) = 0;
 
     virtual Tables tables(Time now) = 0;
+
+    /// Null ends it.
+    virtual void set_trace(PacketTrace* trace) = 0;
 
     /// The packets that wait in its queues, or for a neighbour.
     virtual std::size_t held_packets() const = 0;

@@ -3,11 +3,13 @@
 #include <utility>
 
 #include "common/net/malformed.hpp"
+#include "common/wire/icmp.hpp"
 #include "common/wire/receipt.hpp"
 #include "switch/balance/control_frames.hpp"
 #include "switch/config/validate.hpp"
 #include "switch/forwarding/path_tagging.hpp"
 #include "switch/pipeline/likeness.hpp"
+#include "switch/pipeline/stage_notes.hpp"
 
 namespace spindrift::switching {
 namespace {
@@ -49,6 +51,11 @@ bool may_concern_gateway(const Frame& frame) {
            (frame.network == Network::ipv6 && frame.protocol() == ip_protocol::icmpv6);
 }
 
+bool finds_neighbours(const Frame& frame) {
+    const auto message = frame.network == Network::ipv6 ? IcmpMessage::parse(frame) : std::nullopt;
+    return frame.type() == ethertype::arp || (message && Discovery::parse(frame, *message));
+}
+
 }  // namespace
 
 std::unique_ptr<Shard> make_shard(const Settings& settings, ShardId shard, PacketPool& pool,
@@ -74,10 +81,28 @@ Pipeline::Pipeline(const Settings& settings, ShardId shard, PacketPool& pool, co
       mac_(settings.mac),
       is_router_(!settings.gateways.empty() || std::ranges::any_of(context_.ports, &Port::is_routed)),
       trusts_pcp_(settings.trust == Trust::pcp),
-      received_(settings.ports.size()) {
+      received_(settings.ports.size()),
+      promoted_until_(settings.ports.size()) {
     if (settings.withdraws_routes.value_or(settings.any_balancer(&BalancerKind::sprays))) {
         withdrawals_.emplace(settings, context_, egress_, router_.routes());
     }
+}
+
+template <typename Show>
+[[gnu::always_inline]] inline void Pipeline::pass_stages(Time now, PortId port, std::span<Packet> burst,
+                                                         Show show) {
+    std::array<Transit, max_burst> transits;
+    std::span arrived = classify_burst(now, port, burst, transits.data());
+    show(Stage::classified, arrived);
+    if (std::exchange(has_other_traffic_, false) || cepheus_.has_groups()) [[unlikely]] {
+        arrived = cepheus_.screen(now, port, arrived);
+    }
+    const std::span routed = router_.look_up(now, port, arrived);
+    show(Stage::routed, routed);
+    const std::span chosen = balancer_.choose(now, port, routed);
+    show(Stage::balanced, chosen);
+    router_.forward(now, port, chosen);
+    land(now);
 }
 
 void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
@@ -95,14 +120,28 @@ void Pipeline::receive(Time now, PortId port, std::span<Packet> burst) {
     received_[port].packets += burst.size();
     received_[port].bytes += bytes;
 
-    std::array<Transit, max_burst> transits;
-    std::span arrived = classify_burst(now, port, burst, transits.data());
-    if (std::exchange(has_other_traffic_, false) || cepheus_.has_groups()) [[unlikely]] {
-        arrived = cepheus_.screen(now, port, arrived);
+    if (context_.trace != nullptr) [[unlikely]] {
+        receive_traced(now, port, burst);
+    } else {
+        pass_stages(now, port, burst, [](Stage /*stage*/, std::span<const Transit> /*transits*/) {});
     }
-    const std::span routed = router_.look_up(now, port, arrived);
-    router_.forward(now, port, balancer_.choose(now, port, routed));
-    land(now);
+}
+
+void Pipeline::receive_traced(Time now, PortId port, std::span<Packet> burst) {
+    const auto pass = [&](std::span<Packet> some, StageNotes* notes) {
+        pass_stages(now, port, some, [&](Stage stage, std::span<const Transit> transits) {
+            if (notes != nullptr && !transits.empty()) {
+                notes->add(stage, transits.front());
+            }
+        });
+    };
+    context_.trace->split(
+        port, burst, [&](std::span<Packet> some) { pass(some, nullptr); },
+        [&](Packet packet) {
+            StageNotes notes{context_, egress_, now, port, packet};
+            pass({&packet, 1}, &notes);
+            notes.conclude();
+        });
 }
 
 void Pipeline::land_all(Time now) {
@@ -262,7 +301,9 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
     const Packet packet = transit.packet;
     const EthernetHeader& ethernet = transit.frame.ethernet();
     const bool is_to_group = ethernet.destination.is_group();
-    const Note note{ingress, no_port, transit.priority};
+    const bool goes_first = !port.is_routed && transit.priority < control_priority &&
+                            finds_neighbours(transit.frame) && may_promote(now, ingress);
+    const Note note{ingress, no_port, goes_first ? control_priority : transit.priority};
     if (ends_at_port(ethernet)) [[unlikely]] {
         obey_link_control(now, ingress, packet);
     } else if (balancer_.uses_tags() && transit.frame.type() == PathTag::ethertype) {
@@ -283,6 +324,18 @@ void Pipeline::bridge_or_consume(Time now, PortId ingress, const Transit& transi
     } else {
         bridge_.forward(now, packet, vlan, note);
     }
+}
+
+/// Without a limit, a storm of them would starve all other traffic.
+bool Pipeline::may_promote(Time now, PortId ingress) {
+    constexpr Duration cost = milliseconds(1);
+    constexpr std::int64_t most_at_once = 1000;
+    const Time until = std::max(promoted_until_[ingress], now) + cost;
+    if (until - now > cost * most_at_once) {
+        return false;
+    }
+    promoted_until_[ingress] = until;
+    return true;
 }
 
 void Pipeline::obey_link_control(Time now, PortId ingress, Packet packet) {
@@ -386,6 +439,11 @@ void Pipeline::obey(Time now, const ShardMessage& message) {
 std::size_t Pipeline::transmit(Time now, PortId port, std::span<Packet> room) {
     now_ = now;
     const std::size_t count = egress_.transmit(now, port, room);
+    if (context_.trace != nullptr && port < received_.size()) [[unlikely]] {
+        for (const Packet packet : room.first(count)) {
+            context_.trace->on_sent(now, port, packet, false);
+        }
+    }
     land(now);
     return count;
 }

@@ -28,6 +28,7 @@ public:
     void list_waiting(PortId port, HotLines& hot) const override { egress_.list_waiting(port, hot); }
     void set_thresholds(const Settings& settings) override { egress_.set_thresholds(settings); }
     Tables tables(Time now) override;
+    void set_trace(PacketTrace* trace) override { context_.trace = trace; }
     std::size_t held_packets() const override;
     Snapshot snapshot() const override;
     PortProbe probe(Time now, PortId port) const override;
@@ -40,6 +41,11 @@ private:
         std::uint64_t packets = 0;
         std::uint64_t bytes = 0;
     };
+
+    /// `show` is told of the packets that come out of each stage. Defined in pipeline.cpp.
+    template <typename Show>
+    void pass_stages(Time now, PortId port, std::span<Packet> burst, Show show);
+    [[gnu::cold]] void receive_traced(Time now, PortId port, std::span<Packet> burst);
 
     /// What is known of a burst's port.
     struct Ingress {
@@ -65,6 +71,9 @@ private:
 
     /// Takes a frame that is not for the router.
     void bridge_or_consume(Time now, PortId ingress, const Transit& transit);
+
+    /// Whether ARP or neighbour discovery that is bridged from this port may still go first.
+    bool may_promote(Time now, PortId ingress);
 
     /// Takes a frame that ends at its port.
     void obey_link_control(Time now, PortId ingress, Packet packet);
@@ -98,6 +107,8 @@ private:
     bool is_router_;
     bool trusts_pcp_;
     std::vector<Received> received_;
+    /// By port: up to when its allowance of promotions is spent.
+    std::vector<Time> promoted_until_;
     /// The last time that the driver gave.
     Time now_;
 };

@@ -1,5 +1,7 @@
 #include "switch/queueing/context.hpp"
 
+#include "common/net/packet_trace.hpp"
+
 namespace spindrift::switching {
 
 Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet_pool)
@@ -31,6 +33,14 @@ Context::Context(const Settings& settings, ShardId own_shard, PacketPool& packet
                      .is_here = nearest == shard,
                      .lane_count = static_cast<std::uint8_t>(port.lane_count()),
                      .peer = port.peer.value_or(wire::IpAddress{})};
+    }
+}
+
+void Context::trace_drop(Packet packet, DropReason reason) const {
+    for (const CounterField<Drops>& field : Drops::fields()) {
+        if (field.member == reason) {
+            trace->on_dropped(packet, field.name, field.help);
+        }
     }
 }
 

@@ -5,6 +5,10 @@
 #include "switch/api/counters.hpp"
 #include "switch/api/settings.hpp"
 
+namespace spindrift {
+class PacketTrace;
+}
+
 namespace spindrift::switching {
 
 /// In place of an empty `std::optional`, which costs the hot path a trip through memory.
@@ -105,9 +109,16 @@ struct Context {
     Context(const Settings& settings, ShardId own_shard, PacketPool& packet_pool);
 
     void drop(Packet packet, DropReason reason) {
-        ++(drops.*reason);
+        count_drop(packet, reason);
         pool.release(packet);
     }
+    void count_drop(Packet packet, DropReason reason) {
+        ++(drops.*reason);
+        if (trace != nullptr) [[unlikely]] {
+            trace_drop(packet, reason);
+        }
+    }
+    [[gnu::cold]] void trace_drop(Packet packet, DropReason reason) const;
 
     PortId link_to(ShardId other) const { return static_cast<PortId>(ports.size() + other); }
 
@@ -117,6 +128,7 @@ struct Context {
     PacketPool& pool;
     ShardId shard;
     ShardId shard_count;
+    PacketTrace* trace = nullptr;
     Counters counters;
     Drops drops;
 };

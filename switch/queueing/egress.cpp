@@ -419,8 +419,8 @@ void Egress::purge(PortId outlet) {
         queue.peak_bytes = std::max(queue.peak_bytes, queue.bytes);
         queue.bytes = 0;
         while (!queue.packets.empty()) {
+            context_.count_drop(queue.packets.front(), &Drops::link_down);
             discard(queue.packets.pop_front());
-            ++context_.drops.link_down;
         }
     }
     outlets_[outlet].occupied = 0;

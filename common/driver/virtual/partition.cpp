@@ -31,6 +31,7 @@ std::span<T> at_least(std::vector<T>& room, std::size_t count) {
 
 NodeId Partition::add(NodeId id, Engine* engine, std::uint32_t ports) {
     nodes_.push_back({engine, std::vector<Channel>(ports), Agenda{departure_slot(ports)}, {}, {}, id});
+    nodes_.back().is_captured = watcher_ != nullptr;
     return static_cast<NodeId>(nodes_.size() - 1);
 }
 
@@ -212,6 +213,9 @@ inline std::uint32_t Partition::run_node(Node& node, std::span<const Delivery> a
 }
 
 void Partition::sight(const Node& node, const Delivery& arrival) {
+    if (watcher_ != nullptr) {
+        watcher_->on_arrival(now_, {node.id, arrival.port}, arrival.packet);
+    }
     if (node.channels[arrival.port].is_captured) {
         sightings.push_back({now_, {node.id, arrival.port}, pool.copy(arrival.packet)});
     }
@@ -244,6 +248,10 @@ inline void Partition::serve(Node& node, PortId port) {
     if (due <= now_) {
         std::array<Packet, 1> room{};
         if (engine.transmit(now_, port, room) == 1) {
+            channel.shaper.send(now_, room[0].length());
+            if (watcher_ != nullptr) [[unlikely]] {
+                watcher_->on_departure(now_, channel.shaper.free_at(), {node.id, port}, room[0]);
+            }
             launch(channel, room[0]);
         }
         due = std::max(engine.next_departure(port), channel.shaper.free_at());
@@ -253,7 +261,6 @@ inline void Partition::serve(Node& node, PortId port) {
 }
 
 inline void Partition::launch(Channel& channel, Packet packet) {
-    channel.shaper.send(now_, packet.length());
     const Time arrival = channel.shaper.free_at() + channel.delay;
     if (!channel.faults) [[likely]] {
         post(channel, arrival, packet);
@@ -283,6 +290,9 @@ inline void Partition::settle(Node& node) {
         }
     });
     node.agenda.set(timer_slot, std::max(node.engine->next_deadline(), now_));
+    if (watcher_ != nullptr) [[unlikely]] {
+        watcher_->on_settled(now_, node.id);
+    }
 }
 
 void Partition::run_job(NodeId place, Time now, std::size_t cause, const Driver::Job& job) {

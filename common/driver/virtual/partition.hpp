@@ -6,6 +6,7 @@
 #include "common/driver/virtual/agenda.hpp"
 #include "common/driver/virtual/calendar.hpp"
 #include "common/driver/virtual/fetcher.hpp"
+#include "common/driver/virtual/watcher.hpp"
 #include "common/net/shaper.hpp"
 
 namespace spindrift {
@@ -40,8 +41,8 @@ public:
         Packet copy;
     };
 
-    Partition(std::size_t number, std::size_t count, std::uint32_t packet_capacity)
-        : pool(packet_capacity), number_(number), outboxes_(count) {}
+    Partition(std::size_t number, std::size_t count, std::uint32_t packet_capacity, Watcher* watcher)
+        : pool(packet_capacity), watcher_(watcher), number_(number), outboxes_(count) {}
 
     /// Gives its place. `id` is what the driver's users call it.
     NodeId add(NodeId id, Engine* engine, std::uint32_t ports);
@@ -86,6 +87,7 @@ private:
         NodeId id = 0;
         std::uint32_t visits = 0;
         std::uint32_t last_events = 0;
+        /// Also if there is a watcher.
         bool is_captured = false;
     };
 
@@ -118,6 +120,7 @@ private:
     void settle(Node& node);
 
     Time now_;
+    Watcher* watcher_;
     std::size_t cause_ = 0;
     std::size_t number_;
     std::size_t turn_ = 0;

@@ -13,7 +13,7 @@ namespace {
 
 class VirtualDriver final : public Driver {
 public:
-    VirtualDriver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads);
+    VirtualDriver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads, Watcher* watcher);
     ~VirtualDriver() override { close(); }
 
     NodeResources resources(NodeId node) override { return {partition_of(node).pool}; }
@@ -87,14 +87,16 @@ private:
     bool is_running_ = false;
 };
 
-VirtualDriver::VirtualDriver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads)
+VirtualDriver::VirtualDriver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads,
+                             Watcher* watcher)
     : Driver(true),
       threads_(std::move(threads)),
       partitions_(threads_.empty() ? 1 : std::ranges::max(threads_) + 1),
       crew_(partitions_.size()),
       work_{.threads = partitions_.size()} {
     for (std::size_t number = 0; number < partitions_.size(); ++number) {
-        partitions_[number] = std::make_unique<Partition>(number, partitions_.size(), packet_capacity);
+        partitions_[number] =
+            std::make_unique<Partition>(number, partitions_.size(), packet_capacity, watcher);
     }
 }
 
@@ -333,9 +335,9 @@ std::uint64_t VirtualDriver::close() {
 
 }  // namespace
 
-std::unique_ptr<Driver> make_virtual_driver(std::uint32_t packet_capacity,
-                                            std::vector<std::uint16_t> threads) {
-    return std::make_unique<VirtualDriver>(packet_capacity, std::move(threads));
+std::unique_ptr<Driver> make_virtual_driver(std::uint32_t packet_capacity, std::vector<std::uint16_t> threads,
+                                            Watcher* watcher) {
+    return std::make_unique<VirtualDriver>(packet_capacity, std::move(threads), watcher);
 }
 
 }  // namespace spindrift

@@ -1,0 +1,148 @@
+#include "apps/explain/delays.hpp"
+
+#include <cmath>
+
+namespace spindrift::apps::explain {
+namespace {
+
+using State = Timeline::State;
+
+constexpr double half_a_tick_us = 5e-6;
+
+class Walk {
+public:
+    Walk(const PauseLog& pauses, Time end, const DelayVisit& visit)
+        : pauses_(pauses), end_(end), visit_(visit) {}
+
+    void add(Time begin, Time end, const Delay& delay) const {
+        if (end = std::min(end, end_); end > begin) {
+            visit_(begin, end, delay);
+        }
+    }
+
+    void follow(const Journey& journey) const {
+        for (const Stay& stay : journey.stays) {
+            wait(stay, Reason::queue);
+        }
+    }
+
+    void follow(const Timeline& timeline, NodeId host, Time begin, Time end, Reason if_idle) const {
+        const std::vector<Timeline::Segment>& all = timeline.segments();
+        for (std::size_t index = 0; index < all.size(); ++index) {
+            const Stay part{{host, 0},
+                            std::max(all[index].begin, begin),
+                            index + 1 < all.size() ? std::min(all[index + 1].begin, end) : end,
+                            all[index].priority};
+            if (part.left > part.arrived) {
+                follow(all[index], part, if_idle);
+            }
+        }
+    }
+
+private:
+    void wait(const Stay& stay, Reason unless_paused) const {
+        pauses_.split(stay, [&](Time begin, Time end, std::optional<CableEnd> root) {
+            add(begin, end, {root ? Reason::pause : unless_paused, stay.port, root.value_or(stay.port)});
+        });
+    }
+
+    void follow(const Timeline::Segment& segment, const Stay& part, Reason if_idle) const {
+        const auto plainly = [&](Reason reason) { add(part.arrived, part.left, {reason, part.port}); };
+        switch (segment.state) {
+            case State::sending:
+                return;
+            case State::resending:
+                return plainly(Reason::resending);
+            case State::recovering:
+                return plainly(Reason::recovering);
+            case State::idle:
+                return plainly(if_idle);
+            case State::window:
+                return await_window(segment.stay, part);
+            case State::congestion_window:
+                return wait(part, Reason::congestion_window);
+            case State::paced:
+                return wait(part, Reason::paced);
+            case State::behind_own:
+                return wait(part, Reason::own_traffic);
+            case State::behind_others:
+                return wait(part, Reason::other_traffic);
+            case State::held:
+                return wait(part, Reason::scheduler);
+        }
+    }
+
+    /// A fixed window fills because its packets wait somewhere, as far as they do.
+    void await_window(const Stay& latest, const Stay& part) const {
+        const double share =
+            std::min(1.0, part.length().seconds() / std::max(latest.length().seconds(), 1e-12));
+        Time reached = part.arrived;
+        pauses_.split(latest, [&](Time begin, Time end, std::optional<CableEnd> root) {
+            const Time until =
+                reached + Duration{std::llround(static_cast<double>((end - begin).ticks) * share)};
+            add(reached, until,
+                {root ? Reason::pause : Reason::queue, latest.port, root.value_or(latest.port)});
+            reached = until;
+        });
+        add(reached, part.left, {Reason::window, part.port});
+    }
+
+    const PauseLog& pauses_;
+    Time end_;
+    const DelayVisit& visit_;
+};
+
+}  // namespace
+
+Cause Delay::cause() const {
+    constexpr std::array lasts{Reason::queue,  Reason::pause,      Reason::window,
+                               Reason::nvlink, Reason::recovering, Reason::longer_path};
+    return static_cast<Cause>(std::ranges::lower_bound(lasts, reason) - lasts.begin());
+}
+
+void visit_delays(const Trace& trace, const PauseLog& pauses, Time end, const DelayVisit& visit) {
+    const Leg& leg = trace.leg;
+    const Walk walk{pauses, end, visit};
+    walk.follow(trace.requester, leg.requester.host, leg.posted, trace.request ? trace.request->left : end,
+                Reason::unposted);
+    if (!trace.request) {
+        return;
+    }
+    walk.follow(*trace.request);
+    const Time answered = trace.answer ? trace.answer->left : end;
+    const Time first_answered = std::min(trace.acknowledged, answered);
+    walk.follow(trace.responder, leg.responder.host, trace.request->arrived, first_answered,
+                Reason::receive_buffer);
+    walk.add(first_answered, answered, {Reason::recovering, {leg.requester.host, 0}});
+    if (trace.answer) {
+        walk.follow(*trace.answer);
+        walk.add(trace.answer->arrived, end, {Reason::receive_buffer, {leg.requester.host, 0}});
+    }
+}
+
+void fit_to(Delays& delays, double excess_us, bool is_of_job, CableEnd source) {
+    double over = -excess_us;
+    for (const auto& [delay, us] : delays) {
+        over += us;
+    }
+    const auto take_from = [&](auto is_chosen) {
+        double chosen = 0;
+        for (const auto& [delay, us] : delays) {
+            chosen += is_chosen(delay) ? us : 0;
+        }
+        const double taken = std::clamp(over, 0.0, chosen);
+        for (auto& [delay, us] : delays) {
+            us -= is_chosen(delay) && taken > 0 ? us * taken / chosen : 0;
+        }
+        over -= taken;
+    };
+    take_from([&](const Delay& delay) {
+        return is_of_job && (delay.reason == Reason::own_traffic || delay.reason == Reason::unposted);
+    });
+    take_from([](const Delay& delay) { return delay.cause() <= Cause::rate_limited; });
+    take_from([](const Delay& /*delay*/) { return true; });
+    delays[{Reason::longer_path, source}] = -over;
+    std::erase_if(delays, [](const auto& each) { return each.second < half_a_tick_us; });
+}
+
+}  // namespace spindrift::apps::explain

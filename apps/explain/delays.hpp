@@ -1,0 +1,56 @@
+// Where a message's time went: along its requester's timeline to the packet that decided its end, with that
+// packet to the responder, and back with the answer. docs/guides/explain.md has the rules.
+#pragma once
+
+#include "apps/explain/trace.hpp"
+
+namespace spindrift::apps::explain {
+
+enum class Cause : std::uint8_t { queued, paused, rate_limited, waiting_for_nic, recovery, longer_path };
+
+inline constexpr auto cause_names = std::to_array<std::string_view>(
+    {"queued", "paused", "rate_limited", "waiting_for_nic", "recovery", "longer_path"});
+
+/// In the order of their causes.
+enum class Reason : std::uint8_t {
+    queue,
+    pause,
+    paced,
+    congestion_window,
+    window,
+    other_traffic,
+    own_traffic,
+    scheduler,
+    unposted,
+    receive_buffer,
+    nvlink,
+    resending,
+    recovering,
+    longer_path,
+};
+
+struct Delay {
+    Reason reason;
+    /// Where it waited.
+    CableEnd port;
+    /// For a pause, the port that started it. Otherwise the same.
+    CableEnd root = port;
+
+    Cause cause() const;
+    auto operator<=>(const Delay&) const = default;
+};
+
+/// In microseconds.
+using Delays = std::map<Delay, double>;
+
+using DelayVisit = std::function<void(Time begin, Time end, const Delay& delay)>;
+
+/// For each stretch before `end` in which the message was held up, in order. `end` is its completion, or its
+/// arrival.
+void visit_delays(const Trace& trace, const PauseLog& pauses, Time end, const DelayVisit& visit);
+
+/// Makes them add up to `excess_us`. The ideal time has some waits already: at a slower link, and for a job's
+/// message its turn. And a path can be slower than the ideal's.
+void fit_to(Delays& delays, double excess_us, bool is_of_job, CableEnd source);
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,192 @@
+#include "apps/explain/explain.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "apps/cli/command.hpp"
+#include "apps/cli/flags.hpp"
+#include "apps/explain/stored_run.hpp"
+#include "apps/explain/story.hpp"
+#include "apps/fabric/run_loop.hpp"
+#include "apps/output/output_upkeep.hpp"
+#include "apps/scenario/memory_need.hpp"
+#include "apps/topology/threads.hpp"
+#include "common/config/text.hpp"
+
+namespace spindrift::apps {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace explain;
+
+constexpr std::array<Flag, 3> known_flags{{
+    {"flow", "N", "the row of flows.csv, counted from 1 (default: the worst slowdown)"},
+    {"json", nullptr, "print every figure as JSON"},
+    {"help,h", nullptr, "print this help"},
+}};
+
+std::string help() {
+    return fmt::format(
+        "Usage: spindrift explain DIR [OPTION]...\n"
+        "Says where a flow's time went, and writes DIR/explain-N.html. It repeats the run in DIR to see "
+        "that.\n\n"
+        "{}\nExamples:\n"
+        "  spindrift explain out/incast\n"
+        "  spindrift explain out/incast --flow 3 --json\n\n"
+        "Exit status: 0 for success, 1 if the run does not repeat, 2 for bad usage or input.\n",
+        Flags::describe(known_flags));
+}
+
+Summary repeat(Scene& scene, Watcher& watcher, std::size_t threads, std::optional<Duration> duration) {
+    Fabric fabric{scene.plan, {}, {}, threads, &watcher};
+    Series series{scene.plan};
+    StallWatch stalls{scene.plan};
+    ErrorLog errors;
+    scene.enter(&fabric);
+    run_to_end(fabric, series, stalls, errors, duration, nullptr);
+    scene.enter(nullptr);
+    return fabric.finish();
+}
+
+std::set<std::uint32_t> labels_of_jobs(const FabricPlan& plan) {
+    std::set<std::uint32_t> labels;
+    for (std::size_t index = 0; index < plan.scenario().workloads.size(); ++index) {
+        if (plan.workloads().profiles[index].is_job) {
+            labels.insert(rnic::name_code(plan.scenario().workloads[index].name));
+        }
+    }
+    return labels;
+}
+
+Message message_of(const WorkloadReport& workload, std::size_t place, const Topology& topology) {
+    const MessageRow& row = workload.rows[place];
+    Message message{*topology.find_host(row.source_host),
+                    *topology.find_host(row.destination_host),
+                    rnic::name_code(workload.totals.name),
+                    row.message.bytes,
+                    row.message.posted,
+                    row.message.posted + row.message.completion_time};
+    for (const MessageRow& later : std::span{workload.rows}.subspan(place + 1)) {
+        if (later.source_host == row.source_host && later.destination_host == row.destination_host &&
+            later.message.is_completed() &&
+            later.message.posted + later.message.completion_time == message.completed) {
+            message.followers.push_back(later.message.bytes);
+        }
+    }
+    return message;
+}
+
+struct Explanation {
+    Json story;
+    Json timelines;
+};
+
+Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary,
+                   const Completions& completions) {
+    std::size_t index = 0;
+    std::size_t place = stored.number - 1;
+    for (; place >= summary.workloads[index].rows.size(); ++index) {
+        place -= summary.workloads[index].rows.size();
+    }
+    const WorkloadReport& workload = summary.workloads[index];
+    const bool has_chain =
+        scene.plan.workloads().profiles[index].is_job && workload.totals.ok() && !workload.totals.is_partial;
+    const std::vector<ChainLink> links =
+        has_chain ? critical_path(workload, scene.topology) : std::vector<ChainLink>{};
+
+    std::vector<Trace> traces;
+    traces.reserve(links.size() + 1);
+    Time end;
+    const auto trace = [&](const Message& message, bool is_over_nvlink, bool is_detailed) -> const Trace* {
+        if (is_over_nvlink) {
+            return nullptr;
+        }
+        const std::optional<Leg> leg = completions.find(message);
+        if (!leg) {
+            throw config::Error{
+                fmt::format("flow {} is of a {} workload, and only a message between two QPs can be "
+                            "explained; choose another "
+                            "with --flow",
+                            stored.number, workload.kind)};
+        }
+        end = std::max(end, leg->completed);
+        return &traces.emplace_back(*leg, is_detailed);
+    };
+    const MessageRow& row = workload.rows[place];
+    const Trace* subject =
+        trace(message_of(workload, place, scene.topology), row.message.is_over_nvlink, true);
+    std::vector<std::pair<ChainLink, const Trace*>> chain;
+    chain.reserve(links.size());
+    for (const ChainLink& link : links) {
+        chain.emplace_back(link, trace(link.message, link.is_over_nvlink, false));
+    }
+
+    Tracer tracer{scene, traces, subject};
+    if (!traces.empty()) {
+        // The queue behind a pause shows only as it drains.
+        const Duration duration = end - Time{} + scene.plan.longest_round_trip() * 20;
+        repeat(scene, tracer, 1, std::min(duration, stored.stopped_after.value_or(duration)));
+    }
+    const Findings findings{scene, summary, stored.number, index, row, tracer, subject, std::move(chain)};
+    return {story_of(findings), timelines_of(findings)};
+}
+
+void write_page(const fs::path& folder, const FabricPlan& plan, const Explanation& explanation) {
+    const std::string name = fmt::format("explain-{}.html", explanation.story["flow"].dump());
+    const Json data{{"page", "explain"},
+                    {"version", version},
+                    {"name", *plan.scenario().name},
+                    {"story", explanation.story},
+                    {"timelines", explanation.timelines}};
+    try {
+        add_to_result(folder, {name, report::page_around(data)});
+        log::info("its timeline is in " + (folder / name).string());
+    } catch (const std::runtime_error& error) {
+        log::warning(fmt::format("there is no page: {}", error.what()));
+    }
+}
+
+ExitStatus run(std::span<const std::string> arguments) {
+    const Flags flags{known_flags, arguments, "spindrift explain --help"};
+    if (flags.has("help")) {
+        return status_of(print(help()));
+    }
+    if (flags.words().size() != 1) {
+        flags.refuse("expected the result folder of one run");
+    }
+    const fs::path folder = flags.words().front();
+    const StoredRun stored{folder, flags.number("flow", 1, INT64_MAX)};
+    config::Document document = config::Document::from_file(folder / "config.toml", {});
+    const FabricPlan plan{document, folder / "config.toml", Clock::virtual_time};
+    if (!plan.workloads().programs.empty()) {
+        throw config::Error{"this run has programs, so it does not repeat exactly, and cannot be explained"};
+    }
+    check_memory(plan, stored.stopped_after);
+
+    Scene scene{plan};
+    Completions completions{scene, stored.completed, labels_of_jobs(plan)};
+    const Summary summary =
+        repeat(scene, completions, threads_worth_using(plan.topology(), usable_cpus()), stored.stopped_after);
+    if (flows_csv(summary.workloads) != stored.flows_csv) {
+        throw std::runtime_error{
+            fmt::format("the run in {} does not repeat: its config.toml now gives other flows than its "
+                        "flows.csv has. An input "
+                        "file, one of those two, or Spindrift's version has changed. Run the scenario again, "
+                        "and explain that",
+                        config::printable(folder.string()))};
+    }
+    const Explanation explanation = follow(scene, stored, summary, completions);
+    const bool is_printed =
+        print(flags.has("json") ? explanation.story.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'
+                                : in_words(explanation.story));
+    write_page(folder, plan, explanation);
+    return status_of(is_printed);
+}
+
+}  // namespace
+
+int explain_main(std::span<const std::string> arguments) {
+    return run_command("spindrift explain", [&] { return run(arguments); });
+}
+
+}  // namespace spindrift::apps

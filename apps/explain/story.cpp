@@ -1,0 +1,319 @@
+#include "apps/explain/story.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace spindrift::apps::explain {
+namespace {
+
+constexpr std::size_t most_listed = 64;
+
+double since_start(Time time) {
+    return (time - Time{}).microseconds();
+}
+
+/// The entries of a map, by falling value.
+template <typename Key, typename Value>
+std::vector<std::pair<Key, Value>> ranked(const std::map<Key, Value>& values) {
+    std::vector<std::pair<Key, Value>> entries{values.begin(), values.end()};
+    std::ranges::stable_sort(entries, std::greater{}, &std::pair<Key, Value>::second);
+    return entries;
+}
+
+Delays measure(const Trace& trace, const PauseLog& pauses, Time end) {
+    Delays delays;
+    visit_delays(trace, pauses, end, [&](Time begin, Time until, const Delay& delay) {
+        delays[delay] += (until - begin).microseconds();
+    });
+    return delays;
+}
+
+Delays delays_of_row(const Findings& found) {
+    const double excess = (found.row.message.completion_time - found.row.ideal).microseconds();
+    const CableEnd source{*found.scene.topology.find_host(found.row.source_host), 0};
+    Delays delays = found.trace != nullptr
+                        ? measure(*found.trace, found.tracer.pauses(), found.trace->leg.completed)
+                        : Delays{{{Reason::nvlink, source}, excess}};
+    fit_to(delays, excess, found.scene.plan.workloads().profiles[found.workload].is_job, source);
+    return delays;
+}
+
+std::string sentence_for(const Scene& scene, const Delay& delay) {
+    // By reason. They have the port, its node, and the root.
+    constexpr auto patterns = std::to_array<std::string_view>({
+        "it waited in the queue of {0}",
+        "{0} was paused, which {2} started",
+        "congestion control held {1} below the line rate",
+        "the congestion window of {1} was full",
+        "rnic.window or the depth of READs allowed {1} no more in flight",
+        "{1} sent for other workloads",
+        "{1} sent for other messages of this workload",
+        "the port of {1} was free, but a tenant's limit or PCIe held it back",
+        "{1} waited for its QP, or for its data",
+        "it waited in the receive buffer of {1}",
+        "the NVLink of {1} or of its peer carried other messages",
+        "{1} sent packets again",
+        "{1} waited to learn of a loss",
+        "its way had more hops, a slower link or longer headers than the ideal's",
+    });
+    return fmt::format(fmt::runtime(patterns[static_cast<std::size_t>(delay.reason)]),
+                       scene.name_of(delay.port), scene.name_of(delay.port.node), scene.name_of(delay.root));
+}
+
+Json by_cause(const Delays& delays) {
+    std::array<double, cause_names.size()> sums{};
+    for (const auto& [delay, us] : delays) {
+        sums[static_cast<std::size_t>(delay.cause())] += us;
+    }
+    Json causes;
+    for (std::size_t cause = 0; cause < sums.size(); ++cause) {
+        causes[std::string{cause_names[cause]}] = sums[cause];
+    }
+    return causes;
+}
+
+Json listed(const Scene& scene, const Delays& delays) {
+    Json list = Json::array();
+    for (const auto& [delay, us] : ranked(delays)) {
+        list.push_back(
+            {{"cause", cause_names[static_cast<std::size_t>(delay.cause())]},
+             {"us", us},
+             {"port", scene.name_of(delay.port)},
+             {"started_by", delay.reason == Reason::pause ? Json(scene.name_of(delay.root)) : Json()},
+             {"text", sentence_for(scene, delay)}});
+    }
+    return list;
+}
+
+/// A rate cut counts for the ports that gave the signal, and recovery for those that lost packets.
+std::map<CableEnd, double> blame(const Delays& delays, const Trace& trace) {
+    using Weights = std::map<CableEnd, double>;
+    Weights losses;
+    Weights waits;
+    for (const auto& [loss, count] : trace.losses) {
+        losses[loss.second] += static_cast<double>(count);
+    }
+    for (const auto& [port, there] : trace.waits) {
+        if (there.total > Duration{}) {
+            waits[port] = there.total.seconds();
+        }
+    }
+    const auto& marks = trace.marks.empty() ? trace.earlier_marks : trace.marks;
+    const Weights signals =
+        !marks.empty() ? Weights{marks.begin(), marks.end()} : (losses.empty() ? waits : losses);
+    Weights blamed;
+    for (const auto& [delay, us] : delays) {
+        Weights weights{{delay.root, 1}};
+        if (delay.reason == Reason::paced || delay.reason == Reason::congestion_window) {
+            weights = signals.empty() ? weights : signals;
+        } else if (delay.cause() == Cause::recovery && !losses.empty()) {
+            weights = losses;
+        }
+        double sum = 0;
+        std::ranges::for_each(weights, [&](const auto& each) { sum += each.second; });
+        for (const auto& [port, weight] : weights) {
+            blamed[port] += us * weight / sum;
+        }
+    }
+    return blamed;
+}
+
+Json counts_by_port(const Scene& scene, const std::map<CableEnd, std::uint64_t>& counts) {
+    Json list = Json::array();
+    for (const auto& [port, count] : ranked(counts)) {
+        list.push_back({{"port", scene.name_of(port)}, {"packets", count}});
+    }
+    return list;
+}
+
+/// The rows that a conversation may have carried while the flow lasted.
+std::vector<std::size_t> rows_of(const Findings& found, const Conversation& rival) {
+    const std::vector<std::uint32_t>& numbers = found.scene.topology.host_numbers;
+    std::vector<std::size_t> rows;
+    std::size_t before = 0;
+    for (std::size_t index = 0; index < found.summary.workloads.size(); ++index) {
+        const WorkloadReport& workload = found.summary.workloads[index];
+        const bool reads = found.scene.plan.workloads().profiles[index].op == workload::Op::read;
+        const bool is_its = rnic::name_code(workload.totals.name) == rival.label;
+        for (std::size_t place = 0; is_its && place < workload.rows.size() && rows.size() < most_listed;
+             ++place) {
+            const auto& [message, source, destination, ideal] = workload.rows[place];
+            if (source == numbers[reads ? rival.to : rival.from] &&
+                destination == numbers[reads ? rival.from : rival.to] && before + place + 1 != found.number &&
+                message.posted <= found.trace->leg.completed &&
+                (!message.is_completed() ||
+                 message.posted + message.completion_time >= found.trace->leg.posted)) {
+                rows.push_back(before + place + 1);
+            }
+        }
+        before += workload.rows.size();
+    }
+    return rows;
+}
+
+/// At each port that has a fiftieth of the blame, the worst first.
+Json competitors(const Findings& found, const std::vector<std::pair<CableEnd, double>>& blamed) {
+    const Leg::End& sender =
+        found.trace->leg.is_read ? found.trace->leg.responder : found.trace->leg.requester;
+    Json list = Json::array();
+    for (const auto& [port, us] : blamed) {
+        // A slow host is filled by the port that leads to it.
+        const bool is_receiver = found.scene.topology.is_host(port.node) && port.node != sender.host;
+        const CableEnd place = is_receiver ? found.scene.peer_of(port) : port;
+        std::map<Conversation, std::uint64_t> by_hosts;
+        for (const auto& [key, bytes] : found.tracer.rivals()) {
+            if (key.first == place && us * 50 >= blamed.front().second) {
+                by_hosts[{key.second.from, key.second.to, 0, key.second.label}] += bytes;
+            }
+        }
+        for (const auto& [rival, bytes] : ranked(by_hosts)) {
+            if (list.size() == most_listed) {
+                return list;
+            }
+            const auto workload =
+                std::ranges::find(found.summary.workloads, rival.label,
+                                  [](const auto& each) { return rnic::name_code(each.totals.name); });
+            list.push_back(
+                {{"port", found.scene.name_of(place)},
+                 {"workload", workload != found.summary.workloads.end() ? workload->totals.name : ""},
+                 {"src", found.scene.name_of(rival.from)},
+                 {"dst", found.scene.name_of(rival.to)},
+                 {"bytes", bytes},
+                 {"flows", rows_of(found, rival)}});
+        }
+    }
+    return list;
+}
+
+void add_packets(const Findings& found, const Delays& delays, Json& story) {
+    constexpr auto loss_names = std::to_array<std::string_view>({"on_link", "in_switch", "trimmed"});
+    const Scene& scene = found.scene;
+    const Trace& trace = *found.trace;
+    for (const auto& [nodes, packets] : ranked(trace.paths)) {
+        Json& path = story["paths"].emplace_back();
+        std::ranges::for_each(nodes, [&](NodeId node) { path.push_back(scene.name_of(node)); });
+        story["path_packets"].push_back(packets);
+    }
+    const auto blamed = ranked(blame(delays, trace));
+    story["worst_port"] = blamed.empty() ? Json() : Json(scene.name_of(blamed.front().first));
+    story["competitors"] = competitors(found, blamed);
+    story["marks"] = counts_by_port(scene, trace.marks);
+    story["earlier_marks"] = counts_by_port(scene, trace.earlier_marks);
+    for (const auto& [loss, packets] : ranked(trace.losses)) {
+        story["losses"].push_back({{"kind", loss_names[static_cast<std::size_t>(loss.first)]},
+                                   {"port", scene.name_of(loss.second)},
+                                   {"packets", packets}});
+    }
+    story["cnps"] = trace.cnps;
+    story["naks"] = trace.naks;
+    story["resent_packets"] = trace.resends;
+    story["timed_out_us"] = trace.timed_out.microseconds();
+}
+
+/// A job's own traffic at a NIC is its work, and no delay.
+Json critical_path_of(const Findings& found) {
+    const Scene& scene = found.scene;
+    Delays all;
+    Json messages = Json::array();
+    double on_fabric = 0;
+    double on_nvlink = 0;
+    for (const auto& [link, trace] : found.chain) {
+        Delays own = trace != nullptr ? measure(*trace, found.tracer.pauses(), link.end) : Delays{};
+        std::erase_if(own, [](const auto& each) { return each.first.reason == Reason::own_traffic; });
+        const double length = (link.end - link.message.posted).microseconds();
+        (link.is_over_nvlink ? on_nvlink : on_fabric) += length;
+        for (const auto& [delay, us] : own) {
+            all[delay] += us;
+            on_fabric -= us;
+        }
+        messages.push_back({{"src", scene.name_of(link.message.from)},
+                            {"dst", scene.name_of(link.message.to)},
+                            {"bytes", link.message.bytes},
+                            {"start_us", since_start(link.message.posted)},
+                            {"us", length},
+                            {"nvlink", link.is_over_nvlink},
+                            {"causes_us", by_cause(own)}});
+    }
+    const double whole = found.summary.workloads[found.workload].totals.completion_time()->microseconds();
+    double rest = whole - on_fabric - on_nvlink;
+    std::ranges::for_each(all, [&](const auto& each) { rest -= each.second; });
+    return {{"completion_us", whole},         {"sending_us", on_fabric},    {"nvlink_us", on_nvlink},
+            {"computing_us", rest},           {"causes_us", by_cause(all)}, {"delays", listed(scene, all)},
+            {"messages", std::move(messages)}};
+}
+
+}  // namespace
+
+Json story_of(const Findings& found) {
+    const Topology& topology = found.scene.topology;
+    const std::string& source = found.scene.name_of(*topology.find_host(found.row.source_host));
+    const std::string& destination = found.scene.name_of(*topology.find_host(found.row.destination_host));
+    const Delays delays = delays_of_row(found);
+    Json story{{"flow", found.number},
+               {"workload", found.summary.workloads[found.workload].totals.name},
+               {"src", source},
+               {"dst", destination},
+               {"bytes", found.row.message.bytes},
+               {"start_us", since_start(found.row.message.posted)},
+               {"fct_us", found.row.message.completion_time.microseconds()},
+               {"ideal_us", found.row.ideal.microseconds()},
+               {"causes_us", by_cause(delays)},
+               {"delays", listed(found.scene, delays)},
+               {"worst_port", nullptr},
+               {"critical_path", found.chain.empty() ? Json() : critical_path_of(found)}};
+    for (const char* list : {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses"}) {
+        story[list] = Json::array();
+    }
+    for (const char* count : {"cnps", "naks", "resent_packets", "timed_out_us"}) {
+        story[count] = 0;
+    }
+    if (found.trace != nullptr) {
+        add_packets(found, delays, story);
+    } else {
+        story["paths"].push_back(Json::array({source, "NVLink", destination}));
+        story["path_packets"].push_back(0);
+    }
+    return story;
+}
+
+Json timelines_of(const Findings& found) {
+    if (found.trace == nullptr) {
+        return {};
+    }
+    const Leg& leg = found.trace->leg;
+    const double step = (leg.completed - leg.posted).microseconds() / Trace::intervals;
+    const Delays measured = measure(*found.trace, found.tracer.pauses(), leg.completed);
+    Delays fitted = delays_of_row(found);
+    std::map<Cause, std::array<double, Trace::intervals>> lost;
+    visit_delays(
+        *found.trace, found.tracer.pauses(), leg.completed, [&](Time begin, Time end, const Delay& delay) {
+            const double from = (begin - leg.posted).microseconds();
+            const double to = (end - leg.posted).microseconds();
+            for (auto index = static_cast<std::size_t>(from / step);
+                 index < Trace::intervals && static_cast<double>(index) * step < to; ++index) {
+                const double left = static_cast<double>(index) * step;
+                lost[delay.cause()][index] +=
+                    (std::min(to, left + step) - std::max(from, left)) * fitted[delay] / measured.at(delay);
+            }
+        });
+    Json data{{"step_us", step}, {"lost", Json::array()}, {"waits", Json::array()}};
+    for (const auto& [cause, amounts] : lost) {
+        data["lost"].push_back({{"name", cause_names[static_cast<std::size_t>(cause)]}, {"values", amounts}});
+    }
+    std::map<CableEnd, Duration> totals;
+    for (const auto& [port, waits] : found.trace->waits) {
+        totals[port] = waits.total;
+    }
+    constexpr std::size_t most_ports = 8;
+    for (const auto& [port, total] : ranked(totals)) {
+        if (total > Duration{} && data["waits"].size() < most_ports) {
+            Json& values = data["waits"].emplace_back(Json{{"name", found.scene.name_of(port)}})["values"];
+            for (const Duration longest : found.trace->waits.at(port).longest) {
+                values.push_back(report::rounded(longest.microseconds()));
+            }
+        }
+    }
+    return data;
+}
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,34 @@
+// What was found, as the data of `--json` and of the page, and in words.
+#pragma once
+
+#include "apps/explain/critical_path.hpp"
+#include "apps/explain/delays.hpp"
+#include "apps/explain/tracer.hpp"
+#include "apps/report/page.hpp"
+
+namespace spindrift::apps::explain {
+
+using report::Json;
+
+struct Findings {
+    const Scene& scene;
+    const Summary& summary;
+    /// The row of flows.csv, from 1, and its workload.
+    std::size_t number;
+    std::size_t workload;
+    const MessageRow& row;
+    const Tracer& tracer;
+    /// Null over NVLink.
+    const Trace* trace;
+    /// For a job. The traces are null over NVLink.
+    std::vector<std::pair<ChainLink, const Trace*>> chain;
+};
+
+Json story_of(const Findings& findings);
+
+/// What the page's charts need beyond that.
+Json timelines_of(const Findings& findings);
+
+std::string in_words(const Json& story);
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,198 @@
+#include "apps/explain/trace.hpp"
+
+#include "common/wire/receipt.hpp"
+
+namespace spindrift::apps::explain {
+namespace {
+
+using State = Timeline::State;
+using wire::PacketKind;
+
+PacketKind kind_of(const wire::Frame& frame) {
+    return wire::traits(frame.bth().opcode).kind;
+}
+
+bool is_request(PacketKind kind) {
+    return kind >= PacketKind::send && kind <= PacketKind::read_request;
+}
+
+State state_of_requester(const rnic::QueuePair& qp) {
+    const bool has_repairs = !qp.recovery.repairs.empty();
+    if (qp.requester.cursor >= qp.send_queue.size() && !has_repairs) {
+        return State::idle;
+    }
+    if (qp.pacing == rnic::QueuePair::Pacing::waiting) {
+        return State::paced;
+    }
+    if (qp.is_window_full && !has_repairs) {
+        return State::congestion_window;
+    }
+    return qp.is_scheduled || has_repairs ? State::held : State::window;
+}
+
+State state_of_responder(const rnic::QueuePair& qp) {
+    if (qp.responder.responses.empty()) {
+        return qp.is_in_ack_queue ? State::held : State::idle;
+    }
+    if (qp.pacing == rnic::QueuePair::Pacing::waiting) {
+        return State::paced;
+    }
+    return qp.is_window_full ? State::congestion_window : State::held;
+}
+
+}  // namespace
+
+void Timeline::push(const Segment& segment) {
+    while (!segments_.empty() && segments_.back().begin >= segment.begin) {
+        segments_.pop_back();
+    }
+    if (segments_.empty() || segments_.back().state != segment.state) {
+        segments_.push_back(segment);
+    }
+}
+
+void Timeline::on_sent(Time now, Time done, State state) {
+    for (std::size_t index = since_sent_; index < segments_.size() && state == State::resending; ++index) {
+        if (State& waited = segments_[index].state;
+            waited >= State::idle && waited <= State::congestion_window) {
+            waited = State::recovering;
+        }
+    }
+    push({now, state});
+    since_sent_ = segments_.size();
+    sends_until_ = done;
+}
+
+void Timeline::on_state(Segment segment, const PortUse& port, std::uint32_t label) {
+    segment.begin = std::max(segment.begin, sends_until_);
+    if (segment.state == State::held && port.until > segment.begin) {
+        push({segment.begin, port.label == label ? State::behind_own : State::behind_others,
+              segment.priority});
+        segment.begin = port.until;
+    }
+    push(segment);
+}
+
+Time Trace::begin() const {
+    const Duration history = is_detailed_ ? milliseconds(50) : Duration{};
+    return Time{} + std::max(leg.posted - Time{} - history - Driver::max_deferral, Duration{});
+}
+
+bool Trace::is_between(NodeId from, NodeId to, wire::Qpn destination) const {
+    const auto goes = [&](const Leg::End& one, const Leg::End& other) {
+        return from == one.host && to == other.host && destination == other.qpn;
+    };
+    return goes(leg.requester, leg.responder) || goes(leg.responder, leg.requester);
+}
+
+bool Trace::covers_all(const wire::Frame& frame) const {
+    if (kind_of(frame) == PacketKind::receipt) {
+        return sequence_of(wire::Psn{frame.extension<wire::ReceiptEth>().complete_before.get()}) >= leg.end;
+    }
+    // A NAK acknowledges only what lies before it.
+    return kind_of(frame) == PacketKind::acknowledge &&
+           sequence_of(frame.bth().psn()) + (is_ack(frame.extension<wire::Aeth>().syndrome()) ? 1 : 0) >=
+               leg.end;
+}
+
+void Trace::on_sent(Time now, Time done, NodeId from, const wire::Frame& frame) {
+    const bool is_forward = from == leg.requester.host;
+    if (!is_forward && !leg.is_read && covers_all(frame)) {
+        is_answered_ = true;
+        acknowledged = kind_of(frame) == PacketKind::acknowledge ? std::min(acknowledged, now) : acknowledged;
+    }
+    if (is_forward ? !is_request(kind_of(frame)) : kind_of(frame) != PacketKind::read_response) {
+        return;
+    }
+    const Sequence packet = near_ = sequence_of(frame.bth().psn());
+    Sequence& newest = is_forward ? requested_ : responded_;
+    const bool is_resend = packet < newest;
+    newest = std::max(newest, packet + 1);
+    if (lasts_at(now)) {
+        resends += is_resend ? 1 : 0;
+        const State fresh = is_own(packet) ? State::sending : State::behind_own;
+        (is_forward ? requester : responder).on_sent(now, done, is_resend ? State::resending : fresh);
+    }
+}
+
+void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& journey) {
+    const PacketKind kind = kind_of(frame);
+    const Sequence packet = sequence_of(frame.bth().psn());
+    if (journey.trimmed_at) {
+        on_lost(journey, Loss::trimmed, *journey.trimmed_at);
+    } else if (leg.is_read ? kind == PacketKind::read_response : is_request(kind)) {
+        count_data(journey, packet);
+    }
+    if (!lasts_at(journey.arrived)) {
+        return;
+    }
+    cnps += kind == PacketKind::cnp ? 1 : 0;
+    naks += kind == PacketKind::acknowledge && !is_ack(frame.extension<wire::Aeth>().syndrome()) ? 1 : 0;
+    if (at == leg.responder.host) {
+        if (is_request(kind) &&
+            (leg.is_read ? is_own(packet) && !request : packet < leg.end && !is_answered_)) {
+            request = journey;
+        }
+    } else if (journey.arrived == leg.completed ||
+               (leg.is_read ? kind == PacketKind::read_response && packet < leg.end
+                            : !answer && kind == PacketKind::acknowledge && covers_all(frame))) {
+        answer = journey;
+    }
+}
+
+void Trace::count_data(const Journey& journey, Sequence packet) {
+    if (!journey.stays.empty()) {
+        latest_stay_ = std::ranges::max(journey.stays, {}, &Stay::length);
+    }
+    if (!is_detailed_ || journey.arrived > leg.completed) {
+        return;
+    }
+    if (journey.marked_at) {
+        ++(journey.arrived >= leg.posted ? marks : earlier_marks)[*journey.marked_at];
+    }
+    if (!is_own(packet)) {
+        return;
+    }
+    std::vector path{leg.is_read ? leg.responder.host : leg.requester.host};
+    for (const Stay& stay : journey.stays) {
+        path.push_back(stay.port.node);
+        Waits& here = waits[stay.port];
+        const auto interval = static_cast<std::size_t>(std::max((stay.left - leg.posted).seconds(), 0.0) /
+                                                       (leg.completed - leg.posted).seconds() * intervals);
+        Duration& longest = here.longest[std::min(interval, intervals - 1)];
+        longest = std::max(longest, stay.length());
+        here.total += stay.length();
+    }
+    path.push_back(leg.is_read ? leg.requester.host : leg.responder.host);
+    ++paths[path];
+}
+
+void Trace::on_lost(const Journey& journey, Loss loss, CableEnd place) {
+    if (is_detailed_ && lasts_at(journey.left)) {
+        ++losses[{loss, place}];
+    }
+}
+
+void Trace::sample(Time now, NodeId host, const rnic::QueuePair* qp, const PortUse& port) {
+    const bool is_requester = host == leg.requester.host;
+    if (qp != nullptr && is_requester) {
+        requested_ = std::max(requested_, qp->requester.sent);
+    }
+    if (now > leg.completed) {
+        return;
+    }
+    // What it finds before the post replaces itself.
+    Timeline::Segment segment{.begin = std::max(now, leg.posted), .stay = latest_stay_};
+    if (qp != nullptr) {
+        segment.state = is_requester ? state_of_requester(*qp) : state_of_responder(*qp);
+        segment.priority = qp->priority;
+    }
+    if (qp != nullptr && is_requester) {
+        timed_out_before_ =
+            now > leg.posted ? timed_out_before_.value_or(qp->requester.timed_out) : qp->requester.timed_out;
+        timed_out = qp->requester.timed_out - *timed_out_before_;
+    }
+    (is_requester ? requester : responder).on_state(segment, port, leg.label);
+}
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,73 @@
+// The second repeat of a run follows every frame, and tells each trace of those that are its own.
+#pragma once
+
+#include <unordered_map>
+
+#include "apps/explain/trace.hpp"
+
+namespace spindrift::apps::explain {
+
+/// The frames from one QP to another.
+struct Conversation {
+    NodeId from = 0;
+    NodeId to = 0;
+    wire::Qpn destination = 0;
+    std::uint32_t label = 0;
+
+    auto operator<=>(const Conversation&) const = default;
+};
+
+/// The payload that others sent by each port.
+using Rivals = std::map<std::pair<CableEnd, Conversation>, std::uint64_t>;
+
+/// It needs a driver with one thread.
+class Tracer final : public Watcher {
+public:
+    /// Rivals are counted for `subject`, which is null or one of the traces.
+    Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject);
+
+    void on_arrival(Time now, CableEnd at, Packet packet) override;
+    void on_departure(Time now, Time done, CableEnd from, Packet packet) override;
+    void on_settled(Time now, NodeId node) override;
+
+    const PauseLog& pauses() const { return pauses_; }
+    const Rivals& rivals() const { return rivals_; }
+
+private:
+    /// A frame keeps its buffer on its whole way. Another frame in that buffer shows that it was lost.
+    struct Transit {
+        Conversation conversation;
+        wire::Psn psn;
+        /// The port that it last left by, or came in by.
+        CableEnd place;
+        bool is_in_switch = false;
+        Time arrived;
+        /// If a trace wants it.
+        std::optional<Journey> journey;
+    };
+
+    /// Null unless it has been seen before.
+    Transit* find(Packet packet, const wire::Frame& frame);
+    Transit& begin(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
+    void tell_traces(const Conversation& conversation, auto tell);
+    std::uint32_t label_of(Conversation conversation);
+    /// False if no trace has begun.
+    bool follow_time(Time now);
+
+    const Scene& scene_;
+    const Trace* subject_;
+    PriorityMap priorities_;
+    /// The next to begin is the last.
+    std::vector<Trace*> coming_;
+    std::vector<Trace*> active_;
+    bool has_begun_ = false;
+    PauseLog pauses_;
+    Rivals rivals_;
+    std::unordered_map<const rte_mbuf*, Transit> transits_;
+    /// By conversations without their labels.
+    std::map<Conversation, std::uint32_t> labels_;
+    /// By host.
+    std::vector<PortUse> ports_;
+};
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,144 @@
+// A story for the terminal.
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "apps/cli/table.hpp"
+#include "apps/explain/story.hpp"
+#include "common/config/text.hpp"
+
+namespace spindrift::apps::explain {
+namespace {
+
+constexpr std::size_t most_shown = 8;
+
+std::string text_of(const Json& value) {
+    return config::printable(value.get<std::string>());
+}
+
+std::string us_of(double value) {
+    return decimal(value, 1) + " us";
+}
+
+std::string counted(const Json& count, std::string_view noun) {
+    return fmt::format("{} {}{}", count.dump(), noun, count == 1 ? "" : "s");
+}
+
+std::string and_more(std::size_t count, std::size_t shown) {
+    return count > shown ? fmt::format("and {} more\n", count - shown) : "";
+}
+
+/// Small ones share a row for each cause, so that the column still adds up.
+std::string table_of(const Json& delays, double whole) {
+    std::vector<Row> rows{{"cause", "us", "share", "why"}};
+    const auto add = [&](const std::string& cause, double us, const std::string& why) {
+        rows.push_back({cause, decimal(us, 1), fmt::format("{:.0f}%", us / whole * 100), why});
+    };
+    std::map<std::string, double> rest;
+    for (const Json& delay : delays) {
+        if (const double us = delay["us"]; rows.size() <= most_shown && us * 200 >= whole) {
+            add(delay["cause"], us, delay["text"]);
+        } else {
+            rest[delay["cause"]] += us;
+        }
+    }
+    for (const auto& [cause, us] : rest) {
+        if (us >= 0.05) {
+            add(cause, us, "in smaller parts");
+        }
+    }
+    return rows.size() > 1 ? '\n' + format_table(rows, {true, false, false, true}) : "";
+}
+
+std::string paths_of(const Json& story) {
+    std::string text = story["paths"].size() == 1 ? "\nIts path:\n" : "\nIts paths:\n";
+    for (std::size_t index = 0; index < std::min(story["paths"].size(), most_shown); ++index) {
+        const Json& packets = story["path_packets"][index];
+        text +=
+            fmt::format("  {}{}\n", fmt::join(story["paths"][index].get<std::vector<std::string>>(), " > "),
+                        packets > 0 ? ", " + counted(packets, "packet") : "");
+    }
+    return text + and_more(story["paths"].size(), most_shown);
+}
+
+std::string signals_of(const Json& story) {
+    std::string text;
+    const bool is_earlier = story["marks"].empty() && story["causes_us"]["rate_limited"] > 0;
+    const Json& marks = story[is_earlier ? "earlier_marks" : "marks"];
+    for (std::size_t index = 0; index < std::min(marks.size(), most_shown); ++index) {
+        text += fmt::format("{} marked {} of its QP{}.\n", text_of(marks[index]["port"]),
+                            counted(marks[index]["packets"], "packet"), is_earlier ? " before it began" : "");
+    }
+    const std::map<std::string, std::string_view> fates{
+        {"on_link", "lost on the link from"},
+        {"in_switch", "dropped by the switch, after coming in by"},
+        {"trimmed", "trimmed at"}};
+    for (std::size_t index = 0; index < std::min(story["losses"].size(), most_shown); ++index) {
+        const Json& loss = story["losses"][index];
+        text +=
+            fmt::format("{} {} {} {}.\n", counted(loss["packets"], "packet"),
+                        loss["packets"] == 1 ? "was" : "were", fates.at(loss["kind"]), text_of(loss["port"]));
+    }
+    if (story["cnps"] > 0 || story["naks"] > 0 || story["resent_packets"] > 0) {
+        text += fmt::format("Its QP got {} and {}, and resent {}.\n", counted(story["cnps"], "CNP"),
+                            counted(story["naks"], "NAK"), counted(story["resent_packets"], "packet"));
+    }
+    if (story["timed_out_us"] > 0) {
+        text += fmt::format("Its timeouts lasted {}.\n", us_of(story["timed_out_us"]));
+    }
+    return text;
+}
+
+std::string competitors_of(const Json& rivals) {
+    constexpr std::size_t most_flows = 4;
+    std::vector<Row> rows{{"at", "workload", "from", "to", "KB", "flows"}};
+    for (std::size_t index = 0; index < std::min(rivals.size(), most_shown); ++index) {
+        const Json& rival = rivals[index];
+        const std::vector<std::size_t> flows = rival["flows"];
+        rows.push_back(
+            {text_of(rival["port"]), text_of(rival["workload"]), text_of(rival["src"]), text_of(rival["dst"]),
+             decimal(rival["bytes"].get<double>(), 0, 1e-3),
+             fmt::format("{}{}", fmt::join(std::span{flows}.first(std::min(flows.size(), most_flows)), ", "),
+                         flows.size() > most_flows ? " and more" : "")});
+    }
+    return rivals.empty()
+               ? ""
+               : "\nIt competed with:\n" + format_table(rows, {true, true, true, true, false, true}) +
+                     and_more(rivals.size(), most_shown);
+}
+
+std::string critical_path_of(const Json& path, const Json& workload) {
+    Json parts = Json::array();
+    for (const auto& [name, why] : {std::pair{"sending", "its messages took this on free links"},
+                                    std::pair{"nvlink", "its messages within servers"},
+                                    std::pair{"computing", "between its messages"}}) {
+        parts.push_back({{"cause", name}, {"us", path[name + std::string{"_us"}]}, {"text", why}});
+    }
+    parts.insert(parts.end(), path["delays"].begin(), path["delays"].end());
+    return fmt::format("\n{} took {}. Its critical path is a chain of {}, from {} to {}:\n{}",
+                       text_of(workload), us_of(path["completion_us"]),
+                       counted(path["messages"].size(), "WRITE"), text_of(path["messages"].front()["src"]),
+                       text_of(path["messages"].back()["dst"]), table_of(parts, path["completion_us"]));
+}
+
+}  // namespace
+
+std::string in_words(const Json& story) {
+    const double fct = story["fct_us"];
+    const double ideal = story["ideal_us"];
+    std::string text = fmt::format(
+        "Flow {} of {} has {} from {} to {}, and began at {}.\nIt took {} for an ideal of {}, so it lost "
+        "{}.\n",
+        story["flow"].dump(), text_of(story["workload"]), counted(story["bytes"], "byte"),
+        text_of(story["src"]), text_of(story["dst"]), us_of(story["start_us"]), us_of(fct), us_of(ideal),
+        story["delays"].empty() ? "no time" : us_of(fct - ideal));
+    text += table_of(story["delays"], fct - ideal) + paths_of(story);
+    if (!story["worst_port"].is_null()) {
+        text += fmt::format("\nThe port that cost it most is {}.\n", text_of(story["worst_port"]));
+    }
+    text += signals_of(story) + competitors_of(story["competitors"]);
+    return story["critical_path"].is_null()
+               ? text
+               : text + critical_path_of(story["critical_path"], story["workload"]);
+}
+
+}  // namespace spindrift::apps::explain

@@ -1,0 +1,205 @@
+"""`spindrift explain` finds the one cause that each case has planted."""
+import json
+
+import pytest
+
+from harness import SPINDRIFT
+from harness.scenario import leaf_spine, run, star, table, workload
+from system.graphs import SCHEMES, rail
+
+MB = 1_000_000
+# What a packet of 1,024 bytes, and a megabyte of them, take on a link of 100 Gb/s.
+PACKET_US = 1106 / 12_500
+MB_US = MB / 1024 * PACKET_US
+NO_CONTROL = {"rnic.congestion_control": "none"}
+NO_PAUSES = {"switch.pfc.enabled": False, "switch.buffer": "1GB", "rnic.window": 0}
+
+
+def flows(lab, *rows, name="w", **keys):
+    lab.write(f"{name}.csv", "src,dst,bytes,start_us\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    return workload("flows", name, file=f"{name}.csv", **keys)
+
+
+def ask(lab, result, *flags, status=0):
+    return lab.run(SPINDRIFT, "explain", result.folder, *flags, status=status)
+
+
+def story_of(lab, result, flow=None):
+    story = json.loads(ask(lab, result, "--json", *(("--flow", str(flow)) if flow else ())).stdout)
+    row = result.rows("flows.csv")[story["flow"] - 1]
+    assert (story["fct_us"], story["ideal_us"]) == pytest.approx((float(row["fct_us"]), float(row["ideal_us"])))
+    assert sum(story["causes_us"].values()) == pytest.approx(story["fct_us"] - story["ideal_us"], abs=1e-3)
+    assert min(story["causes_us"].values()) >= 0
+    return story
+
+
+def explain(lab, scenario, flow=None):
+    return story_of(lab, run(lab, {"payload": "elided"} | scenario), flow)
+
+
+def share(story, cause):
+    return story["causes_us"][cause] / (story["fct_us"] - story["ideal_us"])
+
+
+def rivals(story):
+    return {(each["port"], each["src"], *each["flows"]) for each in story["competitors"]}
+
+
+def test_a_lone_flow_loses_nothing(lab):
+    result = run(lab, leaf_spine(2, 1, 1) | flows(lab, (0, 1, 100_000, 0)))
+    story = story_of(lab, result)
+    assert story["paths"] == [["host0", "leaf0", "spine0", "leaf1", "host1"]] and story["path_packets"] == [98]
+    assert (story["delays"], story["worst_port"], story["competitors"]) == ([], None, [])
+    assert "it lost no time" in ask(lab, result).stdout
+
+
+def test_a_queue(lab):
+    story = explain(lab, star(4) | NO_CONTROL | NO_PAUSES | flows(lab, *((host, 0, MB, 0) for host in (1, 2, 3))), 3)
+    assert story["causes_us"]["queued"] == pytest.approx(2 * MB_US, rel=0.005) and share(story, "queued") > 0.999
+    assert story["worst_port"] == "leaf0:host0"
+    assert rivals(story) == {("leaf0:host0", "host1", 1), ("leaf0:host0", "host2", 2)}
+    assert [each["bytes"] for each in story["competitors"]] == [MB, MB]
+
+
+def test_a_queue_behind_a_fixed_window(lab):
+    story = explain(lab, star(4) | NO_CONTROL | NO_PAUSES | {"rnic.window": 64}
+                    | flows(lab, *((host, 0, MB, 0) for host in (1, 2, 3))))
+    assert share(story, "queued") > 0.95 and story["worst_port"] == "leaf0:host0"
+
+
+def test_a_victim_of_pauses_learns_which_port_started_them(lab):
+    """Host 1's flow shares no busy link. It only shares the spine with one that goes to the busy host 5."""
+    load = [(host, 5, 8 * MB, 0) for host in (0, 6, 7, 8)]
+    story = explain(lab, leaf_spine(2, 1, 5, fabric_rate="400Gbps") | NO_CONTROL | {"rnic.window": 0}
+                    | flows(lab, *load, (1, 9, 2 * MB, 500)), 5)
+    assert story["worst_port"] == "leaf1:host5" and share(story, "paused") > 0.9
+    assert {each["started_by"] for each in story["delays"] if each["cause"] == "paused"} == {"leaf1:host5"}
+    assert {("leaf1:host5", f"host{row[0]}", flow) for flow, row in enumerate(load, 1)} <= rivals(story)
+
+
+def test_a_slow_receiver_starts_the_pauses(lab):
+    story = explain(lab, star(2) | NO_CONTROL | {"rnic.host_rate": "25Gbps", "rnic.window": 0}
+                    | flows(lab, (0, 1, 20 * MB, 0)))
+    assert story["worst_port"] == "host1:leaf0" and share(story, "paused") > 0.95
+
+
+def test_a_rate_cut_names_who_marked(lab):
+    story = explain(lab, star(3) | NO_PAUSES | flows(lab, (1, 0, 20 * MB, 0), (2, 0, 20 * MB, 0)))
+    assert share(story, "rate_limited") > 0.95 and story["worst_port"] == "leaf0:host0"
+    assert [each["port"] for each in story["marks"]] == ["leaf0:host0"] and story["cnps"] > 0
+
+
+def test_a_shared_nic(lab):
+    story = explain(lab, star(3) | flows(lab, (0, 1, MB, 0)) | flows(lab, (0, 2, 3 * MB, 0), name="other"), 1)
+    assert story["causes_us"]["waiting_for_nic"] == pytest.approx(MB_US, rel=0.05)
+    assert share(story, "waiting_for_nic") > 0.999 and story["worst_port"] == "host0:leaf0"
+    assert [(each["workload"], each["flows"]) for each in story["competitors"]] == [("other", [2])]
+
+
+def test_a_limit_of_the_scheduler(lab):
+    story = explain(lab, star(2) | {"rnic.scheduler": "palos", "tenant.slow.rate_limit": "10Gbps"}
+                    | flows(lab, (0, 1, MB, 0), tenant="slow"))
+    assert share(story, "waiting_for_nic") > 0.999 and "a tenant's limit" in story["delays"][0]["text"]
+
+
+def test_earlier_messages_of_a_stream(lab):
+    story = explain(lab, star(2) | workload("stream", from_=0, to=1, size=10 * 1024, count=8), 6)
+    assert story["causes_us"]["waiting_for_nic"] == pytest.approx(5 * (10 * PACKET_US + 16 / 12_500), rel=1e-3)
+    assert story["path_packets"] == [10]
+
+
+@pytest.mark.parametrize("recovery", ["go-back-n", "nic-sr", "irn", "fasr"])
+@pytest.mark.parametrize("nth", [500, 977], ids=["middle", "last"])
+@pytest.mark.parametrize("operation", ["write", "read"])
+def test_a_loss(lab, operation, nth, recovery):
+    source, sink = ("host0", "host1") if operation == "write" else ("host1", "host0")
+    story = explain(lab, star(2) | NO_CONTROL | {"rnic.recovery": recovery}
+                    | workload("stream", from_=0, to=1, op=operation, size=MB, count=1)
+                    | table("fault.f", kind="drop", from_="leaf0", to=sink, match="data", nth=[nth]))
+    assert share(story, "recovery") > 0.99 and story["paths"] == [[source, "leaf0", sink]]
+    assert story["losses"] == [{"kind": "on_link", "port": f"leaf0:{sink}", "packets": 1}]
+    assert story["worst_port"] == f"leaf0:{sink}"
+
+
+def test_a_lost_ack(lab):
+    story = explain(lab, star(2) | flows(lab, (0, 1, 100, 0))
+                    | table("fault.f", kind="drop", from_="leaf0", to="host0", match="ack", nth=[1]))
+    assert share(story, "recovery") > 0.999 and story["timed_out_us"] > 0 and story["worst_port"] == "leaf0:host0"
+
+
+def test_a_link_that_a_fault_delays(lab):
+    story = explain(lab, star(2) | flows(lab, (0, 1, 100, 0))
+                    | table("fault.f", kind="delay", from_="leaf0", to="host1", match="data", by="7us"))
+    assert story["causes_us"]["longer_path"] == pytest.approx(7) and share(story, "longer_path") == pytest.approx(1)
+
+
+EVERY_SCHEME = SCHEMES | {name: {"switch.load_balancer": name} for name in ("adaptive", "letflow", "conga", "conweave")}
+EVERY_SCHEME |= {name: {"rnic.congestion_control": name} for name in ("timely", "dctcp", "swift")}
+
+
+@pytest.mark.parametrize("scheme", EVERY_SCHEME)
+def test_every_scheme_blames_the_port_of_an_incast(lab, scheme):
+    story = explain(lab, leaf_spine(3, 4, 2) | EVERY_SCHEME[scheme]
+                    | flows(lab, *((host, 0, 2 * MB, 0) for host in (1, 2, 4))))
+    assert all(path[-2:] == ["leaf0", "host0"] for path in story["paths"])
+    assert share(story, "longer_path") < 0.05 and "leaf0:host0" in {each["port"] for each in story["competitors"]}
+
+
+def test_the_critical_path_of_an_idle_ring_has_every_step(lab):
+    scenario = star(4) | workload("allreduce", size="1MiB", chunk="1MiB")
+    path = explain(lab, scenario)["critical_path"]
+    assert len(path["messages"]) == 6
+    assert all(one["dst"] == other["src"] for one, other in zip(path["messages"], path["messages"][1:]))
+    assert path["sending_us"] == pytest.approx(path["completion_us"], rel=0.01)
+    assert path["computing_us"] == pytest.approx(0, abs=1e-6)
+
+
+def test_the_critical_path_finds_the_link_that_slows_a_ring(lab):
+    ring = star(5) | NO_CONTROL | NO_PAUSES | workload("allreduce", size="4MiB", groups=[[0, 1, 2, 3]])
+    alone = explain(lab, ring)["critical_path"]["completion_us"]
+    path = explain(lab, ring | flows(lab, (4, 2, 4 * MB, 0), name="other"), 1)["critical_path"]
+    assert path["delays"][0]["port"] == "leaf0:host2"
+    assert sum(path["causes_us"].values()) == pytest.approx(path["completion_us"] - alone, rel=0.2)
+
+
+def test_the_critical_path_of_a_training_job_has_its_computing(lab):
+    job = workload("training", tp=2, pp=2, dp=1, layers=2, micro_batches=1, forward_time="100us")
+    path = explain(lab, rail(2, 2) | job)["critical_path"]
+    assert path["computing_us"] == pytest.approx(600, abs=5)
+    assert path["nvlink_us"] > 0 and path["sending_us"] > 0
+
+
+def test_the_words_and_the_page(lab):
+    scenario = star(3) | NO_CONTROL | NO_PAUSES | flows(lab, (1, 0, MB, 0), (2, 0, MB, 0))
+    result = run(lab, scenario)
+    text = ask(lab, result, "--flow", "2").stdout
+    assert "it waited in the queue of leaf0:host0" in text and "host2 > leaf0 > host0, 977 packets" in text
+    page = result.folder / "explain-2.html"
+    assert page.exists()
+    run(lab, scenario)
+    assert not page.exists()
+    page.write_text("mine")
+    assert "there is no page" in ask(lab, result, "--flow", "2").stderr and page.read_text() == "mine"
+
+
+def test_a_run_that_was_stopped_repeats_too(lab):
+    result = run(lab, star(2) | workload("stream", from_=0, to=1, duration="1s"), "--duration", "333us")
+    assert share(story_of(lab, result), "waiting_for_nic") > 0.99
+    last = str(len(result.rows("flows.csv")))
+    assert 'its status is "unfinished"' in ask(lab, result, "--flow", last, status=2).stderr
+
+
+def test_a_changed_input_gets_a_message_and_no_story(lab):
+    result = run(lab, star(3) | flows(lab, (1, 0, MB, 0), (2, 0, MB, 0)))
+    flows(lab, (1, 0, MB, 0), (2, 0, MB, 5))
+    refused = ask(lab, result, status=1)
+    assert "does not repeat" in refused.stderr and refused.stdout == ""
+
+
+def test_what_cannot_be_explained_is_refused(lab):
+    result = run(lab, star(3) | workload("broadcast", from_=0, size="64KiB"))
+    assert "only a message between two QPs" in ask(lab, result, status=2).stderr
+    assert "there is no flow 9: flows.csv has 1" in ask(lab, result, "--flow", "9", status=2).stderr
+    assert "is not the result folder" in lab.run(SPINDRIFT, "explain", lab.folder, status=2).stderr
+    live = run(lab, star(2, rate="1Gbps") | flows(lab, (0, 1, 100, 0)), "--clock", "live", name="live")
+    assert "ctl NODE trace" in ask(lab, live, status=2).stderr
