@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/cli/options.hpp"
-#include "apps/report/page.hpp"
+#include "apps/compare/curves.hpp"
 
 namespace spindrift::apps::report {
 namespace {
@@ -18,10 +18,13 @@ constexpr std::size_t max_workloads = 64;
 constexpr std::size_t max_rows = 2048;
 constexpr std::size_t max_curves = 256;
 constexpr std::size_t max_combinations_with_curves = 64;
+/// Of the slowdowns by size: for one curve, and for all.
+constexpr std::size_t max_size_cells = 16'000;
+constexpr std::size_t max_size_cells_in_all = 160'000;
 
 constexpr auto shown_measures = std::to_array<std::string_view>(
     {"completion_us", "goodput_gbps", "fct_p99_us", "slowdown_mean", "slowdown_p99",
-     "run_retransmitted_packets", "run_pause_frames", "run_dropped_packets"});
+     "run_retransmitted_packets", "run_timeouts", "timed_out_us", "run_pause_frames", "run_dropped_packets"});
 
 Json spread_data(const std::optional<batch::OverSeeds>& figures) {
     if (!figures) {
@@ -55,30 +58,13 @@ Json workloads_data(std::span<const Result> seeds) {
     return data;
 }
 
-Json only(const Json& object, std::initializer_list<const char*> keys) {
-    Json kept = Json::object();
-    for (const char* key : keys) {
-        kept[key] = object.at(key);
+/// Each seed with its status. Its folder is the combination's `stem` and the seed.
+Json seeds_data(std::span<const batch::Run> runs, std::span<const Result> results) {
+    Json data = Json::array();
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+        data.push_back(Json::array({std::to_string(runs[i].seed), to_string(results[i].status)}));
     }
-    return kept;
-}
-
-/// Null if the run's report is gone or damaged, which costs the comparison nothing but these curves.
-Json curves_data(const std::filesystem::path& folder) {
-    try {
-        const Json run = data_in(folder / "report.html");
-        Json curves = only(run, {"times_us", "gbps"});
-        curves["hops"] = curves["workloads"] = Json::array();
-        for (const Json& hop : run.at("hops")) {
-            curves["hops"].push_back(only(hop, {"queue_bytes", "paused"}));
-        }
-        for (const Json& workload : run.at("workloads")) {
-            curves["workloads"].push_back(only(workload, {"name", "fct_percentiles", "slowdown_by_size"}));
-        }
-        return curves;
-    } catch (const Json::exception&) {
-        return {};
-    }
+    return data;
 }
 
 }  // namespace
@@ -94,24 +80,22 @@ std::string compare_page(const compare::Options& options, std::span<const batch:
     const std::size_t shown = std::min(runs.size() / seeds, max_rows / rows_each);
     const std::vector<std::size_t> with_curves =
         spread_indexes(shown, std::min(max_curves / rows_each, max_combinations_with_curves));
+    const std::size_t size_cells =
+        std::min(max_size_cells, max_size_cells_in_all / (with_curves.size() * rows_each));
 
     Json combinations = Json::array();
     for (std::size_t index = 0; index < shown; ++index) {
         const std::span own = results.subspan(index * seeds, seeds);
-        // The first seed that succeeded, or else the first that came nearest.
-        const auto best = std::ranges::min_element(own, {}, &Result::status);
-        const batch::Run& run = runs[index * seeds + (best - own.begin())];
-        const bool has_curves =
-            best->status == Result::Status::ok && std::ranges::binary_search(with_curves, index);
-        combinations.push_back(
-            {{"values", compare::values_of(options, index * seeds)},
-             {"statuses", tally(own)},
-             {"slowness", batch::slowness_of(own)},
-             {"seed", std::to_string(run.seed)},
-             {"folder",
-              best->status <= Result::Status::partial ? Json(run.folder.filename().string()) : Json()},
-             {"workloads", workloads_data(own)},
-             {"curves", has_curves ? curves_data(run.folder) : Json()}});
+        const std::span own_runs = runs.subspan(index * seeds, seeds);
+        const std::string folder = own_runs.front().folder.filename();
+        const bool has_curves = std::ranges::binary_search(with_curves, index);
+        combinations.push_back({{"values", compare::values_of(options, index * seeds)},
+                                {"statuses", tally(own)},
+                                {"slowness", batch::slowness_of(own)},
+                                {"stem", folder.substr(0, folder.rfind('=') + 1)},
+                                {"seeds", seeds_data(own_runs, own)},
+                                {"workloads", workloads_data(own)},
+                                {"curves", has_curves ? curves_data(own_runs, own, size_cells) : Json()}});
     }
     Json axes = Json::array();
     for (const compare::Axis& axis : options.axes) {

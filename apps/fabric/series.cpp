@@ -48,16 +48,22 @@ ShareSeries shares_of(const FabricPlan& plan) {
 
 }  // namespace
 
+std::string port_label(const FabricPlan& plan, CableEnd port) {
+    return plan.topology().nodes[port.node].name + ':' + plan.port_name(port.node, port.port);
+}
+
 Series::Series(const FabricPlan& plan)
     : plan_(plan),
       interval_(plan.first_series_interval()),
       max_samples_(max_samples_for(plan.topology())),
-      shares_(shares_of(plan)) {}
+      shares_(shares_of(plan)),
+      flows_(plan) {}
 
 void Series::sample(Fabric& fabric) {
     if (shares_.is_due(fabric.now())) {
         fabric.sample_shares(shares_);
     }
+    flows_.sample(fabric);
     progress_ = fabric.progress();
     Sample taken{fabric.now()};
     for (const workload::Progress& workload : progress_) {
@@ -81,6 +87,7 @@ void Series::sample(Fabric& fabric) {
 }
 
 void Series::finish(Fabric& fabric) {
+    flows_.finish();
     if (shares_.is_wanted()) {
         fabric.sample_shares(shares_);
     }
@@ -93,8 +100,7 @@ std::string Series::csv() const {
     for (const auto& [node, port] : ports_) {
         const bool leads_up = topology.link_at(node, port).a.node == node;
         const std::string_view kind = topology.is_host(node) ? "host" : (leads_up ? "uplink" : "downlink");
-        subjects.push_back(
-            fmt::format("{},{}:{}", kind, topology.nodes[node].name, plan_.port_name(node, port)));
+        subjects.push_back(fmt::format("{},{}", kind, port_label(plan_, {node, port})));
     }
 
     std::vector<std::size_t> last_active(plan_.scenario().workloads.size());

@@ -1,9 +1,12 @@
 // series.csv: goodput, queue depth, pause time and load over time, in bounded memory.
 #pragma once
 
-#include "apps/fabric/fabric.hpp"
+#include "apps/fabric/flow_series.hpp"
 
 namespace spindrift::apps {
+
+/// As in "leaf0:spine1".
+std::string port_label(const FabricPlan& plan, CableEnd port);
 
 /// Samples are running totals, so that when there are too many, every other one can simply be left out.
 class Series {
@@ -30,6 +33,7 @@ public:
 
     std::string csv() const;
     const ShareSeries& shares() const { return shares_; }
+    const FlowSeries& flows() const { return flows_; }
 
 private:
     const FabricPlan& plan_;
@@ -39,6 +43,7 @@ private:
     std::vector<Sample> samples_;
     std::vector<workload::Progress> progress_;
     ShareSeries shares_;
+    FlowSeries flows_;
 };
 
 }  // namespace spindrift::apps

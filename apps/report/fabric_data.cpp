@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "apps/report/names.hpp"
+
 namespace spindrift::apps::report {
 namespace {
 
@@ -84,52 +86,97 @@ Json bundles_data(const Tiers& tiers, std::span<const Direction> directions) {
 
 /// All that is sent from one tier to another.
 struct Hop {
-    /// The highest first.
-    std::vector<double> loads;
+    /// The busiest first.
+    std::vector<const Direction*> directions;
     /// Indexes into a sample's ports.
     std::vector<std::size_t> ports;
+};
 
-    Json data(std::span<const Series::Sample* const> samples) const {
-        std::vector<double> some_loads;
-        for (const std::size_t index : spread_indexes(loads.size(), max_loads_per_hop)) {
-            some_loads.push_back(rounded(loads[index]));
+class HopWriter {
+public:
+    HopWriter(const FabricPlan& plan, std::span<const CableEnd> ports,
+              std::span<const Series::Sample* const> samples)
+        : plan_(plan), ports_(ports), samples_(samples) {}
+
+    const Names& names() const { return names_; }
+
+    Json data(const Hop& hop) {
+        Json data{{"links", hop.directions.size()}};
+        for (const char* key :
+             {"loads", "load_ports", "queue_bytes", "queue_ports", "paused", "paused_ports"}) {
+            data[key] = Json::array();
         }
-        std::vector<std::uint64_t> deepest(std::max<std::size_t>(samples.size(), 1) - 1);
-        std::vector<double> paused(deepest.size());
-        for (std::size_t i = 0; i < deepest.size(); ++i) {
-            const Series::Sample& before = *samples[i];
-            const Series::Sample& after = *samples[i + 1];
-            for (const std::size_t port : ports) {
-                for (const Series::Sample& sample : std::span{&before + 1, &after + 1}) {
-                    deepest[i] = std::max(deepest[i], sample.ports[port].queued_bytes);
-                }
-                paused[i] += (after.ports[port].paused - before.ports[port].paused).seconds();
-            }
-            paused[i] = rounded(paused[i] / (after.time - before.time).seconds());
+        for (const std::size_t index : spread_indexes(hop.directions.size(), max_loads_per_hop)) {
+            const Direction& direction = *hop.directions[index];
+            data["loads"].push_back(rounded(direction.load));
+            data["load_ports"].push_back(
+                names_.number_of(port_label(plan_, {direction.from, direction.port})));
         }
-        return {{"links", loads.size()}, {"loads", some_loads}, {"queue_bytes", deepest}, {"paused", paused}};
+        for (std::size_t i = 1; i < samples_.size(); ++i) {
+            add_interval(hop, *samples_[i - 1], *samples_[i], data);
+        }
+        return data;
     }
+
+private:
+    /// The most of some figure, and the index of the port that has it.
+    template <typename T>
+    struct Peak {
+        T value{};
+        std::optional<std::size_t> port;
+
+        void raise(T candidate, std::size_t at) { *this = candidate > value ? Peak{candidate, at} : *this; }
+    };
+
+    void add_interval(const Hop& hop, const Series::Sample& before, const Series::Sample& after, Json& data) {
+        Peak<std::uint64_t> queue;
+        Peak<Duration> longest_pause;
+        double paused = 0;
+        for (const std::size_t port : hop.ports) {
+            for (const Series::Sample& sample : std::span{&before + 1, &after + 1}) {
+                queue.raise(sample.ports[port].queued_bytes, port);
+            }
+            const Duration pause = after.ports[port].paused - before.ports[port].paused;
+            longest_pause.raise(pause, port);
+            paused += pause.seconds();
+        }
+        data["queue_bytes"].push_back(queue.value);
+        data["queue_ports"].push_back(name_of(queue.port));
+        data["paused"].push_back(rounded(paused / (after.time - before.time).seconds()));
+        data["paused_ports"].push_back(name_of(longest_pause.port));
+    }
+
+    std::size_t name_of(std::optional<std::size_t> port) {
+        return names_.number_of(port ? port_label(plan_, ports_[*port]) : "");
+    }
+
+    const FabricPlan& plan_;
+    std::span<const CableEnd> ports_;
+    std::span<const Series::Sample* const> samples_;
+    Names names_;
 };
 
 }  // namespace
 
-Json fabric_data(const Topology& topology, const LinkLoads& loads, std::span<const CableEnd> ports,
+Json fabric_data(const FabricPlan& plan, const LinkLoads& loads, std::span<const CableEnd> ports,
                  std::span<const Series::Sample* const> samples) {
+    const Topology& topology = plan.topology();
     const Tiers tiers{topology};
     const std::vector<Direction>& directions = loads.directions;
 
     std::map<std::pair<std::size_t, std::size_t>, Hop> hops;
     for (const Direction& direction : directions) {
-        hops[{tiers.tier_of(direction.from), tiers.tier_of(direction.to)}].loads.push_back(direction.load);
+        hops[{tiers.tier_of(direction.from), tiers.tier_of(direction.to)}].directions.push_back(&direction);
     }
     for (std::size_t index = 0; index < ports.size(); ++index) {
         const auto [node, port] = ports[index];
         const NodeId peer = topology.link_at(node, port).peer_of(node).node;
         hops[{tiers.tier_of(node), tiers.tier_of(peer)}].ports.push_back(index);
     }
+    HopWriter writer{plan, ports, samples};
     Json hops_data = Json::array();
     for (const auto& [ends, hop] : hops) {
-        Json data = hop.data(samples);
+        Json data = writer.data(hop);
         data["from"] = ends.first;
         data["to"] = ends.second;
         hops_data.push_back(std::move(data));
@@ -137,13 +184,13 @@ Json fabric_data(const Topology& topology, const LinkLoads& loads, std::span<con
 
     Json busiest = Json::array();
     for (const Direction& direction : std::span{directions}.first(std::min(directions.size(), max_busiest))) {
-        busiest.push_back({topology.nodes[direction.from].name, topology.nodes[direction.to].name,
-                           rounded(direction.load)});
+        busiest.push_back({port_label(plan, {direction.from, direction.port}), rounded(direction.load)});
     }
     return {{"load_span_us", {(loads.begin - Time{}).microseconds(), (loads.end - Time{}).microseconds()}},
             {"tiers", tiers.data(topology)},
             {"bundles", bundles_data(tiers, directions)},
             {"hops", std::move(hops_data)},
+            {"port_names", writer.names().all()},
             {"busiest", std::move(busiest)}};
 }
 

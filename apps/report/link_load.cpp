@@ -5,7 +5,6 @@
 namespace spindrift::apps::report {
 namespace {
 
-/// The FCS, the preamble and the gap.
 constexpr std::uint64_t frame_overhead_bytes = 24;
 
 struct Span {
@@ -69,6 +68,12 @@ Span offer_of(const workload::Profile& profile, const WorkloadReport& workload, 
 
 }  // namespace
 
+std::uint64_t LinkLoads::Direction::wire_bytes(const Series::Sample& sample) const {
+    const switching::PortProbe& probe = sample.ports[meter];
+    return is_metered_at_receiver ? probe.rx_bytes + probe.rx_packets * frame_overhead_bytes
+                                  : probe.tx_bytes + probe.tx_packets * frame_overhead_bytes;
+}
+
 LinkLoads link_loads(const FabricPlan& plan, const Summary& summary, const Series& series) {
     const Time end_of_run = series.samples().back().time;
     Span traffic;
@@ -94,21 +99,19 @@ LinkLoads link_loads(const FabricPlan& plan, const Summary& summary, const Serie
     for (const Link& link : plan.topology().links) {
         const double capacity =
             static_cast<double>(link.rate.bits_per_second) / 8 * (offer.end - offer.begin).seconds();
-        const auto load = [&](const LinkEnd& end, bool is_sent) {
-            const auto bytes_of = [&, place = places.at({end.node, end.port})](const Series::Sample& sample) {
-                const switching::PortProbe& port = sample.ports[place];
-                return is_sent ? port.tx_bytes + port.tx_packets * frame_overhead_bytes
-                               : port.rx_bytes + port.rx_packets * frame_overhead_bytes;
-            };
+        for (const auto& [from, to] : {std::pair{link.a, link.b}, {link.b, link.a}}) {
+            // A host's link is counted at its leaf, since a device may have taken the host's place.
+            const bool is_from_host = plan.topology().is_host(from.node);
+            const LinkEnd meter = is_from_host ? to : from;
+            LinkLoads::Direction direction{from.node,   to.node,   0,
+                                           from.port,   link.rate, places.at({meter.node, meter.port}),
+                                           is_from_host};
+            const auto bytes_of = [&](const Series::Sample& sample) { return direction.wire_bytes(sample); };
             const double bytes = total_at(offer.end, series, traffic, bytes_of) -
                                  total_at(offer.begin, series, traffic, bytes_of);
-            return capacity > 0 ? bytes * 100 / capacity : 0;
-        };
-        // A host's link is counted at its leaf, since a device may have taken the host's place.
-        loads.directions.push_back(
-            {link.a.node, link.b.node,
-             plan.topology().is_host(link.a.node) ? load(link.b, false) : load(link.a, true)});
-        loads.directions.push_back({link.b.node, link.a.node, load(link.b, true)});
+            direction.load = capacity > 0 ? bytes * 100 / capacity : 0;
+            loads.directions.push_back(direction);
+        }
     }
     std::ranges::stable_sort(loads.directions, std::greater{}, &LinkLoads::Direction::load);
     return loads;

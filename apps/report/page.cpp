@@ -27,9 +27,13 @@ Json data_in(const std::filesystem::path& page) {
         return {};
     }
     std::ifstream file{page, std::ios::binary};
-    file.seekg(static_cast<std::streamoff>(std::string_view{page_head}.size()));
+    // Another version's page has a head of another length.
+    const std::string_view head{page_head};
+    const std::string_view tag = head.substr(head.rfind('<') + 1);
     std::string text;
-    std::getline(file, text, '<');
+    while (std::getline(file, text, '<') && !text.starts_with(tag)) {
+    }
+    text.erase(0, tag.size());
     return Json::parse(text, nullptr, false);
 }
 

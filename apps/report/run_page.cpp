@@ -4,8 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "apps/fabric/fabric_plant.hpp"
+#include "apps/report/distribution.hpp"
 #include "apps/report/fabric_data.hpp"
+#include "apps/report/flow_data.hpp"
+#include "apps/report/port_data.hpp"
 #include "apps/report/rank_data.hpp"
+#include "apps/report/size_groups.hpp"
+#include "apps/report/timeline.hpp"
 
 namespace spindrift::apps::report {
 namespace {
@@ -15,6 +21,8 @@ constexpr std::size_t max_intervals = 200;
 constexpr std::size_t max_tenant_intervals = 40;
 /// Of workloads, and of tenants.
 constexpr std::size_t max_listed = 64;
+/// Of all workloads' slowdowns by size.
+constexpr std::size_t max_size_cells = 16'000;
 
 Json or_null(std::optional<double> value) {
     return value ? Json(rounded(*value)) : Json();
@@ -31,95 +39,42 @@ std::vector<std::size_t> foremost(std::size_t count, Rank rank) {
     return indexes;
 }
 
-/// Samples are running totals, so that any of them can be left out.
-template <typename Sample>
-class Timeline {
-public:
-    Timeline(const std::vector<Sample>& all, std::size_t intervals) {
-        for (const std::size_t index : spread_indexes(all.size(), intervals + 1)) {
-            if (samples_.empty() || all[index].time > samples_.back()->time) {
-                samples_.push_back(&all[index]);
-            }
-        }
-        // A run may end just after a sample, and a rate over that sliver would be noise.
-        const auto time_before_last = [&](std::size_t back) {
-            return samples_[samples_.size() - 1 - back]->time;
-        };
-        if (samples_.size() > 2 &&
-            (time_before_last(0) - time_before_last(1)) * 2 < time_before_last(1) - time_before_last(2)) {
-            samples_.erase(samples_.end() - 2);
-        }
-    }
-
-    const std::vector<const Sample*>& samples() const { return samples_; }
-
-    /// The bounds of the intervals.
-    std::vector<double> times_us() const {
-        std::vector<double> times;
-        times.reserve(samples_.size());
-        for (const Sample* sample : samples_) {
-            times.push_back(rounded((sample->time - Time{}).microseconds(), 10));
-        }
-        return times;
-    }
-
-    template <typename BytesOf>
-    std::vector<double> gbps(BytesOf bytes_of) const {
-        std::vector<double> rates;
-        for (std::size_t i = 1; i < samples_.size(); ++i) {
-            // A total falls when a half-sent message fails.
-            const std::uint64_t after = bytes_of(*samples_[i]);
-            const std::uint64_t gain = after - std::min<std::uint64_t>(after, bytes_of(*samples_[i - 1]));
-            const Duration span = samples_[i]->time - samples_[i - 1]->time;
-            rates.push_back(rounded(static_cast<double>(gain) * 8e-9 / span.seconds()));
-        }
-        return rates;
-    }
-
-private:
-    std::vector<const Sample*> samples_;
-};
-
-/// Pairs of an FCT in microseconds and a percentile, by nearest rank as in summary.json.
-Json fct_percentiles(const WorkloadReport& workload) {
-    const Histogram& histogram = workload.totals.completion_times;
-    std::vector<double> times;
-    if (histogram.count() == 0) {
+/// Calls `visit` with a row, an FCT, and how many messages had it.
+template <typename Visit>
+void visit_completions(const WorkloadReport& workload, Visit visit) {
+    const Histogram& ticks = workload.totals.completion_times;
+    if (ticks.count() == 0) {
         for (const MessageRow& row : workload.rows) {
             if (row.message.is_completed()) {
-                times.push_back(row.message.completion_time.microseconds());
+                visit(row, row.message.completion_time, 1);
             }
         }
-        if (times.empty()) {
-            return Json::array();
-        }
-        std::ranges::sort(times);
+        return;
     }
-    const auto at = [&](std::size_t per_mille) {
-        if (!times.empty()) {
-            return times[(std::max<std::size_t>(times.size() * per_mille, 1) - 1) / 1000];
-        }
-        const std::uint64_t ticks =
-            per_mille == 0 ? histogram.min() : histogram.percentile(static_cast<double>(per_mille) / 1000);
-        return Duration{static_cast<std::int64_t>(ticks)}.microseconds();
-    };
-    Json points = Json::array();
-    for (std::size_t per_mille = 0; per_mille <= 1000; per_mille += per_mille < 990 ? 10 : 1) {
-        points.push_back({rounded(at(per_mille)), static_cast<double>(per_mille) / 10});
+    // A stream has rows for its first messages only, but they all have one size and one ideal time.
+    std::uint64_t visited = 0;
+    for (std::uint64_t per_mille = 0; per_mille <= 1000; ++per_mille) {
+        const std::uint64_t fct =
+            per_mille == 0 ? ticks.min() : ticks.percentile(static_cast<double>(per_mille) / 1000);
+        const std::uint64_t rank = nearest_rank(ticks.count(), per_mille);
+        visit(workload.rows.front(), Duration{static_cast<std::int64_t>(fct)},
+              rank - std::exchange(visited, rank));
     }
-    return points;
 }
 
-Json workload_data(const WorkloadReport& workload) {
+Json workload_data(const WorkloadReport& workload, std::size_t most_size_cells) {
     const workload::Result& totals = workload.totals;
     const auto figure = [](const std::optional<Spread>& spread, double Spread::* which) {
         return spread ? Json(rounded(*spread.*which)) : Json();
     };
-    Json bands = Json::array();
-    for (const SizeBand& band : workload.slowdown_by_size) {
-        bands.push_back(
-            {{"up_to_bytes", band.up_to_bytes}, {"mean", rounded(band.mean)}, {"p99", rounded(band.p99)}});
-    }
+    Distribution fct_us;
+    SizeGroups sizes;
+    visit_completions(workload, [&](const MessageRow& row, Duration fct, std::uint64_t times) {
+        fct_us.add(fct.microseconds(), times);
+        if (row.ideal > Duration{}) {
+            sizes.add(row.message.bytes, fct.seconds() / row.ideal.seconds(), times);
+        }
+    });
     const std::optional<Duration> completion = totals.completion_time();
     return {{"name", totals.name},
             {"kind", workload.kind},
@@ -135,8 +90,8 @@ Json workload_data(const WorkloadReport& workload) {
             {"fct_p99_us", figure(workload.fct_us, &Spread::p99)},
             {"slowdown_mean", figure(workload.slowdown, &Spread::mean)},
             {"slowdown_p99", figure(workload.slowdown, &Spread::p99)},
-            {"fct_percentiles", fct_percentiles(workload)},
-            {"slowdown_by_size", std::move(bands)}};
+            {"fct_percentiles", fct_us.percentiles()},
+            {"sizes", sizes.data(most_size_cells)}};
 }
 
 Json workloads_data(const Summary& summary, const Timeline<Series::Sample>& timeline) {
@@ -145,8 +100,9 @@ Json workloads_data(const Summary& summary, const Timeline<Series::Sample>& time
         return std::pair{!totals.ok(), totals.bytes};
     };
     Json workloads = Json::array();
-    for (const std::size_t index : foremost(summary.workloads.size(), rank)) {
-        Json workload = workload_data(summary.workloads[index]);
+    const std::vector<std::size_t> listed = foremost(summary.workloads.size(), rank);
+    for (const std::size_t index : listed) {
+        Json workload = workload_data(summary.workloads[index], max_size_cells / listed.size());
         workload["gbps"] =
             timeline.gbps([&](const Series::Sample& sample) { return sample.acknowledged_bytes[index]; });
         workloads.push_back(std::move(workload));
@@ -211,16 +167,33 @@ Json counters_data(const Summary& summary) {
         {"peak_queue_bytes", peak_queue_bytes}, {"drops", drops}};
 }
 
+std::vector<std::string> result_files(const FabricPlan& plan) {
+    std::vector<std::string> files{"summary.json", "flows.csv",   "series.csv",
+                                   "shares.csv",   "config.toml", "timing.json"};
+    if (has_node_tables(plan.clock(), plan.topology().node_count())) {
+        files.insert(files.end(), {"nodes.csv", "ports.csv", "queues.csv"});
+    }
+    if (std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline)) {
+        files.emplace_back("timeline.json");
+    }
+    std::ranges::copy(claims_of(plan).captures, std::back_inserter(files));
+    return files;
+}
+
 }  // namespace
 
 std::string run_page(const FabricPlan& plan, const std::string& overview, const Summary& summary,
                      const Series& series) {
     const Timeline timeline{series.samples(), max_intervals};
-    Json data =
-        fabric_data(plan.topology(), link_loads(plan, summary, series), series.ports(), timeline.samples());
+    const LinkLoads loads = link_loads(plan, summary, series);
+    Json data = fabric_data(plan, loads, series.ports(), timeline.samples());
+    data.update(port_data(plan, summary, series, loads));
     data.update({{"page", "run"},
                  {"version", version},
                  {"name", plan.scenario().name.value_or("")},
+                 {"seed", std::to_string(summary.seed)},
+                 {"files", result_files(plan)},
+                 {"flows", flow_data(plan.topology(), summary, series.flows())},
                  {"overview", overview},
                  {"ok", summary.ok()},
                  {"partial", summary.is_partial()},

@@ -1,5 +1,5 @@
 
-// The kinds of chart, on Chart.js. A series is a `name` and its `points`.
+// A chart on Chart.js, with its axes, tooltips and legend.
 
 // Okabe and Ito's palette for colour-blind readers, with grey for its yellow, which is faint on white.
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"];
@@ -10,20 +10,11 @@ Chart.defaults.animation = false;
 Chart.defaults.maintainAspectRatio = false;
 Chart.defaults.locale = "en-US";
 Chart.defaults.color = "#1d2329";
-// Sharp in print, and when saved.
+Chart.defaults.font.family = FIGURE_FONT;
+// Sharp in print.
 Chart.defaults.devicePixelRatio = 2;
-// Its own tooltips stop at three decimals, which makes 0 of a small figure.
-Chart.defaults.plugins.tooltip.callbacks.label = ({dataset, parsed}) => `${dataset.label}: ${number(parsed.y)}`;
 
 Chart.register({
-  id: "paper",
-  beforeDraw({ctx, width, height}) {
-    ctx.save();
-    ctx.fillStyle = "#fff";
-    ctx.fillRect(0, 0, width, height);
-    ctx.restore();
-  },
-}, {
   id: "whiskers",
   afterDatasetsDraw(chart) {
     const {ctx, scales} = chart;
@@ -44,7 +35,12 @@ Chart.register({
   },
 });
 
+// Drawn wider than the paper and scaled down, three charts fit on a page.
+addEventListener("beforeprint", () => Object.values(Chart.instances).forEach(each => each.resize(840, each.height)));
+addEventListener("afterprint", () => Object.values(Chart.instances).forEach(each => each.resize()));
+
 const axis = (text, more = {}) => ({type: "linear", title: {display: true, text}, ...more});
+const unitOf = ({title}) => title.text.match(/\(([^()]+)\)[^()]*$/)?.[1];
 const amountAxis = (text, more = {}) => axis(text, {beginAtZero: true, ...more});
 
 /** Logarithmic if the values span more than a factor of 20. */
@@ -65,14 +61,49 @@ function wideAxis(text, values, linear = {}) {
   });
 }
 
-function styled({name, points, colour, ...more}, index) {
-  const style = colour ?? index;
-  const ink = COLOURS[style % COLOURS.length];
-  return {label: shortened(name), data: points, borderColor: ink, backgroundColor: ink, borderWidth: 2,
-          borderDash: DASHES[style % DASHES.length], pointRadius: 0, pointHitRadius: 6, clip: 4, ...more};
+/** Chart.js's own tooltips stop at three decimals, which makes 0 of a small figure. */
+function measured(value, scale) {
+  const unit = unitOf(scale);
+  return unit ? `${number(value)}${/^[%×]/.test(unit) ? "" : " "}${unit}` : `${number(value)} (${scale.title.text})`;
 }
 
-/** Keys that show each line's dashes as well as its colour. */
+function tooltipOf(x, y) {
+  return {
+    title: ([{label, parsed}]) => x.type === "category" ? `${x.title.text}: ${label}` : measured(parsed.x, x),
+    label: ({dataset, parsed}) => `${dataset.label}: ${measured(parsed.y, y)}`,
+    afterLabel: ({dataset: {ranges, details}, dataIndex: index}) => {
+      const [low, high] = ranges?.[index] ?? [];
+      return [...low === high ? [] : [`Seeds: ${number(low)} to ${measured(high, y)}`],
+              ...Object.entries(details).filter(([, values]) => values[index])
+                .map(([heading, values]) => `${heading}: ${values[index].toLocaleString("en-US")}`)];
+    },
+  };
+}
+
+function rowsOf(series, labels, x, y) {
+  const hasRanges = series.some(({ranges}) => ranges);
+  const headings = distinct(series.flatMap(({details = {}}) => Object.keys(details)));
+  const rows = series.flatMap(({name, points, ranges, details}) => points.flatMap((point, index) => {
+    const [across, value] = typeof point === "object" && point ? [point.x, point.y] : [labels?.[index], point];
+    if (value === null || point.isOnlyDrawn) return [];
+    return [[name, across, value, ...hasRanges ? ranges?.[index] ?? [null, null] : [],
+             ...headings.map(heading => details?.[heading]?.[index])]];
+  }));
+  const [xName, yName] = [x, y].map(({title}) => title.text.replace(/, log scale$/, ""));
+  return [["Series", xName, yName, ...hasRanges ? ["Lowest", "Highest"] : [], ...headings], ...rows];
+}
+
+function styled({name, points, colour, ...more}, index, type) {
+  const style = colour ?? index;
+  const ink = COLOURS[style % COLOURS.length];
+  return {label: shortened(name), data: points, borderColor: ink, backgroundColor: ink,
+          borderDash: DASHES[(style + Math.floor(style / COLOURS.length)) % DASHES.length],
+          borderWidth: type === "bar" ? 0 : 2, pointRadius: 0, pointHitRadius: 6, clip: 4, details: {},
+          // Later lines are drawn on top, since they are the dashed ones.
+          order: type === "bar" ? 0 : -index, ...more};
+}
+
+/** For a saved figure: keys that show each line's dashes as well as its colour. */
 const LINE_KEYS = {
   usePointStyle: true,
   pointStyleWidth: 32,
@@ -81,93 +112,59 @@ const LINE_KEYS = {
     ({...key, pointStyle: "line", lineWidth: 2, lineDash: chart.data.datasets[key.datasetIndex].borderDash})),
 };
 
-function chart(parent, {title, caption = "", type = "line", labels, series, x, y, legend = {}}) {
-  const canvas = html("canvas", {role: "img", "aria-label": title});
-  const save = html("a", {href: "#", download: `${title.toLowerCase().replace(/[^a-z0-9]+/g, "-")}.png`}, "Save PNG");
-  save.addEventListener("click", () => { save.href = canvas.toDataURL(); });
-  parent.append(html("figure", {}, html("div", {class: "plot"}, canvas), html("figcaption", {}, save, caption)));
-  // Later lines are drawn on top, since they are the dashed ones.
-  const datasets = series.map((each, index) => ({...styled(each, index), order: type === "bar" ? 0 : -index}));
-  new Chart(canvas, {
-    type,
-    data: {labels, datasets},
-    options: {
-      scales: {x, y},
-      interaction: {mode: "nearest", intersect: false},
-      plugins: {title: {display: true, text: title, align: "start", font: {size: 14}},
-                legend: {position: "bottom", labels: type === "bar" ? {boxWidth: 12} : LINE_KEYS, ...legend}},
-    },
+/** Buttons, since a keyboard cannot reach a legend on the canvas. `toggle` says whether a series now shows. */
+function legendOf(datasets, type, title, toggle) {
+  const keys = datasets.map(({label, borderColor, borderDash, hidden}, index) => {
+    const [width, thickness, dashes] = type === "bar" ? [12, 12, []] : [28, 2, borderDash];
+    const stroke = {stroke: borderColor, "stroke-width": thickness, "stroke-dasharray": dashes.join(" ") || "none"};
+    const key = html("button", {type: "button", "aria-pressed": !hidden},
+      svg("svg", {width, height: 12}, svg("path", {d: `M0 6h${width}`, ...stroke})), label);
+    key.addEventListener("click", () => key.setAttribute("aria-pressed", toggle(index)));
+    return key;
   });
+  return html("div", {class: "legend", role: "group", "aria-label": "Series to show"},
+              title ? `${title}:` : null, keys);
 }
 
-/** Each series has `times`, the bounds of its intervals in microseconds, and a value for each interval. */
-function timeChart(parent, {series, y, isSampled = false, ...more}) {
-  const end = Math.max(0, ...series.map(({times}) => times.at(-1) ?? 0));
-  if (end === 0) return;
-  const [unit, scale] = end >= 2e6 ? ["s", 1e6] : end >= 2e3 ? ["ms", 1e3] : ["µs", 1];
-  const drawn = series.map(({times, values, ...rest}) => {
-    const points = values.map((value, index) => ({x: times[index + 1] / scale, y: value}));
-    return {...rest, points: [{x: 0, y: isSampled ? 0 : values[0] ?? null}, ...points], borderWidth: 1.5,
-            stepped: isSampled ? false : "after"};
+function pictureOf(config, height) {
+  const canvas = new SvgCanvas(640, height);
+  // With `segment`, a line is drawn call by call and not from a Path2D, which cannot be read.
+  config.data.datasets = config.data.datasets.map(dataset => ({...dataset, segment: {}}));
+  const drawn = new Chart(canvas, {...config, platform: Chart.BasicPlatform,
+                                   options: {...config.options, responsive: false, devicePixelRatio: 1}});
+  const picture = canvas.picture.cloneNode(true);
+  drawn.destroy();
+  return picture;
+}
+
+/**
+ * A series is a `name` and its `points`. It may have `ranges` for whiskers, and `details`: further columns by heading,
+ * for tooltips and the CSV file. An axis's title has its unit in brackets. What is saved lacks the hidden series.
+ */
+function chart(parent, {title, caption, type = "line", labels, series, x, y, legend = {}, height = 320, padding = 0,
+                        plugins = [], tooltip = tooltipOf(x, y), rows}) {
+  const datasets = series.map((each, index) => styled(each, index, type));
+  const config = (some, parts) => ({
+    type, plugins, data: {labels, datasets: some},
+    options: {scales: {x, y}, layout: {padding}, interaction: {mode: "nearest", intersect: false}, plugins: parts},
   });
-  chart(parent, {...more, series: drawn, y,
-                 x: axis(`Time (${unit})`, {min: 0, max: end / scale, ticks: {includeBounds: false}})});
-}
-
-function queueChart(parent, series) {
-  if (!series.some(({values}) => values.some(Boolean))) {
-    parent.append(note("No packet was waiting at any sample. Peaks between samples are not seen."));
-    return;
-  }
-  timeChart(parent, {title: "Deepest queue over time", y: amountAxis("Queue at one port (KB)"), isSampled: true,
-                     caption: "The fullest switch port, over all its priorities. Peaks between samples are not seen.",
-                     series: series.map(each => ({...each, values: each.values.map(bytes => bytes / 1000)}))});
-}
-
-function pauseChart(parent, series) {
-  if (!series.some(({values}) => values.some(Boolean))) {
-    parent.append(note("PFC paused no port."));
-    return;
-  }
-  timeChart(parent, {title: "PFC pauses over time", y: amountAxis("Paused ports (mean number)"), series,
-                     caption: "A port counts once for each priority that is paused."});
-}
-
-/** The FCT distribution and the slowdown by size, of items that have a `name` and a workload's figures. */
-function completionCharts(parent, items) {
-  const completed = items.map((item, colour) => ({colour, ...item})).filter(item => item.fct_percentiles.length);
-  if (!completed.length) {
-    parent.append(note("No message completed, so there are no completion times."));
-    return;
-  }
-  chart(parent, {
-    title: "Flow completion times",
-    caption: "Of the messages that completed.",
-    series: completed.map(({name, colour, fct_percentiles}) =>
-      ({name, colour, points: fct_percentiles.map(([x, y]) => ({x, y})), stepped: "after"})),
-    x: wideAxis("FCT (µs)", completed.flatMap(item => item.fct_percentiles.map(([fct]) => fct)), {beginAtZero: true}),
-    y: axis("Messages completed (%)", {min: 0, max: 100}),
-  });
-
-  const bands = completed.flatMap(item => item.slowdown_by_size);
-  const sizes = [...new Set(bands.map(band => band.up_to_bytes))].sort((a, b) => a - b);
-  const sizeName = bytes => {
-    const power = Math.min(Math.floor(Math.log2(bytes) / 10), 3);
-    return `${bytes / 1024 ** power} ${["B", "KiB", "MiB", "GiB"][power]}`;
+  const isShown = (_, index) => live.isDatasetVisible(index);
+  const toggle = index => {
+    live.setDatasetVisibility(index, !live.isDatasetVisible(index));
+    live.update();
+    return live.isDatasetVisible(index);
   };
-  // Lines need several sizes each.
-  const type = completed.some(item => item.slowdown_by_size.length > 2) ? "line" : "bar";
-  for (const [figure, label] of sizes.length ? [["mean", "Mean"], ["p99", "p99"]] : []) {
-    chart(parent, {
-      title: `${label} slowdown by flow size`, type, labels: sizes.map(sizeName),
-      caption: "Slowdown is the FCT over that of the same message on the idle fabric.",
-      series: completed.map(({name, colour, slowdown_by_size}) => ({
-        name, colour, pointRadius: 3, spanGaps: true, maxBarThickness: 60, skipNull: true,
-        points: sizes.map(size => slowdown_by_size.find(band => band.up_to_bytes === size)?.[figure] ?? null),
-      })),
-      x: axis("Flow size, up to", {type: "category"}),
-      y: type === "bar" ? amountAxis(`${label} slowdown (×)`)
-                        : wideAxis(`${label} slowdown (×)`, bands.map(band => band[figure]), {beginAtZero: true}),
-    });
-  }
+  const canvas = html("canvas", {role: "img", "aria-label": title});
+  const savedLegend = {position: "bottom", labels: type === "bar" ? {boxWidth: 12} : LINE_KEYS, ...legend};
+  parent.append(figure({
+    title, caption,
+    content: [html("div", {class: "plot", style: `height: ${height}px`}, canvas),
+              legend.display === false ? null : legendOf(datasets, type, legend.title?.text, toggle)],
+    picture: () => pictureOf(config(datasets.filter(isShown).map(each => ({...each, hidden: false})),
+                                    {legend: savedLegend}), height + 40),
+    rows: rows ?? (() => rowsOf(series.filter(isShown), labels, x, y)),
+  }));
+  const live = new Chart(canvas, config(datasets, {
+    title: {display: true, text: title, align: "start", font: {size: 14}}, legend: {display: false},
+    tooltip: {callbacks: tooltip}}));
 }

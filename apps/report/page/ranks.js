@@ -7,10 +7,11 @@ function rankFigure(name, {count, rows, columns, activities, is_cut: isCut, span
   const bottom = top + rows.length * pitch;
   const timeAt = column => from + (to - from) * column / columns;
   const used = new Set(rows.flatMap(([, ...strips]) => [...strips.join("")]));
-  const bars = (rank, strip, y, height) => [...strip.matchAll(/(\d)\1*/g)].map(({0: run, 1: digit, index}) =>
-    svg("rect", {x: margin + index, y, width: run.length, height, fill: ACTIVITY_COLOURS[digit]},
-        svg("title", {}, `rank ${rank}: ${activities[digit]}, ${number(timeAt(index))} to ` +
-                         `${number(timeAt(index + run.length))} µs`)));
+  const spansOf = strip => [...strip.matchAll(/(\d)\1*/g)].map(({0: run, 1: digit, index}) =>
+    ({digit, index, width: run.length, begin: timeAt(index), end: timeAt(index + run.length)}));
+  const bars = (rank, strip, y, height) => spansOf(strip).map(({digit, index, width, begin, end}) =>
+    svg("rect", {x: margin + index, y, width, height, fill: ACTIVITY_COLOURS[digit]},
+        svg("title", {}, `rank ${rank}: ${activities[digit]}, ${number(begin)} to ${number(end)} µs`)));
   const strips = rows.flatMap(([rank, main, background], row) => [
     svg("text", {x: margin - 8, y: top + row * pitch + 11, "text-anchor": "end"}, `rank ${rank}`),
     ...bars(rank, main, top + row * pitch, 11), ...bars(rank, background, top + row * pitch + 12, 4)]);
@@ -20,14 +21,20 @@ function rankFigure(name, {count, rows, columns, activities, is_cut: isCut, span
       svg("text", {x: margin + place * 150 + 18, y: 14}, activity)]);
   const ticks = [0, 0.2, 0.4, 0.6, 0.8, 1].map(part =>
     svg("text", {x: margin + part * columns, y: bottom + 14, "text-anchor": "middle"}, number(timeAt(part * columns))));
-  return html("figure", {},
-    svg("svg", {viewBox: `0 0 ${margin + columns + 40} ${bottom + 38}`, role: "img",
-                "aria-label": `The ranks of ${name} over time`},
-        legend, strips, ticks, svg("text", {x: margin + columns / 2, y: bottom + 32, "text-anchor": "middle"}, "Time (µs)")),
-    html("figcaption", {}, rows.length < count ? `These are ${rows.length} of ${countOf(count, "rank")}. ` : "",
-         "A thin bar is communication in the background. ", isCut ? "It shows only the first part of each rank. " : "",
-         "Open ", html("a", {href: "timeline.json", style: "float: none; margin: 0"}, "timeline.json"),
-         " in Perfetto for every rank in full detail."));
+  return about(drawnFigure({
+    title: "Ranks over time", width: margin + columns + 40, height: bottom + 38,
+    shapes: [legend, strips, ticks,
+             svg("text", {x: margin + columns / 2, y: bottom + 32, "text-anchor": "middle"}, "Time (µs)")],
+    caption: [rows.length < count ? `These are ${rows.length} of ${countOf(count, "rank")}. ` : "",
+              "A thin bar is communication in the background. ",
+              isCut ? "It shows only the first part of each rank. " : "",
+              "Open ", html("a", {href: "timeline.json"}, "timeline.json"),
+              " in Perfetto for every rank in full detail."],
+    rows: () => [["Rank", "Thread", "Activity", "From (µs)", "To (µs)"],
+                 ...rows.flatMap(([rank, ...both]) => both.flatMap((strip, thread) => spansOf(strip).map(
+                   ({digit, begin, end}) =>
+                     [rank, thread ? "background" : "program", activities[digit], begin, end])))],
+  }), `workload ${name}`);
 }
 
 function rankSection(workloads) {

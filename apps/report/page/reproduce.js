@@ -18,9 +18,10 @@ function paperChart(parent, {title, caption, x_label, y_label, labels, series}) 
 
 function reproducePage({papers, is_full, size_note, verdict_note}) {
   heading("The papers, reproduced", is_full ? "full size" : "scaled down", true, size_note);
-  document.body.append(note(verdict_note));
+  document.body.append(note(verdict_note), fileLinks(["reproduce.csv", "results.md"]));
+  about(document.body, `spindrift reproduce, ${is_full ? "full size" : "scaled down"}`);
   for (const {title, paragraphs, claims, charts} of papers) {
-    const parent = section(title);
+    const parent = about(section(title), title);
     parent.append(...paragraphs.map(text => html("p", {}, text)));
     if (claims.length) parent.append(table(["Claim", "Published", "Measured", "Verdict", "Why"], claims, 5, Infinity));
     const plots = grid(parent);

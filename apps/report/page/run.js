@@ -1,10 +1,22 @@
 
 // The page of one run.
 
+const FLOWS_AT_FIRST = 4;
+
+/** One whose figures are of all workloads together. */
+const runSection = (run, title) => about(section(title), workloadsSubject(run.workloads, run.workload_count));
+
 function runHeading(run) {
   const verdict = !run.ok ? "FAILED" : run.partial ? "PARTIAL: stopped early" : "OK";
   heading(run.name, verdict, verdict === "OK", `after ${number(run.elapsed_us / 1000)} ms. ${run.overview}`);
-  document.body.append(...run.warnings.map(warning => html("p", {class: "error"}, warning)));
+  const varied = variedInThisRun(run.seed);
+  const settings = [varied, `seed ${run.seed}`].filter(Boolean).join(", ");
+  about(document.body, `${run.name}, ${settings}`);
+  if (varied !== null) {
+    document.body.append(html("p", {}, "One run of ", html("a", {href: "../report.html"}, "a comparison"),
+                              ", with ", html("b", {}, settings), "."));
+  }
+  document.body.append(fileLinks(run.files), ...run.warnings.map(warning => html("p", {class: "error"}, warning)));
   const {counters} = run;
   const drops = Object.entries(counters.drops).map(([reason, count]) => `${reason} ${number(count)}`).join(", ");
   document.body.append(table(
@@ -38,6 +50,7 @@ function workloadSection(run) {
   if (errors.length > 4) parent.append(note("summary.json has more errors."));
 
   inBatches(parent, "Charts of", run.workloads, (view, workloads) => {
+    about(view, workloadsSubject(workloads));
     timeChart(view, {title: "Goodput over time", y: amountAxis("Goodput (Gb/s)"),
                      caption: "Payload acknowledged, summed over a workload's hosts.",
                      series: workloads.map(({name, gbps}) => ({name, times: run.times_us, values: gbps}))});
@@ -45,9 +58,23 @@ function workloadSection(run) {
   });
 }
 
-function tenantSection({count, listed, times_us: times, gbps: total}) {
+function flowSection(run) {
+  if (!run.flows.length) return;
+  const nameOf = ({number: row, qpn, from, to}) => `${row === null ? `QP ${qpn}` : `flow ${row}`}: ${from} → ${to}`;
+  timeChart(runSection(run, "Flows"), {
+    title: "Rates of single flows", y: amountAxis("Goodput (Gb/s)"),
+    caption: "These lasted longest. Choose among them in the legend. A flow's number is its row in flows.csv, which " +
+             "spindrift explain --flow takes. A QP that is not one row of it goes by its own number.",
+    series: run.flows.map((flow, index) => ({
+      name: nameOf(flow) + (run.workload_count > 1 && flow.workload ? `, ${flow.workload}` : ""),
+      times: flow.times_us, values: flow.gbps, hidden: index >= FLOWS_AT_FIRST})),
+  });
+}
+
+function tenantSection(run) {
+  const {count, listed, times_us: times, gbps: total} = run.tenants;
   if (!listed.length) return;
-  const parent = section("Tenants");
+  const parent = runSection(run, "Tenants");
   parent.append(table(["Tenant", "Weight", "Goodput (Gb/s)", "Share of all payload (%)"], listed.map(each =>
     [each.name, ...[each.weight, each.goodput_gbps, each.share === null ? null : each.share * 100].map(number)])));
   if (count > listed.length) {
@@ -63,14 +90,16 @@ function tenantSection({count, listed, times_us: times, gbps: total}) {
   });
 }
 
-function fabricSections(run) {
+function hopsOf(run) {
   // A topology file may give two tiers one name.
   const names = run.tiers.map(tier => tier.nodes ? tierName(tier) : "");
   const nameOf = tier =>
     names[tier] + (names.indexOf(names[tier]) < names.lastIndexOf(names[tier]) ? ` (tier ${tier})` : "");
-  const hops = run.hops.map((hop, colour) => ({...hop, colour, name: `${nameOf(hop.from)} → ${nameOf(hop.to)}`}));
+  return run.hops.map((hop, colour) => ({...hop, colour, name: `${nameOf(hop.from)} → ${nameOf(hop.to)}`}));
+}
 
-  const links = section("Topology and link load");
+function linkSection(run) {
+  const links = runSection(run, "Topology and link load");
   const [from, to] = run.load_span_us;
   links.append(note(`Load is the mean over the ${number(to - from)} µs in which traffic was offered, from ` +
                     `${number(from)} µs on.`),
@@ -78,26 +107,49 @@ function fabricSections(run) {
   const view = grid(links);
   chart(view, {
     title: "Spread of link load", caption: "A flat line is an even load.",
-    series: hops.map(({name, loads}) => ({
-      name, stepped: "before",
-      points: [...loads, loads.at(-1)].map((y, rank) => ({x: rank * 100 / loads.length, y}))})),
-    x: axis("Links, busiest first (%)", {min: 0, max: 100}),
+    series: hopsOf(run).map(({name, loads, load_ports: ports}) => ({
+      name, stepped: "before", details: {Port: [...ports, ports.at(-1)].map(port => run.port_names[port])},
+      points: [...loads, loads.at(-1)].map((y, rank) =>
+        ({x: rank * 100 / loads.length, y, isOnlyDrawn: rank === loads.length}))})),
+    x: axis("Busiest first (% of links)", {min: 0, max: 100}),
     y: amountAxis("Mean load (% of line rate)"),
   });
-  view.append(table(["Busiest links", "Mean load (% of line rate)"],
-                    run.busiest.map(([from, to, load]) => [`${from} → ${to}`, number(load)])));
+  view.append(table(["Busiest ports", "Mean load (% of line rate)"],
+                    run.busiest.map(([port, load]) => [port, number(load)])));
+  heatMap(add(view, html("div", {class: "whole-row"})), run.heat_map, sum(run.hops.map(hop => hop.links)));
+}
 
-  const queues = grid(section("Queues and pauses"));
-  const over = (key, some) =>
-    some.map(hop => ({name: hop.name, colour: hop.colour, times: run.times_us, values: hop[key]}));
-  queueChart(queues, over("queue_bytes", hops.filter(hop => hop.from > 0)));
-  pauseChart(queues, over("paused", hops));
+function worstPortsTable(ports) {
+  const rows = ports.map(({name, peak_queue_bytes: peak, fullest_us, paused_us, pause_frames}) =>
+    [name, ...[peak && peak / 1000, fullest_us, paused_us, pause_frames].map(number)]);
+  return [table(["Worst ports", "Peak queue (KB)", "Fullest sample at (µs)", "Time paused (µs)", "Pause frames sent"],
+                rows, 1, Infinity),
+          note("leaf0:host1 is leaf0's port to host1. The peak is exact, and the time is that of the port's fullest " +
+               "sample. Time paused is summed over the priorities. Pause frames include refreshes and resumes.")];
+}
+
+function queueSection(run) {
+  const parent = runSection(run, "Queues and pauses");
+  if (run.worst_ports.length) parent.append(...worstPortsTable(run.worst_ports));
+  const view = grid(parent);
+  const hops = hopsOf(run);
+  const over = (some, key, portsKey) => some.map(hop => ({
+    name: hop.name, colour: hop.colour, times: run.times_us, values: hop[key],
+    ports: hop[portsKey].map(port => run.port_names[port])}));
+  queueChart(view, over(hops.filter(hop => hop.from > 0), "queue_bytes", "queue_ports"));
+  pauseChart(view, over(hops, "paused", "paused_ports"));
+  const ports = run.worst_ports.map(({name, queue_percentiles: percentiles}) => ({name, percentiles}));
+  queueLengthChart(view, [{name: "all switch ports", percentiles: run.queues.all},
+                          ...ports.filter(({percentiles}) => percentiles.length)],
+                   "All ports together, and those with the highest peaks.");
 }
 
 function runPage(run) {
   runHeading(run);
   workloadSection(run);
+  flowSection(run);
   rankSection(run.workloads);
-  tenantSection(run.tenants);
-  fabricSections(run);
+  tenantSection(run);
+  queueSection(run);
+  linkSection(run);
 }

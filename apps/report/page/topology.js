@@ -48,8 +48,9 @@ function topologyFigure({tiers, bundles}) {
     const stroke = load > 0 ? {stroke: loadColour(part), "stroke-width": thickest * (0.4 + 0.6 * part)}
                             : {stroke: "#b8bec5", "stroke-dasharray": "3 3"};
     const ends = `${groupName(tiers[tierA].groups[groupA])} ↔ ${groupName(tiers[tierB].groups[groupB])}`;
+    const among = count > 1 ? `, the busiest of ${count} links` : "";
     return svg("path", {d, fill: "none", ...stroke},
-               svg("title", {}, `${ends}: ${number(load)}%${count > 1 ? `, the busiest of ${count} links` : ""}`));
+               svg("title", {}, `${ends}: ${number(load)}% of line rate${among}`));
   });
 
   const nodes = tiers.flatMap((tier, level) => tier.groups.map((group, index) => {
@@ -64,10 +65,13 @@ function topologyFigure({tiers, bundles}) {
     tier.group_size > 1 ? svg("text", {y: yOf(level) + 19, fill: "#56606b"}, `${tier.group_size} in a box`) : null]);
 
   const isBundled = bundles.some(([, , , , count]) => count > 1);
-  return html("figure", {},
-    svg("svg", {viewBox: `0 0 ${width} ${yOf(0) + 68}`, role: "img", "aria-label": "The topology, with link load"},
-        links, nodes, captions, loadLegend(560, yOf(0) + 34, fullScale)),
-    html("figcaption", {}, isBundled ? "A line stands for all links between two boxes, and shows the busiest. " +
-                                       "A box has the number of its first node. " : "",
-         "Point at a line for its figure."));
+  return drawnFigure({
+    title: "Topology and link load", width, height: yOf(0) + 68,
+    shapes: [links, nodes, captions, loadLegend(560, yOf(0) + 34, fullScale)],
+    caption: (isBundled ? "A line stands for all links between two boxes, and shows the busiest. " +
+                          "A box has the number of its first node. " : "") + "Point at a line for its figure.",
+    rows: () => [["One end", "Other end", "Links", "Mean load of the busiest direction (% of line rate)"],
+                 ...bundles.map(([tierA, groupA, tierB, groupB, ...figures]) =>
+                   [groupName(tiers[tierA].groups[groupA]), groupName(tiers[tierB].groups[groupB]), ...figures])],
+  });
 }
