@@ -16,7 +16,7 @@ build_packages=(g++ meson ninja-build pkg-config ccache python3 libjs-chart.js h
 test_packages=(
     python3-pytest python3-markdown-it python3-scapy tshark iproute2 iputils-ping strace
     ucx-utils libfabric-bin openmpi-bin libopenmpi-dev qperf fio libgloo-dev
-    dpdk-dev dpdk chromium
+    dpdk-dev dpdk chromium firefox-esr python3-websocket python3-pandas python3-matplotlib poppler-utils
 )
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils perftest ibverbs-providers ibverbs-utils rdmacm-utils)
 pyverbs_packages=(python3-pyverbs)
