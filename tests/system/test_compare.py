@@ -3,10 +3,11 @@ import csv
 import json
 import signal
 import statistics
+import sys
 
 import pytest
 
-from harness import SPINDRIFT
+from harness import ROOT, SPINDRIFT
 
 SCENARIO = """\
 seed = 7
@@ -147,3 +148,14 @@ def test_an_interrupt_ends_the_runs_and_leaves_them_unfinished(lab):
     statuses = [row["status"] for row in rows(lab)]
     assert set(statuses[:2]) <= {"partial", "crashed"} and statuses[2] == "missing"
     assert len(compare(lab, "--seeds", "3", "--print-commands", scenario=ENDLESS).stdout.splitlines()) == 3
+
+
+def test_the_example_loads_a_comparison_into_pandas_and_plots_it(lab):
+    compare(lab, *SIZES, "--seeds", "2")
+    printed = lab.run("env", f"MPLCONFIGDIR={lab.folder}", "MPLBACKEND=agg", sys.executable,
+                      ROOT / "examples/plot_comparison.py", "out/s", "completion_us").stdout
+    assert {row["setting"]: float(row["mean"]) for row in csv.DictReader(printed.splitlines())} == pytest.approx({
+        f"{size}, burst": statistics.mean(float(row["completion_us"]) for row in rows(lab)
+                                          if row["workload.burst.size"] == size) for size in ("4KiB", "8KiB")})
+    words = lab.run("pdftotext", "out/s/comparison.pdf", "-").stdout
+    assert words.count("8KiB, burst") == 2 and "completion_us" in words
