@@ -126,6 +126,7 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
         // The queue behind a pause shows only as it drains.
         const Duration duration = end - Time{} + scene.plan.longest_round_trip() * 20;
         repeat(scene, tracer, 1, std::min(duration, stored.stopped_after.value_or(duration)));
+        tracer.finish();
     }
     const Findings findings{scene, summary, stored.number, index, row, tracer, subject, std::move(chain)};
     return {story_of(findings), timelines_of(findings)};

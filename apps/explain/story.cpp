@@ -53,7 +53,7 @@ std::string sentence_for(const Scene& scene, const Delay& delay) {
         "it waited in the receive buffer of {1}",
         "the NVLink of {1} or of its peer carried other messages",
         "{1} sent packets again",
-        "{1} waited to learn of a loss",
+        "{1} waited to learn of a loss, or for its repair",
         "its way had more hops, a slower link or longer headers than the ideal's",
     });
     return fmt::format(fmt::runtime(patterns[static_cast<std::size_t>(delay.reason)]),

@@ -27,7 +27,10 @@ State state_of_requester(const rnic::QueuePair& qp) {
     if (qp.is_window_full && !has_repairs) {
         return State::congestion_window;
     }
-    return qp.is_scheduled || has_repairs ? State::held : State::window;
+    if (qp.is_scheduled || has_repairs) {
+        return State::held;
+    }
+    return qp.recovery.gaps.empty() ? State::window : State::recovering;
 }
 
 State state_of_responder(const rnic::QueuePair& qp) {

@@ -27,7 +27,7 @@ public:
     enum class State : std::uint8_t {
         sending,
         resending,
-        recovering,  ///< It sent nothing, and then sent a packet again.
+        recovering,  ///< It sent nothing and then sent a packet again, or a hole kept its window full.
         idle,
         window,  ///< `rnic.window` is full.
         congestion_window,

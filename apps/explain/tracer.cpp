@@ -51,16 +51,24 @@ Tracer::Transit* Tracer::find(Packet packet, const wire::Frame& frame) {
                : nullptr;
 }
 
+void Tracer::note_loss(const Transit& transit) {
+    const Trace::Loss loss = transit.is_in_switch ? Trace::Loss::in_switch : Trace::Loss::on_link;
+    if (transit.journey) {
+        tell_traces(transit.conversation, [&](Trace& trace) { trace.on_lost(*transit.journey, loss, transit.place); });
+    }
+}
+
+void Tracer::finish() {
+    // Otherwise they are later messages, which a long queue still holds.
+    if (subject_ != nullptr && subject_->resends > 0) {
+        std::ranges::for_each(transits_, [this](const auto& each) { note_loss(each.second); });
+    }
+}
+
 /// A switch may send in a host's name.
 Tracer::Transit& Tracer::begin(Time now, CableEnd from, Packet packet, const wire::Frame& frame) {
     Transit& transit = transits_[packet.mbuf()];
-    if (transit.journey) {
-        tell_traces(transit.conversation, [&](Trace& trace) {
-            trace.on_lost(*transit.journey,
-                          transit.is_in_switch ? Trace::Loss::in_switch : Trace::Loss::on_link,
-                          transit.place);
-        });
-    }
+    note_loss(transit);
     const NodeId source = scene_.host_at(frame.source()).value_or(from.node);
     Conversation conversation{source, scene_.host_at(frame.destination()).value_or(source),
                               frame.bth().destination_qpn()};

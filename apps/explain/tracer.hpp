@@ -30,6 +30,9 @@ public:
     void on_departure(Time now, Time done, CableEnd from, Packet packet) override;
     void on_settled(Time now, NodeId node) override;
 
+    /// After the run: what has still not arrived was lost.
+    void finish();
+
     const PauseLog& pauses() const { return pauses_; }
     const Rivals& rivals() const { return rivals_; }
 
@@ -49,6 +52,7 @@ private:
     /// Null unless it has been seen before.
     Transit* find(Packet packet, const wire::Frame& frame);
     Transit& begin(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
+    void note_loss(const Transit& transit);
     void tell_traces(const Conversation& conversation, auto tell);
     std::uint32_t label_of(Conversation conversation);
     /// False if no trace has begun.

@@ -108,7 +108,7 @@ def test_earlier_messages_of_a_stream(lab):
     assert story["path_packets"] == [10]
 
 
-@pytest.mark.parametrize("recovery", ["go-back-n", "nic-sr", "irn", "fasr"])
+@pytest.mark.parametrize("recovery", ["gbn", "nic-sr", "irn", "fasr"])
 @pytest.mark.parametrize("nth", [500, 977], ids=["middle", "last"])
 @pytest.mark.parametrize("operation", ["write", "read"])
 def test_a_loss(lab, operation, nth, recovery):
@@ -159,7 +159,9 @@ def test_the_critical_path_finds_the_link_that_slows_a_ring(lab):
     alone = explain(lab, ring)["critical_path"]["completion_us"]
     path = explain(lab, ring | flows(lab, (4, 2, 4 * MB, 0), name="other"), 1)["critical_path"]
     assert path["delays"][0]["port"] == "leaf0:host2"
-    assert sum(path["causes_us"].values()) == pytest.approx(path["completion_us"] - alone, rel=0.2)
+    assert path["completion_us"] - alone == pytest.approx(4 * MB_US, rel=0.01)
+    # The queue also holds the ring's own packets.
+    assert 4 * MB_US < path["causes_us"]["queued"] < path["completion_us"] - path["sending_us"] + 1e-3
 
 
 def test_the_critical_path_of_a_training_job_has_its_computing(lab):
