@@ -29,6 +29,7 @@ foreach command, summary : {
   'spindrift run': 'run a whole fabric from one file',
   'spindrift compare': 'run a scenario with every combination of some values',
   'spindrift reproduce': 'hold the mechanisms against the claims of their papers',
+  'spindrift explain': 'say where the time of a slow flow went',
   'spindrift ctl': 'show or change a running node',
   'spindrift top': 'show the rates and the load of a running node',
   'spindrift exec': 'run an unmodified verbs program on an RNIC',

@@ -112,6 +112,7 @@ std::vector<std::string> seeds() {
         "0\t\tset\tseed=2",
         "0leaf0\t\tlink\tspine0\tdown\n0leaf0\tjson\troutes\n0leaf0\t\tlink\tspine0\tup",
         "0leaf1\t\tcapture\tstart\tlook\thost1\n0leaf1\t\tcapture\tstop\tlook",
+        "0leaf0\t\ttrace\tstart\t5\t100000\thost0\t17\tudp\n0leaf0\tjson\ttrace\tread\t1",
         "2\t\treload",
         "1\t\tports",
         "4\t\tshow\tconfig"};

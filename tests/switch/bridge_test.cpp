@@ -30,6 +30,36 @@ constexpr MacAddress b = mac(2);
 constexpr MacAddress c = mac(3);
 constexpr MacAddress everyone = MacAddress::broadcast();
 
+Settings with_slow_port() {
+    Settings settings = bridge_of(3);
+    settings.ports[1].rate = mbps(100);
+    settings.buffer = Bytes{200'000};
+    settings.pfc.enabled = false;
+    return settings;
+}
+
+FrameBytes asking_for(std::string_view address) {
+    return neighbour_request({.source_mac = a, .source = ip(address), .destination = ip(address)});
+}
+
+TEST_P(Bridging, NeighboursAreFoundThroughAPortThatGarbageOverloads) {
+    for (const FrameBytes& request : {asking_for("198.18.0.11"), asking_for("2001:db8::11")}) {
+        Rig rig{laid_out(with_slow_port())};
+        rig.inject(2, std::vector(4000, frame(c, b)));
+        ASSERT_GT(rig.drops()["buffer_full"], 0);
+        rig.inject(0, request);
+        EXPECT_EQ(rig.run_until_idle().front(), (Sent{1, request}));
+    }
+}
+
+TEST_P(Bridging, AStormOfArpGoesFirstOnlyUpToItsLimit) {
+    Rig rig{laid_out(bridge_of(3))};
+    rig.inject(0, std::vector(1200, asking_for("198.18.0.11")));
+    rig.run_until_idle();
+    const auto queues = rig.snapshot().ports[1].priorities;
+    EXPECT_EQ(std::pair(queues[control_priority].tx_packets, queues[0].tx_packets), std::pair(1000UL, 200UL));
+}
+
 TEST_P(Bridging, FloodsUntilItHasLearnt) {
     Rig rig{laid_out(bridge_of(3))};
     EXPECT_EQ(rig.inject(0, frame(a, b)), on({1, 2}, frame(a, b)));

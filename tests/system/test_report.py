@@ -599,3 +599,17 @@ def test_no_column_is_lost_on_a_phone_or_on_paper(lab, browser, page):
         assert browser.evaluate(LOST_CELLS) == []
     finally:
         browser.resize(DESKTOP_WIDTH)
+
+
+def test_the_page_of_an_explanation(lab, browser):
+    result = run(lab, INCAST | workload("allreduce", "ring", size="1MB"))
+    flow = 1 + next(index for index, row in enumerate(result.rows("flows.csv"))
+                    if (row["workload"], row["dst"]) == ("ring", "0"))
+    story = json.loads(lab.run(SPINDRIFT, "explain", result.folder, "--flow", str(flow), "--json").stdout)
+    page = result.folder / f"explain-{flow}.html"
+    browser.open(page)
+    charts = checked_charts(browser, page)
+    assert set(charts) == {"Time lost so far", "How long its packets waited", "Time lost on the critical path so far"}
+    lost = {cause: points[-1]["y"] for cause, points in charts["Time lost so far"]["series"].items()}
+    assert sum(lost.values()) == pytest.approx(story["fct_us"] - story["ideal_us"], rel=0.01)
+    assert "The port that cost it most is leaf0:host0." in text(browser)

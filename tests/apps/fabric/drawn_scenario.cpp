@@ -56,7 +56,10 @@ private:
 
 class Author : public Pen {
 public:
-    explicit Author(std::uint64_t seed) : Pen(seed), has_receipts_(seed >= first_seed_with_receipts) {
+    explicit Author(std::uint64_t seed)
+        : Pen(seed),
+          has_jobs_(seed >= first_seed_with_jobs),
+          has_receipts_(has_jobs_ ? seed % 2 == 0 : seed >= first_seed_with_receipts) {
         is_trimmed_ =
             has_receipts_ && (!has_pfc_ || (classes_ > 1 && !is_all_lossless_)) && random_.chance(0.7);
         if (random_.chance(0.15)) {
@@ -83,6 +86,10 @@ private:
         table("topology");
         quote("rate", word({"25Gbps", "100Gbps", "400Gbps"}));
         quote("delay", word({"300ns", "1us", "3us"}));
+        if (has_jobs_ && random_.chance(0.4)) {
+            draw_rails();
+            return;
+        }
         const std::string_view kind = word({"star", "leaf-spine", "leaf-spine", "leaf-spine", "fat-tree"});
         quote("kind", kind);
         if (kind == "star") {
@@ -107,6 +114,18 @@ private:
             quote("fabric_rate", word({"25Gbps", "100Gbps"}));
         }
         set_us("reconvergence", between(1, 100));
+    }
+
+    void draw_rails() {
+        const std::uint64_t gpus = between(2, 3);
+        const std::uint64_t spines = between(1, 3);
+        quote("kind", "rail");
+        set("servers", 4);
+        set("gpus_per_server", gpus);
+        set("servers_per_leaf", 2);
+        set("spines", spines);
+        hosts_ = 4 * gpus;
+        add_places("leaf", 2 * gpus, "spine", spines);
     }
 
     void add_places(std::string_view lower, std::uint64_t count, std::string_view upper,
@@ -204,6 +223,29 @@ private:
         set("size", random_.chance(0.2) ? between(hosts_, mtu_) : between(hosts_, most_packets * mtu_));
     }
 
+    void draw_job() {
+        const std::string_view kind =
+            word({"allreduce", "allreduce", "allgather", "reduce-scatter", "training"});
+        quote("kind", kind);
+        quote("algorithm", kind == "allreduce" ? word({"ring", "tree", "halving-doubling"}) : "ring");
+        set("qps", between(1, 2));
+        if (kind == "training") {
+            set("tp", hosts_ >= 4 ? between(1, 2) : 1);
+            set("pp", 2);
+            set("dp", hosts_ >= 8 ? 2 : 1);
+            set("layers", 2);
+            set("micro_batches", between(1, 3));
+            set("activation_size", between(64, 32 * mtu_));
+            set("gradient_size", between(64, 64 * mtu_));
+            set_us("forward_time", between(1, 10));
+            return;
+        }
+        set("groups",
+            hosts_ >= 8 ? "[[7, 0, 5, 2], [1, 3, 4, 6]]" : (hosts_ >= 4 ? "[[3, 0, 2, 1]]" : "[[1, 0]]"));
+        set("count", between(1, 2));
+        set("size", between(64, 64 * mtu_));
+    }
+
     void draw_workload(std::uint64_t index) {
         table(fmt::format("workload.w{}", index));
         quote("class", fmt::format("c{}", random_.below(classes_)));
@@ -211,6 +253,13 @@ private:
         set("weight", between(1, 4));
         set("latency_sensitive", random_.chance(0.2));
         set_us("start", first_us_ + random_.below(30));
+        if (has_jobs_ && index > 1 && random_.chance(0.3)) {
+            set("after", fmt::format(R"(["w{}"])", index - 1));
+        }
+        if (has_jobs_ && random_.chance(0.7)) {
+            draw_job();
+            return;
+        }
         const std::string_view kind = word(
             {"stream", "stream", "incast", "permutation", "allreduce", "alltoall", "broadcast", "broadcast"});
         quote("kind", kind);
@@ -265,6 +314,7 @@ private:
         }
     }
 
+    bool has_jobs_;
     bool has_receipts_;
     bool is_trimmed_ = false;
     bool has_pfc_ = random_.chance(has_receipts_ ? 0.5 : 0.8);

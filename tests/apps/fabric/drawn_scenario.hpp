@@ -10,6 +10,8 @@ namespace spindrift::test {
 
 /// From here on, scenarios also draw the schemes that need receipts, host spraying and trimming.
 inline constexpr std::uint64_t first_seed_with_receipts = 1U << 30;
+/// From here on they have those or not, and also draw rails, every collective, training jobs and `after`.
+inline constexpr std::uint64_t first_seed_with_jobs = 1U << 31;
 
 /// As a file that `spindrift run` takes.
 std::string draw_scenario(std::uint64_t seed);

@@ -56,8 +56,13 @@ void expect_delivery(const FabricPlan& plan, const Summary& summary, std::uint64
         const workload::Result& result = summary.workloads[index].totals;
         EXPECT_EQ(result.errors, std::vector<std::string>{}) << result.name;
         EXPECT_TRUE(result.completed == result.messages && result.completed > 0) << result.name;
+        std::uint64_t over_nvlink = 0;
+        for (const MessageRow& row : summary.workloads[index].rows) {
+            over_nvlink += row.message.is_over_nvlink ? row.message.bytes : 0;
+        }
         EXPECT_EQ(result.corrupt_bytes, 0) << result.name;
-        bytes += result.bytes * receivers_of(plan.scenario().workloads[index], plan.topology());
+        bytes +=
+            (result.bytes - over_nvlink) * receivers_of(plan.scenario().workloads[index], plan.topology());
         has_begun_again |= result.fallback.has_value();
     }
     EXPECT_TRUE(has_begun_again ? received_bytes >= bytes : received_bytes == bytes)
@@ -75,11 +80,11 @@ void expect_lossless(const NodeResult& node, PrioritySet lossless) {
     }
 }
 
-Totals run_and_check(const std::string& scenario) {
+Totals run_and_check(const std::string& scenario, std::size_t threads = 1) {
     SCOPED_TRACE("the scenario\n" + scenario);
     config::Document document = config::Document::from_text(scenario);
     const FabricPlan plan{document, "config.toml", Clock::virtual_time};
-    Fabric fabric{plan, {}, {}};
+    Fabric fabric{plan, {}, {}, threads};
     run_until_quiet(fabric);
     expect_nothing_kept(fabric);
     const Summary summary = fabric.finish();
@@ -117,7 +122,7 @@ Totals run_and_check(const std::string& scenario) {
 Totals run_seeds(std::uint64_t first, std::uint64_t count) {
     Totals all;
     for (std::uint64_t seed = first; seed < first + count; ++seed) {
-        const Totals totals = run_and_check(draw_scenario(seed));
+        const Totals totals = run_and_check(draw_scenario(seed), seed % 20 < 2 ? 2 + seed / 20 % 2 : 1);
         merge_counters(all.switches, totals.switches);
         merge_counts(all.schemes, totals.schemes);
         merge_counters(all.drops, totals.drops);
@@ -138,6 +143,11 @@ TEST(WholeFabric, AnyScenarioWithReceiptsDeliversAll) {
                          value_of(all.schemes, "naks_blocked"),
                          all.switches.multicast_copies};
     EXPECT_TRUE(std::ranges::min(met) > 0 || count < 300) << testing::PrintToString(met);
+}
+
+TEST(WholeFabric, AnyScenarioWithJobsDeliversAll) {
+    const auto [first, count] = seeds_to_run(300);
+    EXPECT_GT(run_seeds(first_seed_with_jobs + first, count).rnics.received_bytes, 0);
 }
 
 TEST(WholeFabric, AnyScenarioDeliversAllOnceItsFaultsHaveHealed) {
