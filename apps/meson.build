@@ -145,6 +145,7 @@ apps = declare_dependency(
       'daemon/rnic_report.cpp',
       'daemon/rnic_shards.cpp',
       'daemon/switch_daemon.cpp',
+      'explain/blame.cpp',
       'explain/explain.cpp',
       'explain/stored_run.cpp',
       'explain/story.cpp',

@@ -164,6 +164,7 @@ std::optional<std::string> ControlPlane::show(const std::string& node, bool want
 
 std::string ControlPlane::trace(const std::string& node, bool wants_json, Words command) {
     if (command.size() == 2 && command[0] == "read" && tracer_ && command[1] == std::to_string(traces_)) {
+        tracer_->keep_alive();
         if (!tracer_->try_to_end()) {
             return {};
         }

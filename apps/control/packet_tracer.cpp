@@ -214,7 +214,8 @@ void PacketTracer::attach(bool is_on) {
 }
 
 bool PacketTracer::try_to_end() {
-    if (driver_.now() >= deadline_ || (record_->is_full && record_->open == 0)) {
+    if (driver_.now() >= std::min(deadline_, asked_at_ + seconds(1)) ||
+        (record_->is_full && record_->open == 0)) {
         attach(false);
         taps_.clear();
     }

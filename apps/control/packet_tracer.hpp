@@ -28,6 +28,8 @@ public:
 
     /// Takes itself out of the engines once it has all, or its time is up. Says whether it has.
     bool try_to_end();
+    /// Its client is still there. Otherwise it ends after a second.
+    void keep_alive() { asked_at_ = driver_.now(); }
     /// A row for each stage of each packet.
     View view() const;
 
@@ -40,6 +42,7 @@ private:
     Driver& driver_;
     const LiveNode& node_;
     Time deadline_;
+    Time asked_at_ = driver_.now();
     std::unique_ptr<Record> record_;
     /// One for each of the node's shards or hosts, while it runs.
     std::vector<std::unique_ptr<Tap>> taps_;

@@ -59,21 +59,28 @@ void Completions::on_settled(Time now, NodeId node) {
 
 std::optional<Leg> Completions::find(const Message& message) const {
     const auto completed = [](const Entry& each) { return each.leg.completed; };
-    for (const auto& [done, mtu] :
-         std::ranges::equal_range(hosts_[message.from].log, message.completed, {}, completed)) {
-        if (done.label != message.label || scene_.machine_of(done.responder.host) != message.to) {
-            continue;
+    std::vector<Entry> matches;
+    std::ranges::copy_if(std::ranges::equal_range(hosts_[message.from].log, message.completed, {}, completed),
+                         std::back_inserter(matches), [&](const Entry& each) {
+                             return each.leg.label == message.label &&
+                                    scene_.machine_of(each.leg.responder.host) == message.to;
+                         });
+    // Its followers have the last packets, also where two ports have completed some at once.
+    for (auto follower = message.followers.rbegin(); !matches.empty(); ++follower) {
+        auto& [leg, mtu] = matches.back();
+        const bool is_reached = follower == message.followers.rend();
+        const std::uint64_t packets =
+            std::max<std::uint64_t>(((is_reached ? message.bytes : *follower) + mtu - 1) / mtu, 1);
+        if (is_reached) {
+            leg.first = leg.end - std::min(leg.end, packets);
+            leg.posted = message.posted;
+            return leg;
         }
-        const auto packets = [&](std::uint64_t bytes) {
-            return std::max<std::uint64_t>((bytes + mtu - 1) / mtu, 1);
-        };
-        Leg leg = done;
-        for (const std::uint64_t bytes : message.followers) {
-            leg.end -= leg.end - done.first > packets(bytes) ? packets(bytes) : 0;
+        if (leg.end - leg.first > packets) {
+            leg.end -= packets;
+        } else if (matches.size() > 1) {
+            matches.pop_back();
         }
-        leg.first = leg.end - std::min(leg.end, packets(message.bytes));
-        leg.posted = message.posted;
-        return leg;
     }
     return std::nullopt;
 }

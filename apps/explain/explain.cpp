@@ -37,13 +37,20 @@ std::string help() {
         Flags::describe(known_flags));
 }
 
-Summary repeat(Scene& scene, Watcher& watcher, std::size_t threads, std::optional<Duration> duration) {
+Summary repeat(Scene& scene, Watcher& watcher, std::size_t threads, std::optional<Duration> duration,
+               bool drains = false) {
     Fabric fabric{scene.plan, {}, {}, threads, &watcher};
     Series series{scene.plan};
     StallWatch stalls{scene.plan};
     ErrorLog errors;
     scene.enter(&fabric);
     run_to_end(fabric, series, stalls, errors, duration, nullptr);
+    // So that what is still on its way is not taken for lost.
+    for (const Time limit = fabric.now() + seconds(1);
+         drains && !fabric.has_drained() && fabric.now() < limit;) {
+        fabric.run_until(
+            std::max(fabric.now() + microseconds(100), std::min(fabric.driver().next_event(), limit)));
+    }
     scene.enter(nullptr);
     return fabric.finish();
 }
@@ -56,6 +63,16 @@ std::set<std::uint32_t> labels_of_jobs(const FabricPlan& plan) {
         }
     }
     return labels;
+}
+
+std::vector<std::string> broadcasts_of(const FabricPlan& plan) {
+    std::vector<std::string> names;
+    for (const WorkloadKeys& workload : plan.scenario().workloads) {
+        if (workload.kind == "broadcast") {
+            names.push_back(workload.name);
+        }
+    }
+    return names;
 }
 
 Message message_of(const WorkloadReport& workload, std::size_t place, const Topology& topology) {
@@ -94,10 +111,14 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
     const std::vector<ChainLink> links =
         has_chain ? critical_path(workload, scene.topology) : std::vector<ChainLink>{};
 
+    if (scene.plan.workloads().profiles[index].is_job && !has_chain) {
+        log::info("its job did not reach its end, so there is no critical path");
+    }
+
     std::vector<Trace> traces;
     traces.reserve(links.size() + 1);
     Time end;
-    const auto trace = [&](const Message& message, bool is_over_nvlink, bool is_detailed) -> const Trace* {
+    const auto trace = [&](const Message& message, bool is_over_nvlink, Duration history) -> const Trace* {
         if (is_over_nvlink) {
             return nullptr;
         }
@@ -110,25 +131,27 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
                             stored.number, workload.kind)};
         }
         end = std::max(end, leg->completed);
-        return &traces.emplace_back(*leg, is_detailed);
+        return &traces.emplace_back(*leg, history);
     };
     const MessageRow& row = workload.rows[place];
     const Trace* subject =
-        trace(message_of(workload, place, scene.topology), row.message.is_over_nvlink, true);
+        trace(message_of(workload, place, scene.topology), row.message.is_over_nvlink, milliseconds(50));
     std::vector<std::pair<ChainLink, const Trace*>> chain;
     chain.reserve(links.size());
     for (const ChainLink& link : links) {
-        chain.emplace_back(link, trace(link.message, link.is_over_nvlink, false));
+        chain.emplace_back(link, trace(link.message, link.is_over_nvlink, milliseconds(1)));
     }
 
     Tracer tracer{scene, traces, subject};
     if (!traces.empty()) {
         // The queue behind a pause shows only as it drains.
         const Duration duration = end - Time{} + scene.plan.longest_round_trip() * 20;
-        repeat(scene, tracer, 1, std::min(duration, stored.stopped_after.value_or(duration)));
+        repeat(scene, tracer, 1, std::min(duration, stored.stopped_after.value_or(duration)), true);
         tracer.finish();
     }
-    const Findings findings{scene, summary, stored.number, index, row, tracer, subject, std::move(chain)};
+    const Findings findings{
+        scene, summary, stored.number, index,
+        row,   tracer,  subject,       has_chain ? std::optional{std::move(chain)} : std::nullopt};
     return {story_of(findings), timelines_of(findings)};
 }
 
@@ -156,12 +179,14 @@ ExitStatus run(std::span<const std::string> arguments) {
         flags.refuse("expected the result folder of one run");
     }
     const fs::path folder = flags.words().front();
-    const StoredRun stored{folder, flags.number("flow", 1, INT64_MAX)};
+    const std::optional<std::size_t> wanted = flags.number("flow", 1, INT64_MAX);
+    StoredRun stored{folder};
     config::Document document = config::Document::from_file(folder / "config.toml", {});
     const FabricPlan plan{document, folder / "config.toml", Clock::virtual_time};
     if (!plan.workloads().programs.empty()) {
         throw config::Error{"this run has programs, so it does not repeat exactly, and cannot be explained"};
     }
+    stored.choose(wanted, broadcasts_of(plan));
     check_memory(plan, stored.stopped_after);
 
     Scene scene{plan};

@@ -42,6 +42,8 @@ public:
         return fabric_->host(plug.node).device(plug.port);
     }
 
+    switching::Shard& shard(NodeId node) const { return fabric_->shard(node); }
+
     const std::string& name_of(NodeId node) const { return topology.nodes[node].name; }
     std::string name_of(CableEnd end) const {
         return name_of(end.node) + ':' + plan.port_name(end.node, end.port);

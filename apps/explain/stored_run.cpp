@@ -1,5 +1,6 @@
 #include "apps/explain/stored_run.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <fstream>
@@ -7,6 +8,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "apps/cli/table.hpp"
 #include "common/config/document.hpp"
 #include "common/config/read_file.hpp"
 #include "common/config/text.hpp"
@@ -67,27 +69,32 @@ void check_kind(const fs::path& folder) {
 
 }  // namespace
 
-StoredRun::StoredRun(const fs::path& folder, std::optional<std::size_t> wanted) {
+StoredRun::StoredRun(const fs::path& folder) {
     constexpr Bytes most{std::uint64_t{16} << 30};
     check_kind(folder);
     flows_csv = config::read_file(folder / "flows.csv", most).value_or("");
     if (const nlohmann::json us = json_in(folder / "timing.json")["stopped_after_us"]; us.is_number()) {
         stopped_after = of_us(us);
     }
-    double worst = 0;
+}
+
+void StoredRun::choose(std::optional<std::size_t> wanted, std::span<const std::string> passed_over) {
+    std::pair<bool, double> worst;
     std::size_t count = 0;
     std::string_view rest{flows_csv};
     for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
          rest.remove_prefix(end + 1)) {
         const Ending row{rest.substr(0, end)};
+        const auto is_its = [&](const std::string& name) { return rest.starts_with(csv_text(name) + ','); };
         const double slowdown = row.ideal_us > 0 ? row.fct_us / row.ideal_us : 0;
+        const std::pair rank{slowdown > 0 && std::ranges::none_of(passed_over, is_its), slowdown};
         if (wanted == count && row.fct_us <= 0) {
             throw config::Error{
                 fmt::format("flow {} did not complete, so it has no time to explain: its status is {}", count,
                             config::quote(row.status))};
         }
-        if (wanted ? wanted == count : slowdown > worst) {
-            worst = slowdown;
+        if (wanted ? wanted == count : rank > worst) {
+            worst = rank;
             number = count;
             completed = Time{} + of_us(row.start_us) + of_us(row.fct_us);
         }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "common/core/time.hpp"
@@ -10,8 +11,11 @@
 namespace spindrift::apps::explain {
 
 struct StoredRun {
-    /// Chooses the row with the worst slowdown unless one is `wanted`. Throws `config::Error`.
-    StoredRun(const std::filesystem::path& folder, std::optional<std::size_t> wanted);
+    /// Both throw `config::Error`.
+    explicit StoredRun(const std::filesystem::path& folder);
+    /// The row that is `wanted`, or else that with the worst slowdown, by preference of another workload than
+    /// these.
+    void choose(std::optional<std::size_t> wanted, std::span<const std::string> passed_over);
 
     std::string flows_csv;
     std::optional<Duration> stopped_after;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "apps/explain/blame.hpp"
+
 namespace spindrift::apps::explain {
 namespace {
 
@@ -45,16 +47,16 @@ std::string sentence_for(const Scene& scene, const Delay& delay) {
         "{0} was paused, which {2} started",
         "congestion control held {1} below the line rate",
         "the congestion window of {1} was full",
-        "rnic.window or the depth of READs allowed {1} no more in flight",
+        "rnic.window allowed {1} no more in flight",
         "{1} sent for other workloads",
-        "{1} sent for other messages of this workload",
+        "{1} was busy with other messages or ACKs of this workload",
         "the port of {1} was free, but a tenant's limit or PCIe held it back",
         "{1} waited for its QP, or for its data",
         "it waited in the receive buffer of {1}",
         "the NVLink of {1} or of its peer carried other messages",
         "{1} sent packets again",
-        "{1} waited to learn of a loss, or for its repair",
-        "its way had more hops, a slower link or longer headers than the ideal's",
+        "{1} waited for a timeout, or for a gap to be filled",
+        "its way had more hops, a slower or delayed link, or longer headers than the ideal's",
     });
     return fmt::format(fmt::runtime(patterns[static_cast<std::size_t>(delay.reason)]),
                        scene.name_of(delay.port), scene.name_of(delay.port.node), scene.name_of(delay.root));
@@ -85,37 +87,9 @@ Json listed(const Scene& scene, const Delays& delays) {
     return list;
 }
 
-/// A rate cut counts for the ports that gave the signal, and recovery for those that lost packets.
-std::map<CableEnd, double> blame(const Delays& delays, const Trace& trace) {
-    using Weights = std::map<CableEnd, double>;
-    Weights losses;
-    Weights waits;
-    for (const auto& [loss, count] : trace.losses) {
-        losses[loss.second] += static_cast<double>(count);
-    }
-    for (const auto& [port, there] : trace.waits) {
-        if (there.total > Duration{}) {
-            waits[port] = there.total.seconds();
-        }
-    }
-    const auto& marks = trace.marks.empty() ? trace.earlier_marks : trace.marks;
-    const Weights signals =
-        !marks.empty() ? Weights{marks.begin(), marks.end()} : (losses.empty() ? waits : losses);
-    Weights blamed;
-    for (const auto& [delay, us] : delays) {
-        Weights weights{{delay.root, 1}};
-        if (delay.reason == Reason::paced || delay.reason == Reason::congestion_window) {
-            weights = signals.empty() ? weights : signals;
-        } else if (delay.cause() == Cause::recovery && !losses.empty()) {
-            weights = losses;
-        }
-        double sum = 0;
-        std::ranges::for_each(weights, [&](const auto& each) { sum += each.second; });
-        for (const auto& [port, weight] : weights) {
-            blamed[port] += us * weight / sum;
-        }
-    }
-    return blamed;
+Json worst_of(const Scene& scene, const Blame& blame) {
+    const std::optional<CableEnd> worst = blame.worst();
+    return worst ? Json(scene.name_of(*worst)) : Json();
 }
 
 Json counts_by_port(const Scene& scene, const std::map<CableEnd, std::uint64_t>& counts) {
@@ -152,7 +126,8 @@ std::vector<std::size_t> rows_of(const Findings& found, const Conversation& riva
 }
 
 /// At each port that has a fiftieth of the blame, the worst first.
-Json competitors(const Findings& found, const std::vector<std::pair<CableEnd, double>>& blamed) {
+Json competitors(const Findings& found, const Blame& blame) {
+    const auto blamed = ranked(blame.ports);
     const Leg::End& sender =
         found.trace->leg.is_read ? found.trace->leg.responder : found.trace->leg.requester;
     Json list = Json::array();
@@ -162,7 +137,7 @@ Json competitors(const Findings& found, const std::vector<std::pair<CableEnd, do
         const CableEnd place = is_receiver ? found.scene.peer_of(port) : port;
         std::map<Conversation, std::uint64_t> by_hosts;
         for (const auto& [key, bytes] : found.tracer.rivals()) {
-            if (key.first == place && us * 50 >= blamed.front().second) {
+            if (key.first == place && us * 50 >= std::max(blamed.front().second, blame.unplaced)) {
                 by_hosts[{key.second.from, key.second.to, 0, key.second.label}] += bytes;
             }
         }
@@ -177,7 +152,7 @@ Json competitors(const Findings& found, const std::vector<std::pair<CableEnd, do
                 {{"port", found.scene.name_of(place)},
                  {"workload", workload != found.summary.workloads.end() ? workload->totals.name : ""},
                  {"src", found.scene.name_of(rival.from)},
-                 {"dst", found.scene.name_of(rival.to)},
+                 {"dst", rival.to != rival.from ? found.scene.name_of(rival.to) : "a group"},
                  {"bytes", bytes},
                  {"flows", rows_of(found, rival)}});
         }
@@ -186,7 +161,6 @@ Json competitors(const Findings& found, const std::vector<std::pair<CableEnd, do
 }
 
 void add_packets(const Findings& found, const Delays& delays, Json& story) {
-    constexpr auto loss_names = std::to_array<std::string_view>({"on_link", "in_switch", "trimmed"});
     const Scene& scene = found.scene;
     const Trace& trace = *found.trace;
     for (const auto& [nodes, packets] : ranked(trace.paths)) {
@@ -194,16 +168,19 @@ void add_packets(const Findings& found, const Delays& delays, Json& story) {
         std::ranges::for_each(nodes, [&](NodeId node) { path.push_back(scene.name_of(node)); });
         story["path_packets"].push_back(packets);
     }
-    const auto blamed = ranked(blame(delays, trace));
-    story["worst_port"] = blamed.empty() ? Json() : Json(scene.name_of(blamed.front().first));
-    story["competitors"] = competitors(found, blamed);
+    Blame blame;
+    blame.add(scene, delays, trace);
+    story["worst_port"] = worst_of(scene, blame);
+    story["competitors"] = competitors(found, blame);
     story["marks"] = counts_by_port(scene, trace.marks);
     story["earlier_marks"] = counts_by_port(scene, trace.earlier_marks);
     for (const auto& [loss, packets] : ranked(trace.losses)) {
-        story["losses"].push_back({{"kind", loss_names[static_cast<std::size_t>(loss.first)]},
-                                   {"port", scene.name_of(loss.second)},
-                                   {"packets", packets}});
+        story["losses"].push_back(
+            {{"kind", loss.kind},
+             {"port", loss.port ? scene.name_of({loss.node, *loss.port}) : scene.name_of(loss.node)},
+             {"packets", packets}});
     }
+    story["overtaken_packets"] = trace.overtaken;
     story["cnps"] = trace.cnps;
     story["naks"] = trace.naks;
     story["resent_packets"] = trace.resends;
@@ -214,12 +191,16 @@ void add_packets(const Findings& found, const Delays& delays, Json& story) {
 Json critical_path_of(const Findings& found) {
     const Scene& scene = found.scene;
     Delays all;
+    Blame blame;
     Json messages = Json::array();
     double on_fabric = 0;
     double on_nvlink = 0;
-    for (const auto& [link, trace] : found.chain) {
+    for (const auto& [link, trace] : *found.chain) {
         Delays own = trace != nullptr ? measure(*trace, found.tracer.pauses(), link.end) : Delays{};
         std::erase_if(own, [](const auto& each) { return each.first.reason == Reason::own_traffic; });
+        if (trace != nullptr) {
+            blame.add(scene, own, *trace);
+        }
         const double length = (link.end - link.message.posted).microseconds();
         (link.is_over_nvlink ? on_nvlink : on_fabric) += length;
         for (const auto& [delay, us] : own) {
@@ -237,9 +218,10 @@ Json critical_path_of(const Findings& found) {
     const double whole = found.summary.workloads[found.workload].totals.completion_time()->microseconds();
     double rest = whole - on_fabric - on_nvlink;
     std::ranges::for_each(all, [&](const auto& each) { rest -= each.second; });
-    return {{"completion_us", whole},         {"sending_us", on_fabric},    {"nvlink_us", on_nvlink},
-            {"computing_us", rest},           {"causes_us", by_cause(all)}, {"delays", listed(scene, all)},
-            {"messages", std::move(messages)}};
+    return {{"completion_us", whole},       {"worst_port", worst_of(scene, blame)},
+            {"sending_us", on_fabric},      {"nvlink_us", on_nvlink},
+            {"computing_us", rest},         {"causes_us", by_cause(all)},
+            {"delays", listed(scene, all)}, {"messages", std::move(messages)}};
 }
 
 }  // namespace
@@ -260,11 +242,11 @@ Json story_of(const Findings& found) {
                {"causes_us", by_cause(delays)},
                {"delays", listed(found.scene, delays)},
                {"worst_port", nullptr},
-               {"critical_path", found.chain.empty() ? Json() : critical_path_of(found)}};
+               {"critical_path", found.chain ? critical_path_of(found) : Json()}};
     for (const char* list : {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses"}) {
         story[list] = Json::array();
     }
-    for (const char* count : {"cnps", "naks", "resent_packets", "timed_out_us"}) {
+    for (const char* count : {"cnps", "naks", "overtaken_packets", "resent_packets", "timed_out_us"}) {
         story[count] = 0;
     }
     if (found.trace != nullptr) {
@@ -308,8 +290,8 @@ Json timelines_of(const Findings& found) {
     for (const auto& [port, total] : ranked(totals)) {
         if (total > Duration{} && data["waits"].size() < most_ports) {
             Json& values = data["waits"].emplace_back(Json{{"name", found.scene.name_of(port)}})["values"];
-            for (const Duration longest : found.trace->waits.at(port).longest) {
-                values.push_back(report::rounded(longest.microseconds()));
+            for (const std::optional<Duration> longest : found.trace->waits.at(port).longest) {
+                values.push_back(longest ? Json(report::rounded(longest->microseconds())) : Json());
             }
         }
     }

@@ -20,8 +20,8 @@ struct Findings {
     const Tracer& tracer;
     /// Null over NVLink.
     const Trace* trace;
-    /// For a job. The traces are null over NVLink.
-    std::vector<std::pair<ChainLink, const Trace*>> chain;
+    /// For a job that has ended well. The traces are null over NVLink.
+    std::optional<std::vector<std::pair<ChainLink, const Trace*>>> chain;
 };
 
 Json story_of(const Findings& findings);

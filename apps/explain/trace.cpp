@@ -30,7 +30,11 @@ State state_of_requester(const rnic::QueuePair& qp) {
     if (qp.is_scheduled || has_repairs) {
         return State::held;
     }
-    return qp.recovery.gaps.empty() ? State::window : State::recovering;
+    if (!qp.recovery.gaps.empty()) {
+        return State::recovering;
+    }
+    // A READ waits for the responses to earlier ones, however deep its window is.
+    return qp.requester.fetches_in_flight > 0 ? State::behind_own : State::window;
 }
 
 State state_of_responder(const rnic::QueuePair& qp) {
@@ -77,8 +81,7 @@ void Timeline::on_state(Segment segment, const PortUse& port, std::uint32_t labe
 }
 
 Time Trace::begin() const {
-    const Duration history = is_detailed_ ? milliseconds(50) : Duration{};
-    return Time{} + std::max(leg.posted - Time{} - history - Driver::max_deferral, Duration{});
+    return Time{} + std::max(leg.posted - Time{} - history_ - Driver::max_deferral, Duration{});
 }
 
 bool Trace::is_between(NodeId from, NodeId to, wire::Qpn destination) const {
@@ -122,13 +125,14 @@ void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& jou
     const PacketKind kind = kind_of(frame);
     const Sequence packet = sequence_of(frame.bth().psn());
     if (journey.trimmed_at) {
-        on_lost(journey, Loss::trimmed, *journey.trimmed_at);
+        on_lost(journey, {"trimmed", journey.trimmed_at->node, journey.trimmed_at->port});
     } else if (leg.is_read ? kind == PacketKind::read_response : is_request(kind)) {
         count_data(journey, packet);
     }
     if (!lasts_at(journey.arrived)) {
         return;
     }
+    count_waits(journey);
     cnps += kind == PacketKind::cnp ? 1 : 0;
     naks += kind == PacketKind::acknowledge && !is_ack(frame.extension<wire::Aeth>().syndrome()) ? 1 : 0;
     if (at == leg.responder.host) {
@@ -147,32 +151,40 @@ void Trace::count_data(const Journey& journey, Sequence packet) {
     if (!journey.stays.empty()) {
         latest_stay_ = std::ranges::max(journey.stays, {}, &Stay::length);
     }
-    if (!is_detailed_ || journey.arrived > leg.completed) {
+    if (journey.arrived > leg.completed || !journey.is_from_host) {
         return;
     }
-    if (journey.marked_at) {
-        ++(journey.arrived >= leg.posted ? marks : earlier_marks)[*journey.marked_at];
+    if (journey.marked_in) {
+        const Stay longest =
+            std::ranges::max(std::span{journey.stays}.subspan(*journey.marked_in), {}, &Stay::length);
+        ++(journey.arrived >= leg.posted ? marks : earlier_marks)[longest.port];
     }
-    if (!is_own(packet)) {
-        return;
+    overtaken += journey.left < latest_left_ && journey.arrived >= leg.posted ? 1 : 0;
+    latest_left_ = std::max(latest_left_, journey.left);
+    if (is_own(packet)) {
+        std::vector path{leg.is_read ? leg.responder.host : leg.requester.host};
+        for (const Stay& stay : journey.stays) {
+            path.push_back(stay.port.node);
+        }
+        path.push_back(leg.is_read ? leg.requester.host : leg.responder.host);
+        ++paths[path];
     }
-    std::vector path{leg.is_read ? leg.responder.host : leg.requester.host};
+}
+
+void Trace::count_waits(const Journey& journey) {
     for (const Stay& stay : journey.stays) {
-        path.push_back(stay.port.node);
         Waits& here = waits[stay.port];
         const auto interval = static_cast<std::size_t>(std::max((stay.left - leg.posted).seconds(), 0.0) /
                                                        (leg.completed - leg.posted).seconds() * intervals);
-        Duration& longest = here.longest[std::min(interval, intervals - 1)];
-        longest = std::max(longest, stay.length());
+        std::optional<Duration>& longest = here.longest[std::min(interval, intervals - 1)];
+        longest = std::max(longest.value_or(Duration{}), stay.length());
         here.total += stay.length();
     }
-    path.push_back(leg.is_read ? leg.requester.host : leg.responder.host);
-    ++paths[path];
 }
 
-void Trace::on_lost(const Journey& journey, Loss loss, CableEnd place) {
-    if (is_detailed_ && lasts_at(journey.left)) {
-        ++losses[{loss, place}];
+void Trace::on_lost(const Journey& journey, const Loss& loss) {
+    if (lasts_at(journey.left)) {
+        ++losses[loss];
     }
 }
 
@@ -189,6 +201,7 @@ void Trace::sample(Time now, NodeId host, const rnic::QueuePair* qp, const PortU
     if (qp != nullptr) {
         segment.state = is_requester ? state_of_requester(*qp) : state_of_responder(*qp);
         segment.priority = qp->priority;
+        has_receipts = qp->attributes.has_receipts();
     }
     if (qp != nullptr && is_requester) {
         timed_out_before_ =

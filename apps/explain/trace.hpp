@@ -11,8 +11,21 @@ struct Journey {
     Time left;
     std::vector<Stay> stays;
     Time arrived = Time::never();
-    std::optional<CableEnd> marked_at;
+    /// Not so for a duplicate, or for what a switch sends in a host's name.
+    bool is_from_host = true;
+    /// The first of its stays that it left with a mark.
+    std::optional<std::size_t> marked_in;
     std::optional<CableEnd> trimmed_at;
+};
+
+struct Loss {
+    /// `lost` or `corrupted` on a link, `trimmed`, or a switch's reason for a drop.
+    std::string_view kind;
+    NodeId node = 0;
+    /// That it left by, or was most likely to.
+    std::optional<PortId> port;
+
+    auto operator<=>(const Loss&) const = default;
 };
 
 /// The last frame that a host's port has begun to send.
@@ -65,17 +78,15 @@ class Trace {
 public:
     static constexpr std::size_t intervals = 200;
 
-    enum class Loss : std::uint8_t { on_link, in_switch, trimmed };
-
-    /// Of the message's own data, at one port.
+    /// At one port.
     struct Waits {
         Duration total;
-        std::array<Duration, intervals> longest{};
+        /// Empty for an interval in which none left.
+        std::array<std::optional<Duration>, intervals> longest;
     };
 
-    /// One that `is_detailed` also has the figures below, and begins earlier, since a rate cut outlasts its
-    /// cause.
-    Trace(const Leg& message, bool is_detailed) : leg(message), is_detailed_(is_detailed) {}
+    /// It begins earlier by `history`, since a rate cut outlasts its cause.
+    Trace(const Leg& message, Duration history) : leg(message), history_(history) {}
 
     Time begin() const;
     bool is_between(NodeId from, NodeId to, wire::Qpn destination) const;
@@ -83,7 +94,7 @@ public:
     // For the frames that `is_between` accepts.
     void on_sent(Time now, Time done, NodeId from, const wire::Frame& frame);
     void on_delivered(NodeId at, const wire::Frame& frame, const Journey& journey);
-    void on_lost(const Journey& journey, Loss loss, CableEnd place);
+    void on_lost(const Journey& journey, const Loss& loss);
 
     void sample(Time now, NodeId host, const rnic::QueuePair* qp, const PortUse& port);
 
@@ -98,12 +109,17 @@ public:
 
     /// How many packets of its data took each.
     std::map<std::vector<NodeId>, std::uint64_t> paths;
+    /// Of its QP's packets in either direction.
     std::map<CableEnd, Waits> waits;
-    /// Of its QP's data, while it lasted and before.
+    std::map<Loss, std::uint64_t> losses;
+    /// Of its QP's data, while it lasted and before. A later switch cannot mark a packet again, so from the
+    /// first mark on it counts where it waited longest.
     std::map<CableEnd, std::uint64_t> marks;
     std::map<CableEnd, std::uint64_t> earlier_marks;
-    /// In either direction. `in_switch` has the port that they came in by.
-    std::map<std::pair<Loss, CableEnd>, std::uint64_t> losses;
+    /// Its congestion control hears of each packet, and not of CNPs.
+    bool has_receipts = false;
+    /// The packets of data that arrived behind one that was sent later.
+    std::uint64_t overtaken = 0;
     std::uint64_t cnps = 0;
     std::uint64_t naks = 0;
     std::uint64_t resends = 0;
@@ -114,9 +130,12 @@ private:
     bool is_own(Sequence packet) const { return packet >= leg.first && packet < leg.end; }
     bool lasts_at(Time time) const { return time >= leg.posted && time <= leg.completed; }
     bool covers_all(const wire::Frame& frame) const;
+    void count_waits(const Journey& journey);
     void count_data(const Journey& journey, Sequence packet);
 
-    bool is_detailed_;
+    Duration history_;
+    /// Of the data that has arrived, when the last to leave did.
+    Time latest_left_;
     Sequence near_ = leg.first;
     /// One past the newest request, and the newest READ response.
     Sequence requested_ = 0;

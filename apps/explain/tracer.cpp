@@ -1,5 +1,10 @@
 #include "apps/explain/tracer.hpp"
 
+#include <numeric>
+
+#include "common/core/corruption.hpp"
+#include "common/wire/receipt.hpp"
+
 namespace spindrift::apps::explain {
 
 Tracer::Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject)
@@ -19,6 +24,10 @@ bool Tracer::follow_time(Time now) {
             return trace != subject_ && trace->leg.completed + Driver::max_deferral < now;
         });
         active_.push_back(coming_.back());
+        for (NodeId node = scene_.topology.host_count(); !has_begun_ && node < scene_.topology.node_count();
+             ++node) {
+            scene_.shard(node).set_trace(this);
+        }
         has_begun_ = true;
     }
     return has_begun_ && scene_.is_running();
@@ -35,9 +44,8 @@ void Tracer::tell_traces(const Conversation& conversation, auto tell) {
 std::uint32_t Tracer::label_of(Conversation conversation) {
     if (!labels_.contains(conversation)) {
         scene_.device(conversation.from).qps().for_each([&](const rnic::QueuePair& qp) {
-            if (const auto peer = scene_.host_at(qp.attributes.peer)) {
-                labels_[{conversation.from, *peer, qp.attributes.remote_qpn}] = qp.share.label;
-            }
+            const NodeId peer = scene_.host_at(qp.attributes.peer).value_or(conversation.from);
+            labels_[{conversation.from, peer, qp.attributes.remote_qpn}] = qp.share.label;
         });
     }
     return labels_[conversation];
@@ -51,30 +59,53 @@ Tracer::Transit* Tracer::find(Packet packet, const wire::Frame& frame) {
                : nullptr;
 }
 
-void Tracer::note_loss(const Transit& transit) {
-    const Trace::Loss loss = transit.is_in_switch ? Trace::Loss::in_switch : Trace::Loss::on_link;
-    if (transit.journey) {
-        tell_traces(transit.conversation, [&](Trace& trace) { trace.on_lost(*transit.journey, loss, transit.place); });
+void Tracer::lose(Transit& transit, const Loss& loss) {
+    if (const std::optional<Journey> journey = std::exchange(transit.journey, {})) {
+        tell_traces(transit.conversation, [&](Trace& trace) { trace.on_lost(*journey, loss); });
+    }
+}
+
+void Tracer::lose_on_link(Transit& transit) {
+    if (!transit.is_in_switch) {
+        lose(transit, {"lost", transit.place.node, transit.place.port});
     }
 }
 
 void Tracer::finish() {
-    // Otherwise they are later messages, which a long queue still holds.
-    if (subject_ != nullptr && subject_->resends > 0) {
-        std::ranges::for_each(transits_, [this](const auto& each) { note_loss(each.second); });
+    std::ranges::for_each(transits_, [this](auto& each) { lose_on_link(each.second); });
+}
+
+/// It was meant for the fullest of the ports that its like have taken, or else for the latest.
+void Tracer::on_dropped(Packet packet, std::string_view reason, std::string_view /*help*/) {
+    wire::Frame frame;
+    Transit* transit = scene_.is_running() && parse_roce(packet, frame) ? find(packet, frame) : nullptr;
+    if (transit == nullptr || !transit->journey) {
+        return;
     }
+    const NodeId node = transit->place.node;
+    std::vector<PortId> ports = exits_[{node, transit->conversation}];
+    if (ports.empty() && reason == "buffer_full") {
+        ports.resize(scene_.topology.nodes[node].links.size());
+        std::iota(ports.begin(), ports.end(), 0);
+    }
+    const auto fullest = std::ranges::max_element(ports, {}, [&](PortId port) {
+        return scene_.shard(node).probe(transit->arrived, port).queued_bytes;
+    });
+    lose(*transit, {reason, node, fullest != ports.end() ? std::optional{*fullest} : std::nullopt});
 }
 
 /// A switch may send in a host's name.
-Tracer::Transit& Tracer::begin(Time now, CableEnd from, Packet packet, const wire::Frame& frame) {
+Tracer::Transit& Tracer::launch(Time now, CableEnd from, Packet packet, const wire::Frame& frame) {
     Transit& transit = transits_[packet.mbuf()];
-    note_loss(transit);
+    lose_on_link(transit);
     const NodeId source = scene_.host_at(frame.source()).value_or(from.node);
     Conversation conversation{source, scene_.host_at(frame.destination()).value_or(source),
                               frame.bth().destination_qpn()};
     conversation.label = scene_.topology.is_host(source) ? label_of(conversation) : 0;
     transit = {conversation, frame.bth().psn()};
-    tell_traces(conversation, [&](Trace& /*trace*/) { transit.journey = Journey{now}; });
+    tell_traces(conversation, [&](Trace& /*trace*/) {
+        transit.journey = Journey{.left = now, .is_from_host = from.node == source};
+    });
     return transit;
 }
 
@@ -99,15 +130,18 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
         pauses_.on_stay(transit->place.port, stay, packet.length());
         if (std::optional<Journey>& journey = transit->journey) {
             journey->stays.push_back(stay);
-            if (frame.ecn() == wire::Ecn::ce && !journey->marked_at) {
-                journey->marked_at = from;
+            std::vector<PortId>& exits = exits_[{from.node, transit->conversation}];
+            std::erase(exits, from.port);
+            exits.insert(exits.begin(), from.port);
+            if (frame.ecn() == wire::Ecn::ce && !journey->marked_in) {
+                journey->marked_in = journey->stays.size() - 1;
             }
             if (frame.bth().opcode == wire::Opcode::trimmed && !journey->trimmed_at) {
                 journey->trimmed_at = from;
             }
         }
     } else {
-        transit = &begin(now, from, packet, frame);
+        transit = &launch(now, from, packet, frame);
     }
     transit->place = from;
     transit->is_in_switch = false;
@@ -121,7 +155,9 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
                          kind == wire::PacketKind::read_response;
     if (is_data && subject_ != nullptr && now >= subject_->leg.posted && now <= subject_->leg.completed &&
         !subject_->is_between(own.from, own.to, own.destination)) {
-        rivals_[{from, own}] += frame.payload_length();
+        rivals_[{from, own}] +=
+            frame.payload_length() -
+            (has_bit(frame.bth(), wire::bth_bit::has_telemetry) ? sizeof(wire::Telemetry) : 0);
     }
 }
 
@@ -135,6 +171,9 @@ void Tracer::on_arrival(Time now, CableEnd at, Packet packet) {
     Transit* transit = follow_time(now) && parse_roce(packet, frame) ? find(packet, frame) : nullptr;
     if (transit == nullptr) {
         return;
+    }
+    if (transit->journey && !is_intact(packet, frame)) {
+        lose(*transit, {"corrupted", transit->place.node, transit->place.port});
     }
     transit->place = at;
     transit->arrived = now;

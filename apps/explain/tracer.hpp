@@ -4,12 +4,14 @@
 #include <unordered_map>
 
 #include "apps/explain/trace.hpp"
+#include "common/net/packet_trace.hpp"
 
 namespace spindrift::apps::explain {
 
 /// The frames from one QP to another.
 struct Conversation {
     NodeId from = 0;
+    /// The same for a multicast group.
     NodeId to = 0;
     wire::Qpn destination = 0;
     std::uint32_t label = 0;
@@ -21,7 +23,7 @@ struct Conversation {
 using Rivals = std::map<std::pair<CableEnd, Conversation>, std::uint64_t>;
 
 /// It needs a driver with one thread.
-class Tracer final : public Watcher {
+class Tracer final : public Watcher, private PacketTrace {
 public:
     /// Rivals are counted for `subject`, which is null or one of the traces.
     Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject);
@@ -30,7 +32,7 @@ public:
     void on_departure(Time now, Time done, CableEnd from, Packet packet) override;
     void on_settled(Time now, NodeId node) override;
 
-    /// After the run: what has still not arrived was lost.
+    /// Once the fabric has drained: what is still on a link was lost there.
     void finish();
 
     const PauseLog& pauses() const { return pauses_; }
@@ -49,10 +51,22 @@ private:
         std::optional<Journey> journey;
     };
 
+    // From the switches it wants only their reasons for drops.
+    bool wants(PortId /*port*/, Packet /*packet*/) const override { return false; }
+    std::string_view name_of(PortId /*port*/) const override { return {}; }
+    Id begin(Time /*now*/, PortId /*port*/, Packet /*packet*/) override { return 0; }
+    void note(Id /*id*/, std::string_view /*stage*/, std::string /*text*/) override {}
+    void conclude(Id /*id*/, const Counts& /*counted*/, const Counts& /*dropped*/,
+                  bool /*is_consumed*/) override {}
+    void on_sent(Time /*now*/, PortId /*port*/, Packet /*packet*/, bool /*is_own*/) override {}
+    void on_dropped(Packet packet, std::string_view reason, std::string_view help) override;
+
     /// Null unless it has been seen before.
     Transit* find(Packet packet, const wire::Frame& frame);
-    Transit& begin(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
-    void note_loss(const Transit& transit);
+    Transit& launch(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
+    void lose(Transit& transit, const Loss& loss);
+    /// One that has ended in a switch without a drop was consumed there, as a filtered NAK is.
+    void lose_on_link(Transit& transit);
     void tell_traces(const Conversation& conversation, auto tell);
     std::uint32_t label_of(Conversation conversation);
     /// False if no trace has begun.
@@ -70,6 +84,8 @@ private:
     std::unordered_map<const rte_mbuf*, Transit> transits_;
     /// By conversations without their labels.
     std::map<Conversation, std::uint32_t> labels_;
+    /// The ports by which a traced conversation has left a switch, the latest first.
+    std::map<std::pair<NodeId, Conversation>, std::vector<PortId>> exits_;
     /// By host.
     std::vector<PortUse> ports_;
 };

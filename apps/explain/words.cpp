@@ -62,21 +62,28 @@ std::string paths_of(const Json& story) {
 
 std::string signals_of(const Json& story) {
     std::string text;
-    const bool is_earlier = story["marks"].empty() && story["causes_us"]["rate_limited"] > 0;
+    const bool is_cut = story["causes_us"]["rate_limited"] > 0;
+    const bool is_earlier = story["marks"].empty();
     const Json& marks = story[is_earlier ? "earlier_marks" : "marks"];
-    for (std::size_t index = 0; index < std::min(marks.size(), most_shown); ++index) {
+    for (std::size_t index = 0; is_cut && index < std::min(marks.size(), most_shown); ++index) {
         text += fmt::format("{} marked {} of its QP{}.\n", text_of(marks[index]["port"]),
                             counted(marks[index]["packets"], "packet"), is_earlier ? " before it began" : "");
     }
-    const std::map<std::string, std::string_view> fates{
-        {"on_link", "lost on the link from"},
-        {"in_switch", "dropped by the switch, after coming in by"},
-        {"trimmed", "trimmed at"}};
     for (std::size_t index = 0; index < std::min(story["losses"].size(), most_shown); ++index) {
         const Json& loss = story["losses"][index];
-        text +=
-            fmt::format("{} {} {} {}.\n", counted(loss["packets"], "packet"),
-                        loss["packets"] == 1 ? "was" : "were", fates.at(loss["kind"]), text_of(loss["port"]));
+        const std::string kind = loss["kind"];
+        const bool is_on_link = kind == "lost" || kind == "corrupted";
+        text += fmt::format("{} {} {} {} {}.\n", counted(loss["packets"], "packet"),
+                            loss["packets"] == 1 ? "was" : "were",
+                            is_on_link || kind == "trimmed" ? kind : "dropped as " + kind,
+                            is_on_link ? "on the link from" : "at", text_of(loss["port"]));
+    }
+    if (story["overtaken_packets"] > 0 && (story["naks"] > 0 || story["resent_packets"] > 0)) {
+        text += fmt::format("{} arrived out of order, which can look like a loss.\n",
+                            counted(story["overtaken_packets"], "packet"));
+    }
+    if (is_cut && story["cnps"] == 0 && story["naks"] > 0) {
+        text += "Some recovery schemes, such as nic-sr, cut the rate for a NAK.\n";
     }
     if (story["cnps"] > 0 || story["naks"] > 0 || story["resent_packets"] > 0) {
         text += fmt::format("Its QP got {} and {}, and resent {}.\n", counted(story["cnps"], "CNP"),
@@ -114,10 +121,13 @@ std::string critical_path_of(const Json& path, const Json& workload) {
         parts.push_back({{"cause", name}, {"us", path[name + std::string{"_us"}]}, {"text", why}});
     }
     parts.insert(parts.end(), path["delays"].begin(), path["delays"].end());
-    return fmt::format("\n{} took {}. Its critical path is a chain of {}, from {} to {}:\n{}",
-                       text_of(workload), us_of(path["completion_us"]),
-                       counted(path["messages"].size(), "WRITE"), text_of(path["messages"].front()["src"]),
-                       text_of(path["messages"].back()["dst"]), table_of(parts, path["completion_us"]));
+    return fmt::format(
+        "\n{} took {}. Its critical path is a chain of {}:\n{}{}", text_of(workload),
+        us_of(path["completion_us"]), counted(path["messages"].size(), "WRITE"),
+        table_of(parts, path["completion_us"]),
+        path["worst_port"].is_null()
+            ? ""
+            : fmt::format("\nThe port that cost the job most is {}.\n", text_of(path["worst_port"])));
 }
 
 }  // namespace

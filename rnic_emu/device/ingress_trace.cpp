@@ -19,19 +19,22 @@ std::string state_for(const QueuePair& qp, const wire::Frame& frame) {
 void Ingress::process_traced(std::span<Packet> burst) {
     const auto follow = [&](Packet packet) {
         const PacketTrace::Id id = trace->begin(nic_.transport.now, 0, packet);
+        bool keeps_early_packets = false;
         if (wire::Frame frame; packet.parse(frame) == wire::ParseError::none && frame.is_roce) {
             if (const QueuePair* qp = nic_.qps.find(frame.bth().destination_qpn())) {
                 trace->note(id, "qp", state_for(*qp, frame));
+                keeps_early_packets = qp->attributes.resends_selectively();
             }
         }
         const Counters counters = nic_.transport.counters;
         const Drops drops = nic_.drops;
         process_plainly({&packet, 1});
-        Counts counted = gains(counters, nic_.transport.counters);
+        const Counts counted = gains(counters, nic_.transport.counters);
         Counts dropped = gains(drops, nic_.drops);
-        if (nic_.transport.counters.icrc_errors > counters.icrc_errors) {
-            std::swap(counted, dropped);
-        }
+        std::ranges::copy_if(counted, std::back_inserter(dropped), [&](const Count& count) {
+            return count.name == "icrc_errors" || count.name == "reorder_buffer_full" ||
+                   (count.name == "out_of_sequence_packets" && !keeps_early_packets);
+        });
         trace->conclude(id, counted, dropped, true);
     };
     trace->split(0, burst, [&](std::span<Packet> some) { process_plainly(some); }, follow);

@@ -10,11 +10,13 @@ void StageNotes::add(Stage stage, const Transit& transit) {
     if (stage == Stage::classified) {
         trace_.note(id_, "classify", "priority " + std::to_string(transit.priority) + ", for the router");
     } else if (stage == Stage::routed) {
+        const wire::IpPrefix prefix{transit.frame.destination(), transit.route_length};
         std::string ports;
         for (const PortId port : transit.paths->live) {
             ports += (ports.empty() ? "" : ", ") + name_of(port);
         }
-        trace_.note(id_, "route", "a /" + std::to_string(transit.route_length) + " by " + ports);
+        trace_.note(id_, "route",
+                    to_string(prefix.network()) + '/' + std::to_string(prefix.length) + " by " + ports);
     } else {
         is_routed_ = true;
         if (transit.egress != gateway_port) {

@@ -117,7 +117,7 @@ def test_a_loss(lab, operation, nth, recovery):
                     | workload("stream", from_=0, to=1, op=operation, size=MB, count=1)
                     | table("fault.f", kind="drop", from_="leaf0", to=sink, match="data", nth=[nth]))
     assert share(story, "recovery") > 0.99 and story["paths"] == [[source, "leaf0", sink]]
-    assert story["losses"] == [{"kind": "on_link", "port": f"leaf0:{sink}", "packets": 1}]
+    assert story["losses"] == [{"kind": "lost", "port": f"leaf0:{sink}", "packets": 1}]
     assert story["worst_port"] == f"leaf0:{sink}"
 
 
@@ -131,6 +131,54 @@ def test_a_link_that_a_fault_delays(lab):
     story = explain(lab, star(2) | flows(lab, (0, 1, 100, 0))
                     | table("fault.f", kind="delay", from_="leaf0", to="host1", match="data", by="7us"))
     assert story["causes_us"]["longer_path"] == pytest.approx(7) and share(story, "longer_path") == pytest.approx(1)
+    assert story["worst_port"] is None
+
+
+@pytest.mark.parametrize("payload", ["elided", "verified"])
+def test_corruption(lab, payload):
+    result = run(lab, leaf_spine(2, 1, 1) | {"payload": payload} | flows(lab, (0, 1, MB, 0))
+                 | table("fault.f", kind="corrupt", from_="leaf0", to="spine0", match="data", probability=0.005))
+    story = story_of(lab, result)
+    assert share(story, "recovery") > 0.99 and story["worst_port"] == "leaf0:spine0"
+    assert story["losses"] == [{"kind": "corrupted", "port": "leaf0:spine0",
+                                "packets": result.summary["rnic"]["icrc_errors"]}]
+
+
+def test_a_full_buffer_is_blamed_on_the_port_that_filled_it(lab):
+    result = run(lab, star(4) | NO_CONTROL | {"switch.pfc.enabled": False, "switch.buffer": "200KB"}
+                 | flows(lab, *((host, 0, MB, 0) for host in (1, 2, 3))))
+    stories = [story_of(lab, result, flow) for flow in (1, 2, 3)]
+    losses = [loss for story in stories for loss in story["losses"]]
+    assert {(loss["kind"], loss["port"]) for loss in losses} == {("buffer_full", "leaf0:host0")}
+    assert sum(loss["packets"] for loss in losses) == result.summary["switch"]["drops"]["buffer_full"]
+    assert {story["worst_port"] for story in stories} == {"leaf0:host0"}
+
+
+UNEVEN = leaf_spine(2, 2, 1) | table("topology.link.long", from_="leaf0", to="spine0", delay="4us")
+
+
+@pytest.mark.parametrize("recovery", ["gbn", "nic-sr"])
+def test_reordering_is_no_loss_and_has_no_port(lab, recovery):
+    result = run(lab, UNEVEN | {"switch.load_balancer": "random", "rnic.recovery": recovery}
+                 | flows(lab, (0, 1, MB // 10, 0)))
+    story = story_of(lab, result)
+    assert (story["losses"], story["worst_port"], story["competitors"]) == ([], None, [])
+    assert "arrived out of order" in ask(lab, result).stdout
+
+
+def test_a_nak_that_themis_blocks_is_no_loss(lab):
+    result = run(lab, UNEVEN | SCHEMES["themis"] | flows(lab, (0, 1, MB, 0)))
+    assert result.summary["switch"]["naks_blocked"] > 0 and story_of(lab, result)["losses"] == []
+
+
+def test_the_bottleneck_is_blamed_and_not_the_first_port_to_mark(lab):
+    result = run(lab, leaf_spine(4, 4, 4) | workload("incast", to=15, size="1MB"))
+    assert {story_of(lab, result, flow)["worst_port"] for flow in (1, 3, 7, 14)} == {"leaf3:host15"}
+
+
+def test_a_read_waits_for_the_reads_before_it(lab):
+    story = explain(lab, star(2) | workload("stream", from_=0, to=1, op="read", size=MB, count=40))
+    assert share(story, "waiting_for_nic") > 0.999
 
 
 EVERY_SCHEME = SCHEMES | {name: {"switch.load_balancer": name} for name in ("adaptive", "letflow", "conga", "conweave")}
@@ -158,7 +206,7 @@ def test_the_critical_path_finds_the_link_that_slows_a_ring(lab):
     ring = star(5) | NO_CONTROL | NO_PAUSES | workload("allreduce", size="4MiB", groups=[[0, 1, 2, 3]])
     alone = explain(lab, ring)["critical_path"]["completion_us"]
     path = explain(lab, ring | flows(lab, (4, 2, 4 * MB, 0), name="other"), 1)["critical_path"]
-    assert path["delays"][0]["port"] == "leaf0:host2"
+    assert path["worst_port"] == "leaf0:host2"
     assert path["completion_us"] - alone == pytest.approx(4 * MB_US, rel=0.01)
     # The queue also holds the ring's own packets.
     assert 4 * MB_US < path["causes_us"]["queued"] < path["completion_us"] - path["sending_us"] + 1e-3
@@ -196,6 +244,11 @@ def test_a_changed_input_gets_a_message_and_no_story(lab):
     flows(lab, (1, 0, MB, 0), (2, 0, MB, 5))
     refused = ask(lab, result, status=1)
     assert "does not repeat" in refused.stderr and refused.stdout == ""
+
+
+def test_a_broadcast_is_passed_over_and_named_as_a_competitor(lab):
+    story = explain(lab, star(3) | workload("broadcast", "all", from_=0, size="1MB") | flows(lab, (1, 2, 10 * MB, 0)))
+    assert story["workload"] == "w" and {each["dst"] for each in story["competitors"]} == {"host2"}
 
 
 def test_what_cannot_be_explained_is_refused(lab):

@@ -1,5 +1,6 @@
 """`spindrift ctl trace` on live nodes."""
 import json
+import time
 from collections import defaultdict
 
 import pytest
@@ -31,7 +32,7 @@ def test_a_switch_shows_each_stage(lab):
     assert [list(each) for each in packets] == [["receive", "classify", "route", "path", "send"]] * 3
     for each in packets:
         assert each["receive"].startswith("host0: 198.18.0.10 > 198.18.1.10, WRITE ")
-        assert each["classify"].startswith("priority 3") and each["route"] == "a /24 by spine0, spine1"
+        assert each["classify"].startswith("priority 3") and each["route"] == "198.18.1.0/24 by spine0, spine1"
         assert each["path"].split(",")[0] == each["send"].split(",")[0]
     assert [", ACK for QP" in each["receive"] for each in trace(lab, "fabric/leaf1", "--port", "host1")] == [True] * 5
     assert control.ctl(lab, "fabric/leaf0", "trace", "--wait", "50ms", "tcp") == "no packet matched\n"
@@ -49,7 +50,14 @@ def test_an_rnic_shows_what_it_takes_and_sends(lab):
 def test_an_rnic_gives_the_reason_for_a_drop(lab):
     start(lab, table("fault.f", kind="corrupt", from_="leaf1", to="host1", match="data", probability=0.03))
     packets = trace(lab, "fabric/host1", "--count", "1000", "dst", "host", "198.18.1.10")
-    assert "icrc_errors: Packets dropped for a wrong ICRC" in {each.get("drop") for each in packets}
+    assert {"icrc_errors", "out_of_sequence_packets"} <= {each.get("drop", "").split(":")[0] for each in packets}
+
+
+def test_a_trace_ends_when_its_client_has(lab):
+    Rack(lab).start_switch()
+    lab.run("timeout", "1", SPINDRIFT, "ctl", "tor0", "trace", "--wait", "1min", "tcp", status=124)
+    time.sleep(1.5)
+    control.ctl(lab, "tor0", "trace", "--wait", "1ms")
 
 
 def test_a_switch_gives_the_reason_for_a_drop(lab):

@@ -12,7 +12,8 @@ function flowCharts(parent, {step_us: step, lost, waits}) {
   timeChart(parent, {title: "Time lost so far", y: amountAxis("Lost (µs)"), isSampled: true,
                      caption: "Time counts from the flow's start. A queue shows at the end, where the last packet meets it.",
                      series: timed(lost.map(({name, values}) => ({name, values: summed(values)})))});
-  timeChart(parent, {title: "How long its packets waited", y: amountAxis("Longest wait (µs)"), series: timed(waits),
+  timeChart(parent, {title: "How long its packets waited", y: amountAxis("Longest wait (µs)"),
+                     series: timed(waits).map(each => ({...each, pointRadius: 1})),
                      caption: "At each switch port, of the packets that left in that interval."});
 }
 
@@ -24,6 +25,7 @@ function criticalPathSection({completion_us: whole, messages, delays, ...parts})
   parent.append(html("p", {}, `The job took ${number(whole)} µs. Each of these ${countOf(messages.length, "WRITE")} ` +
                               "was posted because of the one before."),
                 delayTable([...work.filter(({us}) => us >= 0.05), ...delays], whole));
+  if (parts.worst_port) parent.append(html("p", {}, `The port that cost the job most is ${parts.worst_port}.`));
   const times = [0, ...messages.map(({start_us, us}) => start_us + us)];
   timeChart(grid(parent), {
     title: "Time lost on the critical path so far", y: amountAxis("Lost (µs)"), isSampled: true,
@@ -40,8 +42,8 @@ function criticalPathSection({completion_us: whole, messages, delays, ...parts})
 
 function explainPage({name, story, timelines}) {
   const {flow, workload, src, dst, bytes, fct_us: fct, ideal_us: ideal} = story;
-  heading(`Flow ${flow} of ${name}`, `slowdown ${number(fct / ideal)}`, true,
-          `${workload}: ${countOf(bytes, "byte")} from ${src} to ${dst} took ${number(fct)} µs, for an ideal of ` +
+  heading(`${name}: flow ${flow} of ${workload}`, `slowdown ${number(fct / ideal)}`, true,
+          `${countOf(bytes, "byte")} from ${src} to ${dst} took ${number(fct)} µs, for an ideal of ` +
           `${number(ideal)} µs. It began at ${number(story.start_us)} µs.`);
   document.body.append(html("p", {}, html("a", {href: "report.html"}, "The run's report")));
 
@@ -53,15 +55,15 @@ function explainPage({name, story, timelines}) {
   section("Paths").append(
     table(["Path", "Packets"], story.paths.map((path, index) => [path.join(" → "), number(story.path_packets[index])])));
 
-  const fates = {on_link: "Lost on the link", in_switch: "Dropped by the switch that it entered here", trimmed: "Trimmed"};
+  const fates = {lost: "Lost on the link", corrupted: "Corrupted on the link", trimmed: "Trimmed"};
   const signals = [...story.marks.map(each => ["Marked", each]),
                    ...story.earlier_marks.map(each => ["Marked before the flow began", each]),
-                   ...story.losses.map(each => [fates[each.kind], each])];
-  if (signals.length) {
+                   ...story.losses.map(each => [fates[each.kind] ?? `Dropped as ${each.kind}`, each])];
+  if (signals.length || story.resent_packets) {
     section("Marks and losses of its QP").append(
       table(["What", "Port", "Packets"], signals.map(([what, {port, packets}]) => [what, port, number(packets)]), 2),
       note(`It got ${countOf(story.cnps, "CNP")} and ${countOf(story.naks, "NAK")}, and resent ` +
-           `${countOf(story.resent_packets, "packet")}.`));
+           `${countOf(story.resent_packets, "packet")}. ${number(story.overtaken_packets)} arrived out of order.`));
   }
   if (story.competitors.length) {
     section("Competitors").append(
