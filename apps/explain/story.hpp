@@ -24,10 +24,10 @@ struct Findings {
     std::optional<std::vector<std::pair<ChainLink, const Trace*>>> chain;
 };
 
-Json story_of(const Findings& findings);
+Json story_of(const Findings& found);
 
 /// What the page's charts need beyond that.
-Json timelines_of(const Findings& findings);
+Json timelines_of(const Findings& found);
 
 std::string in_words(const Json& story);
 

@@ -144,7 +144,7 @@ private:
                                     .tag = piece.tag,
                                     .bytes = piece.bytes,
                                     .is_over_nvlink = lane.flow->way->is_nvlink()});
-            lane.pieces.push_back(std::move(piece));
+            lane.pieces.push_back(piece);
             ++pieces_;
         };
         for (; bytes > longest; bytes -= longest) {
