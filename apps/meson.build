@@ -37,6 +37,7 @@ apps = declare_dependency(
       'explain/trace.cpp',
       'explain/tracer.cpp',
       'fabric/fabric.cpp',
+      'fabric/fabric_readings.cpp',
       'fabric/flow_series.cpp',
       'fabric/run_loop.cpp',
       'fabric/series.cpp',

@@ -17,6 +17,9 @@ namespace spindrift::apps {
 class Programs;
 class VerbsAccess;
 
+/// From when the routes avoid which links.
+std::map<Time, std::vector<LinkId>> route_changes(const FabricPlan& plan, std::span<const Cable> cables);
+
 class Fabric final : private rnic::CmCarrier, private workload::Courier, private workload::Launcher {
 public:
     /// Keeps a reference to the plan. Captures and programs' logs go to `output_folder`. With a
@@ -111,7 +114,7 @@ private:
     /// The hosts that have workloads, and how many of the first are known to have ended theirs.
     std::vector<NodeId> senders_;
     std::size_t ended_senders_ = 0;
-    /// From when the routes avoid which links.
+    /// Those that are still to come.
     std::map<Time, std::vector<LinkId>> route_changes_;
     std::vector<LinkId> avoided_links_;
 };

@@ -55,9 +55,10 @@ def test_an_rnic_gives_the_reason_for_a_drop(lab):
 
 def test_a_trace_ends_when_its_client_has(lab):
     Rack(lab).start_switch()
+    its_own_end = time.monotonic() + 60
     lab.run("timeout", "1", SPINDRIFT, "ctl", "tor0", "trace", "--wait", "1min", "tcp", status=124)
-    time.sleep(1.5)
-    control.ctl(lab, "tor0", "trace", "--wait", "1ms")
+    wait_until(lambda: lab.start(SPINDRIFT, "ctl", "tor0", "trace", "--wait", "1ms").wait() == 0, "another trace")
+    assert time.monotonic() < its_own_end
 
 
 def test_a_switch_gives_the_reason_for_a_drop(lab):
