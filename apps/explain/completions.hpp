@@ -37,6 +37,9 @@ struct Leg {
     Sequence end = 0;
     Time posted;
     Time completed;
+
+    /// Then the responder's host is the requester's.
+    bool is_to_group() const { return responder.host == requester.host; }
 };
 
 class Completions final : public Watcher {

@@ -11,10 +11,11 @@ constexpr double half_a_tick_us = 5e-6;
 
 class Walk {
 public:
-    Walk(const PauseLog& pauses, Time end, const DelayVisit& visit)
-        : pauses_(pauses), end_(end), visit_(visit) {}
+    Walk(const PauseLog& pauses, Time begin, Time end, const DelayVisit& visit)
+        : pauses_(pauses), begin_(begin), end_(end), visit_(visit) {}
 
     void add(Time begin, Time end, const Delay& delay) const {
+        begin = std::max(begin, begin_);
         if (end = std::min(end, end_); end > begin) {
             visit_(begin, end, delay);
         }
@@ -26,7 +27,8 @@ public:
         }
     }
 
-    void follow(const Timeline& timeline, NodeId host, Time begin, Time end, Reason if_idle) const {
+    void follow(const Timeline& timeline, NodeId host, Time begin, Time end,
+                std::optional<Reason> if_idle) const {
         const std::vector<Timeline::Segment>& all = timeline.segments();
         for (std::size_t index = 0; index < all.size(); ++index) {
             const Stay part{{host, 0},
@@ -46,7 +48,7 @@ private:
         });
     }
 
-    void follow(const Timeline::Segment& segment, const Stay& part, Reason if_idle) const {
+    void follow(const Timeline::Segment& segment, const Stay& part, std::optional<Reason> if_idle) const {
         const auto plainly = [&](Reason reason) { add(part.arrived, part.left, {reason, part.port}); };
         switch (segment.state) {
             case State::sending:
@@ -56,7 +58,7 @@ private:
             case State::recovering:
                 return plainly(Reason::recovering);
             case State::idle:
-                return plainly(if_idle);
+                return if_idle ? plainly(*if_idle) : void();
             case State::window:
                 return await_window(segment.stay, part);
             case State::congestion_window:
@@ -88,6 +90,7 @@ private:
     }
 
     const PauseLog& pauses_;
+    Time begin_;
     Time end_;
     const DelayVisit& visit_;
 };
@@ -100,14 +103,18 @@ Cause Delay::cause() const {
     return static_cast<Cause>(std::ranges::lower_bound(lasts, reason) - lasts.begin());
 }
 
-void visit_delays(const Trace& trace, const PauseLog& pauses, Time end, const DelayVisit& visit) {
+void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& visit) {
+    const Trace& trace = *stage.trace;
     const Leg& leg = trace.leg;
-    const Walk walk{pauses, end, visit};
-    walk.follow(trace.requester, leg.requester.host, leg.posted, trace.request ? trace.request->left : end,
-                Reason::unposted);
-    if (!trace.request) {
+    const Time end = stage.end;
+    const Walk walk{pauses, stage.begin, end, visit};
+    if (stage.ends_at_sender || !trace.request) {
+        // With its packets on their way, it is idle for a good reason.
+        walk.follow(trace.requester, leg.requester.host, leg.posted, trace.first_sent, Reason::unposted);
+        walk.follow(trace.requester, leg.requester.host, trace.first_sent, end, std::nullopt);
         return;
     }
+    walk.follow(trace.requester, leg.requester.host, leg.posted, trace.request->left, Reason::unposted);
     walk.follow(*trace.request);
     const Time answered = trace.answer ? trace.answer->left : end;
     const Time first_answered = std::min(trace.acknowledged, answered);

@@ -45,9 +45,18 @@ using Delays = std::map<Delay, double>;
 
 using DelayVisit = std::function<void(Time begin, Time end, const Delay& delay)>;
 
-/// For each stretch before `end` in which the message was held up, in order. `end` is its completion, or its
-/// arrival.
-void visit_delays(const Trace& trace, const PauseLog& pauses, Time end, const DelayVisit& visit);
+/// A part of a flow's time, and the QP that it was up to then.
+struct Stage {
+    const Trace* trace = nullptr;
+    Time begin;
+    /// The message's completion or its arrival, unless it ends at the sender.
+    Time end;
+    /// No packet that arrived is what ended it.
+    bool ends_at_sender = false;
+};
+
+/// For each stretch in which the message was held up, in order.
+void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& visit);
 
 /// Makes them add up to `excess_us`. The ideal time has some waits already: at a slower link, and for a job's
 /// message its turn. And a path can be slower than the ideal's.

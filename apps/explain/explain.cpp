@@ -5,6 +5,8 @@
 
 #include "apps/cli/command.hpp"
 #include "apps/cli/flags.hpp"
+#include "apps/explain/postings.hpp"
+#include "apps/explain/relay.hpp"
 #include "apps/explain/stored_run.hpp"
 #include "apps/explain/story.hpp"
 #include "apps/fabric/run_loop.hpp"
@@ -65,16 +67,6 @@ std::set<std::uint32_t> labels_of_jobs(const FabricPlan& plan) {
     return labels;
 }
 
-std::vector<std::string> broadcasts_of(const FabricPlan& plan) {
-    std::vector<std::string> names;
-    for (const WorkloadKeys& workload : plan.scenario().workloads) {
-        if (workload.kind == "broadcast") {
-            names.push_back(workload.name);
-        }
-    }
-    return names;
-}
-
 Message message_of(const WorkloadReport& workload, std::size_t place, const Topology& topology) {
     const MessageRow& row = workload.rows[place];
     Message message{*topology.find_host(row.source_host),
@@ -93,6 +85,35 @@ Message message_of(const WorkloadReport& workload, std::size_t place, const Topo
     return message;
 }
 
+/// The QPs that carried a broadcast, or a message that did not complete, as their send queues had it.
+std::vector<Leg> posted_legs(Scene& scene, const StoredRun& stored, const WorkloadReport& workload,
+                             std::size_t place, bool is_broadcast) {
+    const MessageRow& row = workload.rows[place];
+    const Message message = message_of(workload, place, scene.topology);
+    Postings postings{scene, message.label, message.posted,
+                      is_broadcast ? std::nullopt : std::optional{message.from}};
+    repeat(scene, postings, 1,
+           row.message.is_completed() ? std::optional{message.completed - Time{}} : stored.stopped_after);
+    if (is_broadcast) {
+        return postings.hops(place, message.bytes);
+    }
+    const auto twins =
+        std::ranges::count_if(std::span{workload.rows}.first(place), [&](const MessageRow& each) {
+            return !each.message.is_completed() && each.source_host == row.source_host &&
+                   each.destination_host == row.destination_host && each.message.bytes == message.bytes &&
+                   each.message.posted == message.posted;
+        });
+    const std::optional<Leg> leg = postings.unfinished(message, twins);
+    return leg ? std::vector{*leg} : std::vector<Leg>{};
+}
+
+Leg completed_leg(const Completions& completions, const Message& message) {
+    if (const std::optional<Leg> leg = completions.find(message)) {
+        return *leg;
+    }
+    throw std::runtime_error{"no answer of its receiver completed this flow, so it cannot be followed"};
+}
+
 struct Explanation {
     Json story;
     Json timelines;
@@ -100,6 +121,7 @@ struct Explanation {
 
 Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary,
                    const Completions& completions) {
+    const Time run_end = scene.run_end;
     std::size_t index = 0;
     std::size_t place = stored.number - 1;
     for (; place >= summary.workloads[index].rows.size(); ++index) {
@@ -115,43 +137,58 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
         log::info("its job did not reach its end, so there is no critical path");
     }
 
-    std::vector<Trace> traces;
-    traces.reserve(links.size() + 1);
-    Time end;
-    const auto trace = [&](const Message& message, bool is_over_nvlink, Duration history) -> const Trace* {
-        if (is_over_nvlink) {
-            return nullptr;
-        }
-        const std::optional<Leg> leg = completions.find(message);
-        if (!leg) {
-            throw config::Error{
-                fmt::format("flow {} is of a {} workload, and only a message between two QPs can be "
-                            "explained; choose another "
-                            "with --flow",
-                            stored.number, workload.kind)};
-        }
-        end = std::max(end, leg->completed);
-        return &traces.emplace_back(*leg, history);
-    };
     const MessageRow& row = workload.rows[place];
-    const Trace* subject =
-        trace(message_of(workload, place, scene.topology), row.message.is_over_nvlink, milliseconds(50));
+    const bool is_broadcast = workload.kind == "broadcast";
+    const bool has_completed = row.message.is_completed();
+    std::vector<Leg> legs;
+    if (row.message.is_over_nvlink) {
+        // It has no packets.
+    } else if (is_broadcast || !has_completed) {
+        legs = posted_legs(scene, stored, workload, place, is_broadcast);
+    } else {
+        legs = {completed_leg(completions, message_of(workload, place, scene.topology))};
+    }
+    const Time end = has_completed  ? row.message.posted + row.message.completion_time
+                     : legs.empty() ? run_end
+                                    : std::ranges::max(legs, {}, &Leg::completed).completed;
+
+    std::vector<Trace> traces;
+    traces.reserve(legs.size() + links.size());
+    for (Leg leg : legs) {
+        leg.posted = row.message.posted;
+        leg.completed = end;
+        traces.emplace_back(leg, milliseconds(50));
+    }
+    const std::span subjects{traces};
     std::vector<std::pair<ChainLink, const Trace*>> chain;
     chain.reserve(links.size());
     for (const ChainLink& link : links) {
-        chain.emplace_back(link, trace(link.message, link.is_over_nvlink, milliseconds(1)));
+        chain.emplace_back(
+            link, link.is_over_nvlink
+                      ? nullptr
+                      : &traces.emplace_back(completed_leg(completions, link.message), milliseconds(1)));
     }
 
-    Tracer tracer{scene, traces, subject};
+    Tracer tracer{scene, traces, subjects};
     if (!traces.empty()) {
+        const auto ending = [](const Trace& trace) { return trace.leg.completed; };
         // The queue behind a pause shows only as it drains.
-        const Duration duration = end - Time{} + scene.plan.longest_round_trip() * 20;
+        const Duration duration = ending(*std::ranges::max_element(traces, {}, ending)) - Time{} +
+                                  scene.plan.longest_round_trip() * 20;
         repeat(scene, tracer, 1, std::min(duration, stored.stopped_after.value_or(duration)), true);
         tracer.finish();
     }
-    const Findings findings{
-        scene, summary, stored.number, index,
-        row,   tracer,  subject,       has_chain ? std::optional{std::move(chain)} : std::nullopt};
+    std::vector<Stage> stages;
+    if (!subjects.empty()) {
+        stages = is_broadcast ? stages_of_broadcast(legs, subjects)
+                              : std::vector{Stage{subjects.data(), row.message.posted, end, !has_completed}};
+    }
+    const Findings findings{scene,         summary,
+                            stored.number, index,
+                            stored.status, row,
+                            tracer,        end,
+                            subjects,      std::move(stages),
+                            is_broadcast,  has_chain ? std::optional{std::move(chain)} : std::nullopt};
     return {story_of(findings), timelines_of(findings)};
 }
 
@@ -186,7 +223,7 @@ ExitStatus run(std::span<const std::string> arguments) {
     if (!plan.workloads().programs.empty()) {
         throw config::Error{"this run has programs, so it does not repeat exactly, and cannot be explained"};
     }
-    stored.choose(wanted, broadcasts_of(plan));
+    stored.choose(wanted);
     check_memory(plan, stored.stopped_after);
 
     Scene scene{plan};

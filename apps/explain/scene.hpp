@@ -15,6 +15,7 @@ public:
 
     /// Null between runs.
     void enter(Fabric* fabric) {
+        run_end = fabric_ != nullptr ? fabric_->now() : Time::never();
         fabric_ = fabric;
         for (NodeId host = 0; fabric != nullptr && host < topology.host_count(); ++host) {
             hosts_[device(host).port().settings().addresses.front().address] = host;
@@ -51,6 +52,8 @@ public:
 
     const FabricPlan& plan;
     const Topology& topology;
+    /// Of the last run.
+    Time run_end;
 
 private:
     Fabric* fabric_ = nullptr;

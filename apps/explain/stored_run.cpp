@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "apps/cli/table.hpp"
 #include "common/config/document.hpp"
 #include "common/config/read_file.hpp"
 #include "common/config/text.hpp"
@@ -35,7 +34,8 @@ struct Ending {
     }
 
     std::string_view status;
-    double start_us = 0;
+    /// Negative if it has none.
+    double start_us = -1;
     double fct_us = 0;
     double ideal_us = 0;
 };
@@ -78,24 +78,23 @@ StoredRun::StoredRun(const fs::path& folder) {
     }
 }
 
-void StoredRun::choose(std::optional<std::size_t> wanted, std::span<const std::string> passed_over) {
-    std::pair<bool, double> worst;
+void StoredRun::choose(std::optional<std::size_t> wanted) {
+    double worst = -1;
     std::size_t count = 0;
     std::string_view rest{flows_csv};
     for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
          rest.remove_prefix(end + 1)) {
         const Ending row{rest.substr(0, end)};
-        const auto is_its = [&](const std::string& name) { return rest.starts_with(csv_text(name) + ','); };
         const double slowdown = row.ideal_us > 0 ? row.fct_us / row.ideal_us : 0;
-        const std::pair rank{slowdown > 0 && std::ranges::none_of(passed_over, is_its), slowdown};
-        if (wanted == count && row.fct_us <= 0) {
+        if (wanted == count && row.start_us < 0) {
             throw config::Error{
-                fmt::format("flow {} did not complete, so it has no time to explain: its status is {}", count,
+                fmt::format("flow {} never began, so it has no time to explain: its status is {}", count,
                             config::quote(row.status))};
         }
-        if (wanted ? wanted == count : rank > worst) {
-            worst = rank;
+        if (wanted ? wanted == count : row.start_us >= 0 && slowdown > worst) {
+            worst = slowdown;
             number = count;
+            status = row.status;
             completed = Time{} + of_us(row.start_us) + of_us(row.fct_us);
         }
         ++count;
@@ -103,7 +102,7 @@ void StoredRun::choose(std::optional<std::size_t> wanted, std::span<const std::s
     if (number == 0) {
         throw config::Error{wanted ? fmt::format("there is no flow {}: flows.csv has {}, counted from 1",
                                                  *wanted, std::max<std::size_t>(count, 1) - 1)
-                                   : "flows.csv has no flow that completed"};
+                                   : "flows.csv has no flow that began"};
     }
 }
 

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "common/core/time.hpp"
@@ -13,15 +12,16 @@ namespace spindrift::apps::explain {
 struct StoredRun {
     /// Both throw `config::Error`.
     explicit StoredRun(const std::filesystem::path& folder);
-    /// The row that is `wanted`, or else that with the worst slowdown, by preference of another workload than
-    /// these.
-    void choose(std::optional<std::size_t> wanted, std::span<const std::string> passed_over);
+    /// The row that is `wanted`, or else that with the worst slowdown. If none completed, the first that
+    /// began.
+    void choose(std::optional<std::size_t> wanted);
 
     std::string flows_csv;
     std::optional<Duration> stopped_after;
     /// The row, from 1, and when it completed.
     std::size_t number = 0;
     Time completed;
+    std::string status;
 };
 
 }  // namespace spindrift::apps::explain

@@ -22,22 +22,60 @@ std::vector<std::pair<Key, Value>> ranked(const std::map<Key, Value>& values) {
     return entries;
 }
 
-Delays measure(const Trace& trace, const PauseLog& pauses, Time end) {
+Delays measure(std::span<const Stage> stages, const PauseLog& pauses) {
     Delays delays;
-    visit_delays(trace, pauses, end, [&](Time begin, Time until, const Delay& delay) {
-        delays[delay] += (until - begin).microseconds();
-    });
+    for (const Stage& stage : stages) {
+        visit_delays(stage, pauses, [&](Time begin, Time until, const Delay& delay) {
+            delays[delay] += (until - begin).microseconds();
+        });
+    }
     return delays;
 }
 
 Delays delays_of_row(const Findings& found) {
-    const double excess = (found.row.message.completion_time - found.row.ideal).microseconds();
+    const workload::MessageRecord& message = found.row.message;
+    const Duration lasted = found.end - message.posted;
+    const double excess = (message.is_completed() ? lasted - found.row.ideal : lasted).microseconds();
     const CableEnd source{*found.scene.topology.find_host(found.row.source_host), 0};
-    Delays delays = found.trace != nullptr
-                        ? measure(*found.trace, found.tracer.pauses(), found.trace->leg.completed)
-                        : Delays{{{Reason::nvlink, source}, excess}};
-    fit_to(delays, excess, found.scene.plan.workloads().profiles[found.workload].is_job, source);
+    Delays delays =
+        found.traces.empty()
+            ? Delays{{{message.is_over_nvlink ? Reason::nvlink : Reason::unposted, source}, excess}}
+            : measure(found.stages, found.tracer.pauses());
+    if (message.is_completed()) {
+        fit_to(delays, excess, found.scene.plan.workloads().profiles[found.workload].is_job, source);
+    }
     return delays;
+}
+
+/// Of all the flow's QPs.
+template <typename Value>
+Value total(const Findings& found, Value Trace::* count) {
+    Value sum{};
+    for (const Trace& trace : found.traces) {
+        if constexpr (std::ranges::range<Value>) {
+            std::ranges::for_each(trace.*count, [&](const auto& each) { sum[each.first] += each.second; });
+        } else {
+            sum += trace.*count;
+        }
+    }
+    return sum;
+}
+
+/// Each stage's QP has its own signals and losses.
+Blame blame_of_row(const Findings& found, const Delays& fitted) {
+    const Delays measured = measure(found.stages, found.tracer.pauses());
+    Blame blame;
+    for (const auto& [delay, us] : fitted) {
+        blame.unplaced += measured.contains(delay) ? 0 : us;
+    }
+    for (const Stage& stage : found.stages) {
+        Delays own = measure({&stage, 1}, found.tracer.pauses());
+        for (auto& [delay, us] : own) {
+            us *= fitted.contains(delay) ? fitted.at(delay) / measured.at(delay) : 0;
+        }
+        blame.add(found.scene, own, *stage.trace);
+    }
+    return blame;
 }
 
 std::string sentence_for(const Scene& scene, const Delay& delay) {
@@ -114,9 +152,9 @@ std::vector<std::size_t> rows_of(const Findings& found, const Conversation& riva
             const auto& [message, source, destination, ideal] = workload.rows[place];
             if (source == numbers[reads ? rival.to : rival.from] &&
                 destination == numbers[reads ? rival.from : rival.to] && before + place + 1 != found.number &&
-                message.posted <= found.trace->leg.completed &&
+                message.posted <= found.end &&
                 (!message.is_completed() ||
-                 message.posted + message.completion_time >= found.trace->leg.posted)) {
+                 message.posted + message.completion_time >= found.row.message.posted)) {
                 rows.push_back(before + place + 1);
             }
         }
@@ -128,12 +166,16 @@ std::vector<std::size_t> rows_of(const Findings& found, const Conversation& riva
 /// At each port that has a fiftieth of the blame, the worst first.
 Json competitors(const Findings& found, const Blame& blame) {
     const auto blamed = ranked(blame.ports);
-    const Leg::End& sender =
-        found.trace->leg.is_read ? found.trace->leg.responder : found.trace->leg.requester;
+    const auto sends = [&](NodeId host) {
+        return std::ranges::any_of(found.stages, [&](const Stage& stage) {
+            const Leg& leg = stage.trace->leg;
+            return (leg.is_read ? leg.responder : leg.requester).host == host;
+        });
+    };
     Json list = Json::array();
     for (const auto& [port, us] : blamed) {
         // A slow host is filled by the port that leads to it.
-        const bool is_receiver = found.scene.topology.is_host(port.node) && port.node != sender.host;
+        const bool is_receiver = found.scene.topology.is_host(port.node) && !sends(port.node);
         const CableEnd place = is_receiver ? found.scene.peer_of(port) : port;
         std::map<Conversation, std::uint64_t> by_hosts;
         for (const auto& [key, bytes] : found.tracer.rivals()) {
@@ -162,29 +204,45 @@ Json competitors(const Findings& found, const Blame& blame) {
 
 void add_packets(const Findings& found, const Delays& delays, Json& story) {
     const Scene& scene = found.scene;
-    const Trace& trace = *found.trace;
-    for (const auto& [nodes, packets] : ranked(trace.paths)) {
+    for (const auto& [nodes, packets] : ranked(total(found, &Trace::paths))) {
         Json& path = story["paths"].emplace_back();
         std::ranges::for_each(nodes, [&](NodeId node) { path.push_back(scene.name_of(node)); });
         story["path_packets"].push_back(packets);
     }
-    Blame blame;
-    blame.add(scene, delays, trace);
+    const Blame blame = blame_of_row(found, delays);
     story["worst_port"] = worst_of(scene, blame);
     story["competitors"] = competitors(found, blame);
-    story["marks"] = counts_by_port(scene, trace.marks);
-    story["earlier_marks"] = counts_by_port(scene, trace.earlier_marks);
-    for (const auto& [loss, packets] : ranked(trace.losses)) {
+    story["marks"] = counts_by_port(scene, total(found, &Trace::marks));
+    story["earlier_marks"] = counts_by_port(scene, total(found, &Trace::earlier_marks));
+    for (const auto& [loss, packets] : ranked(total(found, &Trace::losses))) {
         story["losses"].push_back(
             {{"kind", loss.kind},
              {"port", loss.port ? scene.name_of({loss.node, *loss.port}) : scene.name_of(loss.node)},
              {"packets", packets}});
     }
-    story["overtaken_packets"] = trace.overtaken;
-    story["cnps"] = trace.cnps;
-    story["naks"] = trace.naks;
-    story["resent_packets"] = trace.resends;
-    story["timed_out_us"] = trace.timed_out.microseconds();
+    story["overtaken_packets"] = total(found, &Trace::overtaken);
+    story["cnps"] = total(found, &Trace::cnps);
+    story["naks"] = total(found, &Trace::naks);
+    story["resent_packets"] = total(found, &Trace::resends);
+    story["timed_out_us"] = total(found, &Trace::timed_out).microseconds();
+}
+
+/// The nodes that the last packet of a broadcast crossed, up to the receiver that was served last.
+Json last_way_of(const Findings& found) {
+    Json way = Json::array();
+    for (const Stage& stage : found.stages) {
+        if (stage.ends_at_sender || stage.trace->request->stays.empty()) {
+            continue;
+        }
+        if (way.empty()) {
+            way.push_back(found.scene.name_of(stage.trace->leg.requester.host));
+        }
+        const std::vector<Stay>& stays = stage.trace->request->stays;
+        std::ranges::for_each(stays,
+                              [&](const Stay& stay) { way.push_back(found.scene.name_of(stay.port.node)); });
+        way.push_back(found.scene.name_of(found.scene.peer_of(stays.back().port).node));
+    }
+    return way;
 }
 
 /// A job's own traffic at a NIC is its work, and no delay.
@@ -196,7 +254,8 @@ Json critical_path_of(const Findings& found) {
     double on_fabric = 0;
     double on_nvlink = 0;
     for (const auto& [link, trace] : *found.chain) {
-        Delays own = trace != nullptr ? measure(*trace, found.tracer.pauses(), link.end) : Delays{};
+        const Stage stage{trace, link.message.posted, link.end};
+        Delays own = trace != nullptr ? measure({&stage, 1}, found.tracer.pauses()) : Delays{};
         std::erase_if(own, [](const auto& each) { return each.first.reason == Reason::own_traffic; });
         if (trace != nullptr) {
             blame.add(scene, own, *trace);
@@ -231,17 +290,21 @@ Json story_of(const Findings& found) {
     const std::string& source = found.scene.name_of(*topology.find_host(found.row.source_host));
     const std::string& destination = found.scene.name_of(*topology.find_host(found.row.destination_host));
     const Delays delays = delays_of_row(found);
+    const double lasted = (found.end - found.row.message.posted).microseconds();
     Json story{{"flow", found.number},
                {"workload", found.summary.workloads[found.workload].totals.name},
                {"src", source},
                {"dst", destination},
                {"bytes", found.row.message.bytes},
                {"start_us", since_start(found.row.message.posted)},
-               {"fct_us", found.row.message.completion_time.microseconds()},
+               {"fct_us", found.row.message.is_completed() ? Json(lasted) : Json()},
+               {"lasted_us", lasted},
+               {"status", found.status},
                {"ideal_us", found.row.ideal.microseconds()},
                {"causes_us", by_cause(delays)},
                {"delays", listed(found.scene, delays)},
                {"worst_port", nullptr},
+               {"last_way", found.is_broadcast ? last_way_of(found) : Json()},
                {"critical_path", found.chain ? critical_path_of(found) : Json()}};
     for (const char* list : {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses"}) {
         story[list] = Json::array();
@@ -249,9 +312,9 @@ Json story_of(const Findings& found) {
     for (const char* count : {"cnps", "naks", "overtaken_packets", "resent_packets", "timed_out_us"}) {
         story[count] = 0;
     }
-    if (found.trace != nullptr) {
+    if (!found.traces.empty()) {
         add_packets(found, delays, story);
-    } else {
+    } else if (found.row.message.is_over_nvlink) {
         story["paths"].push_back(Json::array({source, "NVLink", destination}));
         story["path_packets"].push_back(0);
     }
@@ -259,16 +322,16 @@ Json story_of(const Findings& found) {
 }
 
 Json timelines_of(const Findings& found) {
-    if (found.trace == nullptr) {
+    if (found.traces.empty()) {
         return {};
     }
-    const Leg& leg = found.trace->leg;
+    const Leg& leg = found.traces.front().leg;
     const double step = (leg.completed - leg.posted).microseconds() / Trace::intervals;
-    const Delays measured = measure(*found.trace, found.tracer.pauses(), leg.completed);
+    const Delays measured = measure(found.stages, found.tracer.pauses());
     Delays fitted = delays_of_row(found);
     std::map<Cause, std::array<double, Trace::intervals>> lost;
-    visit_delays(
-        *found.trace, found.tracer.pauses(), leg.completed, [&](Time begin, Time end, const Delay& delay) {
+    for (const Stage& stage : found.stages) {
+        visit_delays(stage, found.tracer.pauses(), [&](Time begin, Time end, const Delay& delay) {
             const double from = (begin - leg.posted).microseconds();
             const double to = (end - leg.posted).microseconds();
             for (auto index = static_cast<std::size_t>(from / step);
@@ -278,19 +341,21 @@ Json timelines_of(const Findings& found) {
                     (std::min(to, left + step) - std::max(from, left)) * fitted[delay] / measured.at(delay);
             }
         });
+    }
     Json data{{"step_us", step}, {"lost", Json::array()}, {"waits", Json::array()}};
     for (const auto& [cause, amounts] : lost) {
         data["lost"].push_back({{"name", cause_names[static_cast<std::size_t>(cause)]}, {"values", amounts}});
     }
+    const std::map<CableEnd, Trace::Waits> waits = total(found, &Trace::waits);
     std::map<CableEnd, Duration> totals;
-    for (const auto& [port, waits] : found.trace->waits) {
-        totals[port] = waits.total;
+    for (const auto& [port, here] : waits) {
+        totals[port] = here.total;
     }
     constexpr std::size_t most_ports = 8;
-    for (const auto& [port, total] : ranked(totals)) {
-        if (total > Duration{} && data["waits"].size() < most_ports) {
+    for (const auto& [port, waited] : ranked(totals)) {
+        if (waited > Duration{} && data["waits"].size() < most_ports) {
             Json& values = data["waits"].emplace_back(Json{{"name", found.scene.name_of(port)}})["values"];
-            for (const std::optional<Duration> longest : found.trace->waits.at(port).longest) {
+            for (const std::optional<Duration> longest : waits.at(port).longest) {
                 values.push_back(longest ? Json(report::rounded(longest->microseconds())) : Json());
             }
         }

@@ -16,10 +16,15 @@ struct Findings {
     /// The row of flows.csv, from 1, and its workload.
     std::size_t number;
     std::size_t workload;
+    std::string_view status;
     const MessageRow& row;
     const Tracer& tracer;
-    /// Null over NVLink.
-    const Trace* trace;
+    /// Its completion, its failure, or the run's end.
+    Time end;
+    /// A broadcast has one for each QP that carried it. Empty over NVLink, and for one that never got a QP.
+    std::span<const Trace> traces;
+    std::vector<Stage> stages;
+    bool is_broadcast;
     /// For a job that has ended well. The traces are null over NVLink.
     std::optional<std::vector<std::pair<ChainLink, const Trace*>>> chain;
 };

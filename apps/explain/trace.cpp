@@ -58,12 +58,18 @@ void Timeline::push(const Segment& segment) {
     }
 }
 
-void Timeline::on_sent(Time now, Time done, State state) {
-    for (std::size_t index = since_sent_; index < segments_.size() && state == State::resending; ++index) {
+void Timeline::give_up() {
+    for (std::size_t index = since_sent_; index < segments_.size(); ++index) {
         if (State& waited = segments_[index].state;
             waited >= State::idle && waited <= State::congestion_window) {
             waited = State::recovering;
         }
+    }
+}
+
+void Timeline::on_sent(Time now, Time done, State state) {
+    if (state == State::resending) {
+        give_up();
     }
     push({now, state});
     since_sent_ = segments_.size();
@@ -88,7 +94,9 @@ bool Trace::is_between(NodeId from, NodeId to, wire::Qpn destination) const {
     const auto goes = [&](const Leg::End& one, const Leg::End& other) {
         return from == one.host && to == other.host && destination == other.qpn;
     };
-    return goes(leg.requester, leg.responder) || goes(leg.responder, leg.requester);
+    // A switch answers for a group.
+    return goes(leg.requester, leg.responder) ||
+           goes(leg.is_to_group() ? Leg::End{from} : leg.responder, leg.requester);
 }
 
 bool Trace::covers_all(const wire::Frame& frame) const {
@@ -116,6 +124,7 @@ void Trace::on_sent(Time now, Time done, NodeId from, const wire::Frame& frame) 
     newest = std::max(newest, packet + 1);
     if (lasts_at(now)) {
         resends += is_resend ? 1 : 0;
+        first_sent = is_own(packet) ? std::min(first_sent, now) : first_sent;
         const State fresh = is_own(packet) ? State::sending : State::behind_own;
         (is_forward ? requester : responder).on_sent(now, done, is_resend ? State::resending : fresh);
     }
@@ -127,7 +136,7 @@ void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& jou
     if (journey.trimmed_at) {
         on_lost(journey, {"trimmed", journey.trimmed_at->node, journey.trimmed_at->port});
     } else if (leg.is_read ? kind == PacketKind::read_response : is_request(kind)) {
-        count_data(journey, packet);
+        count_data(at, journey, packet);
     }
     if (!lasts_at(journey.arrived)) {
         return;
@@ -135,10 +144,11 @@ void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& jou
     count_waits(journey);
     cnps += kind == PacketKind::cnp ? 1 : 0;
     naks += kind == PacketKind::acknowledge && !is_ack(frame.extension<wire::Aeth>().syndrome()) ? 1 : 0;
-    if (at == leg.responder.host) {
+    if (at != leg.requester.host) {
         if (is_request(kind) &&
             (leg.is_read ? is_own(packet) && !request : packet < leg.end && !is_answered_)) {
             request = journey;
+            is_whole_ = is_whole_ || packet + 1 == leg.end;
         }
     } else if (journey.arrived == leg.completed ||
                (leg.is_read ? kind == PacketKind::read_response && packet < leg.end
@@ -147,7 +157,7 @@ void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& jou
     }
 }
 
-void Trace::count_data(const Journey& journey, Sequence packet) {
+void Trace::count_data(NodeId at, const Journey& journey, Sequence packet) {
     if (!journey.stays.empty()) {
         latest_stay_ = std::ranges::max(journey.stays, {}, &Stay::length);
     }
@@ -159,14 +169,14 @@ void Trace::count_data(const Journey& journey, Sequence packet) {
             std::ranges::max(std::span{journey.stays}.subspan(*journey.marked_in), {}, &Stay::length);
         ++(journey.arrived >= leg.posted ? marks : earlier_marks)[longest.port];
     }
-    overtaken += journey.left < latest_left_ && journey.arrived >= leg.posted ? 1 : 0;
+    overtaken += journey.left < latest_left_ && journey.arrived >= leg.posted && !leg.is_to_group() ? 1 : 0;
     latest_left_ = std::max(latest_left_, journey.left);
     if (is_own(packet)) {
         std::vector path{leg.is_read ? leg.responder.host : leg.requester.host};
         for (const Stay& stay : journey.stays) {
             path.push_back(stay.port.node);
         }
-        path.push_back(leg.is_read ? leg.requester.host : leg.responder.host);
+        path.push_back(at);
         ++paths[path];
     }
 }
@@ -196,6 +206,11 @@ void Trace::sample(Time now, NodeId host, const rnic::QueuePair* qp, const PortU
     if (now > leg.completed) {
         return;
     }
+    // Its owner may destroy a QP in the moment in which it fails.
+    if (is_requester && (qp != nullptr ? qp->failure.has_value() : is_retrying_)) {
+        requester.give_up();
+    }
+    is_retrying_ = is_requester ? qp != nullptr && qp->requester.retries > 0 : is_retrying_;
     // What it finds before the post replaces itself.
     Timeline::Segment segment{.begin = std::max(now, leg.posted), .stay = latest_stay_};
     if (qp != nullptr) {

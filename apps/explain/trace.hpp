@@ -60,6 +60,8 @@ public:
     };
 
     void on_sent(Time now, Time done, State state);
+    /// What it has waited for since its last packet has not come.
+    void give_up();
     /// `held` stands for any state in which it could send.
     void on_state(Segment segment, const PortUse& port, std::uint32_t label);
 
@@ -83,12 +85,20 @@ public:
         Duration total;
         /// Empty for an interval in which none left.
         std::array<std::optional<Duration>, intervals> longest;
+
+        void operator+=(const Waits& other) {
+            total += other.total;
+            std::ranges::transform(longest, other.longest, longest.begin(),
+                                   [](auto one, auto another) { return std::max(one, another); });
+        }
     };
 
     /// It begins earlier by `history`, since a rate cut outlasts its cause.
     Trace(const Leg& message, Duration history) : leg(message), history_(history) {}
 
     Time begin() const;
+    /// When its receiver had it, or its last one. Empty if its last packet never came.
+    std::optional<Time> arrival() const { return is_whole_ ? std::optional{request->arrived} : std::nullopt; }
     bool is_between(NodeId from, NodeId to, wire::Qpn destination) const;
 
     // For the frames that `is_between` accepts.
@@ -102,8 +112,10 @@ public:
     Timeline requester;
     Timeline responder;
     /// The packet after which the responder could give its answer, and the answer that completed the message.
+    /// For a group, the last copy to arrive.
     std::optional<Journey> request;
     std::optional<Journey> answer;
+    Time first_sent = Time::never();
     /// When the first ACK for all of it left.
     Time acknowledged = Time::never();
 
@@ -131,7 +143,7 @@ private:
     bool lasts_at(Time time) const { return time >= leg.posted && time <= leg.completed; }
     bool covers_all(const wire::Frame& frame) const;
     void count_waits(const Journey& journey);
-    void count_data(const Journey& journey, Sequence packet);
+    void count_data(NodeId at, const Journey& journey, Sequence packet);
 
     Duration history_;
     /// Of the data that has arrived, when the last to leave did.
@@ -141,6 +153,8 @@ private:
     Sequence requested_ = 0;
     Sequence responded_ = 0;
     bool is_answered_ = false;
+    bool is_whole_ = false;
+    bool is_retrying_ = false;
     Stay latest_stay_;
     std::optional<Duration> timed_out_before_;
 };

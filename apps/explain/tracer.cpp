@@ -6,10 +6,19 @@
 #include "common/wire/receipt.hpp"
 
 namespace spindrift::apps::explain {
+namespace {
 
-Tracer::Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject)
+bool is_data(const wire::Frame& frame) {
+    const wire::PacketKind kind = wire::traits(frame.bth().opcode).kind;
+    return kind == wire::PacketKind::send || kind == wire::PacketKind::write ||
+           kind == wire::PacketKind::read_response;
+}
+
+}  // namespace
+
+Tracer::Tracer(const Scene& scene, std::span<Trace> traces, std::span<const Trace> subjects)
     : scene_(scene),
-      subject_(subject),
+      subjects_(subjects),
       priorities_(scene.plan.scenario().classes),
       pauses_(scene),
       ports_(scene.topology.host_count()) {
@@ -19,9 +28,10 @@ Tracer::Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject
 
 bool Tracer::follow_time(Time now) {
     for (; scene_.is_running() && !coming_.empty() && coming_.back()->begin() <= now; coming_.pop_back()) {
-        // The subject stays, since its losses show only later.
+        // The subjects stay, since their losses show only later.
         std::erase_if(active_, [&](const Trace* trace) {
-            return trace != subject_ && trace->leg.completed + Driver::max_deferral < now;
+            return (subjects_.empty() || trace < &subjects_.front() || trace > &subjects_.back()) &&
+                   trace->leg.completed + Driver::max_deferral < now;
         });
         active_.push_back(coming_.back());
         for (NodeId node = scene_.topology.host_count(); !has_begun_ && node < scene_.topology.node_count();
@@ -54,9 +64,26 @@ std::uint32_t Tracer::label_of(Conversation conversation) {
 Tracer::Transit* Tracer::find(Packet packet, const wire::Frame& frame) {
     const auto found = transits_.find(packet.mbuf());
     return found != transits_.end() && found->second.psn == frame.bth().psn() &&
-                   found->second.conversation.destination == frame.bth().destination_qpn()
+                   found->second.destination == frame.bth().destination_qpn()
                ? &found->second
                : nullptr;
+}
+
+/// A member's copy comes from the group's address.
+Tracer::Transit* Tracer::find_copy(NodeId node, Packet packet, const wire::Frame& frame) {
+    if (originals_.empty() || !is_data(frame)) {
+        return nullptr;
+    }
+    const wire::IpAddress group = scene_.host_at(frame.destination()) ? frame.source() : frame.destination();
+    const auto original = originals_.find({node, group, frame.bth().psn().value()});
+    if (original == originals_.end()) {
+        return nullptr;
+    }
+    Transit& copy = transits_[packet.mbuf()];
+    lose_on_link(copy);
+    copy = original->second;
+    copy.destination = frame.bth().destination_qpn();
+    return &copy;
 }
 
 void Tracer::lose(Transit& transit, const Loss& loss) {
@@ -78,7 +105,11 @@ void Tracer::finish() {
 /// It was meant for the fullest of the ports that its like have taken, or else for the latest.
 void Tracer::on_dropped(Packet packet, std::string_view reason, std::string_view /*help*/) {
     wire::Frame frame;
-    Transit* transit = scene_.is_running() && parse_roce(packet, frame) ? find(packet, frame) : nullptr;
+    if (!scene_.is_running() || !parse_roce(packet, frame)) {
+        return;
+    }
+    Transit* transit = find_copy(latest_switch_, packet, frame);
+    transit = transit != nullptr ? transit : find(packet, frame);
     if (transit == nullptr || !transit->journey) {
         return;
     }
@@ -102,7 +133,7 @@ Tracer::Transit& Tracer::launch(Time now, CableEnd from, Packet packet, const wi
     Conversation conversation{source, scene_.host_at(frame.destination()).value_or(source),
                               frame.bth().destination_qpn()};
     conversation.label = scene_.topology.is_host(source) ? label_of(conversation) : 0;
-    transit = {conversation, frame.bth().psn()};
+    transit = {conversation, frame.bth().psn(), conversation.destination};
     tell_traces(conversation, [&](Trace& /*trace*/) {
         transit.journey = Journey{.left = now, .is_from_host = from.node == source};
     });
@@ -124,7 +155,8 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
     }
     const Priority priority = priorities_.of(frame);
     pauses_.on_sent(now, from, priority);
-    Transit* transit = is_host ? nullptr : find(packet, frame);
+    Transit* transit = is_host ? nullptr : find_copy(from.node, packet, frame);
+    transit = is_host || transit != nullptr ? transit : find(packet, frame);
     if (transit != nullptr && transit->is_in_switch && transit->place.node == from.node) {
         const Stay stay{from, transit->arrived, now, priority};
         pauses_.on_stay(transit->place.port, stay, packet.length());
@@ -150,11 +182,11 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
         ports_[from.node].label = own.label;
         tell_traces(own, [&](Trace& trace) { trace.on_sent(now, done, from.node, frame); });
     }
-    const wire::PacketKind kind = wire::traits(frame.bth().opcode).kind;
-    const bool is_data = kind == wire::PacketKind::send || kind == wire::PacketKind::write ||
-                         kind == wire::PacketKind::read_response;
-    if (is_data && subject_ != nullptr && now >= subject_->leg.posted && now <= subject_->leg.completed &&
-        !subject_->is_between(own.from, own.to, own.destination)) {
+    const auto is_its = [&](const Trace& trace) {
+        return trace.is_between(own.from, own.to, own.destination);
+    };
+    if (is_data(frame) && !subjects_.empty() && now >= subjects_.front().leg.posted &&
+        now <= subjects_.front().leg.completed && std::ranges::none_of(subjects_, is_its)) {
         rivals_[{from, own}] +=
             frame.payload_length() -
             (has_bit(frame.bth(), wire::bth_bit::has_telemetry) ? sizeof(wire::Telemetry) : 0);
@@ -178,6 +210,10 @@ void Tracer::on_arrival(Time now, CableEnd at, Packet packet) {
     transit->place = at;
     transit->arrived = now;
     transit->is_in_switch = !scene_.topology.is_host(at.node);
+    if (transit->is_in_switch && transit->journey && is_data(frame) && !scene_.host_at(frame.destination())) {
+        originals_[{at.node, frame.destination(), frame.bth().psn().value()}] = *transit;
+        latest_switch_ = at.node;
+    }
     if (!transit->is_in_switch && transit->journey) {
         transit->journey->arrived = now;
         tell_traces(transit->conversation,
@@ -194,6 +230,9 @@ void Tracer::on_settled(Time now, NodeId node) {
         for (const Leg::End& end : {trace->leg.requester, trace->leg.responder}) {
             if (scene_.machine_of(end.host) == node) {
                 trace->sample(now, end.host, scene_.device(end.host).qps().find(end.qpn), ports_[end.host]);
+            }
+            if (trace->leg.is_to_group()) {
+                break;
             }
         }
     }

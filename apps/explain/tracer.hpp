@@ -25,8 +25,8 @@ using Rivals = std::map<std::pair<CableEnd, Conversation>, std::uint64_t>;
 /// It needs a driver with one thread.
 class Tracer final : public Watcher, private PacketTrace {
 public:
-    /// Rivals are counted for `subject`, which is null or one of the traces.
-    Tracer(const Scene& scene, std::span<Trace> traces, const Trace* subject);
+    /// Rivals are counted for the `subjects`, which are some of the traces, and all cover the same time.
+    Tracer(const Scene& scene, std::span<Trace> traces, std::span<const Trace> subjects);
 
     void on_arrival(Time now, CableEnd at, Packet packet) override;
     void on_departure(Time now, Time done, CableEnd from, Packet packet) override;
@@ -43,6 +43,8 @@ private:
     struct Transit {
         Conversation conversation;
         wire::Psn psn;
+        /// A copy's differs from its conversation's.
+        wire::Qpn destination = 0;
         /// The port that it last left by, or came in by.
         CableEnd place;
         bool is_in_switch = false;
@@ -63,6 +65,8 @@ private:
 
     /// Null unless it has been seen before.
     Transit* find(Packet packet, const wire::Frame& frame);
+    /// Null unless a switch has made it from a packet that is on its way to a group.
+    Transit* find_copy(NodeId node, Packet packet, const wire::Frame& frame);
     Transit& launch(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
     void lose(Transit& transit, const Loss& loss);
     /// One that has ended in a switch without a drop was consumed there, as a filtered NAK is.
@@ -73,7 +77,7 @@ private:
     bool follow_time(Time now);
 
     const Scene& scene_;
-    const Trace* subject_;
+    std::span<const Trace> subjects_;
     PriorityMap priorities_;
     /// The next to begin is the last.
     std::vector<Trace*> coming_;
@@ -82,6 +86,9 @@ private:
     PauseLog pauses_;
     Rivals rivals_;
     std::unordered_map<const rte_mbuf*, Transit> transits_;
+    /// The traced packets for a group that have come to each switch, by the group's address and their PSN.
+    std::map<std::tuple<NodeId, wire::IpAddress, std::uint32_t>, Transit> originals_;
+    NodeId latest_switch_ = 0;
     /// By conversations without their labels.
     std::map<Conversation, std::uint32_t> labels_;
     /// The ports by which a traced conversation has left a switch, the latest first.

@@ -50,6 +50,9 @@ std::string table_of(const Json& delays, double whole) {
 }
 
 std::string paths_of(const Json& story) {
+    if (story["paths"].empty()) {
+        return "\nNone of its data arrived.\n";
+    }
     std::string text = story["paths"].size() == 1 ? "\nIts path:\n" : "\nIts paths:\n";
     for (std::size_t index = 0; index < std::min(story["paths"].size(), most_shown); ++index) {
         const Json& packets = story["path_packets"][index];
@@ -57,7 +60,12 @@ std::string paths_of(const Json& story) {
             fmt::format("  {}{}\n", fmt::join(story["paths"][index].get<std::vector<std::string>>(), " > "),
                         packets > 0 ? ", " + counted(packets, "packet") : "");
     }
-    return text + and_more(story["paths"].size(), most_shown);
+    text += and_more(story["paths"].size(), most_shown);
+    if (!story["last_way"].empty()) {
+        text += fmt::format("\nIts last receiver got it by way of:\n  {}\n",
+                            fmt::join(story["last_way"].get<std::vector<std::string>>(), " > "));
+    }
+    return text;
 }
 
 std::string signals_of(const Json& story) {
@@ -133,15 +141,19 @@ std::string critical_path_of(const Json& path, const Json& workload) {
 }  // namespace
 
 std::string in_words(const Json& story) {
-    const double fct = story["fct_us"];
+    const double lasted = story["lasted_us"];
     const double ideal = story["ideal_us"];
+    const bool has_completed = !story["fct_us"].is_null();
     std::string text = fmt::format(
-        "Flow {} of {} has {} from {} to {}, and began at {}.\nIt took {} for an ideal of {}, so it lost "
-        "{}.\n",
-        story["flow"].dump(), text_of(story["workload"]), counted(story["bytes"], "byte"),
-        text_of(story["src"]), text_of(story["dst"]), us_of(story["start_us"]), us_of(fct), us_of(ideal),
-        story["delays"].empty() ? "no time" : us_of(fct - ideal));
-    text += table_of(story["delays"], fct - ideal) + paths_of(story);
+        "Flow {} of {} has {} from {} to {}, and began at {}.\n", story["flow"].dump(),
+        text_of(story["workload"]), counted(story["bytes"], "byte"), text_of(story["src"]),
+        story["last_way"].is_null() ? text_of(story["dst"]) : "its receivers", us_of(story["start_us"]));
+    text += has_completed
+                ? fmt::format("It took {} for an ideal of {}, so it lost {}.\n", us_of(lasted), us_of(ideal),
+                              story["delays"].empty() ? "no time" : us_of(lasted - ideal))
+                : fmt::format("It did not complete: after {}, for an ideal of {}, its status was {}.\n",
+                              us_of(lasted), us_of(ideal), text_of(story["status"]));
+    text += table_of(story["delays"], has_completed ? lasted - ideal : lasted) + paths_of(story);
     if (!story["worst_port"].is_null()) {
         text += fmt::format("\nThe port that cost it most is {}.\n", text_of(story["worst_port"]));
     }

@@ -7,6 +7,8 @@ from harness import SPINDRIFT
 from harness.scenario import leaf_spine, run, star, table, workload
 from system.graphs import SCHEMES, rail
 
+pytestmark = pytest.mark.patient
+
 MB = 1_000_000
 # What a packet of 1,024 bytes, and a megabyte of them, take on a link of 100 Gb/s.
 PACKET_US = 1106 / 12_500
@@ -27,8 +29,12 @@ def ask(lab, result, *flags, status=0):
 def story_of(lab, result, flow=None):
     story = json.loads(ask(lab, result, "--json", *(("--flow", str(flow)) if flow else ())).stdout)
     row = result.rows("flows.csv")[story["flow"] - 1]
-    assert (story["fct_us"], story["ideal_us"]) == pytest.approx((float(row["fct_us"]), float(row["ideal_us"])))
-    assert sum(story["causes_us"].values()) == pytest.approx(story["fct_us"] - story["ideal_us"], abs=1e-3)
+    assert (story["status"], story["ideal_us"]) == (row["status"], pytest.approx(float(row["ideal_us"])))
+    if row["fct_us"]:
+        assert story["fct_us"] == story["lasted_us"] == pytest.approx(float(row["fct_us"]))
+        assert sum(story["causes_us"].values()) == pytest.approx(story["fct_us"] - story["ideal_us"], abs=1e-3)
+    else:
+        assert story["fct_us"] is None and sum(story["causes_us"].values()) <= story["lasted_us"] + 1e-3
     assert min(story["causes_us"].values()) >= 0
     return story
 
@@ -38,7 +44,7 @@ def explain(lab, scenario, flow=None):
 
 
 def share(story, cause):
-    return story["causes_us"][cause] / (story["fct_us"] - story["ideal_us"])
+    return story["causes_us"][cause] / (story["lasted_us"] - story["ideal_us"])
 
 
 def rivals(story):
@@ -235,8 +241,29 @@ def test_the_words_and_the_page(lab):
 def test_a_run_that_was_stopped_repeats_too(lab):
     result = run(lab, star(2) | workload("stream", from_=0, to=1, duration="1s"), "--duration", "333us")
     assert share(story_of(lab, result), "waiting_for_nic") > 0.99
-    last = str(len(result.rows("flows.csv")))
-    assert 'its status is "unfinished"' in ask(lab, result, "--flow", last, status=2).stderr
+    last = story_of(lab, result, len(result.rows("flows.csv")))
+    assert last["start_us"] + last["lasted_us"] == pytest.approx(333)
+    assert last["causes_us"]["waiting_for_nic"] == pytest.approx((last["flow"] - 1) * (64 * PACKET_US + 16 / 12_500))
+
+
+@pytest.mark.parametrize("size", [100, MB, 30 * MB])
+@pytest.mark.parametrize("kind", ["flows", "stream", "allreduce"])
+def test_a_flow_that_failed_names_the_link_that_lost_it(lab, kind, size):
+    traffic = {"flows": flows(lab, (0, 1, size, 0)), "stream": workload("stream", from_=0, to=1, size=size, count=1),
+               "allreduce": workload("allreduce", size=2 * size)}[kind]
+    result = run(lab, star(2) | traffic | {"payload": "elided"}
+                 | table("fault.f", kind="loss", from_="leaf0", to="host1", match="data", probability=1), status=1)
+    story = story_of(lab, result, 1 + [row["src"] for row in result.rows("flows.csv")].index("0"))
+    assert story["worst_port"] == "leaf0:host1" and story["paths"] == []
+    assert story["lasted_us"] == pytest.approx(story["causes_us"]["recovery"] + min(size / MB * MB_US, 1e4), rel=0.05)
+    assert "It did not complete" in ask(lab, result, "--flow", str(story["flow"])).stdout
+
+
+def test_a_flow_that_a_stop_finds_paused(lab):
+    result = run(lab, star(2) | NO_CONTROL | {"rnic.host_rate": "10Gbps", "rnic.window": 0, "payload": "elided"}
+                 | flows(lab, (0, 1, 100 * MB, 0)), "--duration", "20ms")
+    story = story_of(lab, result)
+    assert story["causes_us"]["paused"] == pytest.approx(18_000, rel=0.03) and story["worst_port"] == "host1:leaf0"
 
 
 def test_a_changed_input_gets_a_message_and_no_story(lab):
@@ -246,14 +273,57 @@ def test_a_changed_input_gets_a_message_and_no_story(lab):
     assert "does not repeat" in refused.stderr and refused.stdout == ""
 
 
-def test_a_broadcast_is_passed_over_and_named_as_a_competitor(lab):
-    story = explain(lab, star(3) | workload("broadcast", "all", from_=0, size="1MB") | flows(lab, (1, 2, 10 * MB, 0)))
-    assert story["workload"] == "w" and {each["dst"] for each in story["competitors"]} == {"host2"}
+ALGORITHMS = ["multicast", "unicast", "chain", "tree"]
+
+
+def broadcast(algorithm, **keys):
+    return leaf_spine(2, 1, 3) | NO_CONTROL | NO_PAUSES | workload(
+        "broadcast", "all", from_=0, to=[1, 3, 4], size=MB, algorithm=algorithm, **keys)
+
+
+@pytest.mark.parametrize("algorithm, waiting, hops", [("multicast", 0, 0), ("unicast", 2, 0), ("tree", 0, 1)])
+def test_an_idle_broadcast_pays_only_for_its_algorithm(lab, algorithm, waiting, hops):
+    causes = explain(lab, broadcast(algorithm))["causes_us"]
+    assert causes["waiting_for_nic"] == pytest.approx(waiting * MB_US, abs=3)
+    assert causes["longer_path"] == pytest.approx(hops * MB_US, abs=3)
+    assert causes["queued"] + causes["recovery"] < 1
+
+
+def test_a_chain_is_followed_through_its_relays(lab):
+    story = explain(lab, broadcast("chain", count=3), 2)
+    assert [node for node in story["last_way"] if "host" in node] == ["host0", "host1", "host3", "host4"]
+    assert story["causes_us"]["waiting_for_nic"] == pytest.approx(MB_US, rel=0.03)
+    assert story["path_packets"] == [977] * 3
+
+
+@pytest.mark.parametrize("payload", ["elided", "verified"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_broadcast_blames_the_queue_of_one_receiver(lab, algorithm, payload):
+    story = explain(lab, broadcast(algorithm) | {"payload": payload}
+                    | flows(lab, (5, 4, 9 * MB, 0), (2, 4, 9 * MB, 0), name="other"), 1)
+    assert story["workload"] == "all" and story["last_way"][-2:] == ["leaf1", "host4"]
+    assert story["worst_port"] == "leaf1:host4" and ("leaf1:host4", "host5", 3) in rivals(story)
+    assert story["causes_us"]["longer_path"] < 1.1 * MB_US * (algorithm in ("tree", "chain")) + 1
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_broadcast_blames_the_link_that_lost_a_copy(lab, algorithm):
+    story = explain(lab, broadcast(algorithm) | {"rnic.ack_timeout": "2ms"}
+                    | table("fault.f", kind="drop", from_="leaf1", to="host3", match="data", nth=[977]))
+    assert story["losses"] == [{"kind": "lost", "port": "leaf1:host3", "packets": 1}]
+    assert share(story, "recovery") > 0.9 and story["worst_port"] == "leaf1:host3"
+
+
+def test_a_receiver_that_left_its_group_waited_in_recovery(lab):
+    result = run(lab, broadcast("multicast") | {"rnic.ack_timeout": "200us"}
+                 | table("fault.f", kind="drop", from_="leaf1", to="host3", match="data", nth=list(range(977, 982))))
+    assert result.summary["workloads"]["all"]["fallback"]
+    story = story_of(lab, result)
+    assert share(story, "recovery") > 0.9 and story["worst_port"] == "leaf1:host3"
 
 
 def test_what_cannot_be_explained_is_refused(lab):
-    result = run(lab, star(3) | workload("broadcast", from_=0, size="64KiB"))
-    assert "only a message between two QPs" in ask(lab, result, status=2).stderr
+    result = run(lab, star(2) | flows(lab, (0, 1, 100, 0)))
     assert "there is no flow 9: flows.csv has 1" in ask(lab, result, "--flow", "9", status=2).stderr
     assert "is not the result folder" in lab.run(SPINDRIFT, "explain", lab.folder, status=2).stderr
     live = run(lab, star(2, rate="1Gbps") | flows(lab, (0, 1, 100, 0)), "--clock", "live", name="live")

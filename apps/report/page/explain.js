@@ -41,19 +41,22 @@ function criticalPathSection({completion_us: whole, messages, delays, ...parts})
 }
 
 function explainPage({name, story, timelines}) {
-  const {flow, workload, src, dst, bytes, fct_us: fct, ideal_us: ideal} = story;
-  heading(`${name}: flow ${flow} of ${workload}`, `slowdown ${number(fct / ideal)}`, true,
-          `${countOf(bytes, "byte")} from ${src} to ${dst} took ${number(fct)} µs, for an ideal of ` +
-          `${number(ideal)} µs. It began at ${number(story.start_us)} µs.`);
+  const {flow, workload, src, dst, bytes, fct_us: fct, lasted_us: lasted, ideal_us: ideal, last_way: way} = story;
+  heading(`${name}: flow ${flow} of ${workload}`, fct ? `slowdown ${number(fct / ideal)}` : story.status, Boolean(fct),
+          `${countOf(bytes, "byte")} from ${src} to ${way ? "its receivers" : dst} ` +
+          `${fct ? "took" : "did not complete in"} ${number(lasted)} µs, for an ideal of ${number(ideal)} µs. ` +
+          `It began at ${number(story.start_us)} µs.`);
   document.body.append(html("p", {}, html("a", {href: "report.html"}, "The run's report")));
 
   const time = section("Where the time went");
-  time.append(story.delays.length ? delayTable(story.delays, fct - ideal) : note("It lost no time."));
+  time.append(story.delays.length ? delayTable(story.delays, fct ? fct - ideal : lasted)
+                                  : note("It lost no time."));
   if (story.worst_port) time.append(html("p", {}, `The port that cost it most is ${story.worst_port}.`));
   if (timelines) flowCharts(grid(time), timelines);
 
   section("Paths").append(
-    table(["Path", "Packets"], story.paths.map((path, index) => [path.join(" → "), number(story.path_packets[index])])));
+    table(["Path", "Packets"], story.paths.map((path, index) => [path.join(" → "), number(story.path_packets[index])])),
+    way?.length ? html("p", {}, `Its last receiver got it by way of ${way.join(" → ")}.`) : "");
 
   const fates = {lost: "Lost on the link", corrupted: "Corrupted on the link", trimmed: "Trimmed"};
   const signals = [...story.marks.map(each => ["Marked", each]),
