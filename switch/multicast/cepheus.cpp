@@ -312,6 +312,8 @@ void Cepheus::receive_feedback(const Cause& cause, PortId port, Group& group) {
         context_.drop(packet, &Drops::bad_group_packet);
         return;
     }
+    // A CNP shows that a member lives, also while pauses hold its ACKs back.
+    from->silences = is_cnp ? 0 : from->silences;
     const Branch* source = group.find(group.source);
     if (source == nullptr || source == from || group.is_mending) [[unlikely]] {
         // It is late, and speaks of an earlier turn or tree.

@@ -295,6 +295,20 @@ TEST_P(Multicast, OnlyResendsThatAreFarApartMakeAMemberSilent) {
     }
 }
 
+TEST_P(Multicast, AMemberThatSendsOnlyCnpsIsNotSilent) {
+    Rig rig{rack()};
+    send_packets(rig, 2);
+    answer(rig, 1, 1);
+    answer(rig, 2, 1);
+    answer(rig, 3, 0);
+    for (int timeouts = 1; timeouts <= 7; ++timeouts) {
+        rig.run_for(microseconds(50));
+        rig.inject(0, request(1));
+        rig.inject(3, roce_frame(to_group(3), Bth::make_cnp(group_qpn), FrameBytes(16)));
+    }
+    EXPECT_EQ(rig.snapshot().counters.multicast_members_reported, 0);
+}
+
 TEST_P(Multicast, AReadOrAnAtomicIsRefusedInItsTurn) {
     for (const auto& [opcode, length] :
          {std::pair{Opcode::read_request, 16U}, std::pair{Opcode::fetch_add, 28U},
