@@ -12,7 +12,7 @@ from harness.process import wait_until
 from harness.scenario import table, workload
 from harness.topology import host, stream
 from system.rack import KIB, PATIENT
-from system.two_racks import SUBNET, Fabric, ports_of
+from system.two_racks import SUBNET, Fabric, on_two_lcores, ports_of
 
 # By RNIC: its rack, and its number in that subnet.
 PLACES = {"host0": (0, 10), "guest0": (0, 11), "host1": (1, 10), "guest1": (1, 11)}
@@ -62,8 +62,9 @@ def poll(condition: Callable[[], bool], what: str) -> None:
 
 
 class BusyFabric:
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, lcores: int = 1) -> None:
         self.lab = lab
+        self._spread: Callable[[Settings], Settings] = on_two_lcores if lcores == 2 else dict
         self._links = {name: lab.memif() for name in PLACES}
         self._switches = Fabric(lab, NIC)
         self.nodes = self._switches.nodes
@@ -72,7 +73,8 @@ class BusyFabric:
             settings[f"tor{rack}"] |= {"port.host0.device": self._links[f"host{rack}"].server,
                                        "port.guest.device": self._links[f"guest{rack}"].server}
         for name, own in settings.items():
-            settings[name] = with_short_rings(own) | SWITCH | {f"port.{port}.rate": RATE for port in ports_of(own)}
+            rates = {f"port.{port}.rate": RATE for port in ports_of(own)}
+            settings[name] = self._spread(with_short_rings(own)) | SWITCH | rates
 
         self._switches.start_switches("spine0", "spine1")
         self._switches.start_switches("tor0", "tor1")
@@ -89,7 +91,7 @@ class BusyFabric:
     def start_rnic(self, name: str, settings: Settings = {}) -> Daemon:
         rack, number = PLACES[name]
         port = with_short_rings(host(self._links[name].client, SUBNET[rack], number))
-        self.nodes[name] = self.lab.rnic(name, port | NIC | settings)
+        self.nodes[name] = self.lab.rnic(name, self._spread(port) | NIC | settings)
         return self.nodes[name]
 
     def wait_for_frames(self, switch: str, port: str, count: int) -> None:

@@ -10,9 +10,12 @@ import re
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import control
 from system.busy_fabric import CLASSES, ENDLESS, QPS_EACH, BusyFabric, multicast_to, poll, streams_to
 from system.rack import KIB
+from system.two_racks import TWO_CPUS
 
 SECONDS = float(os.environ.get("SPINDRIFT_SOAK_SECONDS", "0"))
 SURVIVORS = ("host0", "host1", "tor0", "tor1", "spine0")
@@ -66,7 +69,9 @@ def cut_a_multicasts_tree(fabric):
         return lambda: poll(lambda: control.counters(lab, switch)[counter] >= enough, f"{counter} at {switch}")
 
     has_begun, is_repaired = wait_for_more("tor1", "multicast_copies", 8), wait_for_more("tor0", "multicast_repairs", 1)
-    guest = fabric.start_rnic("guest0", multicast_to("guest1", "host1", count=1_000_000, size=16 * KIB))
+    # The cut can lose a resume, and a pause lasts 3.4 s at this rate. Four timeouts must outlast that.
+    guest = fabric.start_rnic("guest0", multicast_to("guest1", "host1", count=1_000_000, size=16 * KIB)
+                              | {"rnic.ack_timeout": "400ms"})
     has_begun()
     ([link],) = (group["links"] for group in control.view(lab, "tor0", "groups"))
     control.ctl(lab, "tor0", "link", link, "down")
@@ -126,8 +131,9 @@ def footprints_at_rest(fabric):
     return {name: footprint(fabric, name) for name in SURVIVORS}
 
 
-def test_soak(lab):
-    fabric = BusyFabric(lab)
+@pytest.mark.parametrize("lcores", [1, pytest.param(2, marks=TWO_CPUS)], ids=["one_lcore", "two_lcores"])
+def test_soak(lab, lcores):
+    fabric = BusyFabric(lab, lcores)
     complete_a_visit(fabric)
     warm = footprints_at_rest(fabric)
 
@@ -158,4 +164,5 @@ def test_soak(lab):
         rows = KIB_PER_MESSAGE * sum(result["completed"] for result in summaries[name]["workloads"].values())
         for key, value in last[name].items():
             most = MOST_GROWTH[key] + rows if key in MOST_GROWTH else 0
-            assert value - warm[name][key] <= most, f"{name} has grown in {key}"
+            # Lcores share a ring of mbufs, which goes through all of them in turn. Their count is checked at the end.
+            assert value - warm[name][key] <= most or (key, lcores) == ("VmRSS", 2), f"{name} has grown in {key}"
