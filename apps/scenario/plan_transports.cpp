@@ -7,6 +7,15 @@
 #include "switch/buffer/plan.hpp"
 
 namespace spindrift::apps {
+namespace {
+
+/// That of today's NICs, which spraying switches are made for.
+std::string_view commodity_recovery() {
+    const auto is_selective = [](const auto& each) { return each.make != nullptr; };
+    return std::ranges::find_if(rnic::recovery::kinds().all(), is_selective)->name;
+}
+
+}  // namespace
 
 const switching::BalancerKind& FabricPlan::balancer_of(const rnic::Profile& profile) const {
     const std::optional<std::string> own =
@@ -27,6 +36,21 @@ void FabricPlan::choose_transports(config::Document& document) {
         }
     }
     fit_transport(rnic, scenario_.classes, document);
+    if (!document.is_set({"rnic", "recovery"}) && topology_.leaf_count > 1) {
+        const std::vector<rnic::Profile> before = rnic.profiles(scenario_.classes);
+        const auto fitting = [&](const rnic::Profile& profile) {
+            return std::string{balancer_of(profile).sprays && !profile.is_selective()
+                                   ? commodity_recovery()
+                                   : profile.recovery->name};
+        };
+        rnic.recovery = fitting(before[0]);
+        for (std::size_t index = 0; index < scenario_.classes.size(); ++index) {
+            if (auto& own = scenario_.classes[index].recovery;
+                !own && fitting(before[index + 1]) != rnic.recovery) {
+                own = fitting(before[index + 1]);
+            }
+        }
+    }
     extension_length_ = rnic.extension_length(scenario_.classes);
 
     // So that --check shows it.
@@ -104,13 +128,11 @@ void FabricPlan::check_pairings(config::Document& document) const {
                 document);
         }
         if (balancer.sprays && !profile.is_selective() && topology_.leaf_count > 1) {
-            const auto selective = std::ranges::find_if(
-                rnic::recovery::kinds().all(), [](const auto& each) { return each.make != nullptr; });
             document.warning(
                 {"workload", keys.name},
                 fmt::format(R"("{}" sprays its packets, and its go-back-N receivers discard all that )"
                             R"(arrive out of order; set rnic.recovery = "{}")",
-                            balancer.name, selective->name));
+                            balancer.name, commodity_recovery()));
         }
     }
 }

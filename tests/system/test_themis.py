@@ -1,11 +1,14 @@
 """Themis in whole fabrics. The virtual clock makes every figure here exact and repeatable."""
 import os
 import random
+import tomllib
 
 import pytest
 
 from harness import ROOT
 from harness.scenario import leaf_spine, run, table, workload
+
+pytestmark = pytest.mark.patient
 
 THEMIS = {"switch.load_balancer": "themis", "rnic.recovery": "nic-sr"}
 SEEDS = int(os.environ.get("SPINDRIFT_SEEDS", 40))
@@ -111,9 +114,23 @@ def test_only_the_chosen_class_is_sprayed_even_with_feedback_in_another(lab):
 
 @pytest.mark.parametrize("scheme", ["themis", "random", "adaptive"])
 def test_spraying_go_back_n_receivers_gets_a_warning(lab, scheme):
-    result = run(lab, leaf_spine(2, 2, 1) | workload("permutation") | {"switch.load_balancer": scheme}, "--check")
+    result = run(lab, leaf_spine(2, 2, 1) | workload("permutation") | {"switch.load_balancer": scheme}
+                 | {"rnic.recovery": "gbn"}, "--check")
 
     assert "go-back-N receivers" in result.process.transcript()
+
+
+@pytest.mark.parametrize("scheme", ["themis", "random", "adaptive"])
+def test_spraying_brings_receivers_that_can_take_it(lab, scheme):
+    def config_of(settings):
+        result = run(lab, leaf_spine(2, 2, 1) | workload("permutation") | {"class.other.dscp": 8} | settings)
+        assert "go-back-N" not in result.process.transcript()
+        config = tomllib.loads((result.folder / "config.toml").read_text())
+        return config["rnic"]["recovery"], config["class"]["other"].get("recovery")
+
+    assert config_of({"switch.load_balancer": scheme}) == ("nic-sr", None)
+    assert config_of({"class.other.load_balancer": scheme}) == ("gbn", "nic-sr")
+    assert config_of({"switch.load_balancer": scheme, "class.other.load_balancer": "ecmp"}) == ("nic-sr", "gbn")
 
 
 def test_the_papers_allreduce_in_small(lab):
