@@ -57,11 +57,13 @@ public:
     }
 
     Progress progress() const override {
-        Progress progress{totals_.completed + totals_.failed, totals_.messages, closed_bytes(),
+        Progress progress{totals_.completed + totals_.failed, totals_.messages, completed_bytes_,
                           planned_bytes_};
-        for (std::uint32_t slot = 0; slot < lanes_.used_end(); ++slot) {
-            if (const Lane* lane = lanes_.find(slot)) {
-                progress.acknowledged_bytes += lane->flow->way->acknowledged_bytes(*lane->flow);
+        // Asking a QP misses the cache, and a large Alltoall has millions that have no part to report.
+        for (std::uint32_t slot = 0; long_pieces_ > 0 && slot < lanes_.used_end(); ++slot) {
+            if (const Lane* lane = lanes_.find(slot); lane != nullptr && !lane->pieces.empty()) {
+                const Flow& flow = *lane->flow;
+                progress.acknowledged_bytes += flow.way->acknowledged_bytes(flow) - flow.completed_bytes;
             }
         }
         progress.is_waiting = phase_ == Phase::running && pieces_ == 0 && sleepers_.empty();
@@ -101,6 +103,7 @@ private:
         /// Those that are not acknowledged. The first `flow->outstanding` are posted.
         RingQueue<Piece> pieces;
         std::uint64_t bytes = 0;
+        std::uint64_t completed_bytes = 0;
         Time last_acknowledged;
     };
 
@@ -146,6 +149,7 @@ private:
                                     .is_over_nvlink = lane.flow->way->is_nvlink()});
             lane.pieces.push_back(piece);
             ++pieces_;
+            long_pieces_ += is_long(piece) ? 1 : 0;
         };
         for (; bytes > longest; bytes -= longest) {
             add({longest, message.row});
@@ -213,6 +217,7 @@ private:
 
     void on_completions(Flow& flow, std::span<const Completion> completions) override {
         Lane& lane = *lanes_.find(static_cast<std::uint32_t>(flow.index));
+        completed_bytes_ += flow.completed_bytes - std::exchange(lane.completed_bytes, flow.completed_bytes);
         for (const Completion& completion : completions) {
             if (completion.status != Status::success || phase_ != Phase::running) {
                 return;
@@ -227,6 +232,7 @@ private:
             note_step(Step::acknowledged, piece.deed);
             Scheduler::complete(piece.acknowledged);
             lane.bytes -= piece.bytes;
+            long_pieces_ -= is_long(piece) ? 1 : 0;
             lane.pieces.drop_front();
             --pieces_;
         }
@@ -276,6 +282,8 @@ private:
     }
 
     // Its own.
+
+    bool is_long(const Piece& piece) const { return piece.bytes > device_.settings().path_mtu; }
 
     void note_step(Step kind, std::uint32_t other, Tag tag = 0) {
         if (keeps_journal_) [[unlikely]] {
@@ -453,6 +461,9 @@ private:
     std::map<RankId, Spares> spares_;
     std::size_t open_lanes_ = 0;
     std::uint64_t pieces_ = 0;
+    /// Those of several packets.
+    std::uint64_t long_pieces_ = 0;
+    std::uint64_t completed_bytes_ = 0;
     std::uint64_t heard_ = 0;
 
     std::map<const Way*, Time> busy_until_;
