@@ -23,6 +23,10 @@ pyverbs_packages=(python3-pyverbs)
 pci_packages=(qemu-system-x86 busybox-static cpio kmod dpdk)
 package_packages=(dpkg-dev binutils)
 install_test_packages=(man-db zsh systemd)
+suite_packages=(
+    "${test_packages[@]}" "${guest_packages[@]}" "${pyverbs_packages[@]}" "${package_packages[@]}"
+    "${install_test_packages[@]}"
+)
 # lint.py, which also formats, imports the Markdown parser.
 format_packages=(git python3 python3-markdown-it clang-format-19)
 lint_packages=(clang-tidy-19 libclang-rt-19-dev shellcheck flake8 mypy)

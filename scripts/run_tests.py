@@ -70,10 +70,23 @@ def run_fuzzers(build: str) -> Counter[str]:
     return counts
 
 
-def run_pytest(arguments: list[str], reports: Path) -> Counter[str]:
-    report = reports / "pytest.xml"
-    result = subprocess.run([sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments], cwd=ROOT)
-    return count_cases(report, result.returncode == 0)
+def pytest_command(report: Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", "pytest", f"--junitxml={report}", *arguments]
+
+
+def run_pytest(arguments: list[str], report: Path) -> Counter[str]:
+    return count_cases(report, subprocess.run(pytest_command(report, *arguments), cwd=ROOT).returncode == 0)
+
+
+def run_whole_pytest_suite(reports: Path) -> Counter[str]:
+    """Tests of live nodes mostly wait, so the patient ones take the time that they leave."""
+    command = ["nice", "-n", "5", *pytest_command(reports / "patient.xml", "-m", "patient", "-p", "no:cacheprovider")]
+    with open(reports / "patient.log", "w+", errors="replace") as log:
+        with subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log) as patient:
+            counts = run_pytest(["-m", "not patient"], reports / "others.xml")
+        log.seek(0)
+        print(log.read(), end="")
+    return counts + count_cases(reports / "patient.xml", patient.returncode == 0)
 
 
 def main() -> int:
@@ -90,8 +103,10 @@ def main() -> int:
             counts += run_unit_tests(arguments.unit, Path(reports), arguments.emulator)
         if arguments.fuzzers:
             counts += run_fuzzers(arguments.fuzzers)
-        if arguments.pytest is not None:
-            counts += run_pytest(arguments.pytest, Path(reports))
+        if arguments.pytest:
+            counts += run_pytest(arguments.pytest, Path(reports, "pytest.xml"))
+        elif arguments.pytest is not None:
+            counts += run_whole_pytest_suite(Path(reports))
     print(describe(counts))
     return 1 if counts["failed"] else 0
 

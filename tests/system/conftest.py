@@ -1,7 +1,8 @@
-"""Fixtures for the tests of what is installed."""
+"""Fixtures for the tests of what is installed, and of pages."""
 import pytest
 
 from harness import BUILD
+from harness.browser import Chromium, Firefox
 from harness.lab import Lab
 
 
@@ -19,3 +20,11 @@ def installed(shelf):
     tree = shelf.folder / "from meson"
     shelf.run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tree)
     return next(tree.rglob("bin/spindrift")).parents[1]
+
+
+@pytest.fixture(scope="module", params=[Chromium, Firefox])
+def browser(request):
+    with Lab() as lab:
+        browser = request.param(lab)
+        yield browser
+        browser.close()

@@ -13,6 +13,8 @@ from harness.topology import TOR_MACS
 from system.judges import assert_icrcs_are_valid
 from system.pcap_ports import PcapPorts
 
+pytestmark = pytest.mark.patient
+
 TEST_DATA = os.environ.get("SPINDRIFT_TEST_DATA")
 CAPTURES = sorted(Path(TEST_DATA).glob("captures/*/*.pcap")) if TEST_DATA else []
 EVERY_CAPTURE = pytest.mark.parametrize("capture", CAPTURES or [None], ids=lambda path: path and path.stem)

@@ -7,6 +7,8 @@ from harness.scenario import leaf_spine, star, table, workload
 from system.graphs import (BOTH_WAYS, MIB, SCHEMES, busy_ports, bytes_by_pair, column, figures, play, play_live, rail,
                            refusal)
 
+pytestmark = pytest.mark.patient
+
 STEPPED = [(kind, algorithm) for kind in ("allreduce", "allgather", "reduce-scatter")
            for algorithm in ("ring", "halving-doubling")]
 

@@ -9,6 +9,8 @@ import pytest
 
 from harness import ROOT, SPINDRIFT
 
+pytestmark = pytest.mark.patient
+
 SCENARIO = """\
 seed = 7
 

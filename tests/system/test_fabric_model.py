@@ -5,6 +5,8 @@ from harness import ROOT
 from harness.own_flows import own_storage
 from harness.scenario import AS_IN_NS3, leaf_spine, ns3_reference, run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 FRAMING = 14 + 20 + 8 + 12 + 4 + 4 + 8 + 12  # Ethernet, IPv4, UDP, BTH, ICRC, FCS, preamble and gap
 RETH, ACK = 16, FRAMING + 4
 

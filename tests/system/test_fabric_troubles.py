@@ -6,6 +6,8 @@ import pytest
 from harness import ROOT, SPINDRIFT
 from harness.scenario import Run, leaf_spine, run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 BULK = workload("stream", from_=0, to=1, size="64KiB", count=128, qps=32, depth=2)
 ONE_MESSAGE = workload("stream", from_=0, to=1, size="10KiB", count=1)
 

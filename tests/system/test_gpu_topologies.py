@@ -4,6 +4,8 @@ import pytest
 from harness.scenario import run, table, workload
 from system.graphs import MIB, ONE_WAY, SCHEMES, busy_ports, column, figures, play, play_live, rail, refusal
 
+pytestmark = pytest.mark.patient
+
 # Two servers of three GPUs. Each GPU has two NVSwitches, and the leaf of its rail.
 SIMAI = "14 3 4 4 21 H100\n6 7 8 9 10 11 12 13\n" + "".join(
     f"{gpu} {6 + gpu // 3 * 2} 400Gbps 0.0001ms 0\n{gpu} {7 + gpu // 3 * 2} 400Gbps 0.0001ms 0\n"

@@ -7,6 +7,8 @@ from harness import SPINDRIFT
 from harness.daemon import as_toml
 from harness.scenario import run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 ELIDED = {"payload": "elided"}
 GIB = 1 << 30
 

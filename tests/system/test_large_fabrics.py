@@ -8,6 +8,8 @@ from harness import ROOT, SPINDRIFT
 from harness.daemon import as_toml
 from harness.scenario import Run, leaf_spine, run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 ELIDED = {"payload": "elided"}
 KIB = 1024
 

@@ -4,6 +4,8 @@ import pytest
 from harness import ROOT
 from harness.scenario import leaf_spine, run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 SCENARIO = ROOT / "configs/scenarios/cepheus.toml"
 FABRICS = {"star": star(6), "leaf-spine": leaf_spine(3, 2, 2), "fat-tree": table("topology", kind="fat-tree", k=4)}
 SIZE = 100_000

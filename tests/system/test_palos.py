@@ -5,6 +5,8 @@ from harness import ROOT
 from harness.lab import Lab
 from harness.scenario import run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 SCENARIO = ROOT / "configs/scenarios/palos.toml"
 PALOS = {"payload": "elided", "rnic.scheduler": "palos", **star(3, rate="100Gbps", delay="1us")}
 BASELINE = {"rnic.scheduler": "round-robin"}

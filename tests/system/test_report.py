@@ -1,150 +1,19 @@
-"""report.html opens offline in a browser, and draws what the other result files say."""
+"""A run's report.html opens offline in a browser, and draws what the other result files say."""
 import csv
 import json
-import math
 import re
-from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import ROOT, SPINDRIFT
-from harness.browser import DESKTOP_WIDTH, Chromium, Firefox
-from harness.daemon import as_toml
-from harness.lab import Lab
-from harness.scenario import leaf_spine, run, star, table, workload
+from harness.browser import DESKTOP_WIDTH, Chromium
+from harness.scenario import run, star, table, workload
+from system.pages import (HOSTILE, INCAST, PHONE_WIDTH, RUN_CHARTS, STORAGE, area_under, as_number, cells, change,
+                          check_bins, checked_charts, choose, compare, in_one_browser, links, path_of, percentile,
+                          saved, saved_rows, saved_texts, show, table_rows, text, texts, tooltip)
 
-INCAST = {**star(4), "switch.ecn.enabled": False, "switch.buffer": "1MiB",
-          **workload("incast", "burst", from_=[1, 2, 3], to=0, size="1MB")}
-HOSTILE = ["</script><img src=x onerror=alert(1)>", "<!--<script>", '=1+1,"a"', "@DATA@ &amp; é"]
-RUN_CHARTS = {"Goodput over time", "Flow completion times", "Mean slowdown by flow size", "p99 slowdown by flow size",
-              "Spread of link load", "Deepest queue over time", "Queue lengths", "Link load over time",
-              "Rates of single flows"}
-STORAGE = {"payload": "elided", **leaf_spine(2, 2, 2),
-           **workload("poisson", cdf=str(ROOT / "configs/cdf/storage.txt"), host_load=0.5, duration="1ms")}
-PHONE_WIDTH = 360
-
-# `ink` counts the coloured pixels inside the axes, where the grid is grey.
-CHARTS = """[...document.querySelectorAll("canvas")].map(canvas => {
-    const chart = Chart.getChart(canvas), {left, top, width, height} = chart.chartArea;
-    const area = [left - 2, top - 2, width + 4, height + 4].map(length => length * chart.currentDevicePixelRatio);
-    const pixels = chart.ctx.getImageData(...area).data;
-    let ink = 0;
-    for (let i = 0; i < pixels.length; i += 4) ink += Math.abs(pixels[i] - pixels[i + 2]) > 30;
-    return {title: chart.options.plugins.title.text, ink, labels: chart.data.labels,
-            axes: [chart.options.scales.x.title.text, chart.options.scales.y.title.text],
-            series: Object.fromEntries(chart.data.datasets.map(each => [each.label, each.data])),
-            ranges: chart.data.datasets.map(each => each.ranges)};
-})"""
-
-
-@pytest.fixture(scope="module", params=[Chromium, Firefox])
-def browser(request):
-    with Lab() as lab:
-        browser = request.param(lab)
-        yield browser
-        browser.close()
-
-
-# For tests of the figures that go into a page, which no browser changes.
-in_one_browser = pytest.mark.parametrize("browser", [Chromium], indirect=True)
-
-
-def checked_charts(browser, page):
-    charts = {chart["title"]: chart for chart in browser.evaluate(CHARTS)}
-    assert set(browser.requests()) <= {page.as_uri()}, "a request"
-    # Reading pixels back makes Chromium advise on speed.
-    assert [each for each in browser.complaints() if "willReadFrequently" not in each] == [], "the console"
-    for title, chart in charts.items():
-        assert chart["ink"] > 100, f"a blank chart: {title}"
-        assert chart["axes"][0] and re.search(r"\(.+\)", chart["axes"][1])
-    assert not re.search(r"\b(NaN|undefined|null|Infinity)\b", text(browser))
-    assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    return charts
-
-
-def show(browser, folder):
-    browser.open(folder / "report.html")
-    return checked_charts(browser, folder / "report.html")
-
-
-def text(browser):
-    return browser.evaluate("document.body.innerText")
-
-
-def texts(browser, selector):
-    return browser.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(each => each.textContent)")
-
-
-def choose(browser, menu, option):
-    change(browser, f'document.querySelectorAll("select")[{menu}]', selectedIndex=option)
-
-
-def change(browser, element, **properties):
-    browser.evaluate(f'Object.assign({element}, {json.dumps(properties)}).dispatchEvent(new Event("change"))')
-
-
-def links(browser, selector):
-    return browser.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(link => link.href)")
-
-
-def path_of(link):
-    return unquote(urlparse(link).path)
-
-
-def saved(browser, kind):
-    """What each figure's link would save, by the file's stem."""
-    files = browser.evaluate(f"""[...document.querySelectorAll("a[download$={kind}]")].map(link => {{
-        link.addEventListener("click", event => event.preventDefault(), {{once: true}});
-        link.click();
-        return [link.download, link.href];
-    }})""")
-    return {name.removesuffix(f".{kind}"): unquote(url.partition(",")[2]) for name, url in files}
-
-
-def saved_rows(browser):
-    return {name: list(csv.DictReader(file.splitlines())) for name, file in saved(browser, "csv").items()}
-
-
-def saved_texts(browser):
-    return {name: list(ElementTree.fromstring(file).itertext()) for name, file in saved(browser, "svg").items()}
-
-
-def tooltip(browser, title, series, point):
-    return browser.evaluate(f"""(chart => {{
-        chart.tooltip.setActiveElements([{{datasetIndex: {series}, index: {point}}}], {{x: 0, y: 0}});
-        return [...chart.tooltip.title, ...chart.tooltip.body.flatMap(({{lines, after}}) => [...lines, ...after])];
-    }})(Chart.getChart(document.querySelector('canvas[aria-label="{title}"]')))""")
-
-
-def table_rows(browser, first_heading):
-    """Each cell as its lines."""
-    headings, *rows = browser.evaluate(f"""[...[...document.querySelectorAll("table")]
-        .find(table => table.rows[0].cells[0].textContent === {json.dumps(first_heading)}).rows]
-        .map(row => [...row.cells].map(cell => [...cell.childNodes].map(line => line.textContent)))""")
-    return [{heading: cell for (heading,), cell in zip(headings, row)} for row in rows]
-
-
-def as_number(shown):
-    return float(shown.replace(",", "").rstrip("×"))
-
-
-def percentile(values, percent):
-    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
-
-
-def rows_of(file):
-    with open(file, newline="") as text:
-        return list(csv.DictReader(text))
-
-
-def compare(lab, scenario, *flags, status=0):
-    lab.run(SPINDRIFT, "compare", lab.write("s.toml", as_toml(scenario)), *flags, status=status)
-    return lab.folder / "out/s"
-
-
-def area_under(points):
-    return sum((after["x"] - before["x"]) * after["y"] for before, after in zip(points, points[1:]))
+pytestmark = pytest.mark.patient
 
 
 def test_a_run_shows_its_own_figures_and_repeats_to_the_byte(lab, browser):
@@ -256,83 +125,6 @@ def test_names_stay_text_in_the_pages_and_in_every_csv(lab, browser):
     assert len(texts(browser, "script, img")) == 2
 
 
-def test_a_comparison_puts_the_schemes_side_by_side(lab, browser):
-    scenario = {**leaf_spine(2, 2, 4), **workload("permutation", size="200KB")}
-    flags = ("--vary", "switch.load_balancer=ecmp,letflow", "--seeds", "3")
-    assert show(browser, compare(lab, scenario, *flags, "--collect", status=1)) == {}
-    assert "6 missing" in text(browser)
-
-    folder = compare(lab, scenario, *flags)
-    charts = show(browser, folder)
-    with open(folder / "compare.csv", newline="") as file:
-        times = [float(row["completion_us"]) for row in csv.DictReader(file) if row["switch.load_balancer"] == "ecmp"]
-    assert min(times) < max(times)
-    bars = charts["Completion time"]
-    assert bars["labels"] == list(charts["Flow completion times"]["series"]) == ["ecmp", "letflow"]
-    assert [bars["series"]["w"][0], *bars["ranges"][0][0]] == pytest.approx(
-        [sum(times) / 3, min(times), max(times)], rel=1e-4)
-    assert [path_of(link) for link in links(browser, "td a")] == [
-        str(folder / f"load_balancer={scheme},seed={seed}/report.html") for scheme in ("ecmp", "letflow")
-        for seed in (1, 2, 3)]
-    assert "lowest seed to the highest" in text(browser)
-    ecmp, letflow = (row["Completion (µs)"] for row in table_rows(browser, "load_balancer"))
-    assert as_number(letflow[1]) == pytest.approx(as_number(letflow[0]) / as_number(ecmp[0]), rel=0.01)
-    assert [as_number(each) for each in ecmp[1].split("–")] == pytest.approx([min(times), max(times)], rel=1e-3)
-
-    first = (folder / "report.html").read_bytes()
-    assert (compare(lab, scenario, *flags, "--collect") / "report.html").read_bytes() == first
-    for run_name in ("ecmp,seed=1", "ecmp,seed=2", "ecmp,seed=3", "letflow,seed=2"):
-        (folder / f"load_balancer={run_name}/report.html").write_text("<html>")
-    charts = show(browser, compare(lab, scenario, *flags, "--collect"))
-    assert list(charts["Flow completion times"]["series"]) == ["letflow"]
-    assert "letflow has 2 of 3 seeds" in text(browser)
-
-
-@in_one_browser
-def test_a_comparison_of_many_values_has_lines_and_menus_and_shows_failures(lab, browser):
-    scenario = {**INCAST, **table("fault.cut", kind="down", from_="leaf0"), "workload.burst.from": [1, 2]}
-    flags = ("--vary", "workload.burst.size=" + ",".join(f"{size}KB" for size in range(1, 14)),
-             "--vary", "topology.delay=1us,2us", "--vary", "fault.cut.to=host3,host1")
-    folder = compare(lab, scenario, *flags, status=1)
-    lines = show(browser, folder)["Completion time"]
-    assert "26 failed, 26 ok" in text(browser)
-    assert len(lines["labels"]) == 13
-    assert all(near < far for near, far in zip(lines["series"]["1us"], lines["series"]["2us"], strict=True))
-    choose(browser, 0, 1)
-    assert checked_charts(browser, folder / "report.html") == {}
-    assert "No run of these succeeded" in text(browser)
-
-
-def cells(browser, table_index=0):
-    """The first row of a table, by heading."""
-    headings, row = browser.evaluate(f"""[...document.querySelectorAll("table")[{table_index}].rows].slice(0, 2)
-                                         .map(row => [...row.cells].map(cell => cell.textContent))""")
-    return dict(zip(headings, row))
-
-
-@pytest.mark.parametrize("page", ["run", "compare"])
-def test_menus_and_charts_agree_after_back_and_reload(lab, browser, page):
-    scenario = star(2)
-    for index in range(10):
-        scenario |= workload("stream", f"w{index}", from_=0, to=1, size=1000, count=1 + index)
-    folder = run(lab, scenario).folder if page == "run" else compare(lab, scenario, "--vary", "topology.delay=1us,2us")
-
-    def state():
-        return (browser.evaluate("document.querySelector('select').selectedIndex"),
-                checked_charts(browser, folder / "report.html")["Flow completion times"]["series"])
-
-    show(browser, folder)
-    first = state()
-    choose(browser, 0, 1)
-    chosen = state()
-    assert chosen[1] != first[1]
-    browser.open(lab.write("other.html", "<p>Elsewhere"))
-    browser.go_back()
-    assert state() == chosen
-    browser.reload()
-    assert state() == chosen
-
-
 @in_one_browser
 def test_figures_keep_all_their_whole_digits(lab, browser):
     scenario = star(2, rate="100Mbps") | workload("stream", from_=0, to=1, size=1_513_579, count=1)
@@ -387,17 +179,6 @@ def test_link_load_is_that_of_the_arrivals_and_not_of_the_drain(lab, browser):
         lab.write("listed.csv", "src,dst,bytes,start_us\n" + rows)
         result = run(lab, star(4) | workload("flows", file="listed.csv", start="5ms"))
         assert host_loads(browser, result.folder)[0] == pytest.approx(load, abs=1)
-
-
-@in_one_browser
-def test_a_paper_has_its_claims_and_plots(lab, browser):
-    lab.run(SPINDRIFT, "reproduce", "palos")
-    charts = show(browser, lab.folder / "out/reproduce")
-
-    assert list(cells(browser).values())[1:] == ["94.1", "94.1", "reproduced", ""]
-    groups = charts["Sixteen groups with weights of 10 to 25"]
-    assert groups["labels"] == [f"t{weight}" for weight in range(10, 26)]
-    assert groups["series"]["Palos"] == pytest.approx([0.35 * weight for weight in range(10, 26)], rel=0.005)
 
 
 def test_a_training_job_has_a_timeline_of_its_ranks(lab, browser):
@@ -461,18 +242,6 @@ def test_the_longest_flows_have_their_rates_and_their_numbers(lab, browser):
         assert area_under(rates[name]) * 125_000 == pytest.approx(int(row["bytes"]), rel=1e-3)
 
 
-def check_bins(browser, flows, edges):
-    rows = saved_rows(browser)
-    bins = [[float(flow["fct_us"]) / float(flow["ideal_us"]) for flow in flows if above < int(flow["bytes"]) <= up_to]
-            for above, up_to in zip([0, *edges], [*edges, math.inf])]
-    means, tails = (rows[f"{figure}-slowdown-by-flow-size"][:len(bins)] for figure in ("mean", "p99"))
-    assert [int(row["Flows"]) for row in means] == [len(each) for each in bins] and max(map(len, bins)) > 100
-    assert [float(row["Mean slowdown (×)"]) for row in means] == pytest.approx(
-        [sum(each) / len(each) for each in bins], rel=1e-3)
-    assert [float(row["p99 slowdown (×)"]) for row in tails] == pytest.approx(
-        [percentile(each, 99) for each in bins], rel=0.0055)
-
-
 def test_the_reader_sets_the_size_bins(lab, browser):
     result = run(lab, STORAGE)
     usual = show(browser, result.folder)["Mean slowdown by flow size"]["series"]["w"]
@@ -489,41 +258,6 @@ def test_the_reader_sets_the_size_bins(lab, browser):
     change(browser, "document.querySelector('input')", value="10KB, lots")
     assert '"lots" is no size' in text(browser)
     assert checked_charts(browser, result.folder / "report.html")["Mean slowdown by flow size"]["series"]["w"] == usual
-
-
-@in_one_browser
-def test_the_curves_of_a_comparison_cover_all_seeds(lab, browser):
-    folder = compare(lab, STORAGE, "--seeds", "3")
-    charts = show(browser, folder)
-    flows = [flow for seed in (1, 2, 3) for flow in rows_of(folder / f"seed={seed}/flows.csv")]
-    times = [float(flow["fct_us"]) for flow in flows]
-    fcts = {point["y"]: point["x"] for point in charts["Flow completion times"]["series"]["w"]}
-    assert [fcts[0], fcts[100]] == pytest.approx([min(times), max(times)], rel=1e-3)
-    assert percentile(times, 49.9) <= fcts[50] <= percentile(times, 51.1)
-    microseconds = 1000 if "ms" in charts["Goodput over time"]["axes"][0] else 1
-    assert area_under(charts["Goodput over time"]["series"]["w"]) * 125 * microseconds == pytest.approx(
-        sum(int(flow["bytes"]) for flow in flows) / 3, rel=1e-3)
-    samples = [row for seed in (1, 2, 3) for row in rows_of(folder / f"seed={seed}/series.csv") if row["queue_bytes"]]
-    fullest = max(samples, key=lambda row: int(row["queue_bytes"]))
-    drawn = max(saved_rows(browser)["deepest-queue-over-time"], key=lambda row: float(row["Queue at one port (KB)"]))
-    assert (drawn["Port"], float(drawn["Queue at one port (KB)"])) == (
-        fullest["name"], int(fullest["queue_bytes"]) / 1000)
-    change(browser, "document.querySelector('input')", value="20KB")
-    check_bins(browser, flows, [20_000])
-
-
-@in_one_browser
-def test_a_comparison_takes_what_older_reports_have(lab, browser):
-    folder = compare(lab, INCAST, "--seeds", "2")
-    for page in folder.glob("*/report.html"):
-        data = json.loads(re.search(r'id="data">([^<]*)', page.read_text())[1])
-        older = {key: data[key] for key in ("times_us", "gbps")}
-        older["hops"] = [{key: hop[key] for key in ("queue_bytes", "paused")} for hop in data["hops"]]
-        older["workloads"] = [{key: each[key] for key in ("name", "completed", "fct_percentiles")}
-                              for each in data["workloads"]]
-        page.write_text(f'<!DOCTYPE html><script type="application/json" id="data">{json.dumps(older)}</script>')
-    charts = set(show(browser, compare(lab, INCAST, "--seeds", "2", "--collect")))
-    assert charts > {"Flow completion times", "Deepest queue over time"} and "Queue lengths" not in charts
 
 
 def test_every_figure_saves_as_it_is_shown_and_legends_take_keys(lab, browser):
@@ -550,24 +284,6 @@ def test_every_figure_saves_as_it_is_shown_and_legends_take_keys(lab, browser):
     assert {row["Series"] for row in rows["goodput-over-time"]} == {"burst"}
     line = ElementTree.fromstring(drawings["goodput-over-time"]).find(".//*[@stroke='#0072b2'][@stroke-width='1.5']")
     assert line.get("d").count("L") >= len(rows["goodput-over-time"]) > 20
-
-
-def test_a_comparison_shows_timeouts_and_its_runs_lead_back(lab, browser):
-    lossy = star(2) | workload("stream", from_=0, to=1, size=1000, count=20, depth=1)
-    lossy |= table("fault.f", kind="loss", from_="leaf0", to="host1")
-    folder = compare(lab, lossy, "--vary", "fault.f.probability=0.0001,0.2")
-    assert "Timeouts in the whole fabric" in show(browser, folder)
-    counts = [float(row["run_timeouts"]) for row in rows_of(folder / "compare.csv")]
-    assert [as_number(row["Timeouts (count)"][0]) for row in table_rows(browser, "probability")] == counts != [0, 0]
-    assert [path_of(link) for link in links(browser, "body > p a")] == [str(folder / "compare.csv")]
-
-    for page, varied in ((links(browser, "td a")[1], "fault.f.probability=0.2"),
-                         (folder / "probability=0.0001,seed=1/report.html", "probability=0.0001")):
-        browser.open(page)
-        assert f"with {varied}, seed 1." in text(browser) and varied in saved_texts(browser)["goodput-over-time"][1]
-        assert path_of(links(browser, "body > p a")[0]) == str(folder / "report.html")
-    show(browser, run(lab, INCAST, name="seed=1").folder)
-    assert "comparison" not in text(browser)
 
 
 # The cells that are cut off, or whose heading is neither above them nor in them.

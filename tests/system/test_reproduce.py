@@ -8,6 +8,8 @@ from harness import ROOT, SPINDRIFT
 from harness.daemon import as_toml
 from harness.scenario import star, workload
 
+pytestmark = pytest.mark.patient
+
 # 1,000 or 4,000 bytes from each of two hosts, and ten times the latter with --full.
 PAPER = """\
 title = "A | paper"

@@ -11,6 +11,8 @@ from harness.frames import read_capture
 from harness.scenario import Run, leaf_spine, ns3_reference, run, table, workload
 from system.judges import assert_icrcs_are_valid
 
+pytestmark = pytest.mark.patient
+
 SEEDS = int(os.environ.get("SPINDRIFT_SEEDS", 40))
 RULES = ("published", "least-wait")
 FABRICS = {"leaf-spine": leaf_spine(4, 4, 8), "fat-tree": table("topology", kind="fat-tree", k=4, hosts_per_leaf=4)}

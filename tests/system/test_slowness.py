@@ -5,6 +5,8 @@ from harness import SPINDRIFT
 from harness.daemon import as_toml
 from harness.scenario import leaf_spine, run, star, table, workload
 
+pytestmark = pytest.mark.patient
+
 ELIDED = {"payload": "elided"}
 ONE_MESSAGE = workload("stream", from_=0, to=1, size="10KiB", count=1)
 LOST_TAIL = table("fault.f", kind="drop", from_="leaf0", to="host1", match="data", psn=9)

@@ -4,6 +4,8 @@ import pytest
 from harness import ROOT
 from harness.scenario import run
 
+pytestmark = pytest.mark.patient
+
 SCENARIOS = ROOT / "configs/scenarios"
 PLAIN = ["rnic.scheduler=round-robin", "workload.replicate.algorithm=unicast",
          'class={training={load_balancer="ecmp",recovery="gbn"},storage.load_balancer="ecmp",analytics.recovery="gbn"}']

@@ -5,6 +5,8 @@ import pytest
 
 from harness import SPINDRIFT
 
+pytestmark = pytest.mark.patient
+
 # The hosts are 1, 3 and 4. The slowest link is the first from host 1, and so the last for its ACKs.
 TOPOLOGY = """\
 6 3 5

@@ -10,6 +10,8 @@ from system import chakra
 from system.chakra import COLLECTIVE, COMPUTE, RECEIVE, SEND, node
 from system.graphs import BOTH_WAYS, MIB, bytes_by_pair, column, figures, play, play_live, rail, refusal, slices
 
+pytestmark = pytest.mark.patient
+
 # Until 1,000 bytes with an immediate have crossed a star, and until their ACK is back.
 ARRIVAL = 2 + 2 * 1102 / 12_500
 ROUND_TRIP = ARRIVAL + 2 + 2 * 86 / 12_500

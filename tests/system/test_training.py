@@ -6,6 +6,8 @@ from harness.scenario import run, star, table, workload
 from system.graphs import (BOTH_WAYS, FAST, MIB, ONE_WAY, SCHEMES, bytes_by_pair, figures, play, play_live, rail,
                            refusal, slices)
 
+pytestmark = pytest.mark.patient
+
 PARTS = ["compute_us", "exposed_tp_us", "exposed_pp_us", "exposed_dp_us", "exposed_ep_us", "bubble_us"]
 EVERY_KIND = workload("training", tp=2, pp=2, dp=4, ep=2, layers=4, micro_batches=3, iterations=2,
                       activation_size="128KiB", gradient_size="512KiB", forward_time="20us", optimizer_time="7us")

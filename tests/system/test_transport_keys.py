@@ -8,6 +8,8 @@ from harness.daemon import as_toml
 from harness.scenario import ULTRA_ETHERNET, leaf_spine, run, table, workload
 from system.transports import CONTROLS, ELIDED, TRIMMING
 
+pytestmark = pytest.mark.patient
+
 FABRIC = leaf_spine(2, 4, 4) | ELIDED | workload("incast", to=0, size="256KiB")
 OWN_CLASS = (table("class.x", dscp=10, priority=2, congestion_control="nscc", entropy="reps")
              | workload("incast", "x", to=7, size="256KiB", class_="x"))

@@ -6,6 +6,8 @@ import pytest
 from harness.scenario import ULTRA_ETHERNET, ns3_reference, table, workload
 from system.transports import ELIDED, finish
 
+pytestmark = pytest.mark.patient
+
 
 def oversubscribed_tree(lab):
     """fat_tree_128_4os.topo: a fat-tree of 128 hosts whose aggregation switches have one uplink each."""

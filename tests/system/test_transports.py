@@ -4,6 +4,8 @@ import pytest
 from harness.scenario import ULTRA_ETHERNET, leaf_spine, star, table, workload
 from system.transports import BOTTLENECK, CONTROLS, ELIDED, TRIMMING, averages, finish, jain, long_flows
 
+pytestmark = pytest.mark.patient
+
 OPS = pytest.mark.parametrize("op", ["write", "read"])
 EACH_CONTROL = pytest.mark.parametrize("control", CONTROLS)
 
