@@ -1,5 +1,7 @@
 #include "apps/compare/compare.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "apps/cli/command.hpp"
@@ -10,6 +12,15 @@
 
 namespace spindrift::apps::compare {
 namespace {
+
+/// As after an upgrade. This build could not make their table again.
+bool has_only_stale_runs(std::span<const batch::Result> results) {
+    using enum batch::Result::Status;
+    const auto count = [&](auto status) {
+        return std::ranges::count(results, status, &batch::Result::status);
+    };
+    return count(stale) > 0 && count(stale) + count(missing) == std::ssize(results);
+}
 
 bool perform(const Options& options) {
     if (options.action == Options::Action::help) {
@@ -22,6 +33,13 @@ bool perform(const Options& options) {
     OutputFolder folder{options.out, {.results = {"compare.csv", "report.html"}, .inputs = batch.inputs()}};
     if (options.action == Options::Action::run) {
         batch.run_unfinished();
+    } else if (std::filesystem::exists(folder.path() / "compare.csv") &&
+               has_only_stale_runs(batch.results())) {
+        throw std::runtime_error{
+            fmt::format("the runs in {} are stale: they are of another config, input file or build. So its "
+                        "compare.csv and "
+                        "report.html stay as they are; to repeat the runs, leave out --collect",
+                        folder.path().string())};
     }
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(to_table(options, batch.runs(), batch.results()));

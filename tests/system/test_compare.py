@@ -143,6 +143,16 @@ def test_printed_commands_run_anywhere_and_keep_text_as_text(lab):
     assert all(len(row["folder"]) < 200 for row in rows(lab))
 
 
+def test_collecting_the_runs_of_another_build_keeps_their_table(lab):
+    compare(lab, "--seeds", "2")
+    before = rows(lab)
+    for timing in lab.folder.glob("out/*/*/timing.json"):
+        timing.write_text('{"fingerprint": "ad2c3d05afa18531"}')
+
+    assert "stay as they are" in compare(lab, "--seeds", "2", "--collect", status=1).stderr
+    assert rows(lab) == before and before[0]["status"] == "ok"
+
+
 def test_an_interrupt_ends_the_runs_and_leaves_them_unfinished(lab):
     process = lab.start(SPINDRIFT, "compare", lab.write("s.toml", ENDLESS), "--seeds", "3", "--jobs", "2")
     process.wait_until(lambda: len(list(lab.folder.glob("out/s/*/run.log"))) == 2, "two runs")
