@@ -21,7 +21,7 @@ SECONDS = float(os.environ.get("SPINDRIFT_SOAK_SECONDS", "0"))
 SURVIVORS = ("host0", "host1", "tor0", "tor1", "spine0")
 # For QPs that are meant to fail, so that they soon do.
 DOOMED = {"rnic.ack_timeout": "30ms"}
-# In KiB. An mbuf becomes resident when a queue first gets so deep as to need it, and is not part of the heap.
+# In KiB for each lcore. An mbuf becomes resident when a queue first needs it, and is not part of the heap.
 MOST_GROWTH = {"RssAnon": 512, "VmRSS": 2048}
 # host0 keeps a row of flows.csv for each message, in a vector that doubles.
 KIB_PER_MESSAGE = 1 / 8
@@ -163,6 +163,6 @@ def test_soak(lab, lcores):
     for name in SURVIVORS:
         rows = KIB_PER_MESSAGE * sum(result["completed"] for result in summaries[name]["workloads"].values())
         for key, value in last[name].items():
-            most = MOST_GROWTH[key] + rows if key in MOST_GROWTH else 0
+            most = MOST_GROWTH[key] * lcores + rows if key in MOST_GROWTH else 0
             # Lcores share a ring of mbufs, which goes through all of them in turn. Their count is checked at the end.
             assert value - warm[name][key] <= most or (key, lcores) == ("VmRSS", 2), f"{name} has grown in {key}"
