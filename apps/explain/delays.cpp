@@ -103,23 +103,40 @@ Cause Delay::cause() const {
     return static_cast<Cause>(std::ranges::lower_bound(lasts, reason) - lasts.begin());
 }
 
+Stage stage_of(const Trace& trace, Time end, bool has_completed) {
+    const bool is_on_its_way = trace.last_packet && trace.last_packet->arrived > end;
+    const std::optional<Journey>& packet =
+        has_completed || trace.leg.is_read ? trace.request : trace.last_packet;
+    const bool counts = packet && (has_completed || trace.leg.is_read || is_on_its_way);
+    return {&trace, trace.leg.posted, end, counts ? &*packet : nullptr, has_completed};
+}
+
 void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& visit) {
     const Trace& trace = *stage.trace;
     const Leg& leg = trace.leg;
     const Time end = stage.end;
     const Walk walk{pauses, stage.begin, end, visit};
-    if (stage.ends_at_sender || !trace.request) {
+    if (stage.packet == nullptr) {
         // With its packets on their way, it is idle for a good reason.
         walk.follow(trace.requester, leg.requester.host, leg.posted, trace.first_sent, Reason::unposted);
         walk.follow(trace.requester, leg.requester.host, trace.first_sent, end, std::nullopt);
         return;
     }
-    walk.follow(trace.requester, leg.requester.host, leg.posted, trace.request->left, Reason::unposted);
-    walk.follow(*trace.request);
+    const Journey& packet = *stage.packet;
+    walk.follow(trace.requester, leg.requester.host, leg.posted, packet.left, Reason::unposted);
+    walk.follow(packet);
+    if (!stage.has_completed) {
+        // Only a READ gets this far in time.
+        const bool is_on_its_way = trace.last_packet && trace.last_packet->arrived > end;
+        walk.follow(trace.responder, packet.receiver, packet.arrived,
+                    is_on_its_way ? trace.last_packet->left : end,
+                    trace.timed_out > Duration{} ? std::optional{Reason::recovering} : std::nullopt);
+        is_on_its_way&& leg.is_read ? walk.follow(*trace.last_packet) : void();
+        return;
+    }
     const Time answered = trace.answer ? trace.answer->left : end;
     const Time first_answered = std::min(trace.acknowledged, answered);
-    walk.follow(trace.responder, leg.responder.host, trace.request->arrived, first_answered,
-                Reason::receive_buffer);
+    walk.follow(trace.responder, packet.receiver, packet.arrived, first_answered, Reason::receive_buffer);
     walk.add(first_answered, answered, {Reason::recovering, {leg.requester.host, 0}});
     if (trace.answer) {
         walk.follow(*trace.answer);

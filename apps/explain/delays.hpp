@@ -49,11 +49,14 @@ using DelayVisit = std::function<void(Time begin, Time end, const Delay& delay)>
 struct Stage {
     const Trace* trace = nullptr;
     Time begin;
-    /// The message's completion or its arrival, unless it ends at the sender.
     Time end;
-    /// No packet that arrived is what ended it.
-    bool ends_at_sender = false;
+    /// The packet that it goes back from. Without one, all its time is at the sender.
+    const Journey* packet = nullptr;
+    bool has_completed = true;
 };
+
+/// The one stage of a message on a single QP.
+Stage stage_of(const Trace& trace, Time end, bool has_completed = true);
 
 /// For each stretch in which the message was held up, in order.
 void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& visit);

@@ -87,14 +87,14 @@ Message message_of(const WorkloadReport& workload, std::size_t place, const Topo
 
 /// The QPs that carried a broadcast, or a message that did not complete, as their send queues had it.
 std::vector<Leg> posted_legs(Scene& scene, const StoredRun& stored, const WorkloadReport& workload,
-                             std::size_t place, bool is_broadcast) {
+                             std::size_t place) {
     const MessageRow& row = workload.rows[place];
     const Message message = message_of(workload, place, scene.topology);
     Postings postings{scene, message.label, message.posted,
-                      is_broadcast ? std::nullopt : std::optional{message.from}};
+                      is_broadcast(workload) ? std::nullopt : std::optional{message.from}};
     repeat(scene, postings, 1,
            row.message.is_completed() ? std::optional{message.completed - Time{}} : stored.stopped_after);
-    if (is_broadcast) {
+    if (is_broadcast(workload)) {
         return postings.hops(place, message.bytes);
     }
     const auto twins =
@@ -138,13 +138,12 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
     }
 
     const MessageRow& row = workload.rows[place];
-    const bool is_broadcast = workload.kind == "broadcast";
     const bool has_completed = row.message.is_completed();
     std::vector<Leg> legs;
     if (row.message.is_over_nvlink) {
         // It has no packets.
-    } else if (is_broadcast || !has_completed) {
-        legs = posted_legs(scene, stored, workload, place, is_broadcast);
+    } else if (is_broadcast(workload) || !has_completed) {
+        legs = posted_legs(scene, stored, workload, place);
     } else {
         legs = {completed_leg(completions, message_of(workload, place, scene.topology))};
     }
@@ -180,15 +179,20 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
     }
     std::vector<Stage> stages;
     if (!subjects.empty()) {
-        stages = is_broadcast ? stages_of_broadcast(legs, subjects)
-                              : std::vector{Stage{subjects.data(), row.message.posted, end, !has_completed}};
+        stages = is_broadcast(workload) ? stages_of_broadcast(legs, subjects)
+                                        : std::vector{stage_of(subjects.front(), end, has_completed)};
     }
-    const Findings findings{scene,         summary,
-                            stored.number, index,
-                            stored.status, row,
-                            tracer,        end,
-                            subjects,      std::move(stages),
-                            is_broadcast,  has_chain ? std::optional{std::move(chain)} : std::nullopt};
+    const Findings findings{scene,
+                            summary,
+                            stored.number,
+                            index,
+                            stored.status,
+                            row,
+                            tracer,
+                            end,
+                            subjects,
+                            std::move(stages),
+                            has_chain ? std::optional{std::move(chain)} : std::nullopt};
     return {story_of(findings), timelines_of(findings)};
 }
 
@@ -224,6 +228,9 @@ ExitStatus run(std::span<const std::string> arguments) {
         throw config::Error{"this run has programs, so it does not repeat exactly, and cannot be explained"};
     }
     stored.choose(wanted);
+    if (!wanted && stored.first_failed != 0 && stored.first_failed != stored.number) {
+        log::info(fmt::format("flow {0} failed; to see why, add --flow {0}", stored.first_failed));
+    }
     check_memory(plan, stored.stopped_after);
 
     Scene scene{plan};

@@ -97,6 +97,8 @@ void StoredRun::choose(std::optional<std::size_t> wanted) {
             status = row.status;
             completed = Time{} + of_us(row.start_us) + of_us(row.fct_us);
         }
+        first_failed =
+            first_failed == 0 && row.status == "failed" && row.start_us >= 0 ? count : first_failed;
         ++count;
     }
     if (number == 0) {

@@ -22,6 +22,8 @@ struct StoredRun {
     std::size_t number = 0;
     Time completed;
     std::string status;
+    /// 0 if none did.
+    std::size_t first_failed = 0;
 };
 
 }  // namespace spindrift::apps::explain

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/explain/blame.hpp"
+#include "apps/explain/relay.hpp"
 
 namespace spindrift::apps::explain {
 namespace {
@@ -43,6 +44,8 @@ Delays delays_of_row(const Findings& found) {
             : measure(found.stages, found.tracer.pauses());
     if (message.is_completed()) {
         fit_to(delays, excess, found.scene.plan.workloads().profiles[found.workload].is_job, source);
+    } else {
+        std::erase_if(delays, [&](const auto& each) { return each.second * 1000 < excess; });
     }
     return delays;
 }
@@ -89,7 +92,7 @@ std::string sentence_for(const Scene& scene, const Delay& delay) {
         "{1} sent for other workloads",
         "{1} was busy with other messages or ACKs of this workload",
         "the port of {1} was free, but a tenant's limit or PCIe held it back",
-        "{1} waited for its QP, or for its data",
+        "{1} waited for its QP, its data or its turn",
         "it waited in the receive buffer of {1}",
         "the NVLink of {1} or of its peer carried other messages",
         "{1} sent packets again",
@@ -150,8 +153,9 @@ std::vector<std::size_t> rows_of(const Findings& found, const Conversation& riva
         for (std::size_t place = 0; is_its && place < workload.rows.size() && rows.size() < most_listed;
              ++place) {
             const auto& [message, source, destination, ideal] = workload.rows[place];
-            if (source == numbers[reads ? rival.to : rival.from] &&
-                destination == numbers[reads ? rival.from : rival.to] && before + place + 1 != found.number &&
+            const bool has_its_hosts = source == numbers[reads ? rival.to : rival.from] &&
+                                       destination == numbers[reads ? rival.from : rival.to];
+            if ((has_its_hosts || is_broadcast(workload)) && before + place + 1 != found.number &&
                 message.posted <= found.end &&
                 (!message.is_completed() ||
                  message.posted + message.completion_time >= found.row.message.posted)) {
@@ -224,24 +228,26 @@ void add_packets(const Findings& found, const Delays& delays, Json& story) {
     story["cnps"] = total(found, &Trace::cnps);
     story["naks"] = total(found, &Trace::naks);
     story["resent_packets"] = total(found, &Trace::resends);
-    story["timed_out_us"] = total(found, &Trace::timed_out).microseconds();
+    story["timed_out_us"] =
+        std::ranges::max_element(found.traces, {}, &Trace::timed_out)->timed_out.microseconds();
 }
 
 /// The nodes that the last packet of a broadcast crossed, up to the receiver that was served last.
 Json last_way_of(const Findings& found) {
-    Json way = Json::array();
-    for (const Stage& stage : found.stages) {
-        if (stage.ends_at_sender || stage.trace->request->stays.empty()) {
-            continue;
-        }
+    std::vector<std::string> way;
+    const auto last =
+        std::ranges::find_if(found.stages.rbegin(), found.stages.rend(),
+                             [](const Stage& stage) { return stage.trace->arrival().has_value(); });
+    for (const Trace* trace = last != found.stages.rend() ? last->trace : nullptr;
+         trace != nullptr && trace->request; trace = feeder_of(*trace, found.traces)) {
         if (way.empty()) {
-            way.push_back(found.scene.name_of(stage.trace->leg.requester.host));
+            way.push_back(found.scene.name_of(trace->request->receiver));
         }
-        const std::vector<Stay>& stays = stage.trace->request->stays;
-        std::ranges::for_each(stays,
+        std::ranges::for_each(trace->request->stays.rbegin(), trace->request->stays.rend(),
                               [&](const Stay& stay) { way.push_back(found.scene.name_of(stay.port.node)); });
-        way.push_back(found.scene.name_of(found.scene.peer_of(stays.back().port).node));
+        way.push_back(found.scene.name_of(trace->leg.requester.host));
     }
+    std::ranges::reverse(way);
     return way;
 }
 
@@ -254,8 +260,8 @@ Json critical_path_of(const Findings& found) {
     double on_fabric = 0;
     double on_nvlink = 0;
     for (const auto& [link, trace] : *found.chain) {
-        const Stage stage{trace, link.message.posted, link.end};
-        Delays own = trace != nullptr ? measure({&stage, 1}, found.tracer.pauses()) : Delays{};
+        Delays own = trace != nullptr ? measure(std::array{stage_of(*trace, link.end)}, found.tracer.pauses())
+                                      : Delays{};
         std::erase_if(own, [](const auto& each) { return each.first.reason == Reason::own_traffic; });
         if (trace != nullptr) {
             blame.add(scene, own, *trace);
@@ -291,8 +297,11 @@ Json story_of(const Findings& found) {
     const std::string& destination = found.scene.name_of(*topology.find_host(found.row.destination_host));
     const Delays delays = delays_of_row(found);
     const double lasted = (found.end - found.row.message.posted).microseconds();
+    const WorkloadReport& workload = found.summary.workloads[found.workload];
     Json story{{"flow", found.number},
-               {"workload", found.summary.workloads[found.workload].totals.name},
+               {"workload", workload.totals.name},
+               {"errors", workload.totals.errors},
+               {"fallback", workload.totals.fallback ? Json(*workload.totals.fallback) : Json()},
                {"src", source},
                {"dst", destination},
                {"bytes", found.row.message.bytes},
@@ -304,7 +313,7 @@ Json story_of(const Findings& found) {
                {"causes_us", by_cause(delays)},
                {"delays", listed(found.scene, delays)},
                {"worst_port", nullptr},
-               {"last_way", found.is_broadcast ? last_way_of(found) : Json()},
+               {"last_way", is_broadcast(workload) ? last_way_of(found) : Json()},
                {"critical_path", found.chain ? critical_path_of(found) : Json()}};
     for (const char* list : {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses"}) {
         story[list] = Json::array();

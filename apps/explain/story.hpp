@@ -10,6 +10,11 @@ namespace spindrift::apps::explain {
 
 using report::Json;
 
+/// Its rows name only one of the receivers.
+inline bool is_broadcast(const WorkloadReport& workload) {
+    return workload.kind == "broadcast";
+}
+
 struct Findings {
     const Scene& scene;
     const Summary& summary;
@@ -24,7 +29,6 @@ struct Findings {
     /// A broadcast has one for each QP that carried it. Empty over NVLink, and for one that never got a QP.
     std::span<const Trace> traces;
     std::vector<Stage> stages;
-    bool is_broadcast;
     /// For a job that has ended well. The traces are null over NVLink.
     std::optional<std::vector<std::pair<ChainLink, const Trace*>>> chain;
 };

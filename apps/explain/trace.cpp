@@ -58,6 +58,14 @@ void Timeline::push(const Segment& segment) {
     }
 }
 
+Time Timeline::busy_since(Time time) const {
+    auto segment = std::ranges::upper_bound(segments_, time, {}, &Segment::begin);
+    for (; segment != segments_.begin() && (segment - 1)->state != State::idle; --segment) {
+        time = (segment - 1)->begin;
+    }
+    return time;
+}
+
 void Timeline::give_up() {
     for (std::size_t index = since_sent_; index < segments_.size(); ++index) {
         if (State& waited = segments_[index].state;
@@ -79,7 +87,9 @@ void Timeline::on_sent(Time now, Time done, State state) {
 void Timeline::on_state(Segment segment, const PortUse& port, std::uint32_t label) {
     segment.begin = std::max(segment.begin, sends_until_);
     if (segment.state == State::held && port.until > segment.begin) {
-        push({segment.begin, port.label == label ? State::behind_own : State::behind_others,
+        // A relay's ACKs come from a QP without a label.
+        push({segment.begin,
+              port.label == label || port.label == 0 ? State::behind_own : State::behind_others,
               segment.priority});
         segment.begin = port.until;
     }
@@ -137,6 +147,10 @@ void Trace::on_delivered(NodeId at, const wire::Frame& frame, const Journey& jou
         on_lost(journey, {"trimmed", journey.trimmed_at->node, journey.trimmed_at->port});
     } else if (leg.is_read ? kind == PacketKind::read_response : is_request(kind)) {
         count_data(at, journey, packet);
+        if (is_own(packet) && wire::traits(frame.bth().opcode).last && journey.left <= leg.completed) {
+            piece_ends.push_back(journey);
+            last_packet = packet + 1 == leg.end ? journey : last_packet;
+        }
     }
     if (!lasts_at(journey.arrived)) {
         return;
@@ -193,7 +207,7 @@ void Trace::count_waits(const Journey& journey) {
 }
 
 void Trace::on_lost(const Journey& journey, const Loss& loss) {
-    if (lasts_at(journey.left)) {
+    if (lasts_at(journey.left) && (journey.arrived == Time::never() || journey.arrived <= leg.completed)) {
         ++losses[loss];
     }
 }

@@ -10,7 +10,9 @@ namespace spindrift::apps::explain {
 struct Journey {
     Time left;
     std::vector<Stay> stays;
+    /// At a host, or at the switch that dropped it.
     Time arrived = Time::never();
+    NodeId receiver = 0;
     /// Not so for a duplicate, or for what a switch sends in a host's name.
     bool is_from_host = true;
     /// The first of its stays that it left with a mark.
@@ -65,6 +67,8 @@ public:
     /// `held` stands for any state in which it could send.
     void on_state(Segment segment, const PortUse& port, std::uint32_t label);
 
+    /// When it last ceased to be idle before that.
+    Time busy_since(Time time) const;
     const std::vector<Segment>& segments() const { return segments_; }
 
 private:
@@ -115,6 +119,9 @@ public:
     /// For a group, the last copy to arrive.
     std::optional<Journey> request;
     std::optional<Journey> answer;
+    /// The packets that ended one of its requests, as they arrived, and the latest copy of its very last.
+    std::vector<Journey> piece_ends;
+    std::optional<Journey> last_packet;
     Time first_sent = Time::never();
     /// When the first ACK for all of it left.
     Time acknowledged = Time::never();

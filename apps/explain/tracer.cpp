@@ -69,13 +69,16 @@ Tracer::Transit* Tracer::find(Packet packet, const wire::Frame& frame) {
                : nullptr;
 }
 
-/// A member's copy comes from the group's address.
+/// If it has one. A member's copy comes from the group's address.
+wire::IpAddress Tracer::group_of(const wire::Frame& frame) const {
+    return scene_.host_at(frame.destination()) ? frame.source() : frame.destination();
+}
+
 Tracer::Transit* Tracer::find_copy(NodeId node, Packet packet, const wire::Frame& frame) {
     if (originals_.empty() || !is_data(frame)) {
         return nullptr;
     }
-    const wire::IpAddress group = scene_.host_at(frame.destination()) ? frame.source() : frame.destination();
-    const auto original = originals_.find({node, group, frame.bth().psn().value()});
+    const auto original = originals_.find({node, group_of(frame), frame.bth().psn().value()});
     if (original == originals_.end()) {
         return nullptr;
     }
@@ -102,27 +105,39 @@ void Tracer::finish() {
     std::ranges::for_each(transits_, [this](auto& each) { lose_on_link(each.second); });
 }
 
-/// It was meant for the fullest of the ports that its like have taken, or else for the latest.
+/// A packet that is not on its last hop was meant for the fullest of the ports that its like have taken, or
+/// else for the latest.
+std::optional<PortId> Tracer::likely_exit(const Transit& transit, bool is_buffer_full) {
+    const NodeId node = transit.place.node;
+    std::vector<PortId> ports = exits_[{node, transit.conversation}];
+    if (ports.empty() && is_buffer_full) {
+        ports.resize(scene_.topology.nodes[node].links.size());
+        std::iota(ports.begin(), ports.end(), 0);
+    }
+    std::erase_if(ports,
+                  [&](PortId port) { return scene_.topology.is_host(scene_.peer_of({node, port}).node); });
+    const auto fullest = std::ranges::max_element(
+        ports, {}, [&](PortId port) { return scene_.shard(node).probe(transit.arrived, port).queued_bytes; });
+    return fullest != ports.end() ? std::optional{*fullest} : std::nullopt;
+}
+
 void Tracer::on_dropped(Packet packet, std::string_view reason, std::string_view /*help*/) {
     wire::Frame frame;
     if (!scene_.is_running() || !parse_roce(packet, frame)) {
         return;
     }
-    Transit* transit = find_copy(latest_switch_, packet, frame);
+    const std::optional<NodeId> host = scene_.host_at(frame.destination());
+    const std::optional<CableEnd> last_hop = host ? std::optional{scene_.peer_of({*host, 0})} : std::nullopt;
+    Transit* transit = find_copy(last_hop ? last_hop->node : latest_switch_, packet, frame);
     transit = transit != nullptr ? transit : find(packet, frame);
     if (transit == nullptr || !transit->journey) {
         return;
     }
     const NodeId node = transit->place.node;
-    std::vector<PortId> ports = exits_[{node, transit->conversation}];
-    if (ports.empty() && reason == "buffer_full") {
-        ports.resize(scene_.topology.nodes[node].links.size());
-        std::iota(ports.begin(), ports.end(), 0);
-    }
-    const auto fullest = std::ranges::max_element(ports, {}, [&](PortId port) {
-        return scene_.shard(node).probe(transit->arrived, port).queued_bytes;
-    });
-    lose(*transit, {reason, node, fullest != ports.end() ? std::optional{*fullest} : std::nullopt});
+    transit->journey->arrived = transit->arrived;
+    lose(*transit, {reason, node,
+                    last_hop && last_hop->node == node ? last_hop->port
+                                                       : likely_exit(*transit, reason == "buffer_full")});
 }
 
 /// A switch may send in a host's name.
@@ -133,7 +148,14 @@ Tracer::Transit& Tracer::launch(Time now, CableEnd from, Packet packet, const wi
     Conversation conversation{source, scene_.host_at(frame.destination()).value_or(source),
                               frame.bth().destination_qpn()};
     conversation.label = scene_.topology.is_host(source) ? label_of(conversation) : 0;
-    transit = {conversation, frame.bth().psn(), conversation.destination};
+    if (is_data(frame) && from.node == source && scene_.topology.is_host(source) &&
+        conversation.to == source) {
+        group_senders_[frame.destination()] = conversation;
+    } else if (const auto sender = group_senders_.find(group_of(frame));
+               is_data(frame) && sender != group_senders_.end()) {
+        conversation = sender->second;
+    }
+    transit = {conversation, frame.bth().psn(), frame.bth().destination_qpn()};
     tell_traces(conversation, [&](Trace& /*trace*/) {
         transit.journey = Journey{.left = now, .is_from_host = from.node == source};
     });
@@ -216,6 +238,7 @@ void Tracer::on_arrival(Time now, CableEnd at, Packet packet) {
     }
     if (!transit->is_in_switch && transit->journey) {
         transit->journey->arrived = now;
+        transit->journey->receiver = at.node;
         tell_traces(transit->conversation,
                     [&](Trace& trace) { trace.on_delivered(at.node, frame, *transit->journey); });
         transit->journey.reset();

@@ -67,6 +67,8 @@ private:
     Transit* find(Packet packet, const wire::Frame& frame);
     /// Null unless a switch has made it from a packet that is on its way to a group.
     Transit* find_copy(NodeId node, Packet packet, const wire::Frame& frame);
+    wire::IpAddress group_of(const wire::Frame& frame) const;
+    std::optional<PortId> likely_exit(const Transit& transit, bool is_buffer_full);
     Transit& launch(Time now, CableEnd from, Packet packet, const wire::Frame& frame);
     void lose(Transit& transit, const Loss& loss);
     /// One that has ended in a switch without a drop was consumed there, as a filtered NAK is.
@@ -89,6 +91,7 @@ private:
     /// The traced packets for a group that have come to each switch, by the group's address and their PSN.
     std::map<std::tuple<NodeId, wire::IpAddress, std::uint32_t>, Transit> originals_;
     NodeId latest_switch_ = 0;
+    std::map<wire::IpAddress, Conversation> group_senders_;
     /// By conversations without their labels.
     std::map<Conversation, std::uint32_t> labels_;
     /// The ports by which a traced conversation has left a switch, the latest first.

@@ -62,7 +62,7 @@ std::string paths_of(const Json& story) {
     }
     text += and_more(story["paths"].size(), most_shown);
     if (!story["last_way"].empty()) {
-        text += fmt::format("\nIts last receiver got it by way of:\n  {}\n",
+        text += fmt::format("\nThe last receiver to get it did so by way of:\n  {}\n",
                             fmt::join(story["last_way"].get<std::vector<std::string>>(), " > "));
     }
     return text;
@@ -153,6 +153,12 @@ std::string in_words(const Json& story) {
                               story["delays"].empty() ? "no time" : us_of(lasted - ideal))
                 : fmt::format("It did not complete: after {}, for an ideal of {}, its status was {}.\n",
                               us_of(lasted), us_of(ideal), text_of(story["status"]));
+    for (const Json& error : story["errors"]) {
+        text += fmt::format("Its workload failed: {}\n", text_of(error));
+    }
+    if (!story["fallback"].is_null()) {
+        text += fmt::format("Its workload {}\n", text_of(story["fallback"]));
+    }
     text += table_of(story["delays"], has_completed ? lasted - ideal : lasted) + paths_of(story);
     if (!story["worst_port"].is_null()) {
         text += fmt::format("\nThe port that cost it most is {}.\n", text_of(story["worst_port"]));

@@ -131,7 +131,7 @@ static void describe_recovery(config::Section& section, Settings& settings) {
     section.key("recovery", settings.recovery,
                 "How QPs recover from a loss. Both ends must choose the same. Where hosts spray or switches "
                 "trim, the default is the scheme that waits for late packets. Where a scenario's switches "
-                "spray, it is that of commodity NICs.",
+                "spray, it is `nic-sr`.",
                 {.choices = recovery::kinds().names()});
     section.key(
         "round_trip", settings.round_trip,

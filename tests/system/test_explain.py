@@ -322,6 +322,49 @@ def test_a_receiver_that_left_its_group_waited_in_recovery(lab):
     assert share(story, "recovery") > 0.9 and story["worst_port"] == "leaf1:host3"
 
 
+def test_a_multicast_blames_the_member_whose_link_is_down(lab):
+    result = run(lab, broadcast("multicast", fallback=False) | {"rnic.ack_timeout": "100us"}
+                 | table("fault.f", kind="down", from_="leaf1", to="host3", at="30us"), status=1)
+    story = story_of(lab, result)
+    assert {loss["port"] for loss in story["losses"]} == {story["worst_port"]} == {"leaf1:host3"}
+    assert "Its workload failed: " in ask(lab, result).stdout
+
+
+def test_a_stop_is_no_loss(lab):
+    assert story_of(lab, run(lab, broadcast("multicast"), "--duration", "60us"))["losses"] == []
+
+
+def test_a_chain_blames_a_loss_that_left_a_relay_behind(lab):
+    idle = explain(lab, broadcast("chain"))
+    story = explain(lab, broadcast("chain") | table("fault.f", kind="drop", from_="leaf1", to="host3", match="data",
+                                                    nth=[100, 400]))
+    assert story["causes_us"]["recovery"] == pytest.approx(story["fct_us"] - idle["fct_us"], rel=0.1)
+    assert story["worst_port"] == "leaf1:host3"
+
+
+def test_a_broadcast_waits_in_a_slow_receivers_buffer(lab):
+    story = explain(lab, star(3) | NO_CONTROL | {"rnic.host_rate": "20Gbps"}
+                    | workload("broadcast", from_=0, size="100KB"))
+    assert share(story, "waiting_for_nic") > 0.99 and "receive buffer" in story["delays"][0]["text"]
+
+
+def test_a_multicast_is_named_as_a_competitor(lab):
+    story = explain(lab, broadcast("multicast") | flows(lab, (5, 4, 2 * MB, 0), name="other"), 2)
+    assert rivals(story) == {("leaf1:host4", "host0", 1)} and story["competitors"][0]["workload"] == "all"
+
+
+@pytest.mark.parametrize("operation", ["write", "read"])
+@pytest.mark.parametrize("size, cause", [(200_000, "queued"), (20 * MB, "rate_limited")])
+def test_a_stopped_incast_has_its_cause(lab, operation, size, cause):
+    stop_us, settings = (60, NO_CONTROL) if cause == "queued" else (1500, {})
+    for host in range(1, 7):
+        ends = {"from_": host, "to": 0} if operation == "write" else {"from_": 0, "to": host}
+        settings = settings | workload("stream", f"w{host}", op=operation, size=size, count=1, **ends)
+    story = story_of(lab, run(lab, star(7) | NO_PAUSES | settings, "--duration", f"{stop_us}us"), 1)
+    assert story["status"] == "unfinished" and story["worst_port"] == "leaf0:host0"
+    assert story["causes_us"][cause] > 0.6 * stop_us
+
+
 def test_what_cannot_be_explained_is_refused(lab):
     result = run(lab, star(2) | flows(lab, (0, 1, 100, 0)))
     assert "there is no flow 9: flows.csv has 1" in ask(lab, result, "--flow", "9", status=2).stderr

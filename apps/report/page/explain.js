@@ -48,6 +48,9 @@ function explainPage({name, story, timelines}) {
           `It began at ${number(story.start_us)} µs.`);
   document.body.append(html("p", {}, html("a", {href: "report.html"}, "The run's report")));
 
+  document.body.append(...[...story.errors.map(error => `failed: ${error}`), story.fallback].filter(Boolean)
+    .map(text => html("p", {class: "error"}, `Its workload ${text}`)));
+
   const time = section("Where the time went");
   time.append(story.delays.length ? delayTable(story.delays, fct ? fct - ideal : lasted)
                                   : note("It lost no time."));
@@ -56,7 +59,7 @@ function explainPage({name, story, timelines}) {
 
   section("Paths").append(
     table(["Path", "Packets"], story.paths.map((path, index) => [path.join(" → "), number(story.path_packets[index])])),
-    way?.length ? html("p", {}, `Its last receiver got it by way of ${way.join(" → ")}.`) : "");
+    way?.length ? html("p", {}, `The last receiver to get it did so by way of ${way.join(" → ")}.`) : "");
 
   const fates = {lost: "Lost on the link", corrupted: "Corrupted on the link", trimmed: "Trimmed"};
   const signals = [...story.marks.map(each => ["Marked", each]),

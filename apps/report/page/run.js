@@ -64,7 +64,8 @@ function flowSection(run) {
   timeChart(runSection(run, "Flows"), {
     title: "Rates of single flows", y: amountAxis("Goodput (Gb/s)"),
     caption: "These lasted longest. Choose among them in the legend. A flow's number is its row in flows.csv, which " +
-             "spindrift explain --flow takes. A QP that is not one row of it goes by its own number.",
+             "spindrift explain --flow takes. A QP that is not one row of it goes by its own number. " +
+             "Bytes count when they are acknowledged, so a burst of ACKs can show as more than the line rate.",
     series: run.flows.map((flow, index) => ({
       name: nameOf(flow) + (run.workload_count > 1 && flow.workload ? `, ${flow.workload}` : ""),
       times: flow.times_us, values: flow.gbps, hidden: index >= FLOWS_AT_FIRST})),
