@@ -64,7 +64,7 @@ def poll(condition: Callable[[], bool], what: str) -> None:
 class BusyFabric:
     def __init__(self, lab: Lab, lcores: int = 1) -> None:
         self.lab = lab
-        self._spread: Callable[[Settings], Settings] = on_two_lcores if lcores == 2 else dict
+        self._spread: Callable[[Settings], Settings] = on_two_lcores if lcores == 2 else lambda same: same
         self._links = {name: lab.memif() for name in PLACES}
         self._switches = Fabric(lab, NIC)
         self.nodes = self._switches.nodes

@@ -3,16 +3,20 @@ import csv
 import json
 import math
 import re
+from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 import pytest
 
 from harness import ROOT, SPINDRIFT
-from harness.browser import Chromium
-from harness.daemon import as_toml
+from harness.browser import Browser, Chromium
+from harness.daemon import Settings, as_toml
+from harness.lab import Lab
 from harness.scenario import leaf_spine, star, workload
 
+Rows = list[dict[str, str]]
 INCAST = {**star(4), "switch.ecn.enabled": False, "switch.buffer": "1MiB",
           **workload("incast", "burst", from_=[1, 2, 3], to=0, size="1MB")}
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "<!--<script>", '=1+1,"a"', "@DATA@ &amp; é"]
@@ -41,7 +45,7 @@ CHARTS = """[...document.querySelectorAll("canvas")].map(canvas => {
 in_one_browser = pytest.mark.parametrize("browser", [Chromium], indirect=True)
 
 
-def checked_charts(browser, page):
+def checked_charts(browser: Browser, page: Path) -> dict[str, Any]:
     charts = {chart["title"]: chart for chart in browser.evaluate(CHARTS)}
     assert set(browser.requests()) <= {page.as_uri()}, "a request"
     # Reading pixels back makes Chromium advise on speed.
@@ -54,36 +58,36 @@ def checked_charts(browser, page):
     return charts
 
 
-def show(browser, folder):
+def show(browser: Browser, folder: Path) -> dict[str, Any]:
     browser.open(folder / "report.html")
     return checked_charts(browser, folder / "report.html")
 
 
-def text(browser):
+def text(browser: Browser) -> Any:
     return browser.evaluate("document.body.innerText")
 
 
-def texts(browser, selector):
+def texts(browser: Browser, selector: str) -> Any:
     return browser.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(each => each.textContent)")
 
 
-def choose(browser, menu, option):
+def choose(browser: Browser, menu: int, option: int) -> None:
     change(browser, f'document.querySelectorAll("select")[{menu}]', selectedIndex=option)
 
 
-def change(browser, element, **properties):
+def change(browser: Browser, element: str, **properties: Any) -> None:
     browser.evaluate(f'Object.assign({element}, {json.dumps(properties)}).dispatchEvent(new Event("change"))')
 
 
-def links(browser, selector):
+def links(browser: Browser, selector: str) -> Any:
     return browser.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(link => link.href)")
 
 
-def path_of(link):
+def path_of(link: str) -> str:
     return unquote(urlparse(link).path)
 
 
-def saved(browser, kind):
+def saved(browser: Browser, kind: str) -> dict[str, str]:
     """What each figure's link would save, by the file's stem."""
     files = browser.evaluate(f"""[...document.querySelectorAll("a[download$={kind}]")].map(link => {{
         link.addEventListener("click", event => event.preventDefault(), {{once: true}});
@@ -93,22 +97,22 @@ def saved(browser, kind):
     return {name.removesuffix(f".{kind}"): unquote(url.partition(",")[2]) for name, url in files}
 
 
-def saved_rows(browser):
+def saved_rows(browser: Browser) -> dict[str, Rows]:
     return {name: list(csv.DictReader(file.splitlines())) for name, file in saved(browser, "csv").items()}
 
 
-def saved_texts(browser):
+def saved_texts(browser: Browser) -> dict[str, list[str]]:
     return {name: list(ElementTree.fromstring(file).itertext()) for name, file in saved(browser, "svg").items()}
 
 
-def tooltip(browser, title, series, point):
+def tooltip(browser: Browser, title: str, series: int, point: int) -> Any:
     return browser.evaluate(f"""(chart => {{
         chart.tooltip.setActiveElements([{{datasetIndex: {series}, index: {point}}}], {{x: 0, y: 0}});
         return [...chart.tooltip.title, ...chart.tooltip.body.flatMap(({{lines, after}}) => [...lines, ...after])];
     }})(Chart.getChart(document.querySelector('canvas[aria-label="{title}"]')))""")
 
 
-def table_rows(browser, first_heading):
+def table_rows(browser: Browser, first_heading: str) -> list[dict[str, list[str]]]:
     """Each cell as its lines."""
     headings, *rows = browser.evaluate(f"""[...[...document.querySelectorAll("table")]
         .find(table => table.rows[0].cells[0].textContent === {json.dumps(first_heading)}).rows]
@@ -116,36 +120,36 @@ def table_rows(browser, first_heading):
     return [{heading: cell for (heading,), cell in zip(headings, row)} for row in rows]
 
 
-def as_number(shown):
+def as_number(shown: str) -> float:
     return float(shown.replace(",", "").rstrip("×"))
 
 
-def percentile(values, percent):
+def percentile(values: list[float], percent: float) -> float:
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
-def rows_of(file):
+def rows_of(file: Path) -> Rows:
     with open(file, newline="") as text:
         return list(csv.DictReader(text))
 
 
-def compare(lab, scenario, *flags, status=0):
+def compare(lab: Lab, scenario: Settings, *flags: str, status: int = 0) -> Path:
     lab.run(SPINDRIFT, "compare", lab.write("s.toml", as_toml(scenario)), *flags, status=status)
     return lab.folder / "out/s"
 
 
-def area_under(points):
+def area_under(points: list[dict[str, float]]) -> float:
     return sum((after["x"] - before["x"]) * after["y"] for before, after in zip(points, points[1:]))
 
 
-def cells(browser, table_index=0):
+def cells(browser: Browser, table_index: int = 0) -> Any:
     """The first row of a table, by heading."""
     headings, row = browser.evaluate(f"""[...document.querySelectorAll("table")[{table_index}].rows].slice(0, 2)
                                          .map(row => [...row.cells].map(cell => cell.textContent))""")
     return dict(zip(headings, row))
 
 
-def check_bins(browser, flows, edges):
+def check_bins(browser: Browser, flows: Rows, edges: list[float]) -> None:
     rows = saved_rows(browser)
     bins = [[float(flow["fct_us"]) / float(flow["ideal_us"]) for flow in flows if above < int(flow["bytes"]) <= up_to]
             for above, up_to in zip([0, *edges], [*edges, math.inf])]

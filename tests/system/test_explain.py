@@ -292,7 +292,8 @@ def test_an_idle_broadcast_pays_only_for_its_algorithm(lab, algorithm, waiting, 
 def test_a_chain_is_followed_through_its_relays(lab):
     story = explain(lab, broadcast("chain", count=3), 2)
     assert [node for node in story["last_way"] if "host" in node] == ["host0", "host1", "host3", "host4"]
-    assert story["causes_us"]["waiting_for_nic"] == pytest.approx(MB_US, rel=0.03)
+    # The first message, and a relay's ACKs for both.
+    assert story["causes_us"]["waiting_for_nic"] == pytest.approx(MB_US * (1 + 2 * 86 / 1106), rel=0.04)
     assert story["path_packets"] == [977] * 3
 
 

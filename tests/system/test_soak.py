@@ -85,6 +85,9 @@ def cut_a_multicasts_tree(fabric):
 def start_doomed_guest(fabric, peer):
     guest = fabric.start_rnic("guest0", streams_to(peer, **ENDLESS) | DOOMED)
     fabric.wait_for_frames("tor0", "guest", 60)
+    # A QP that is still connecting would reach the peer's successor, and live on.
+    poll(lambda: sum(qp["state"] == "rts" for qp in control.view(fabric.lab, "guest0", "qps")) ==
+         len(CLASSES) * QPS_EACH, "all of the guest's QPs")
     return guest
 
 
