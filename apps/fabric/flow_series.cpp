@@ -51,7 +51,7 @@ void FlowSeries::sample(Fabric& fabric) {
     for (const NodeId host : hosts_) {
         qps += senders_[host].qp_count;
     }
-    samples_to_skip_ = qps / (256 + 16 * hosts_.size());
+    samples_to_skip_ = qps / (256 + 4 * hosts_.size());
 }
 
 void FlowSeries::look(NodeId host, Fabric& fabric, Time now) {

@@ -184,7 +184,9 @@ inline std::span<const Delivery> Partition::put_in_order(std::span<Delivery> arr
 }
 
 /// At one instant frames arrive first, then timers run, and frames leave.
-inline std::uint32_t Partition::run_node(Node& node, std::span<const Delivery> arrivals, Time last) {
+[[gnu::always_inline]] inline std::uint32_t Partition::run_node(Node& node,
+                                                                std::span<const Delivery> arrivals,
+                                                                Time last) {
     Engine& engine = *node.engine;
     for (std::uint32_t count = 0;; ++count) {
         fetcher_.step();
@@ -241,7 +243,7 @@ void Partition::list_hot(Node& node, Time last) const {
 }
 
 /// Sends a frame if one may leave, so a port that is free needs no event, and nor does one with no more.
-inline void Partition::serve(Node& node, PortId port) {
+[[gnu::always_inline]] inline void Partition::serve(Node& node, PortId port) {
     Engine& engine = *node.engine;
     Channel& channel = node.channels[port];
     Time due = std::max(engine.next_departure(port), channel.shaper.free_at());
@@ -260,7 +262,7 @@ inline void Partition::serve(Node& node, PortId port) {
     node.agenda.set(departure_slot(port), due);
 }
 
-inline void Partition::launch(Channel& channel, Packet packet) {
+[[gnu::always_inline]] inline void Partition::launch(Channel& channel, Packet packet) {
     const Time arrival = channel.shaper.free_at() + channel.delay;
     if (!channel.faults) [[likely]] {
         post(channel, arrival, packet);
@@ -283,7 +285,7 @@ inline void Partition::launch(Channel& channel, Packet packet) {
 }
 
 /// Follows every call into an engine.
-inline void Partition::settle(Node& node) {
+[[gnu::always_inline]] inline void Partition::settle(Node& node) {
     node.engine->take_woken_ports([&](PortId port) {
         if (port < node.channels.size() && node.channels[port].is_connected) {
             serve(node, port);
