@@ -22,6 +22,11 @@ std::string_view read_into(std::span<char> room, const os::Descriptor& file) {
             static_cast<std::size_t>(std::max<ssize_t>(pread(file.get(), room.data(), room.size(), 0), 0))};
 }
 
+os::Descriptor open_file_of(pid_t task, std::string_view name) {
+    return os::Descriptor{
+        open(fmt::format("/proc/{0}/task/{0}/{1}", task, name).c_str(), O_RDONLY | O_CLOEXEC)};
+}
+
 nanoseconds cpu_time(clockid_t clock) {
     timespec time{};
     clock_gettime(clock, &time);
@@ -71,8 +76,7 @@ void Tasks::add(pid_t task) {
     }
     if (clockid_t clock = 0; process != 0 && clock_getcpuclockid(process, &clock) == 0) {
         processes_.emplace(process, Process{clock});
-        threads_[task] = {process, os::Descriptor{open(fmt::format("/proc/{0}/task/{0}/stat", task).c_str(),
-                                                       O_RDONLY | O_CLOEXEC)}};
+        threads_[task] = {process, open_file_of(task, "stat"), open_file_of(task, "syscall")};
     }
 }
 
@@ -82,7 +86,10 @@ Tasks::State Tasks::state_of(const Thread& thread) {
     const std::size_t name_end = text.rfind(')');
     const char letter =
         name_end != std::string_view::npos && name_end + 2 < text.size() ? text[name_end + 2] : 'X';
-    if (letter == 'R' || letter == 'D') {
+    // A thread shows as asleep from when it prepares to wait, for example all the while that it reaps a
+    // child, and as ended before it has woken its parent. Reading its system call waits until it is off the
+    // CPU.
+    if (letter == 'R' || letter == 'D' || read_into(room, thread.system_call).starts_with("running")) {
         return State::can_run;
     }
     return letter == 'X' || letter == 'Z' ? State::gone : State::waits;

@@ -32,6 +32,7 @@ private:
     struct Thread {
         pid_t process;
         os::Descriptor status;
+        os::Descriptor system_call;
     };
 
     struct Process {

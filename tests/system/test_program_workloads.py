@@ -104,6 +104,13 @@ def test_every_way_to_wait_takes_the_time_of_the_fabric(lab):
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(sum(wanted.values()), abs=50)
 
 
+def test_time_stands_still_while_a_shell_reaps_its_child(lab):
+    naps = ["sh", "-c", "for each in $(seq 1000); do sleep 0.001; done"]
+    result = run(lab, FAST | program("client", [0], naps, needs_traffic=False)
+                 | program("next_timer", [1], "sleep 2", needs_traffic=False))
+    assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(1e6, abs=200)
+
+
 def test_a_loop_of_system_calls_is_work_and_not_a_wait(lab):
     command = ["sh", "-c", "head -c 200000000 /dev/zero | cat | wc -c"]
     result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
