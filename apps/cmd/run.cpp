@@ -71,17 +71,8 @@ void log_failures(const FabricPlan& plan, const Summary& summary, ErrorLog& erro
 ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const std::string& effective_config,
                         WallClock::time_point started) {
     OutputFolder::Claims claims = claims_of(plan);
-    claims.results = {"config.toml", "flows.csv",    "report.html", "series.csv",
-                      "shares.csv",  "summary.json", "timing.json"};
-    const bool has_tables = has_node_tables(plan.clock(), plan.topology().node_count());
-    if (has_tables) {
-        claims.results.insert(claims.results.end(), {"nodes.csv", "ports.csv", "queues.csv"});
-    }
-    const bool has_timeline =
-        std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline);
-    if (has_timeline) {
-        claims.results.emplace_back("timeline.json");
-    }
+    claims.results = result_files(plan);
+    claims.results.emplace_back("report.html");
     for (const auto& job : plan.workloads().programs) {
         std::ranges::copy(job->logs(), std::back_inserter(claims.results));
     }
@@ -129,12 +120,12 @@ ExitStatus run_scenario(const FabricPlan& plan, const Options& options, const st
     std::vector<OutputFolder::File> files;
     files.push_back({"config.toml", effective_config});
     files.push_back({"flows.csv", flows_csv(summary.workloads)});
-    if (has_tables) {
+    if (has_node_tables(plan.clock(), plan.topology().node_count())) {
         files.push_back({"nodes.csv", nodes_csv(summary)});
         files.push_back({"ports.csv", ports_csv(summary)});
         files.push_back({"queues.csv", queues_csv(summary)});
     }
-    if (has_timeline) {
+    if (std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline)) {
         files.push_back({"timeline.json", timeline_json(summary.workloads)});
     }
     files.push_back({"series.csv", series.csv()});

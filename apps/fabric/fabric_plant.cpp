@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "apps/keys/node_config.hpp"
+#include "apps/results/summary.hpp"
 
 namespace spindrift::apps {
 namespace {
@@ -32,6 +33,18 @@ OutputFolder::Claims claims_of(const FabricPlan& plan) {
         add_claims(attachment.device, claims);
     }
     return claims;
+}
+
+std::vector<std::string> result_files(const FabricPlan& plan) {
+    std::vector<std::string> files{"summary.json", "flows.csv",   "series.csv",
+                                   "shares.csv",   "config.toml", "timing.json"};
+    if (has_node_tables(plan.clock(), plan.topology().node_count())) {
+        files.insert(files.end(), {"nodes.csv", "ports.csv", "queues.csv"});
+    }
+    if (std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline)) {
+        files.emplace_back("timeline.json");
+    }
+    return files;
 }
 
 FabricPlant::FabricPlant(Fabric& fabric, std::filesystem::path file, OutputFolder& folder)

@@ -9,6 +9,8 @@ namespace spindrift::apps {
 
 /// Its captures, its input files and those of its devices.
 OutputFolder::Claims claims_of(const FabricPlan& plan);
+/// Those that its report links to, apart from the captures.
+std::vector<std::string> result_files(const FabricPlan& plan);
 
 class FabricPlant final : public Plant {
 public:

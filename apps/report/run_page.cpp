@@ -167,15 +167,8 @@ Json counters_data(const Summary& summary) {
         {"peak_queue_bytes", peak_queue_bytes}, {"drops", drops}};
 }
 
-std::vector<std::string> result_files(const FabricPlan& plan) {
-    std::vector<std::string> files{"summary.json", "flows.csv",   "series.csv",
-                                   "shares.csv",   "config.toml", "timing.json"};
-    if (has_node_tables(plan.clock(), plan.topology().node_count())) {
-        files.insert(files.end(), {"nodes.csv", "ports.csv", "queues.csv"});
-    }
-    if (std::ranges::any_of(plan.workloads().profiles, &workload::Profile::has_timeline)) {
-        files.emplace_back("timeline.json");
-    }
+std::vector<std::string> linked_files(const FabricPlan& plan) {
+    std::vector<std::string> files = result_files(plan);
     std::ranges::copy(claims_of(plan).captures, std::back_inserter(files));
     return files;
 }
@@ -192,7 +185,7 @@ std::string run_page(const FabricPlan& plan, const std::string& overview, const 
                  {"version", version},
                  {"name", plan.scenario().name.value_or("")},
                  {"seed", std::to_string(summary.seed)},
-                 {"files", result_files(plan)},
+                 {"files", linked_files(plan)},
                  {"flows", flow_data(plan.topology(), summary, series.flows())},
                  {"overview", overview},
                  {"ok", summary.ok()},
