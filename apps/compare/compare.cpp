@@ -35,11 +35,10 @@ bool perform(const Options& options) {
         batch.run_unfinished();
     } else if (std::filesystem::exists(folder.path() / "compare.csv") &&
                has_only_stale_runs(batch.results())) {
-        throw std::runtime_error{
-            fmt::format("the runs in {} are stale: they are of another config, input file or build. So its "
-                        "compare.csv and "
-                        "report.html stay as they are; to repeat the runs, leave out --collect",
-                        folder.path().string())};
+        throw std::runtime_error{fmt::format(
+            "the runs in {} are stale: they are of another config, input file or build. So its "
+            "compare.csv and report.html stay as they are; to repeat the runs, leave out --collect",
+            folder.path().string())};
     }
     // The table comes first, so that a full disk does not lose the result altogether.
     const bool is_printed = print(to_table(options, batch.runs(), batch.results()));

@@ -18,7 +18,6 @@ struct ConfigChanges {
 /// For messages.
 inline constexpr std::string_view live_keys =
     "a daemon's route.*, fault.*, capture.*, tenant.*, a workload's weight and latency_sensitive, "
-    "switch.ecn.*, "
-    "switch.pfc.alpha and log.level";
+    "switch.ecn.*, switch.pfc.alpha and log.level";
 
 }  // namespace spindrift::apps

@@ -240,9 +240,8 @@ ExitStatus run(std::span<const std::string> arguments) {
     if (flows_csv(summary.workloads) != stored.flows_csv) {
         throw std::runtime_error{
             fmt::format("the run in {} does not repeat: its config.toml now gives other flows than its "
-                        "flows.csv has. An input "
-                        "file, one of those two, or Spindrift's version has changed. Run the scenario again, "
-                        "and explain that",
+                        "flows.csv has. An input file, one of those two, or Spindrift's version has changed. "
+                        "Run the scenario again, and explain that",
                         config::printable(folder.string()))};
     }
     const Explanation explanation = follow(scene, stored, summary, completions);

@@ -106,8 +106,7 @@ Finding CableTest::rate(NodeId from, const Outcome& outcome, Rate measured) {
     if (lost > 0 || (speed && measured.gbps() < speed->gbps() * 0.9)) {
         finding.remedy =
             "Name two isolated CPUs of the NICs' NUMA node with --lcores, and check the PCIe link's width. "
-            "If one "
-            "lcore is the limit, give the port more `queues`.";
+            "If one lcore is the limit, give the port more `queues`.";
     }
     return finding;
 }

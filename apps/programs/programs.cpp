@@ -89,8 +89,7 @@ void Programs::run_until(Time end) {
         } else if (!lockstep_->step(end, has_queued_, [this] { reap(); })) {
             fail_all(
                 "every program waited, and nothing could wake one, or none made RDMA for an hour; a server "
-                "that is not meant "
-                "to end needs background = true");
+                "that is not meant to end needs background = true");
         }
         if (!lockstep_) {
             reap();
@@ -243,8 +242,7 @@ bool Programs::conclude(Job& job, bool is_cut_short) {
     if (!has_crossed && job.keys->needs_traffic && !is_cut_short) {
         outcome.errors.emplace_back(
             "none of its traffic crossed the fabric: it made no RDMA to another host, or took shared memory "
-            "or TCP instead; "
-            "if that is meant, set needs_traffic = false");
+            "or TCP instead; if that is meant, set needs_traffic = false");
     }
     const bool has_succeeded = outcome.errors.empty();
     const Station& first = station_of(job.keys->copies.front().host);

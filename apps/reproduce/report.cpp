@@ -27,8 +27,8 @@ std::string size_note(const Setup& setup) {
 std::string verdict_note() {
     return fmt::format(
         "A figure is the mean over the seeds, with their range. A claim is reproduced if that mean is in the "
-        "published range, "
-        "or within {:.0f}% of the published figure. It is exceeded if ours is better than that.",
+        "published range, or within {:.0f}% of the published figure. It is exceeded if ours is better than "
+        "that.",
         tolerance * 100);
 }
 

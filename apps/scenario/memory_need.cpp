@@ -44,8 +44,7 @@ void check_memory(const FabricPlan& plan, std::optional<Duration> duration) {
     if (const os::MemoryLimit limit = os::memory_limit(); need > static_cast<double>(limit.bytes)) {
         throw config::Error{
             fmt::format("this run needs at least {:.2f} GB of memory, for {} hosts, {:.0f} messages and "
-                        "{:.0f} connections at "
-                        "once; {} is {:.2f} GB",
+                        "{:.0f} connections at once; {} is {:.2f} GB",
                         need / 1e9, topology.host_count(), messages, at_once, limit.source,
                         static_cast<double>(limit.bytes) / 1e9)};
     }

@@ -55,17 +55,14 @@ inline constexpr std::string_view to_help =
     "`multicast` group, or all the others.";
 inline constexpr std::string_view count_help =
     "For a `stream`, its messages over all its QPs; with `duration` too, the first to be reached ends it. "
-    "For a "
-    "collective or an `incast`, how many follow each other. For `broadcast`, the messages.";
+    "For a collective or an `incast`, how many follow each other. For `broadcast`, the messages.";
 inline constexpr std::string_view qps_help =
     "For a `stream`, the queue pairs that share the messages. For collectives, the channels on each NIC: the "
     "buffer is split over them, and each has its own QPs.";
 inline constexpr std::string_view file_help =
     "For `flows`, a file of HPCC, ConWeave or ns3-rdma, or CSV with the header `src,dst,bytes,start_us`. Its "
-    "times "
-    "count from the earliest flow of all such files, plus `start`. For a `trace`, its file, or for Chakra "
-    "the "
-    "PREFIX of `PREFIX.RANK.et`.";
+    "times count from the earliest flow of all such files, plus `start`. For a `trace`, its file, or for "
+    "Chakra the PREFIX of `PREFIX.RANK.et`.";
 inline constexpr std::string_view format_help =
     R"(The dialect of `file`. A `trace` needs one of `"goal"`, `"chakra"`, `"htsim"` and `"aicb"`.)";
 inline constexpr std::string_view hosts_help = "The host of rank 0, of rank 1, and so on.";

@@ -164,14 +164,12 @@ void describe(config::Section& section, Settings& settings) {
         {.choices = {256, 512, 1024, 2048, 4096}});
     section.key("ack_every", settings.ack_every,
                 "The most packets that one ACK covers; at least 16 for a QP with receipts. An ACK also goes "
-                "out after "
-                "any burst that asks for one.",
+                "out after any burst that asks for one.",
                 {.min = 1, .max = 65536});
     section.key(
         "ack_dscp", settings.ack_dscp,
         "The DSCP of ACKs, NAKs and receipts; 48 lets them pass queued data, as CNPs do. A QP that has "
-        "served "
-        "a READ or an atomic keeps them in its own class, behind the responses.",
+        "served a READ or an atomic keeps them in its own class, behind the responses.",
         {.min = 0,
          .max = 63,
          .unset =

@@ -126,8 +126,7 @@ std::vector<std::string> variables_of(const ProgramKind& keys, const ScenarioSit
 void ProgramKind::describe(config::Section& section) {
     section.key("command", command,
                 "The program and its arguments. `{hostN}` becomes that host's address, `{rank}` the number "
-                "of this copy "
-                "and `{size}` their count.",
+                "of this copy and `{size}` their count.",
                 {.required = true});
     section.key("hosts", hosts, hosts_help, {.unset = "the hosts in their order"});
     section.key("mpi", mpi, "The copies are the ranks of one MPI job.");

@@ -99,11 +99,10 @@ void survey_nic(const Settings& settings, const DeviceSettings& nic, Findings& f
     }
 
     if (driver == "mlx5_core" && has_own_roce(device)) {
-        findings.push_back(
-            fmt::format("the NIC's own RoCE is on, and keeps RoCEv2 frames from DPDK: `devlink dev param set "
-                        "pci/{0} name "
-                        "enable_roce value false cmode driverinit && devlink dev reload pci/{0}`",
-                        nic.spec.name()));
+        findings.push_back(fmt::format(
+            "the NIC's own RoCE is on, and keeps RoCEv2 frames from DPDK: `devlink dev param set "
+            "pci/{0} name enable_roce value false cmode driverinit && devlink dev reload pci/{0}`",
+            nic.spec.name()));
     }
 
     const std::int64_t node = number_in(device / "numa_node", -1);
