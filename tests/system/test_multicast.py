@@ -117,13 +117,17 @@ def test_a_dead_member_is_named_and_the_others_finish(lab, fabric, leaf, address
     result = run(lab, FABRICS[fabric] | broadcast(count=40, fallback=fallback) | cut, status=1)
 
     silence = f"member {address}: it has stopped acknowledging"
-    assert_verified(result.summary, count=40, fallback=silence if fallback else None)
-    [error] = result.summary["workloads"]["w"]["errors"]
+    totals, nodes = result.summary["workloads"]["w"], result.summary["nodes"]
+    assert silence in totals["fallback"] if fallback else not totals["fallback"]
+    [error] = totals["errors"]
     assert f"to {address} failed" in error if fallback else error == silence
-    # What the dead member lacks is complete only when the root has given it up, after at least 11 timeouts of 4 ms.
-    times = [float(row["fct_us"]) for row in result.rows("flows.csv")]
-    assert len(times) == 40 and times == sorted(times) and times[0] < 150
-    assert all(time < 200 or time > 44_000 for time in times) and times[-1] > (150_000 if fallback else 44_000)
+    assert [(nodes[f"host{host}"]["served"]["bytes"], nodes[f"host{host}"]["served"]["corrupt_bytes"])
+            for host in range(1, 5)] == [(40 * SIZE, 0)] * 4
+    # Only what the dead member has is complete.
+    rows, had = result.rows("flows.csv"), totals["completed"]
+    assert [row["status"] for row in rows] == ["ok"] * had + ["failed"] * (40 - had) and totals["failed"] == 40 - had
+    assert 0 < had * SIZE == totals["bytes"] <= nodes["host5"]["received_bytes"] < (had + 2) * SIZE
+    assert max(float(row["fct_us"]) for row in rows[:had]) < 150
 
 
 @pytest.mark.parametrize("fabric, leaf, address", LAST_HOSTS)

@@ -90,14 +90,14 @@ void Root::stop() {
     if (is_finished()) {
         return;
     }
-    totals_.is_partial |= phase_ < Phase::closing && totals_.completed < settings_.count;
+    totals_.is_partial |= phase_ < Phase::closing && ended_ < settings_.count;
     set_deadline(Time::never());
     close();
     proceed();
 }
 
 Progress Root::progress() const {
-    Progress progress{totals_.completed, settings_.count, totals_.bytes,
+    Progress progress{ended_, settings_.count, totals_.bytes,
                       static_cast<double>(settings_.count) * shape_.message_size};
     if (const auto status = device_.query_qp(peers_[0].qpn)) {
         progress.acknowledged_bytes = std::max(totals_.bytes, status->acknowledged_bytes);
@@ -110,19 +110,19 @@ MessageRecord Root::record_of(Time posted) const {
 }
 
 void Root::complete(Result& result, Detail detail) const {
-    const bool has_failed = is_finished() && !result.errors.empty();
-    result.failed = has_failed && !result.is_partial ? result.messages - result.completed : 0;
+    const bool has_failed = is_finished() && !result.errors.empty() && !result.is_partial;
+    result.failed = (has_failed ? result.messages : ended_) - result.completed;
     if (detail == Detail::totals) {
         return;
     }
-    for (std::uint64_t index = totals_.completed;
-         index < std::min<std::uint64_t>(result.messages, max_records_); ++index) {
-        const std::uint64_t place = index - totals_.completed;
-        if (place < outstanding_.size() || result.failed > 0) {
+    for (std::uint64_t index = ended_; index < std::min<std::uint64_t>(result.messages, max_records_);
+         ++index) {
+        const std::uint64_t place = index - ended_;
+        if (place < outstanding_.size() || has_failed) {
             MessageRecord& record = result.records.emplace_back(
                 record_of(place < outstanding_.size() ? outstanding_[static_cast<std::uint32_t>(place)].posted
                                                       : Time::never()));
-            record.outcome = result.failed > 0 && !has_given_up() ? Outcome::failed : Outcome::unfinished;
+            record.outcome = has_failed && !has_given_up() ? Outcome::failed : Outcome::unfinished;
         }
     }
     if (result.corrupt_bytes.value_or(0) > 0) {
@@ -162,7 +162,7 @@ void Root::feed(std::uint32_t rank) {
     if (peer.state != Peer::State::open || std::exchange(peer.is_fed, true)) {
         return;
     }
-    peer.confirmed = totals_.completed;
+    peer.confirmed = ended_;
     if (!peer.is_relay) {
         ++ends_;
         for (std::uint32_t index = 0; index < outstanding_.size(); ++index) {
@@ -170,9 +170,8 @@ void Root::feed(std::uint32_t rank) {
         }
     }
     if (peer.parent == 0) {
-        const Operation operation =
-            totals_.completed == 0 ? static_cast<Operation>(settings_.op) : Operation::write;
-        fanout_->add(rank, {peer.qpn, peer.remote, operation, totals_.completed * shape_.slices()});
+        const Operation operation = ended_ == 0 ? static_cast<Operation>(settings_.op) : Operation::write;
+        fanout_->add(rank, {peer.qpn, peer.remote, operation, ended_ * shape_.slices()});
     }
 }
 
@@ -191,31 +190,33 @@ void Root::excuse(std::uint32_t link) {
 void Root::post() {
     while (!outstanding_.empty() && outstanding_.front().awaited == 0) {
         const Time posted = outstanding_.pop_front().posted;
-        count_completed(shape_.message_size);
-        if (has_relays() && totals_.completed == settings_.count) {
+        const bool has_reached_all = ended_++ < had_by_the_lost_;
+        if (has_reached_all) {
+            count_completed(shape_.message_size);
+        }
+        if (has_relays() && ended_ == settings_.count) {
             settled_at_ = now() + std::min(now() - posted, milliseconds(1));
         }
         if (records_.size() < max_records_) {
             MessageRecord& record = records_.emplace_back(record_of(posted));
-            record.completion_time = now() - posted;
-            record.outcome = Outcome::ok;
+            record.completion_time = has_reached_all ? now() - posted : Duration{};
+            record.outcome = has_reached_all ? Outcome::ok : Outcome::failed;
         }
     }
-    const std::uint64_t wanted =
-        std::min<std::uint64_t>(settings_.depth, settings_.count - totals_.completed);
+    const std::uint64_t wanted = std::min<std::uint64_t>(settings_.depth, settings_.count - ended_);
     if (wanted == 0 && now() >= settled_at_) {
         close();
     } else if (outstanding_.size() < wanted) {
         while (outstanding_.size() < wanted) {
             outstanding_.push_back({now(), ends_});
         }
-        fanout_->offer((totals_.completed + wanted) * shape_.slices());
+        fanout_->offer((ended_ + wanted) * shape_.slices());
     }
 }
 
 void Root::confirm(Peer& end, std::uint64_t messages) {
-    for (; end.confirmed < std::min(messages, totals_.completed + outstanding_.size()); ++end.confirmed) {
-        --outstanding_[static_cast<std::uint32_t>(end.confirmed - totals_.completed)].awaited;
+    for (; end.confirmed < std::min(messages, ended_ + outstanding_.size()); ++end.confirmed) {
+        --outstanding_[static_cast<std::uint32_t>(end.confirmed - ended_)].awaited;
     }
 }
 
@@ -287,6 +288,7 @@ void Root::lose(std::uint32_t rank, const std::string& error) {
         return;
     }
     add_error(totals_.errors, error);
+    had_by_the_lost_ = std::min(had_by_the_lost_, peers_[peer.is_fed ? rank : 0].confirmed);
     // If it is still there, it hears that it is not wanted.
     peer.connection ? void(device_.cm().disconnect(*peer.connection)) : void();
     hub_.close(peer);

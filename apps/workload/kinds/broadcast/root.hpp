@@ -98,6 +98,10 @@ private:
     std::size_t alive_;
     /// Those that confirm messages: the group, or each receiver that is no relay.
     std::uint32_t ends_ = 0;
+    /// The messages that are no longer outstanding.
+    std::uint64_t ended_ = 0;
+    /// Later ones still go to the others, but have failed.
+    std::uint64_t had_by_the_lost_ = UINT64_MAX;
     RingQueue<Outstanding> outstanding_;
     Time probe_at_ = Time::never();
     Time watch_at_ = Time::never();

@@ -191,7 +191,7 @@ void Root::close() {
 }
 
 void Root::disconnect(Peer& peer) {
-    const Tally tally{.bytes = Be64{totals_.bytes}};
+    const Tally tally{.bytes = Be64{ended_ * shape_.message_size}};
     if (peer.state == Peer::State::open) {
         device_.cm().disconnect(*peer.connection, as_private_data(tally));
         peer.state = Peer::State::closing;
@@ -205,7 +205,7 @@ void Root::on_disconnected(Peer& peer, const CmEvent& event) {
                              ? read_private_data<Verdict>(event.message)
                              : std::nullopt;
     count_verdict(verdict ? std::optional{verdict->corrupt_bytes.get()} : std::nullopt);
-    if (!verdict && verifies() && totals_.bytes > 0) {
+    if (!verdict && verifies() && ended_ * shape_.message_size > 0) {
         add_error(totals_.errors, explain_missing_verdict(peer.address));
     }
     hub_.close(peer);

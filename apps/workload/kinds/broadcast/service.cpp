@@ -26,8 +26,8 @@ struct BroadcastService final : Service {
     broadcast::Receivers receivers;
 };
 
-/// Ends each message when its last receiver has it. An attached receiver does not say when that was, and
-/// one that died never had it, so with either the root's view stands.
+/// Ends each message when its last receiver has it. An attached receiver does not say when that was, so
+/// then the root's view stands.
 Result as_received(const Judge& judge, std::span<const wire::IpAddress> receivers) {
     Result result = judge.result();
     const auto completed = std::ranges::count_if(result.records, &MessageRecord::is_completed);
@@ -49,7 +49,7 @@ Result as_received(const Judge& judge, std::span<const wire::IpAddress> receiver
             record.completion_time = latest[message] - record.posted;
         }
     }
-    result.last_completion = last;
+    result.last_completion = result.failed == 0 ? last : result.last_completion;
     result.completion_times = {};
     return result;
 }
