@@ -90,7 +90,8 @@ function rowsOf(series, labels, x, y) {
              ...headings.map(heading => details?.[heading]?.[index])]];
   }));
   const [xName, yName] = [x, y].map(({title}) => title.text.replace(/, log scale$/, ""));
-  return [["Series", xName, yName, ...hasRanges ? ["Lowest", "Highest"] : [], ...headings], ...rows];
+  const limits = hasRanges ? [`Lowest: ${yName}`, `Highest: ${yName}`] : [];
+  return [["Series", xName, yName, ...limits, ...headings], ...rows];
 }
 
 function styled({name, points, colour, ...more}, index, type) {
