@@ -11,10 +11,16 @@ constexpr double half_a_tick_us = 5e-6;
 
 class Walk {
 public:
-    Walk(const PauseLog& pauses, Time begin, Time end, const DelayVisit& visit)
-        : pauses_(pauses), begin_(begin), end_(end), visit_(visit) {}
+    Walk(const PauseLog& pauses, const Stage& stage, DelayVisit visit)
+        : pauses_(pauses),
+          requester_(stage.trace->leg.requester.host),
+          begin_(stage.begin),
+          end_(stage.end),
+          visit_(std::move(visit)) {}
 
-    void add(Time begin, Time end, const Delay& delay) const {
+    void add(Time begin, Time end, Delay delay) const {
+        // A READ's responder is idle meanwhile, but the timer is the requester's.
+        delay = delay.reason == Reason::recovering ? Delay{delay.reason, {requester_, 0}} : delay;
         begin = std::max(begin, begin_);
         if (end = std::min(end, end_); end > begin) {
             visit_(begin, end, delay);
@@ -24,6 +30,9 @@ public:
     void follow(const Journey& journey) const {
         for (const Stay& stay : journey.stays) {
             wait(stay, Reason::queue);
+        }
+        for (const Crossing& crossing : journey.crossings) {
+            add(crossing.due, crossing.arrived, {Reason::faulty_link, crossing.port});
         }
     }
 
@@ -71,6 +80,8 @@ private:
                 return wait(part, Reason::other_traffic);
             case State::held:
                 return wait(part, Reason::scheduler);
+            case State::slowed:
+                return plainly(Reason::faulty_link);
         }
     }
 
@@ -90,9 +101,10 @@ private:
     }
 
     const PauseLog& pauses_;
+    NodeId requester_;
     Time begin_;
     Time end_;
-    const DelayVisit& visit_;
+    DelayVisit visit_;
 };
 
 }  // namespace
@@ -115,7 +127,7 @@ void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& 
     const Trace& trace = *stage.trace;
     const Leg& leg = trace.leg;
     const Time end = stage.end;
-    const Walk walk{pauses, stage.begin, end, visit};
+    const Walk walk{pauses, stage, visit};
     if (stage.packet == nullptr) {
         // With its packets on their way, it is idle for a good reason.
         walk.follow(trace.requester, leg.requester.host, leg.posted, trace.first_sent, Reason::unposted);
@@ -131,7 +143,9 @@ void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& 
         walk.follow(trace.responder, packet.receiver, packet.arrived,
                     is_on_its_way ? trace.last_packet->left : end,
                     trace.timed_out > Duration{} ? std::optional{Reason::recovering} : std::nullopt);
-        is_on_its_way&& leg.is_read ? walk.follow(*trace.last_packet) : void();
+        if (is_on_its_way && leg.is_read) {
+            walk.follow(*trace.last_packet);
+        }
         return;
     }
     const Time answered = trace.answer ? trace.answer->left : end;
@@ -139,7 +153,12 @@ void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& 
     walk.follow(trace.responder, packet.receiver, packet.arrived, first_answered, Reason::receive_buffer);
     walk.add(first_answered, answered, {Reason::recovering, {leg.requester.host, 0}});
     if (trace.answer) {
-        walk.follow(*trace.answer);
+        Walk{pauses, stage,
+             [&](Time begin, Time until, Delay delay) {
+                 delay.is_of_ack = !leg.is_read;
+                 visit(begin, until, delay);
+             }}
+            .follow(*trace.answer);
         walk.add(trace.answer->arrived, end, {Reason::receive_buffer, {leg.requester.host, 0}});
     }
 }

@@ -26,6 +26,7 @@ enum class Reason : std::uint8_t {
     nvlink,
     resending,
     recovering,
+    faulty_link,
     longer_path,
 };
 
@@ -35,6 +36,8 @@ struct Delay {
     CableEnd port;
     /// For a pause, the port that started it. Otherwise the same.
     CableEnd root = port;
+    /// It held up the ACK, and not the data.
+    bool is_of_ack = false;
 
     Cause cause() const;
     auto operator<=>(const Delay&) const = default;
@@ -58,7 +61,7 @@ struct Stage {
 /// The one stage of a message on a single QP.
 Stage stage_of(const Trace& trace, Time end, bool has_completed = true);
 
-/// For each stretch in which the message was held up, in order.
+/// For each stretch in which the message was held up.
 void visit_delays(const Stage& stage, const PauseLog& pauses, const DelayVisit& visit);
 
 /// Makes them add up to `excess_us`. The ideal time has some waits already: at a slower link, and for a job's

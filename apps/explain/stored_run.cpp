@@ -85,7 +85,10 @@ void StoredRun::choose(std::optional<std::size_t> wanted) {
     for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
          rest.remove_prefix(end + 1)) {
         const Ending row{rest.substr(0, end)};
-        const double slowdown = row.ideal_us > 0 ? row.fct_us / row.ideal_us : 0;
+        const double lasted = row.status == "unfinished" && stopped_after
+                                  ? stopped_after->microseconds() - row.start_us
+                                  : row.fct_us;
+        const double slowdown = row.ideal_us > 0 ? lasted / row.ideal_us : 0;
         if (wanted == count && row.start_us < 0) {
             throw config::Error{
                 fmt::format("flow {} never began, so it has no time to explain: its status is {}", count,

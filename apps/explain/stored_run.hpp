@@ -12,8 +12,8 @@ namespace spindrift::apps::explain {
 struct StoredRun {
     /// Both throw `config::Error`.
     explicit StoredRun(const std::filesystem::path& folder);
-    /// The row that is `wanted`, or else that with the worst slowdown. If none completed, the first that
-    /// began.
+    /// The row that is `wanted`, or else that with the worst slowdown by the run's end. If all failed, the
+    /// first that began.
     void choose(std::optional<std::size_t> wanted);
 
     std::string flows_csv;

@@ -82,9 +82,9 @@ Blame blame_of_row(const Findings& found, const Delays& fitted) {
 }
 
 std::string sentence_for(const Scene& scene, const Delay& delay) {
-    // By reason. They have the port, its node, and the root.
+    // By reason. They have the port, its node, the root, and what was held up.
     constexpr auto patterns = std::to_array<std::string_view>({
-        "it waited in the queue of {0}",
+        "{3} waited in the queue of {0}",
         "{0} was paused, which {2} started",
         "congestion control held {1} below the line rate",
         "the congestion window of {1} was full",
@@ -97,10 +97,12 @@ std::string sentence_for(const Scene& scene, const Delay& delay) {
         "the NVLink of {1} or of its peer carried other messages",
         "{1} sent packets again",
         "{1} waited for a timeout, or for a gap to be filled",
-        "its way had more hops, a slower or delayed link, or longer headers than the ideal's",
+        "the link from {0} was slow, or delayed {3}",
+        "its way had more hops, longer links or longer headers than the ideal's",
     });
     return fmt::format(fmt::runtime(patterns[static_cast<std::size_t>(delay.reason)]),
-                       scene.name_of(delay.port), scene.name_of(delay.port.node), scene.name_of(delay.root));
+                       scene.name_of(delay.port), scene.name_of(delay.port.node), scene.name_of(delay.root),
+                       delay.is_of_ack ? "its ACK" : "it");
 }
 
 Json by_cause(const Delays& delays) {
@@ -224,6 +226,11 @@ void add_packets(const Findings& found, const Delays& delays, Json& story) {
              {"port", loss.port ? scene.name_of({loss.node, *loss.port}) : scene.name_of(loss.node)},
              {"packets", packets}});
     }
+    for (const auto& [port, fault] : total(found, &Trace::link_faults)) {
+        story["faulty_links"].push_back({{"port", scene.name_of(port)},
+                                         {"rate_share", report::rounded(1 / fault.slowdown)},
+                                         {"delay_us", fault.delay.microseconds()}});
+    }
     story["overtaken_packets"] = total(found, &Trace::overtaken);
     story["cnps"] = total(found, &Trace::cnps);
     story["naks"] = total(found, &Trace::naks);
@@ -302,6 +309,7 @@ Json story_of(const Findings& found) {
                {"workload", workload.totals.name},
                {"errors", workload.totals.errors},
                {"fallback", workload.totals.fallback ? Json(*workload.totals.fallback) : Json()},
+               {"is_read", found.scene.plan.workloads().profiles[found.workload].op == workload::Op::read},
                {"src", source},
                {"dst", destination},
                {"bytes", found.row.message.bytes},
@@ -315,7 +323,8 @@ Json story_of(const Findings& found) {
                {"worst_port", nullptr},
                {"last_way", is_broadcast(workload) ? last_way_of(found) : Json()},
                {"critical_path", found.chain ? critical_path_of(found) : Json()}};
-    for (const char* list : {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses"}) {
+    for (const char* list :
+         {"paths", "path_packets", "competitors", "marks", "earlier_marks", "losses", "faulty_links"}) {
         story[list] = Json::array();
     }
     for (const char* count : {"cnps", "naks", "overtaken_packets", "resent_packets", "timed_out_us"}) {

@@ -75,13 +75,22 @@ void Timeline::give_up() {
     }
 }
 
-void Timeline::on_sent(Time now, Time done, State state) {
+void Timeline::note_slow_port(Time now, const PortUse& port) {
+    if (port.slowed_from < port.until) {
+        push({std::max(now, port.slowed_from), State::slowed});
+    }
+}
+
+void Timeline::on_sent(Time now, const PortUse& port, State state) {
     if (state == State::resending) {
         give_up();
     }
     push({now, state});
+    if (state != State::resending) {
+        note_slow_port(now, port);
+    }
     since_sent_ = segments_.size();
-    sends_until_ = done;
+    sends_until_ = port.until;
 }
 
 void Timeline::on_state(Segment segment, const PortUse& port, std::uint32_t label) {
@@ -91,6 +100,7 @@ void Timeline::on_state(Segment segment, const PortUse& port, std::uint32_t labe
         push({segment.begin,
               port.label == label || port.label == 0 ? State::behind_own : State::behind_others,
               segment.priority});
+        note_slow_port(segment.begin, port);
         segment.begin = port.until;
     }
     push(segment);
@@ -119,7 +129,7 @@ bool Trace::covers_all(const wire::Frame& frame) const {
                leg.end;
 }
 
-void Trace::on_sent(Time now, Time done, NodeId from, const wire::Frame& frame) {
+void Trace::on_sent(Time now, const PortUse& port, NodeId from, const wire::Frame& frame) {
     const bool is_forward = from == leg.requester.host;
     if (!is_forward && !leg.is_read && covers_all(frame)) {
         is_answered_ = true;
@@ -136,7 +146,7 @@ void Trace::on_sent(Time now, Time done, NodeId from, const wire::Frame& frame) 
         resends += is_resend ? 1 : 0;
         first_sent = is_own(packet) ? std::min(first_sent, now) : first_sent;
         const State fresh = is_own(packet) ? State::sending : State::behind_own;
-        (is_forward ? requester : responder).on_sent(now, done, is_resend ? State::resending : fresh);
+        (is_forward ? requester : responder).on_sent(now, port, is_resend ? State::resending : fresh);
     }
 }
 
@@ -203,6 +213,10 @@ void Trace::count_waits(const Journey& journey) {
         std::optional<Duration>& longest = here.longest[std::min(interval, intervals - 1)];
         longest = std::max(longest.value_or(Duration{}), stay.length());
         here.total += stay.length();
+    }
+    for (const Crossing& crossing : journey.crossings) {
+        link_faults[crossing.port] +=
+            {1 + crossing.slowed_by.seconds() / crossing.sending.seconds(), crossing.delay()};
     }
 }
 

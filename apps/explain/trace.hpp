@@ -6,10 +6,24 @@
 
 namespace spindrift::apps::explain {
 
+/// A frame's way over a link, which a fault may have slowed or delayed.
+struct Crossing {
+    CableEnd port;
+    /// What its bits take to leave at the link's own rate, and what they took beyond that.
+    Duration sending;
+    Duration slowed_by;
+    Time due;
+    Time arrived;
+
+    Duration delay() const { return arrived - due - slowed_by; }
+};
+
 /// Of one packet.
 struct Journey {
     Time left;
     std::vector<Stay> stays;
+    /// Only those that took longer than they should.
+    std::vector<Crossing> crossings;
     /// At a host, or at the switch that dropped it.
     Time arrived = Time::never();
     NodeId receiver = 0;
@@ -33,6 +47,8 @@ struct Loss {
 /// The last frame that a host's port has begun to send.
 struct PortUse {
     Time until;
+    /// When it would have left at the link's own rate.
+    Time slowed_from;
     std::uint32_t label = 0;
 };
 
@@ -50,7 +66,8 @@ public:
         // In these it could send, unless its port is paused.
         behind_own,  ///< The port sends something else of its workload.
         behind_others,
-        held,  ///< The port is free.
+        held,    ///< The port is free.
+        slowed,  ///< Its port is still busy with a frame, since the link is below its rate.
     };
 
     struct Segment {
@@ -61,7 +78,7 @@ public:
         Stay stay;
     };
 
-    void on_sent(Time now, Time done, State state);
+    void on_sent(Time now, const PortUse& port, State state);
     /// What it has waited for since its last packet has not come.
     void give_up();
     /// `held` stands for any state in which it could send.
@@ -73,6 +90,7 @@ public:
 
 private:
     void push(const Segment& segment);
+    void note_slow_port(Time now, const PortUse& port);
 
     std::vector<Segment> segments_{{}};
     Time sends_until_;
@@ -97,6 +115,16 @@ public:
         }
     };
 
+    /// The worst that a link has done to its packets.
+    struct LinkFault {
+        double slowdown = 1;
+        Duration delay;
+
+        void operator+=(const LinkFault& other) {
+            *this = {std::max(slowdown, other.slowdown), std::max(delay, other.delay)};
+        }
+    };
+
     /// It begins earlier by `history`, since a rate cut outlasts its cause.
     Trace(const Leg& message, Duration history) : leg(message), history_(history) {}
 
@@ -106,7 +134,10 @@ public:
     bool is_between(NodeId from, NodeId to, wire::Qpn destination) const;
 
     // For the frames that `is_between` accepts.
-    void on_sent(Time now, Time done, NodeId from, const wire::Frame& frame);
+    bool is_of_earlier_message(const wire::Frame& frame) const {
+        return sequence_of(frame.bth().psn()) < leg.first;
+    }
+    void on_sent(Time now, const PortUse& port, NodeId from, const wire::Frame& frame);
     void on_delivered(NodeId at, const wire::Frame& frame, const Journey& journey);
     void on_lost(const Journey& journey, const Loss& loss);
 
@@ -130,6 +161,7 @@ public:
     std::map<std::vector<NodeId>, std::uint64_t> paths;
     /// Of its QP's packets in either direction.
     std::map<CableEnd, Waits> waits;
+    std::map<CableEnd, LinkFault> link_faults;
     std::map<Loss, std::uint64_t> losses;
     /// Of its QP's data, while it lasted and before. A later switch cannot mark a packet again, so from the
     /// first mark on it counts where it waited longest.

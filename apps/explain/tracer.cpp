@@ -14,6 +14,14 @@ bool is_data(const wire::Frame& frame) {
            kind == wire::PacketKind::read_response;
 }
 
+Crossing crossing_of(const Topology& topology, CableEnd from, Packet packet, Time now, Time done) {
+    constexpr Duration rounding{2};
+    const Link& link = topology.link_at(from.node, from.port);
+    const Duration usual = link.rate.time_for(wire::link_bytes(packet.length()));
+    const Duration sending = done - now > usual + rounding ? usual : done - now;
+    return {from, sending, done - now - sending, now + sending + link.delay};
+}
+
 }  // namespace
 
 Tracer::Tracer(const Scene& scene, std::span<Trace> traces, std::span<const Trace> subjects)
@@ -169,8 +177,9 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
     }
     from = scene_.end_of(from);
     const bool is_host = scene_.topology.is_host(from.node);
+    const Crossing crossing = crossing_of(scene_.topology, from, packet, now, done);
     if (is_host) {
-        ports_[from.node] = {done};
+        ports_[from.node] = {done, now + crossing.sending};
     }
     if (!parse_roce(packet, frame)) {
         return;
@@ -198,14 +207,15 @@ void Tracer::on_departure(Time now, Time done, CableEnd from, Packet packet) {
         transit = &launch(now, from, packet, frame);
     }
     transit->place = from;
+    transit->crossing = crossing;
     transit->is_in_switch = false;
     const Conversation& own = transit->conversation;
     if (is_host) {
         ports_[from.node].label = own.label;
-        tell_traces(own, [&](Trace& trace) { trace.on_sent(now, done, from.node, frame); });
+        tell_traces(own, [&](Trace& trace) { trace.on_sent(now, ports_[from.node], from.node, frame); });
     }
     const auto is_its = [&](const Trace& trace) {
-        return trace.is_between(own.from, own.to, own.destination);
+        return trace.is_between(own.from, own.to, own.destination) && !trace.is_of_earlier_message(frame);
     };
     if (is_data(frame) && !subjects_.empty() && now >= subjects_.front().leg.posted &&
         now <= subjects_.front().leg.completed && std::ranges::none_of(subjects_, is_its)) {
@@ -228,6 +238,9 @@ void Tracer::on_arrival(Time now, CableEnd at, Packet packet) {
     }
     if (transit->journey && !is_intact(packet, frame)) {
         lose(*transit, {"corrupted", transit->place.node, transit->place.port});
+    }
+    if (transit->journey && now > transit->crossing.due) {
+        transit->journey->crossings.emplace_back(transit->crossing).arrived = now;
     }
     transit->place = at;
     transit->arrived = now;

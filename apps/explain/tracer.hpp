@@ -49,6 +49,8 @@ private:
         CableEnd place;
         bool is_in_switch = false;
         Time arrived;
+        /// Its latest.
+        Crossing crossing;
         /// If a trace wants it.
         std::optional<Journey> journey;
     };

@@ -41,7 +41,9 @@ std::string table_of(const Json& delays, double whole) {
             rest[delay["cause"]] += us;
         }
     }
-    for (const auto& [cause, us] : rest) {
+    std::vector<std::pair<std::string, double>> small{rest.begin(), rest.end()};
+    std::ranges::sort(small, std::greater{}, &std::pair<std::string, double>::second);
+    for (const auto& [cause, us] : small) {
         if (us >= 0.05) {
             add(cause, us, "in smaller parts");
         }
@@ -64,6 +66,20 @@ std::string paths_of(const Json& story) {
     if (!story["last_way"].empty()) {
         text += fmt::format("\nThe last receiver to get it did so by way of:\n  {}\n",
                             fmt::join(story["last_way"].get<std::vector<std::string>>(), " > "));
+    }
+    return text;
+}
+
+std::string faults_of(const Json& links) {
+    std::string text;
+    for (std::size_t index = 0; index < std::min(links.size(), most_shown); ++index) {
+        const std::string port = text_of(links[index]["port"]);
+        if (const double share = links[index]["rate_share"]; share < 1) {
+            text += fmt::format("The link from {} ran at {:.3g}% of its rate.\n", port, share * 100);
+        }
+        if (const double delay = links[index]["delay_us"]; delay > 0) {
+            text += fmt::format("The link from {} delayed packets by up to {}.\n", port, us_of(delay));
+        }
     }
     return text;
 }
@@ -98,7 +114,8 @@ std::string signals_of(const Json& story) {
                             counted(story["naks"], "NAK"), counted(story["resent_packets"], "packet"));
     }
     if (story["timed_out_us"] > 0) {
-        text += fmt::format("Its timeouts lasted {}.\n", us_of(story["timed_out_us"]));
+        text += fmt::format("Its timeouts lasted {}, counted from its last progress.\n",
+                            us_of(story["timed_out_us"]));
     }
     return text;
 }
@@ -153,8 +170,11 @@ std::string in_words(const Json& story) {
                               story["delays"].empty() ? "no time" : us_of(lasted - ideal))
                 : fmt::format("It did not complete: after {}, for an ideal of {}, its status was {}.\n",
                               us_of(lasted), us_of(ideal), text_of(story["status"]));
-    for (const Json& error : story["errors"]) {
-        text += fmt::format("Its workload failed: {}\n", text_of(error));
+    if (story["is_read"]) {
+        text += "It is a READ, so its data went the other way.\n";
+    }
+    if (const Json& errors = story["errors"]; !errors.empty()) {
+        text += fmt::format("Its workload failed: {}\n{}", text_of(errors[0]), and_more(errors.size(), 1));
     }
     if (!story["fallback"].is_null()) {
         text += fmt::format("Its workload {}\n", text_of(story["fallback"]));
@@ -163,7 +183,7 @@ std::string in_words(const Json& story) {
     if (!story["worst_port"].is_null()) {
         text += fmt::format("\nThe port that cost it most is {}.\n", text_of(story["worst_port"]));
     }
-    text += signals_of(story) + competitors_of(story["competitors"]);
+    text += faults_of(story["faulty_links"]) + signals_of(story) + competitors_of(story["competitors"]);
     return story["critical_path"].is_null()
                ? text
                : text + critical_path_of(story["critical_path"], story["workload"]);

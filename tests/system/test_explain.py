@@ -112,6 +112,7 @@ def test_earlier_messages_of_a_stream(lab):
     story = explain(lab, star(2) | workload("stream", from_=0, to=1, size=10 * 1024, count=8), 6)
     assert story["causes_us"]["waiting_for_nic"] == pytest.approx(5 * (10 * PACKET_US + 16 / 12_500), rel=1e-3)
     assert story["path_packets"] == [10]
+    assert [(each["port"], each["bytes"]) for each in story["competitors"]] == [("host0:leaf0", 50 * 1024)]
 
 
 @pytest.mark.parametrize("recovery", ["gbn", "nic-sr", "irn", "fasr"])
@@ -137,7 +138,28 @@ def test_a_link_that_a_fault_delays(lab):
     story = explain(lab, star(2) | flows(lab, (0, 1, 100, 0))
                     | table("fault.f", kind="delay", from_="leaf0", to="host1", match="data", by="7us"))
     assert story["causes_us"]["longer_path"] == pytest.approx(7) and share(story, "longer_path") == pytest.approx(1)
-    assert story["worst_port"] is None
+    assert story["worst_port"] == "leaf0:host1"
+    assert story["faulty_links"] == [{"port": "leaf0:host1", "rate_share": 1, "delay_us": 7}]
+
+
+def test_a_slow_link_at_the_sender(lab):
+    result = run(lab, star(2) | flows(lab, (0, 1, MB, 0))
+                 | table("fault.f", kind="rate", from_="host0", to="leaf0", rate="25Gbps"))
+    story = story_of(lab, result)
+    assert (story["delays"][0]["cause"], story["worst_port"]) == ("longer_path", "host0:leaf0")
+    assert story["delays"][0]["us"] == pytest.approx(3 * MB_US, rel=0.001)
+    assert "The link from host0:leaf0 ran at 25% of its rate." in ask(lab, result).stdout
+
+
+def test_an_ack_that_waits_is_called_so(lab):
+    story = explain(lab, star(4) | NO_CONTROL | NO_PAUSES | flows(lab, (0, 1, 100, 50), (2, 0, MB, 0), (3, 0, MB, 0)))
+    assert story["bytes"] == 100 and story["delays"][0]["text"] == "its ACK waited in the queue of leaf0:host0"
+
+
+def test_the_timeout_of_a_read_is_its_requesters(lab):
+    story = explain(lab, star(2) | workload("stream", from_=0, to=1, op="read", size=2048, count=1)
+                    | table("fault.f", kind="drop", from_="leaf0", to="host0", match="data", nth=[2]))
+    assert story["is_read"] and story["delays"][0]["text"].startswith("host0 waited for a timeout")
 
 
 @pytest.mark.parametrize("payload", ["elided", "verified"])
@@ -218,6 +240,15 @@ def test_the_critical_path_finds_the_link_that_slows_a_ring(lab):
     assert 4 * MB_US < path["causes_us"]["queued"] < path["completion_us"] - path["sending_us"] + 1e-3
 
 
+@pytest.mark.parametrize("fault, worst", [({"kind": "delay", "by": "500us"}, "host1:leaf0"),
+                                          ({"kind": "rate", "rate": "25Gbps"}, "leaf0:host1")])
+def test_the_critical_path_counts_no_faulty_link_as_free(lab, fault, worst):
+    ring = star(4) | NO_CONTROL | NO_PAUSES | workload("allreduce", size="1MiB")
+    alone = explain(lab, ring)["critical_path"]["completion_us"]
+    path = explain(lab, ring | table("fault.f", from_="host1", to="leaf0", **fault))["critical_path"]
+    assert path["worst_port"] == worst and path["sending_us"] == pytest.approx(alone, rel=0.02)
+
+
 def test_the_critical_path_of_a_training_job_has_its_computing(lab):
     job = workload("training", tp=2, pp=2, dp=1, layers=2, micro_batches=1, forward_time="100us")
     path = explain(lab, rail(2, 2) | job)["critical_path"]
@@ -264,6 +295,12 @@ def test_a_flow_that_a_stop_finds_paused(lab):
                  | flows(lab, (0, 1, 100 * MB, 0)), "--duration", "20ms")
     story = story_of(lab, result)
     assert story["causes_us"]["paused"] == pytest.approx(18_000, rel=0.03) and story["worst_port"] == "host1:leaf0"
+
+
+def test_a_stopped_flow_that_is_late_already_is_the_default(lab):
+    result = run(lab, star(6) | flows(lab, (4, 5, 100, 0), *((host, 0, MB, 0) for host in (1, 2, 3))),
+                 "--duration", "150us")
+    assert story_of(lab, result)["status"] == "unfinished"
 
 
 def test_a_changed_input_gets_a_message_and_no_story(lab):
@@ -323,12 +360,13 @@ def test_a_receiver_that_left_its_group_waited_in_recovery(lab):
     assert share(story, "recovery") > 0.9 and story["worst_port"] == "leaf1:host3"
 
 
-def test_a_multicast_blames_the_member_whose_link_is_down(lab):
-    result = run(lab, broadcast("multicast", fallback=False) | {"rnic.ack_timeout": "100us"}
+@pytest.mark.parametrize("fallback", [False, True])
+def test_a_multicast_blames_the_member_whose_link_is_down(lab, fallback):
+    result = run(lab, broadcast("multicast", fallback=fallback) | {"rnic.ack_timeout": "100us"}
                  | table("fault.f", kind="down", from_="leaf1", to="host3", at="30us"), status=1)
     story = story_of(lab, result)
     assert {loss["port"] for loss in story["losses"]} == {story["worst_port"]} == {"leaf1:host3"}
-    assert "Its workload failed: " in ask(lab, result).stdout
+    assert story["status"] == "failed" and "Its workload failed: " in ask(lab, result).stdout
 
 
 def test_a_stop_is_no_loss(lab):

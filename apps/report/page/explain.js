@@ -45,7 +45,7 @@ function explainPage({name, story, timelines}) {
   heading(`${name}: flow ${flow} of ${workload}`, fct ? `slowdown ${number(fct / ideal)}` : story.status, Boolean(fct),
           `${countOf(bytes, "byte")} from ${src} to ${way ? "its receivers" : dst} ` +
           `${fct ? "took" : "did not complete in"} ${number(lasted)} µs, for an ideal of ${number(ideal)} µs. ` +
-          `It began at ${number(story.start_us)} µs.`);
+          `It began at ${number(story.start_us)} µs.${story.is_read ? " It is a READ, so its data went the other way." : ""}`);
   document.body.append(html("p", {}, html("a", {href: "report.html"}, "The run's report")));
 
   document.body.append(...[...story.errors.map(error => `failed: ${error}`), story.fallback].filter(Boolean)
@@ -60,6 +60,12 @@ function explainPage({name, story, timelines}) {
   section("Paths").append(
     table(["Path", "Packets"], story.paths.map((path, index) => [path.join(" → "), number(story.path_packets[index])])),
     way?.length ? html("p", {}, `The last receiver to get it did so by way of ${way.join(" → ")}.`) : "");
+
+  if (story.faulty_links.length) {
+    section("Slow and delayed links").append(
+      table(["From", "Of its rate (%)", "Longest delay (µs)"], story.faulty_links.map(({port, rate_share, delay_us}) =>
+        [port, number(rate_share * 100), number(delay_us)]), 1));
+  }
 
   const fates = {lost: "Lost on the link", corrupted: "Corrupted on the link", trimmed: "Trimmed"};
   const signals = [...story.marks.map(each => ["Marked", each]),
