@@ -179,7 +179,7 @@ Explanation follow(Scene& scene, const StoredRun& stored, const Summary& summary
     }
     std::vector<Stage> stages;
     if (!subjects.empty()) {
-        stages = is_broadcast(workload) ? stages_of_broadcast(legs, subjects)
+        stages = is_broadcast(workload) ? stages_of_broadcast(legs, subjects, has_completed)
                                         : std::vector{stage_of(subjects.front(), end, has_completed)};
     }
     const Findings findings{scene,

@@ -30,7 +30,8 @@ const Trace* feeder_of(const Trace& hop, std::span<const Trace> traces) {
     });
 }
 
-std::vector<Stage> stages_of_broadcast(std::span<const Leg> hops, std::span<const Trace> traces) {
+std::vector<Stage> stages_of_broadcast(std::span<const Leg> hops, std::span<const Trace> traces,
+                                       bool has_completed) {
     const Leg& whole = traces.front().leg;
     const auto hop_of = [&](const Trace& trace) -> const Leg& { return hops[&trace - traces.data()]; };
     // One that never arrives lasts until its sender gives up.
@@ -53,7 +54,7 @@ std::vector<Stage> stages_of_broadcast(std::span<const Leg> hops, std::span<cons
     // What is left is a receive buffer's, unless the root was waiting for a receiver that is lost.
     if (const Trace* root = stages.front().trace; root->timed_out > Duration{}) {
         stages.push_back({root, stages.back().end, whole.completed});
-    } else {
+    } else if (has_completed) {
         stages.back().end = whole.completed;
     }
     std::erase_if(stages, [](const Stage& stage) { return stage.end <= stage.begin; });

@@ -9,7 +9,8 @@ namespace spindrift::apps::explain {
 const Trace* feeder_of(const Trace& hop, std::span<const Trace> traces);
 
 /// `hops` are as the send queues had them, and `traces` are theirs. Their stages follow each other, and cover
-/// the traces' time.
-std::vector<Stage> stages_of_broadcast(std::span<const Leg> hops, std::span<const Trace> traces);
+/// the traces' time if it has completed.
+std::vector<Stage> stages_of_broadcast(std::span<const Leg> hops, std::span<const Trace> traces,
+                                       bool has_completed);
 
 }  // namespace spindrift::apps::explain

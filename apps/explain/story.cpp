@@ -98,7 +98,7 @@ std::string sentence_for(const Scene& scene, const Delay& delay) {
         "{1} sent packets again",
         "{1} waited for a timeout, or for a gap to be filled",
         "the link from {0} was slow, or delayed {3}",
-        "its way had more hops, longer links or longer headers than the ideal's",
+        "its way had more hops, slower or longer links, or longer headers than the ideal's",
     });
     return fmt::format(fmt::runtime(patterns[static_cast<std::size_t>(delay.reason)]),
                        scene.name_of(delay.port), scene.name_of(delay.port.node), scene.name_of(delay.root),
@@ -179,10 +179,14 @@ Json competitors(const Findings& found, const Blame& blame) {
         });
     };
     Json list = Json::array();
+    std::set<CableEnd> places;
     for (const auto& [port, us] : blamed) {
         // A slow host is filled by the port that leads to it.
         const bool is_receiver = found.scene.topology.is_host(port.node) && !sends(port.node);
         const CableEnd place = is_receiver ? found.scene.peer_of(port) : port;
+        if (!places.insert(place).second) {
+            continue;
+        }
         std::map<Conversation, std::uint64_t> by_hosts;
         for (const auto& [key, bytes] : found.tracer.rivals()) {
             if (key.first == place && us * 50 >= std::max(blamed.front().second, blame.unplaced)) {
@@ -215,7 +219,10 @@ void add_packets(const Findings& found, const Delays& delays, Json& story) {
         std::ranges::for_each(nodes, [&](NodeId node) { path.push_back(scene.name_of(node)); });
         story["path_packets"].push_back(packets);
     }
-    const Blame blame = blame_of_row(found, delays);
+    // Then a receiver was lost before it began, and no port that it met is to blame.
+    const bool was_doomed = is_broadcast(found.summary.workloads[found.workload]) &&
+                            found.status == "failed" && total(found, &Trace::losses).empty();
+    const Blame blame = was_doomed ? Blame{} : blame_of_row(found, delays);
     story["worst_port"] = worst_of(scene, blame);
     story["competitors"] = competitors(found, blame);
     story["marks"] = counts_by_port(scene, total(found, &Trace::marks));
@@ -246,7 +253,8 @@ Json last_way_of(const Findings& found) {
         std::ranges::find_if(found.stages.rbegin(), found.stages.rend(),
                              [](const Stage& stage) { return stage.trace->arrival().has_value(); });
     for (const Trace* trace = last != found.stages.rend() ? last->trace : nullptr;
-         trace != nullptr && trace->request; trace = feeder_of(*trace, found.traces)) {
+         trace != nullptr && trace->request && found.row.message.is_completed();
+         trace = feeder_of(*trace, found.traces)) {
         if (way.empty()) {
             way.push_back(found.scene.name_of(trace->request->receiver));
         }

@@ -75,7 +75,7 @@ std::string faults_of(const Json& links) {
     for (std::size_t index = 0; index < std::min(links.size(), most_shown); ++index) {
         const std::string port = text_of(links[index]["port"]);
         if (const double share = links[index]["rate_share"]; share < 1) {
-            text += fmt::format("The link from {} ran at {:.3g}% of its rate.\n", port, share * 100);
+            text += fmt::format("The link from {} ran at {:.4g}% of its rate.\n", port, share * 100);
         }
         if (const double delay = links[index]["delay_us"]; delay > 0) {
             text += fmt::format("The link from {} delayed packets by up to {}.\n", port, us_of(delay));
@@ -170,6 +170,9 @@ std::string in_words(const Json& story) {
                               story["delays"].empty() ? "no time" : us_of(lasted - ideal))
                 : fmt::format("It did not complete: after {}, for an ideal of {}, its status was {}.\n",
                               us_of(lasted), us_of(ideal), text_of(story["status"]));
+    if (story["status"] == "failed" && !story["last_way"].is_null()) {
+        text += "A broadcast fails if even one receiver lacks it.\n";
+    }
     if (story["is_read"]) {
         text += "It is a READ, so its data went the other way.\n";
     }

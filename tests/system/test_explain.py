@@ -369,6 +369,15 @@ def test_a_multicast_blames_the_member_whose_link_is_down(lab, fallback):
     assert story["status"] == "failed" and "Its workload failed: " in ask(lab, result).stdout
 
 
+@pytest.mark.parametrize("algorithm", ["multicast", "unicast"])
+def test_a_message_after_a_receiver_was_lost_blames_none_of_the_others(lab, algorithm):
+    result = run(lab, broadcast(algorithm, count=3, depth=1) | {"rnic.ack_timeout": "100us"}
+                 | table("fault.f", kind="down", from_="leaf1", to="host3", at="30us"), status=1)
+    story = story_of(lab, result, 3)
+    assert (story["status"], story["worst_port"], story["last_way"]) == ("failed", None, [])
+    assert not any("receive buffer" in each["text"] for each in story["delays"])
+
+
 def test_a_stop_is_no_loss(lab):
     assert story_of(lab, run(lab, broadcast("multicast"), "--duration", "60us"))["losses"] == []
 

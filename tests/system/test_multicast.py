@@ -130,6 +130,17 @@ def test_a_dead_member_is_named_and_the_others_finish(lab, fabric, leaf, address
     assert max(float(row["fct_us"]) for row in rows[:had]) < 150
 
 
+@pytest.mark.parametrize("flags, status", [((), 1), (("--duration", "2ms"), 0)], ids=["failed", "stopped"])
+def test_only_messages_that_all_have_count_for_time_and_goodput(lab, flags, status):
+    cut = table("fault.cut", kind="down", from_="leaf0", to="host5", at="150us")
+    result = run(lab, star(6) | broadcast(count=40, fallback=False) | cut, *flags, status=status)
+
+    totals, rows = result.summary["workloads"]["w"], result.rows("flows.csv")
+    last = rows[totals["completed"] - 1]
+    assert totals["completion_us"] == pytest.approx(float(last["start_us"]) + float(last["fct_us"])
+                                                    - float(rows[0]["start_us"]))
+
+
 @pytest.mark.parametrize("fabric, leaf, address", LAST_HOSTS)
 def test_a_member_that_is_silent_for_a_while_gets_unicasts(lab, fabric, leaf, address):
     cut = table("fault.cut", kind="down", from_=leaf, to="host5", at="150us", until="200ms")

@@ -99,7 +99,7 @@ void Root::stop() {
 Progress Root::progress() const {
     Progress progress{ended_, settings_.count, totals_.bytes,
                       static_cast<double>(settings_.count) * shape_.message_size};
-    if (const auto status = device_.query_qp(peers_[0].qpn)) {
+    if (const auto status = device_.query_qp(peers_[0].qpn); status && alive_ == settings_.to.size()) {
         progress.acknowledged_bytes = std::max(totals_.bytes, status->acknowledged_bytes);
     }
     return progress;

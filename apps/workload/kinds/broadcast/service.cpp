@@ -49,7 +49,12 @@ Result as_received(const Judge& judge, std::span<const wire::IpAddress> receiver
             record.completion_time = latest[message] - record.posted;
         }
     }
-    result.last_completion = result.failed == 0 ? last : result.last_completion;
+    // Some receivers may have more than has completed.
+    if (result.completed == result.messages) {
+        result.last_completion = last;
+    } else if (std::cmp_equal(completed, result.completed)) {
+        result.last_completion = latest[completed - 1];
+    }
     result.completion_times = {};
     return result;
 }
