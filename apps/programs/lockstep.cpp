@@ -221,9 +221,10 @@ void Lockstep::take_posts() {
         if (has_posted) {
             serve(index, false);
         }
-        if (page_.hosts[index].has_idlers != 0 && now - state.active_at < hopeless) {
-            const auto ticks =
-                static_cast<std::uint64_t>(std::max((now - state.active_at) / 16, microseconds(2)) / tick);
+        const ClockPage::Host& host = page_.hosts[index];
+        const Duration quiet = now - std::max(state.active_at, Time{} + nanoseconds(host.spin_began_at));
+        if (host.has_idlers != 0 && quiet < hopeless) {
+            const auto ticks = static_cast<std::uint64_t>(std::max(quiet / 16, microseconds(2)) / tick);
             const Duration step = has_posted ? tick : tick * static_cast<std::int64_t>(std::bit_ceil(ticks));
             state.wakes_idlers_at = std::min(state.wakes_idlers_at, rounded_up(now + tick, step));
         }

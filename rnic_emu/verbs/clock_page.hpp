@@ -42,6 +42,8 @@ struct ClockPage {
         std::atomic<std::uint32_t> has_idlers;
         /// When its RNIC last had news for a program.
         std::atomic<std::int64_t> news_at;
+        /// When one of its threads last seemed to begin spinning on memory.
+        std::atomic<std::int64_t> spin_began_at;
     };
 
     std::atomic<std::int64_t> now;

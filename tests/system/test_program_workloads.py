@@ -111,6 +111,13 @@ def test_time_stands_still_while_a_shell_reaps_its_child(lab):
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(1e6, abs=200)
 
 
+def test_a_thread_that_begins_to_spin_after_a_long_quiet_gets_its_turns_soon(lab):
+    command = build(lab, "cc", SOURCES / "late_spin.c")
+    result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
+    # After 100 us its turns are 6.4 us apart.
+    assert 100 <= result.summary["workloads"]["client"]["completion_us"] - 1e6 < 110
+
+
 def test_a_loop_of_system_calls_is_work_and_not_a_wait(lab):
     command = ["sh", "-c", "head -c 200000000 /dev/zero | cat | wc -c"]
     result = run(lab, FAST | program("client", [0], command, needs_traffic=False))

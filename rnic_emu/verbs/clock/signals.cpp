@@ -121,8 +121,7 @@ void idle_if_spinning(const mcontext_t& machine) {
     const bool spins = std::ranges::count(samples.seen, state) > 0;
     samples.seen[samples.count++ % samples.seen.size()] = state;
     if (spins) {
-        ++tally().calls;
-        idle();
+        idle_as_spinner();
     }
     samples.cpu = real_time(CLOCK_THREAD_CPUTIME_ID);
 }

@@ -26,6 +26,8 @@ struct Thread {
     std::uint32_t readings;
     Nanoseconds streak;
     Nanoseconds cpu_charged;
+    /// Time stands still while it runs, so one that goes on spinning is found again at this time.
+    Nanoseconds woken_from_spin_at;
 };
 
 [[gnu::tls_model("initial-exec")]] thread_local Thread own;
@@ -175,6 +177,15 @@ void idle() {
     own.streak = 0;
     take_cpu_time();
     errno = before;
+}
+
+void idle_as_spinner() {
+    ++own.tally.calls;
+    if (own.woken_from_spin_at != page()->now) {
+        host->spin_began_at = page()->now.load();
+    }
+    idle();
+    own.woken_from_spin_at = page()->now;
 }
 
 void note_futile_call(unsigned weight) {

@@ -30,6 +30,8 @@ Nanoseconds start_of(clockid_t clock);
 void catch_up();
 /// Waits until something happens at the RNIC, or a while has passed.
 void idle();
+/// For a thread that seems to spin. It may only have stalled on a page fault, so its first turns come soon.
+void idle_as_spinner();
 /// For a call that found nothing. After a run of them it idles.
 void note_futile_call(unsigned weight);
 
