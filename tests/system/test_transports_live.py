@@ -6,8 +6,9 @@ from system.rack import KIB, Rack
 from system.transports import CONTROLS, TRIMMING
 
 COUNT, SIZE = 8, 128 * KIB
-# A process that loses its CPU must not look like a lost packet.
-CALM = {"rnic.ack_timeout": "10s"}
+# A process that loses its CPU must not look like a lost packet, nor like a queue that Swift answers with its least
+# window, which is one packet in 1,000 round trips.
+CALM = {"rnic.ack_timeout": "10s", "rnic.swift.base_target": "100ms"}
 
 
 def transfer(lab, rnic, switch={}, op="write", receiver=None):
