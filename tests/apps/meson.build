@@ -17,6 +17,7 @@ suites += {'fabric': {
     'fabric/threads_test.cpp',
     'fabric/whole_fabric_test.cpp',
     'host/palos_test.cpp',
+    'host/verbs_server_test.cpp',
     'scenario/plan_test.cpp',
     'topology/topology_test.cpp',
     'traffic/broadcast_test.cpp',

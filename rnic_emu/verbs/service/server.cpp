@@ -121,9 +121,10 @@ public:
     std::size_t transmit(Time now, PortId port, std::span<Packet> room) override {
         take_requests(now);
         const std::size_t count = host_.transmit(now, port, room);
+        has_transmitted_ = true;
         // A program may destroy its QP as soon as it has its last message, so commands wait for the ACK to
         // leave.
-        if (next_look_ <= now && count < room.size()) {
+        if (next_look_ + (count < room.size() ? Duration{} : busy_time) <= now) {
             deliver();
             look(now);
         }
@@ -133,8 +134,9 @@ public:
 
     void advance(Time now) override {
         take_requests(now);
-        // A port that is down or full gets no `transmit`.
-        if (next_look_ + busy_time <= now) {
+        // A port that is down or full gets no `transmit`. Lateness alone does not show that, since the lcore
+        // may have lost its CPU.
+        if (!std::exchange(has_transmitted_, false) && next_look_ + busy_time <= now) {
             look(now);
         }
         if (host_.next_deadline() <= now) {
@@ -281,6 +283,8 @@ private:
     std::uint64_t received_messages_ = 0;
     Time next_look_;
     Time busy_until_;
+    /// Since the last `advance`.
+    bool has_transmitted_ = false;
 };
 
 }  // namespace
