@@ -1,4 +1,5 @@
 /* Prints for how many microseconds each way to wait has waited, by each clock. */
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -54,6 +55,13 @@ static const struct timespec* after(time_t span) {
     return &end;
 }
 
+/* It may wake early without a notification. */
+static void wait_for_condition(pthread_mutex_t* mutex, const struct timespec* end) {
+    pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+    while (pthread_cond_timedwait(&condition, mutex, end) != ETIMEDOUT) {
+    }
+}
+
 #define TIME(name, wait)                                                          \
     do {                                                                          \
         const double first = monotonic(), second = calendar();                    \
@@ -74,9 +82,8 @@ int main(void) {
     TIME("thrd_sleep", thrd_sleep(&(struct timespec){0, 40000}, NULL));
     TIME("sigtimedwait", sigtimedwait(&(sigset_t){0}, NULL, &(struct timespec){0, 50000}));
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
     pthread_mutex_lock(&mutex);
-    TIME("condition", pthread_cond_timedwait(&condition, &mutex, after(1)));
+    TIME("condition", wait_for_condition(&mutex, after(1)));
     TIME("mutex", pthread_mutex_timedlock(&mutex, after(2)));
     TIME("spin", spin_for(500));
 }
