@@ -36,8 +36,17 @@ SPINDRIFT_RESTARTED(ssize_t, sendto,
                      socklen_t length),
                     (own, data, size, flags, peer, length))
 SPINDRIFT_RESTARTED(ssize_t, sendmsg, (int own, const msghdr* message, int flags), (own, message, flags))
-SPINDRIFT_RESTARTED(int, pause, (), ())
 SPINDRIFT_RESTARTED(int, sigwaitinfo, (const sigset_t* set, siginfo_t* details), (set, details))
+
+/// A nudge can come together with the signal that it waits for, and a restart would then wait for ever.
+SPINDRIFT_INTERPOSE(int, pause, ()) {
+    sigset_t blocked{};
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    if (page() != nullptr) {
+        sigaddset(&blocked, nudge_signal);
+    }
+    return sigsuspend(&blocked);
+}
 
 // What `read` and `recv` become under _FORTIFY_SOURCE.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library's names
