@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <csignal>
 #include <fstream>
 #include <thread>
@@ -25,6 +26,19 @@ std::string_view read_into(std::span<char> room, const os::Descriptor& file) {
 os::Descriptor open_file_of(pid_t task, std::string_view name) {
     return os::Descriptor{
         open(fmt::format("/proc/{0}/task/{0}/{1}", task, name).c_str(), O_RDONLY | O_CLOEXEC)};
+}
+
+bool has_signal_coming(pid_t task) {
+    std::array<char, 4096> room;
+    const std::string_view text = read_into(room, open_file_of(task, "status"));
+    const auto signals = [&](std::string_view name) {
+        std::uint64_t set = 0;
+        if (const std::size_t at = text.find(name); at != std::string_view::npos) {
+            std::from_chars(text.data() + at + name.size(), text.data() + text.size(), set, 16);
+        }
+        return set;
+    };
+    return ((signals("\nSigPnd:\t") | signals("\nShdPnd:\t")) & ~signals("\nSigBlk:\t")) != 0;
 }
 
 nanoseconds cpu_time(clockid_t clock) {
@@ -141,7 +155,10 @@ bool Tasks::are_at_rest() {
 void Tasks::nudge_runners() {
     find_new();
     for (const pid_t runner : find_runners(true)) {
-        tgkill(threads_[runner].process, runner, rnic::verbs::nudge_signal);
+        // Linux would deliver the nudge first, and restart a call that the program's own signal is to end.
+        if (!has_signal_coming(runner)) {
+            tgkill(threads_[runner].process, runner, rnic::verbs::nudge_signal);
+        }
     }
 }
 

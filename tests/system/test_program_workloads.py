@@ -104,6 +104,13 @@ def test_every_way_to_wait_takes_the_time_of_the_fabric(lab):
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(sum(wanted.values()), abs=50)
 
 
+def test_a_signal_of_the_program_ends_its_wait_and_ours_does_not(lab):
+    command = build(lab, "cc", SOURCES / "alarms.c")
+    result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
+    assert dict(map(str.split, log(result).splitlines())) == dict.fromkeys(
+        ("pause", "sigsuspend", "read", "poll", "usleep"), "2000")
+
+
 def test_time_stands_still_while_a_shell_reaps_its_child(lab):
     naps = ["sh", "-c", "for each in $(seq 1000); do sleep 0.001; done"]
     result = run(lab, FAST | program("client", [0], naps, needs_traffic=False)

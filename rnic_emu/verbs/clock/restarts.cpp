@@ -7,15 +7,15 @@
 namespace spindrift::rnic::verbs::clock {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a call's list
-#define SPINDRIFT_RESTARTED(Result, name, parameters, arguments)                           \
-    SPINDRIFT_INTERPOSE(Result, name, parameters) {                                        \
-        for (const int before = errno;; errno = before) {                                  \
-            const std::uint64_t interruptions = tally().interruptions;                     \
-            const Result result = SPINDRIFT_NEXT(name) arguments;                          \
-            if (result >= 0 || errno != EINTR || tally().interruptions == interruptions) { \
-                return result;                                                             \
-            }                                                                              \
-        }                                                                                  \
+#define SPINDRIFT_RESTARTED(Result, name, parameters, arguments)  \
+    SPINDRIFT_INTERPOSE(Result, name, parameters) {               \
+        for (const int before = errno;; errno = before) {         \
+            const Tally earlier = tally();                        \
+            const Result result = SPINDRIFT_NEXT(name) arguments; \
+            if (result >= 0 || !was_only_nudged(earlier)) {       \
+                return result;                                    \
+            }                                                     \
+        }                                                         \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -37,16 +37,8 @@ SPINDRIFT_RESTARTED(ssize_t, sendto,
                     (own, data, size, flags, peer, length))
 SPINDRIFT_RESTARTED(ssize_t, sendmsg, (int own, const msghdr* message, int flags), (own, message, flags))
 SPINDRIFT_RESTARTED(int, sigwaitinfo, (const sigset_t* set, siginfo_t* details), (set, details))
-
-/// A nudge can come together with the signal that it waits for, and a restart would then wait for ever.
-SPINDRIFT_INTERPOSE(int, pause, ()) {
-    sigset_t blocked{};
-    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-    if (page() != nullptr) {
-        sigaddset(&blocked, nudge_signal);
-    }
-    return sigsuspend(&blocked);
-}
+SPINDRIFT_RESTARTED(int, sigsuspend, (const sigset_t* blocked), (blocked))
+SPINDRIFT_RESTARTED(int, pause, (), ())
 
 // What `read` and `recv` become under _FORTIFY_SOURCE.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library's names

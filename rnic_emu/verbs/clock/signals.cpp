@@ -1,5 +1,6 @@
 // The two signals that this library takes for itself: the fault that `rdtsc` is made to cause, and the run's
-// nudge. What else comes with those numbers goes to the program's own handlers.
+// nudge. What else comes with those numbers goes to the program's own handlers. All of those are counted, so
+// that a nudge does not restart a call which they have ended.
 #include <bit>
 #include <span>
 #include <utility>
@@ -23,6 +24,29 @@ Action* action_for(int number) {
                : nullptr;
 }
 
+/// For the other signals, whose flags and masks the kernel keeps.
+std::array<std::atomic<sighandler_t>, NSIG> handlers;
+
+/// On x86-64 and Arm a handler that takes one argument does not mind three.
+void count_and_handle(int number, siginfo_t* details, void* context) {
+    ++tally().signals;
+    std::bit_cast<decltype(&count_and_handle)>(handlers[number].load())(number, details, context);
+}
+
+/// `install` gives the kernel a handler, and returns the one that it had. SIG_DFL and SIG_IGN leave the table
+/// alone, because the child of a `vfork` sets them and shares it.
+template <typename Install>
+sighandler_t exchange_handler(int number, sighandler_t next, Install install) {
+    if (page() == nullptr || number <= 0 || number >= NSIG) {
+        return install(next);
+    }
+    const auto counter = std::bit_cast<sighandler_t>(&count_and_handle);
+    const bool is_counted = next != SIG_DFL && next != SIG_IGN && next != SIG_ERR && next != counter;
+    const sighandler_t counted = is_counted ? handlers[number].exchange(next) : handlers[number].load();
+    const sighandler_t old = install(is_counted ? counter : next);
+    return old == counter ? counted : old;
+}
+
 int real_sigaction(int number, const Action* next, Action* old) {
     return SPINDRIFT_NEXT_AS(int(int, const Action*, Action*), sigaction)(number, next, old);
 }
@@ -30,6 +54,7 @@ int real_sigaction(int number, const Action* next, Action* old) {
 void pass_on(int number, siginfo_t* details, void* context) {
     const Action action = *action_for(number);
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
+        ++tally().signals;
         if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) {
             *action_for(number) = {};
         }
@@ -177,7 +202,17 @@ SPINDRIFT_INTERPOSE(int, sigaction, (int number, const Action* next, Action* old
     Action* const kept = action_for(number);
     if (kept == nullptr) {
         wanted.sa_mask = page() != nullptr ? without_ours(wanted.sa_mask) : wanted.sa_mask;
-        return real_sigaction(number, next != nullptr ? &wanted : nullptr, old);
+        Action found{};
+        int result = 0;
+        found.sa_handler = exchange_handler(number, wanted.sa_handler, [&](sighandler_t handler) {
+            wanted.sa_handler = handler;
+            result = real_sigaction(number, next != nullptr ? &wanted : nullptr, &found);
+            return found.sa_handler;
+        });
+        if (old != nullptr && result == 0) {
+            *old = found;
+        }
+        return result;
     }
     if (old != nullptr) {
         *old = *kept;
@@ -189,7 +224,8 @@ SPINDRIFT_INTERPOSE(int, sigaction, (int number, const Action* next, Action* old
 SPINDRIFT_INTERPOSE(sighandler_t, signal, (int number, sighandler_t handler)) {
     Action* const kept = action_for(number);
     if (kept == nullptr) {
-        return SPINDRIFT_NEXT(signal)(number, handler);
+        return exchange_handler(number, handler,
+                                [&](sighandler_t next) { return SPINDRIFT_NEXT(signal)(number, next); });
     }
     kept->sa_flags = 0;
     return std::exchange(kept->sa_handler, handler);

@@ -163,10 +163,10 @@ void idle() {
     const std::uint32_t epoch = host->epoch;
     for (host->has_idlers = 1; host->epoch == epoch;) {
         const timespec slice = timespec_of(second);
-        const std::uint64_t interruptions = own.tally.interruptions;
+        const Tally earlier = own.tally;
         if (raw_syscall(SYS_futex, reinterpret_cast<long>(&host->epoch), FUTEX_WAIT, epoch,
                         reinterpret_cast<long>(&slice)) != 0) {
-            if (errno == EINTR && interruptions == own.tally.interruptions) {
+            if (errno == EINTR && !was_only_nudged(earlier)) {
                 break;
             }
             check_owner();

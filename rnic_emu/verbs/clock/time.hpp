@@ -41,12 +41,20 @@ struct Tally {
     std::uint64_t calls;
     /// Of system calls, by a nudge.
     std::uint64_t interruptions;
+    /// That the program has handled.
+    std::uint64_t signals;
     /// It is inside a wait of this library's.
     unsigned waits;
     /// The real deadline of a wait that no signal ends. A nudge moves it to the past.
     timespec* deadline;
 };
 Tally& tally();
+
+/// Whether the call that has just failed was interrupted by a nudge, and by no signal of the program's own.
+inline bool was_only_nudged(const Tally& before) {
+    return errno == EINTR && tally().interruptions != before.interruptions &&
+           tally().signals == before.signals;
+}
 
 /// Has the run nudge this thread at that time.
 class Wakeup {
@@ -75,10 +83,10 @@ template <typename Attempt>
 int wait_until(Nanoseconds deadline, Attempt attempt, Nanoseconds slice = second) {
     for (const Wakeup wakeup{deadline};; check_owner()) {
         const bool is_due = wakeup.is_due();
-        const std::uint64_t interruptions = tally().interruptions;
+        const Tally earlier = tally();
         const int before = errno;
         const int result = attempt(is_due ? 0 : slice);
-        if (result < 0 && errno == EINTR && tally().interruptions != interruptions) {
+        if (result < 0 && was_only_nudged(earlier)) {
             errno = before;
         } else if (result != 0 || is_due) {
             return result;
