@@ -104,8 +104,11 @@ std::vector<fs::path> write_scripts(const workload::ProgramJob& job,
     std::vector<std::string> command = job.mpirun;
     command.insert(command.end(),
                    {"-n", std::to_string(job.copies.size()), "/bin/sh", "-c", start_rank, stem});
-    return {write_script(stem, job.folder, std::vector<std::string>{for_mpirun.begin(), for_mpirun.end()},
-                         command, logs / job.log_of_mpirun())};
+    // Jobs that share Open MPI's default folder race to make and remove it, and one that is killed leaves it.
+    std::vector<std::string> variables{"OMPI_MCA_orte_tmpdir_base=" + stem + ".mpi",
+                                       "PRTE_MCA_prte_tmpdir_base=" + stem + ".mpi"};
+    variables.insert(variables.end(), for_mpirun.begin(), for_mpirun.end());
+    return {write_script(stem, job.folder, variables, command, logs / job.log_of_mpirun())};
 }
 
 std::optional<FailedRank> first_failed_rank(const workload::ProgramJob& job, const fs::path& scratch) {

@@ -210,6 +210,14 @@ def test_long_computing_gets_a_warning(lab):
     assert "has computed for half a second" in run(lab, FAST | busy).process.stderr
 
 
+def test_each_mpi_job_has_a_folder_of_its_own_that_goes_with_the_run(lab):
+    command = ["sh", "-c", "cd $PMIX_SERVER_TMPDIR/.. && pwd"]
+    result = run(lab, FAST | program("a", [0], command, mpi=True, needs_traffic=False)
+                 | program("b", [1], command, mpi=True, needs_traffic=False))
+    folders = {Path(log(result, name).strip()) for name in "ab"}
+    assert [folder.exists() for folder in folders] == [False, False]
+
+
 def test_the_rank_that_fails_an_mpi_job_is_named(lab):
     job = program("job", [0, 1], ["sh", "-c", "if [ {rank} = 1 ]; then echo no luck; exit 3; fi; sleep 9"], mpi=True)
     assert ("rank 1 ended with status 3; see job/1.log, which ends: no luck"
