@@ -9,10 +9,10 @@ from harness.topology import stream
 @pytest.mark.parametrize("lcores", [[], CPUS[:2]], ids=["one lcore", "two lcores"])
 @pytest.mark.lcores
 def test_both_clocks_give_the_same_goodputs(lab, lcores):
-    # At this rate the shapers set the pace, and not the CPU.
-    scenario = leaf_spine(2, 1, 2, rate="100Mbps") | {"switch.ecn.enabled": False, "dpdk.shaper_slack": "50ms"}
+    # At this rate the shapers set the pace, even where other programs take most of the CPU.
+    scenario = leaf_spine(2, 1, 2, rate="10Mbps") | {"switch.ecn.enabled": False, "dpdk.shaper_slack": "500ms"}
     for name, sender in (("a", 0), ("b", 1)):
-        scenario |= workload("stream", name, from_=sender, to=sender + 2, size="64KiB", depth=4, duration="1500ms")
+        scenario |= workload("stream", name, from_=sender, to=sender + 2, size="64KiB", depth=4, duration="4s")
     virtual = run(lab, scenario).summary["workloads"]
     live = run(lab, scenario | {"dpdk.lcores": lcores}, "--clock", "live").summary
     assert live["clock"] == "live"

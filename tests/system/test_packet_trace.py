@@ -10,7 +10,9 @@ from harness.process import wait_until
 from harness.scenario import Run, leaf_spine, table, workload
 from system.rack import Rack
 
-STREAM = leaf_spine(2, 2, 1, rate="100Mbps") | workload("stream", from_=0, to=1, duration="600s", depth=4)
+# An lcore that loses its CPU makes a queue, and with ECN that would put CNPs among the ACKs.
+STREAM = (leaf_spine(2, 2, 1, rate="100Mbps") | {"switch.ecn.enabled": False}
+          | workload("stream", from_=0, to=1, duration="600s", depth=4))
 
 
 def start(lab, settings={}):
@@ -34,7 +36,8 @@ def test_a_switch_shows_each_stage(lab):
         assert each["receive"].startswith("host0: 198.18.0.10 > 198.18.1.10, WRITE ")
         assert each["classify"].startswith("priority 3") and each["route"] == "198.18.1.0/24 by spine0, spine1"
         assert each["path"].split(",")[0] == each["send"].split(",")[0]
-    assert [", ACK for QP" in each["receive"] for each in trace(lab, "fabric/leaf1", "--port", "host1")] == [True] * 5
+    answers = [each["receive"] for each in trace(lab, "fabric/leaf1", "--port", "host1")]
+    assert [", ACK for QP" in each for each in answers] == [True] * 5, answers
     assert control.ctl(lab, "fabric/leaf0", "trace", "--wait", "50ms", "tcp") == "no packet matched\n"
 
 
