@@ -101,6 +101,13 @@ std::vector<fs::path> write_scripts(const workload::ProgramJob& job,
     if (job.mpirun.empty()) {
         return scripts;
     }
+    // Open MPI cuts the path at the comma, and at its end deletes the folder that has what is left as its
+    // name.
+    if (stem.find(',') != std::string::npos) {
+        throw std::runtime_error{fmt::format(
+            "an MPI job cannot run in {}, whose path has a comma; set SPINDRIFT_RUN_DIR to another folder",
+            scratch.parent_path().string())};
+    }
     std::vector<std::string> command = job.mpirun;
     command.insert(command.end(),
                    {"-n", std::to_string(job.copies.size()), "/bin/sh", "-c", start_rank, stem});
