@@ -38,6 +38,15 @@ os::Mapping map_page(const std::filesystem::path& path) {
     return memory;
 }
 
+/// To its next time, or with 0 out of its slot. False if its program has changed it meanwhile.
+bool move_on(ClockPage::Sleeper& sleeper, std::int64_t until, std::int64_t next) {
+    const bool has_moved = sleeper.until.compare_exchange_strong(until, next);
+    if (has_moved && next == 0) {
+        sleeper.process = 0;
+    }
+    return has_moved;
+}
+
 /// Programs take it from /proc/cpuinfo, or measure it, so theirs has the machine's rate.
 double cycles_per_ns() {
 #ifdef __x86_64__
@@ -188,16 +197,18 @@ bool Lockstep::wake_sleepers(bool gives_up) {
             continue;
         }
         is_any_due = true;
-        const bool is_alarm = sleeper.thread == 0;
-        const bool is_there =
-            tasks_.has(sleeper.process) &&
-            (is_alarm ? kill(sleeper.process, SIGALRM)
-                      : tgkill(sleeper.process, sleeper.thread, rnic::verbs::nudge_signal)) == 0;
-        if (is_there && is_alarm && sleeper.interval > 0) {
-            sleeper.until = page_.now + sleeper.interval;
-        } else if (!is_there || is_alarm || gives_up) {
-            sleeper.until = 0;
-            sleeper.process = 0;
+        const pid_t process = sleeper.process;
+        const pid_t thread = sleeper.thread;
+        const bool is_there = tasks_.has(process);
+        if (thread != 0) {
+            if (!is_there || tgkill(process, thread, rnic::verbs::nudge_signal) != 0 || gives_up) {
+                move_on(sleeper, until, 0);
+            }
+        } else if (move_on(sleeper, until,
+                           is_there && sleeper.interval > 0 ? page_.now + sleeper.interval : 0) &&
+                   is_there) {
+            // Last, because the program may answer at once with another alarm in this slot.
+            kill(process, SIGALRM);
         }
     }
     return is_any_due;
