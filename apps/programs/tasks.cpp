@@ -128,10 +128,11 @@ std::vector<pid_t> Tasks::find_runners(bool wants_all) {
     return runners;
 }
 
-nanoseconds Tasks::total_cpu_time() const {
+nanoseconds Tasks::total_cpu_time() {
     nanoseconds total{};
-    for (const auto& [id, process] : processes_) {
-        total += cpu_time(process.clock);
+    for (auto& [id, process] : processes_) {
+        process.used = cpu_time(process.clock);
+        total += process.used;
     }
     return total;
 }
@@ -149,6 +150,9 @@ bool Tasks::are_at_rest() {
         return false;
     }
     doubtful_.clear();
+    for (auto& [id, process] : processes_) {
+        process.counted = process.used;
+    }
     return true;
 }
 

@@ -37,6 +37,8 @@ private:
 
     struct Process {
         clockid_t clock;
+        /// At the last `total_cpu_time`.
+        std::chrono::nanoseconds used{};
         std::chrono::nanoseconds counted{};
     };
 
@@ -48,7 +50,7 @@ private:
     pid_t last_id() const;
     static State state_of(const Thread& thread);
     std::vector<pid_t> find_runners(bool wants_all);
-    std::chrono::nanoseconds total_cpu_time() const;
+    std::chrono::nanoseconds total_cpu_time();
 
     const PrivateNetwork& network_;
     os::Descriptor load_;
