@@ -2,6 +2,7 @@
 import contextlib
 import errno
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -98,7 +99,7 @@ def test_an_mpi_allreduce_matches_the_collective_and_ranks_the_balancers_as_it_d
 def test_every_way_to_wait_takes_the_time_of_the_fabric(lab):
     result = run(lab, FAST | program("client", [0], build(lab, "cc", SOURCES / "clocks.c"), needs_traffic=False))
     waits = {name: (float(one), float(other)) for name, one, other in map(str.split, log(result).splitlines())}
-    wanted = {"usleep": 250, "sleep": 600e6, "poll": 3000, "epoll": 7000, "alarm": 2e6, "timerfd": 600,
+    wanted = {"usleep": 250, "sleep": 600e6, "poll": 3000, "epoll": 7000, "alarm": 2e6, "ualarm": 80, "timerfd": 600,
               "timer": 30e6, "thrd_sleep": 40, "sigtimedwait": 50, "condition": 1e6, "mutex": 2e6, "spin": 500}
     assert waits == {name: pytest.approx((span, span), abs=1.5) for name, span in wanted.items()}
     assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(sum(wanted.values()), abs=50)
@@ -109,6 +110,20 @@ def test_a_signal_of_the_program_ends_its_wait_and_ours_does_not(lab):
     result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
     assert dict(map(str.split, log(result).splitlines())) == dict.fromkeys(
         ("pause", "sigsuspend", "read", "poll", "usleep"), "2000")
+
+
+def test_a_child_with_its_own_environment_has_the_time_of_the_fabric(lab):
+    script = "import subprocess; subprocess.run(['/usr/bin/env', '-i', '/bin/sleep', '20'], env={}, timeout=30)"
+    result = run(lab, FAST | python("client", 0, script))
+    # Python looks for the child's end every 50 ms.
+    assert 20e6 <= result.summary["workloads"]["client"]["completion_us"] < 20.051e6
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64's cycle counter traps")
+def test_handlers_in_iso_c_may_jump_out_of_a_wait_and_read_the_cycle_counter(lab):
+    command = build(lab, "cc", SOURCES / "handlers.c", "-std=c11")
+    result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
+    assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(4e6, abs=5)
 
 
 def test_time_stands_still_while_a_shell_reaps_its_child(lab):
@@ -123,6 +138,12 @@ def test_a_thread_that_begins_to_spin_after_a_long_quiet_gets_its_turns_soon(lab
     result = run(lab, FAST | program("client", [0], command, needs_traffic=False))
     # After 100 us its turns are 6.4 us apart.
     assert 100 <= result.summary["workloads"]["client"]["completion_us"] - 1e6 < 110
+
+
+def test_short_stretches_of_work_do_not_add_up_to_a_long_one(lab):
+    result = run(lab, FAST | program("client", [0], build(lab, "cc", SOURCES / "work.c"), needs_traffic=False))
+    assert "warning" not in result.process.stderr
+    assert result.summary["workloads"]["client"]["completion_us"] == pytest.approx(3001 * 10.1, abs=100)
 
 
 def test_a_loop_of_system_calls_is_work_and_not_a_wait(lab):
@@ -216,6 +237,15 @@ def test_each_mpi_job_has_a_folder_of_its_own_that_goes_with_the_run(lab):
                  | program("b", [1], command, mpi=True, needs_traffic=False))
     folders = {Path(log(result, name).strip()) for name in "ab"}
     assert [folder.exists() for folder in folders] == [False, False]
+
+
+def test_a_comma_in_the_run_directory_does_not_make_mpi_delete_another_folder(lab):
+    (lab.folder / "mine").mkdir()
+    kept = lab.write("mine/file", "")
+    lab.environment["SPINDRIFT_RUN_DIR"] = str(lab.folder / "mine,run")
+    result = run(lab, FAST | program("job", [0, 1], build(lab, "mpicc", ROOT / "examples/allreduce.c"), mpi=True),
+                 status=1)
+    assert kept.exists() and "whose path has a comma" in result.process.stderr
 
 
 def test_the_rank_that_fails_an_mpi_job_is_named(lab):

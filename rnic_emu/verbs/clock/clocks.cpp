@@ -18,6 +18,23 @@ Nanoseconds nanoseconds_of(const timeval& time) {
     return clock::nanoseconds_of({time.tv_sec, time.tv_usec * microsecond});
 }
 
+/// The process's alarm, if one is set.
+ClockPage::Sleeper* find_alarm() {
+    for (std::uint32_t index = 0; index < page()->sleepers_used; ++index) {
+        if (ClockPage::Sleeper& slot = page()->sleepers[index];
+            slot.until != 0 && slot.thread == 0 && slot.process == getpid()) {
+            return &slot;
+        }
+    }
+    return nullptr;
+}
+
+itimerval state_of(const ClockPage::Sleeper* alarm) {
+    return alarm != nullptr ? itimerval{timeval_of(alarm->interval),
+                                        timeval_of(std::max(alarm->until - now(), microsecond))}
+                            : itimerval{};
+}
+
 }  // namespace
 
 bool sleep_until(Nanoseconds deadline) {
@@ -116,13 +133,10 @@ SPINDRIFT_INTERPOSE(int, setitimer, (int which, const itimerval* wanted, itimerv
         return SPINDRIFT_NEXT(setitimer)(which, wanted, old);
     }
     const itimerval next = wanted != nullptr ? *wanted : itimerval{};
-    itimerval before{};
-    for (std::uint32_t index = 0; index < page()->sleepers_used; ++index) {
-        if (ClockPage::Sleeper& slot = page()->sleepers[index];
-            slot.until != 0 && slot.thread == 0 && slot.process == getpid()) {
-            before = {timeval_of(slot.interval), timeval_of(std::max(slot.until - now(), microsecond))};
-            free_slot(slot);
-        }
+    ClockPage::Sleeper* const earlier = find_alarm();
+    const itimerval before = state_of(earlier);
+    if (earlier != nullptr) {
+        free_slot(*earlier);
     }
     if (ClockPage::Sleeper* slot = nanoseconds_of(next.it_value) > 0 ? take_slot(0) : nullptr) {
         slot->interval = nanoseconds_of(next.it_interval);
@@ -132,6 +146,20 @@ SPINDRIFT_INTERPOSE(int, setitimer, (int which, const itimerval* wanted, itimerv
         *old = before;
     }
     return 0;
+}
+
+SPINDRIFT_INTERPOSE(int, getitimer, (int which, itimerval* state)) {
+    if (page() == nullptr || which != ITIMER_REAL || state == nullptr) {
+        return SPINDRIFT_NEXT(getitimer)(which, state);
+    }
+    *state = state_of(find_alarm());
+    return 0;
+}
+
+SPINDRIFT_INTERPOSE(useconds_t, ualarm, (useconds_t length, useconds_t interval)) {
+    itimerval timer{timeval_of(interval * microsecond), timeval_of(length * microsecond)};
+    interposed_setitimer(ITIMER_REAL, &timer, &timer);
+    return static_cast<useconds_t>(nanoseconds_of(timer.it_value) / microsecond);
 }
 
 SPINDRIFT_INTERPOSE(unsigned, alarm, (unsigned length)) {

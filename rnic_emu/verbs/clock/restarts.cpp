@@ -37,7 +37,7 @@ SPINDRIFT_RESTARTED(ssize_t, sendto,
                     (own, data, size, flags, peer, length))
 SPINDRIFT_RESTARTED(ssize_t, sendmsg, (int own, const msghdr* message, int flags), (own, message, flags))
 SPINDRIFT_RESTARTED(int, sigwaitinfo, (const sigset_t* set, siginfo_t* details), (set, details))
-SPINDRIFT_RESTARTED(int, sigsuspend, (const sigset_t* blocked), (blocked))
+SPINDRIFT_RESTARTED(int, sigsuspend, (const sigset_t* blocked), (std::array{without_ours(*blocked)}.data()))
 SPINDRIFT_RESTARTED(int, pause, (), ())
 
 // What `read` and `recv` become under _FORTIFY_SOURCE.

@@ -27,10 +27,8 @@ Action* action_for(int number) {
 /// For the other signals, whose flags and masks the kernel keeps.
 std::array<std::atomic<sighandler_t>, NSIG> handlers;
 
-/// On x86-64 and Arm a handler that takes one argument does not mind three.
-void count_and_handle(int number, siginfo_t* details, void* context) {
-    ++tally().signals;
-    std::bit_cast<decltype(&count_and_handle)>(handlers[number].load())(number, details, context);
+void on_programs_signal(int number, siginfo_t* details, void* context) {
+    run_handler(handlers[number], number, details, context);
 }
 
 /// `install` gives the kernel a handler, and returns the one that it had. SIG_DFL and SIG_IGN leave the table
@@ -40,7 +38,7 @@ sighandler_t exchange_handler(int number, sighandler_t next, Install install) {
     if (page() == nullptr || number <= 0 || number >= NSIG) {
         return install(next);
     }
-    const auto counter = std::bit_cast<sighandler_t>(&count_and_handle);
+    const auto counter = std::bit_cast<sighandler_t>(&on_programs_signal);
     const bool is_counted = next != SIG_DFL && next != SIG_IGN && next != SIG_ERR && next != counter;
     const sighandler_t counted = is_counted ? handlers[number].exchange(next) : handlers[number].load();
     const sighandler_t old = install(is_counted ? counter : next);
@@ -54,12 +52,10 @@ int real_sigaction(int number, const Action* next, Action* old) {
 void pass_on(int number, siginfo_t* details, void* context) {
     const Action action = *action_for(number);
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
-        ++tally().signals;
         if ((static_cast<unsigned>(action.sa_flags) & SA_RESETHAND) != 0) {
             *action_for(number) = {};
         }
-        (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, details, context)
-                                            : action.sa_handler(number);
+        run_handler(action.sa_handler, number, details, context);
     } else if (number == SIGSEGV) {
         const Action fatal{};
         real_sigaction(number, &fatal, nullptr);
@@ -120,7 +116,8 @@ bool is_interrupted(const mcontext_t& machine) {
 #endif
 
 /// A thread that computes changes its registers. One that has run, and is found with the same ones again, is
-/// in a loop that only memory can end.
+/// in a loop that only memory can end. One repeat may be a stall that counts as CPU time, such as a page
+/// fault or a hypervisor's, so it takes two.
 void idle_if_spinning(const mcontext_t& machine) {
     constexpr Nanoseconds least_run = 10'000;
     struct Samples {
@@ -129,6 +126,7 @@ void idle_if_spinning(const mcontext_t& machine) {
         Nanoseconds cpu;
         std::array<std::uint64_t, 8> seen;
         std::size_t count;
+        unsigned repeats;
     };
     [[gnu::tls_model("initial-exec")]] thread_local Samples samples;
     const auto registers = registers_of(machine);
@@ -143,9 +141,9 @@ void idle_if_spinning(const mcontext_t& machine) {
     if (registers.empty() || cpu - samples.cpu < least_run) {
         return;
     }
-    const bool spins = std::ranges::count(samples.seen, state) > 0;
+    samples.repeats += std::ranges::count(samples.seen, state) > 0 ? 1 : 0;
     samples.seen[samples.count++ % samples.seen.size()] = state;
-    if (spins) {
+    if (samples.repeats == 2) {
         idle_as_spinner();
     }
     samples.cpu = real_time(CLOCK_THREAD_CPUTIME_ID);
@@ -164,13 +162,25 @@ void on_nudge(int number, siginfo_t* details, void* context) {
     errno = before;
 }
 
-sigset_t without_ours(sigset_t set) {
-    sigdelset(&set, SIGSEGV);
-    sigdelset(&set, nudge_signal);
-    return set;
+sighandler_t set_handler(sighandler_t (*real)(int, sighandler_t), unsigned flags, int number,
+                         sighandler_t handler) {
+    Action* const kept = action_for(number);
+    if (kept == nullptr) {
+        return exchange_handler(number, handler, [&](sighandler_t next) { return real(number, next); });
+    }
+    kept->sa_flags = static_cast<int>(flags);
+    return std::exchange(kept->sa_handler, handler);
 }
 
 }  // namespace
+
+sigset_t without_ours(sigset_t set) {
+    if (page() != nullptr) {
+        sigdelset(&set, SIGSEGV);
+        sigdelset(&set, nudge_signal);
+    }
+    return set;
+}
 
 void trap_cycle_counter([[maybe_unused]] bool traps) {
 #ifdef __x86_64__
@@ -201,7 +211,7 @@ SPINDRIFT_INTERPOSE(int, sigaction, (int number, const Action* next, Action* old
     Action wanted = next != nullptr ? *next : Action{};
     Action* const kept = action_for(number);
     if (kept == nullptr) {
-        wanted.sa_mask = page() != nullptr ? without_ours(wanted.sa_mask) : wanted.sa_mask;
+        wanted.sa_mask = without_ours(wanted.sa_mask);
         Action found{};
         int result = 0;
         found.sa_handler = exchange_handler(number, wanted.sa_handler, [&](sighandler_t handler) {
@@ -222,17 +232,17 @@ SPINDRIFT_INTERPOSE(int, sigaction, (int number, const Action* next, Action* old
 }
 
 SPINDRIFT_INTERPOSE(sighandler_t, signal, (int number, sighandler_t handler)) {
-    Action* const kept = action_for(number);
-    if (kept == nullptr) {
-        return exchange_handler(number, handler,
-                                [&](sighandler_t next) { return SPINDRIFT_NEXT(signal)(number, next); });
-    }
-    kept->sa_flags = 0;
-    return std::exchange(kept->sa_handler, handler);
+    return set_handler(SPINDRIFT_NEXT(signal), 0, number, handler);
+}
+
+/// What `signal` becomes in strict ISO C.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library's name
+SPINDRIFT_INTERPOSE(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
+    return set_handler(SPINDRIFT_NEXT(__sysv_signal), SA_RESETHAND, number, handler);
 }
 
 SPINDRIFT_INTERPOSE(int, pthread_sigmask, (int how, const sigset_t* set, sigset_t* old)) {
-    const bool is_changed = set != nullptr && how != SIG_UNBLOCK && page() != nullptr;
+    const bool is_changed = set != nullptr && how != SIG_UNBLOCK;
     const sigset_t allowed = is_changed ? without_ours(*set) : sigset_t{};
     return SPINDRIFT_NEXT(pthread_sigmask)(how, is_changed ? &allowed : set, old);
 }

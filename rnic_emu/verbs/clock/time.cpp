@@ -1,6 +1,7 @@
 #include "rnic_emu/verbs/clock/time.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -21,6 +22,9 @@ constexpr unsigned patience = 64;
 
 struct Thread {
     Tally tally;
+    /// Of its `Wakeup`. A handler may take it at any instruction.
+    std::atomic<ClockPage::Sleeper*> slot;
+    Nanoseconds wakes_at;
     unsigned futile;
     /// What it has spent on reading clocks since it last did something else.
     std::uint32_t readings;
@@ -81,6 +85,23 @@ Nanoseconds take_cpu_time() {
 void reach(Nanoseconds time) {
     while (!sleep_until(time)) {
     }
+}
+
+void ask_for_nudge(Nanoseconds at) {
+    own.wakes_at = at;
+    if (ClockPage::Sleeper* slot = take_slot(gettid())) {
+        slot->until = at;
+        own.slot = slot;
+    }
+}
+
+/// Says whether there was one.
+bool cancel_nudge() {
+    ClockPage::Sleeper* slot = own.slot.exchange(nullptr);
+    if (slot != nullptr) {
+        free_slot(*slot);
+    }
+    return slot != nullptr;
 }
 
 [[gnu::constructor]] void begin() {
@@ -226,19 +247,33 @@ void free_slot(ClockPage::Sleeper& slot) {
     slot.process = 0;
 }
 
-Wakeup::Wakeup(Nanoseconds at) : at_(at), slot_(at != never && !is_due() ? take_slot(gettid()) : nullptr) {
+Wakeup::Wakeup(Nanoseconds at) : at_(at) {
     ++own.tally.calls;
     ++own.tally.waits;
-    if (slot_ != nullptr) {
-        slot_->until = at;
+    if (at != never && !is_due()) {
+        ask_for_nudge(at);
     }
 }
 
 Wakeup::~Wakeup() {
+    cancel_nudge();
     --own.tally.waits;
     take_cpu_time();
-    if (slot_ != nullptr) {
-        free_slot(*slot_);
+}
+
+void run_handler(sighandler_t handler, int number, siginfo_t* details, void* context) {
+    ++own.tally.signals;
+    const Nanoseconds wakes_at = own.wakes_at;
+    const bool was_asleep = cancel_nudge();
+    const unsigned waits = std::exchange(own.tally.waits, 0);
+    timespec* const deadline = std::exchange(own.tally.deadline, nullptr);
+    // On x86-64 and Arm a handler that takes one argument does not mind three.
+    std::bit_cast<void (*)(int, siginfo_t*, void*)>(handler)(number, details, context);
+    own.tally.waits = waits;
+    own.tally.deadline = deadline;
+    own.wakes_at = wakes_at;
+    if (was_asleep) {
+        ask_for_nudge(wakes_at);
     }
 }
 

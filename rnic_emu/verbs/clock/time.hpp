@@ -30,7 +30,7 @@ Nanoseconds start_of(clockid_t clock);
 void catch_up();
 /// Waits until something happens at the RNIC, or a while has passed.
 void idle();
-/// For a thread that seems to spin. It may only have stalled on a page fault, so its first turns come soon.
+/// For a thread that seems to spin. It may only have stalled, so its first turns come soon.
 void idle_as_spinner();
 /// For a call that found nothing. After a run of them it idles.
 void note_futile_call(unsigned weight);
@@ -68,8 +68,11 @@ public:
 
 private:
     Nanoseconds at_;
-    ClockPage::Sleeper* slot_;
 };
+
+/// Counts the signal and calls the program's handler. That may never return, so the wait that it interrupts
+/// is put aside meanwhile.
+void run_handler(sighandler_t handler, int number, siginfo_t* details, void* context);
 
 /// Null if there is none left.
 ClockPage::Sleeper* take_slot(std::int32_t thread);
@@ -111,6 +114,8 @@ Nanoseconds real_time(clockid_t clock);
 
 // In signals.cpp.
 void install_handlers();
+/// A program may not block this library's signals.
+sigset_t without_ours(sigset_t set);
 /// For this thread, and those that it starts.
 void trap_cycle_counter(bool traps);
 

@@ -133,8 +133,7 @@ void start_keeper() {
     // The program's signals are for its own threads.
     sigset_t others{};
     sigfillset(&others);
-    sigdelset(&others, nudge_signal);
-    sigdelset(&others, SIGSEGV);
+    others = without_ours(others);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setsigmask_np(&attributes, &others);

@@ -19,8 +19,7 @@ constexpr Nanoseconds millisecond = 1'000'000;
 /// `attempt` takes a real timeout and the signal mask, and gives 0 if nothing is ready.
 template <typename Attempt>
 int wait_for(const timespec* timeout, const sigset_t* given, Attempt attempt) {
-    sigset_t mask = given != nullptr ? *given : sigset_t{};
-    sigdelset(&mask, nudge_signal);
+    const sigset_t mask = given != nullptr ? without_ours(*given) : sigset_t{};
     const auto once = [&](Nanoseconds slice) {
         return attempt(timespec_of(slice), given != nullptr ? &mask : nullptr);
     };

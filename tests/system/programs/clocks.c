@@ -77,6 +77,8 @@ int main(void) {
     TIME("poll", poll(NULL, 0, 3));
     TIME("epoll", epoll_wait(epoll_create1(0), &event, 1, 7));
     TIME("alarm", (alarm(2), pause()));
+    struct itimerval left;
+    TIME("ualarm", (ualarm(40, 0), getitimer(ITIMER_REAL, &left), pause(), usleep(left.it_value.tv_usec)));
     TIME("timerfd", wait_for_timerfd(300, 100, 4));
     TIME("timer", wait_for_timer(30));
     TIME("thrd_sleep", thrd_sleep(&(struct timespec){0, 40000}, NULL));
